@@ -1,0 +1,113 @@
+//! Keeps other writers out between reading a file and replacing it.
+//!
+//! The lock is on the folder. A lock on the file would stay with the inode that a rename replaces.
+
+use std::collections::BTreeMap;
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::error::{At, Code, Error, Failure};
+use crate::resolve::{Target, changed_meanwhile};
+use crate::sys::{self, Stat};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(2);
+const ATTEMPTS: usize = 8;
+
+/// Held folders. Dropping it lets go of them.
+#[derive(Debug, Default)]
+pub(crate) struct Locks {
+    folders: Vec<PathBuf>,
+    handles: Vec<File>,
+    /// Some folder cannot be read, or its file system has no locks.
+    pub(super) incomplete: bool,
+}
+
+/// Locks the folders of the targets that `judge` gives, and returns what it gives under the lock.
+pub(crate) fn judge_locked<T>(
+    judge: impl Fn() -> Result<T, Error>,
+    targets: impl Fn(&T) -> Vec<&Target>,
+) -> Result<(T, Locks), Error> {
+    let mut judged = judge()?;
+    for _ in 0..ATTEMPTS {
+        let locks = match Locks::take(&targets(&judged)) {
+            Err(failure) if failure.code() != Code::Conflict => return Err(failure.into()),
+            locks => locks.ok(),
+        };
+        judged = judge()?;
+        if let Some(locks) = locks.filter(|locks| targets(&judged).iter().all(|target| locks.covers(target.holder()))) {
+            return Ok((judged, locks));
+        }
+    }
+    Err(changed_meanwhile().into())
+}
+
+/// [`judge_locked`] for one target.
+pub(crate) fn judge_one_locked(judge: impl Fn() -> Result<Target, Error>) -> Result<(Target, Locks), Error> {
+    judge_locked(judge, |target| vec![target])
+}
+
+impl Locks {
+    fn take(targets: &[&Target]) -> Result<Self, Failure> {
+        let holders: BTreeMap<&Path, &Target> = targets.iter().map(|&target| (target.holder(), target)).collect();
+        let mut locks = Self::default();
+        // Everyone locks in order of identity, so no two writers wait for each other.
+        let mut handles = BTreeMap::new();
+        for (folder, target) in holders {
+            locks.folders.push(folder.to_owned());
+            match sys::open_for_sync(&target.open_holder()?) {
+                Ok(handle) => drop(handles.insert(Stat::of_file(&handle).at(target.asked())?.identity, handle)),
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        std::io::ErrorKind::PermissionDenied | std::io::ErrorKind::Unsupported
+                    ) =>
+                {
+                    locks.incomplete = true
+                }
+                Err(error) => return Err(Failure::io(target.asked(), &error)),
+            }
+        }
+        let deadline = Instant::now() + PATIENCE;
+        for handle in handles.into_values() {
+            locks.incomplete |= !acquire(&handle, deadline)?;
+            locks.handles.push(handle);
+        }
+        Ok(locks)
+    }
+
+    fn covers(&self, folder: &Path) -> bool {
+        self.folders.binary_search_by(|held| held.as_path().cmp(folder)).is_ok()
+    }
+
+    pub(super) fn holds(&self, folder: &Path) -> bool {
+        !self.incomplete && self.covers(folder)
+    }
+}
+
+// A child process that is starting up may share the handles, and closing ours would not release them.
+impl Drop for Locks {
+    fn drop(&mut self) {
+        self.handles.iter().for_each(|handle| drop(handle.unlock()));
+    }
+}
+
+/// `Ok(false)` if the file system has no locks.
+fn acquire(handle: &File, deadline: Instant) -> Result<bool, Failure> {
+    let mut pause = Duration::from_micros(50);
+    loop {
+        match handle.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::Error(_)) => return Ok(false),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => std::thread::sleep(pause),
+            Err(TryLockError::WouldBlock) => {
+                return Err(Failure::new(
+                    Code::Busy,
+                    format!("another writer kept the folder locked for {} s", PATIENCE.as_secs()),
+                ));
+            }
+        }
+        pause = (pause * 2).min(LONGEST_PAUSE);
+    }
+}

@@ -1,0 +1,138 @@
+//! Changes to the disk, as steps that are staged, applied, synced and read back.
+//!
+//! Every verb describes its work as a [`Plan`], so all of them share one order of operations, one
+//! rollback and one meaning of `VERIFIED`.
+
+mod lock;
+mod plan;
+mod put;
+mod stage;
+#[cfg(test)]
+mod tests;
+mod transfer;
+mod verify;
+
+use std::io;
+use std::path::PathBuf;
+
+use cap_std::fs::Dir;
+
+pub(crate) use self::lock::{Locks, judge_locked, judge_one_locked};
+pub(crate) use self::plan::Plan;
+pub(crate) use self::put::{Content, Looks, Put, require_writable};
+pub(crate) use self::stage::Fingerprint;
+use crate::error::{Code, Failure};
+use crate::resolve::Target;
+use crate::sys::{self, Kind};
+
+pub(crate) enum Op<'a> {
+    Put(Box<Put<'a>>),
+    Remove,
+    Folder { mode: Option<u32> },
+    Link(PathBuf),
+    Move { from: Target, descendants: Vec<Target> },
+}
+
+/// One operation on one path.
+pub(crate) struct Step<'a> {
+    pub(crate) target: Target,
+    pub(crate) op: Op<'a>,
+    /// What the file or link held, if the verb has read it. Without it the step cannot roll back.
+    pub(crate) previous: Option<Vec<u8>>,
+    /// The receipt that reports on it.
+    pub(crate) receipt: usize,
+    /// A parent folder that is made or tidied away in passing.
+    pub(crate) incidental: bool,
+}
+
+impl<'a> Step<'a> {
+    pub(crate) fn new(target: Target, op: Op<'a>, receipt: usize) -> Self {
+        Self { target, op, previous: None, receipt, incidental: false }
+    }
+
+    fn apply(&mut self, is_locked: bool, notes: &mut Vec<String>) -> Result<(), Failure> {
+        let target = &self.target;
+        match &mut self.op {
+            Op::Put(put) => put.land(target, is_locked, notes),
+            Op::Remove => remove(target).or_else(|failure| if self.incidental { Ok(()) } else { Err(failure) }),
+            Op::Link(text) => {
+                target.unchanged_place().and_then(|place| Ok(sys::create_link(&place.dir, place.name, text)?))
+            }
+            Op::Folder { mode } => {
+                let place = target.place()?;
+                match place.dir.create_dir(place.name) {
+                    // Another writer needed the same parent.
+                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                        return target.open_as_folder().map(drop);
+                    }
+                    made => made?,
+                }
+                if let Some(mode) = *mode
+                    && sys::open_for_sync(&target.open_as_folder()?)
+                        .and_then(|folder| sys::set_mode(&folder, mode))
+                        .is_err()
+                {
+                    notes.push("a folder's mode was not kept".to_owned());
+                }
+                Ok(())
+            }
+            Op::Move { from, descendants } => {
+                let (old, new) = (from.unchanged_place()?, target.unchanged_place()?);
+                match sys::rename_new(&old.dir, old.name, &new.dir, new.name) {
+                    Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                        transfer::transfer(from, descendants, target, notes)
+                    }
+                    moved => Ok(moved?),
+                }
+            }
+        }
+    }
+
+    fn can_roll_back(&self) -> bool {
+        match self.op {
+            Op::Move { .. } => false,
+            _ => self.previous.is_some() || matches!(self.target.kind(), None | Some(Kind::Folder)),
+        }
+    }
+
+    /// Puts back what was there before [`Self::apply`].
+    fn roll_back(&self) -> Result<(), Failure> {
+        let Some(before) = self.target.stat() else {
+            // Another writer may have come to use a parent that was made in passing.
+            return remove_made(&self.target).or_else(|failure| if self.incidental { Ok(()) } else { Err(failure) });
+        };
+        let op = match (before.kind, &self.previous) {
+            (Kind::Folder, _) => Op::Folder { mode: Some(before.mode) },
+            (Kind::Link, Some(text)) => Op::Link(sys::path_from_bytes(text).into_owned()),
+            (Kind::File, Some(bytes)) => {
+                let looks = Looks { mode: Some(before.mode), owner: Some(before.owner), ..Looks::default() };
+                Put::op(Content::Bytes(bytes.into()), looks)
+            }
+            _ => return Err(Failure::new(Code::Partial, "the old content is not at hand")),
+        };
+        let mut inverse = Step::new(self.target.refreshed()?, op, self.receipt);
+        inverse.apply(false, &mut Vec::new())?;
+        verify::verify(&inverse)
+    }
+}
+
+fn remove(target: &Target) -> Result<(), Failure> {
+    let place = target.unchanged_place()?;
+    let removed = if target.kind() == Some(Kind::Folder) {
+        place.dir.remove_dir(place.name)
+    } else {
+        place.dir.remove_file(place.name)
+    };
+    removed.map_err(|error| Failure::io(target.asked(), &error))
+}
+
+/// Removes what this change made at a target that was empty.
+fn remove_made(target: &Target) -> Result<(), Failure> {
+    remove(&target.refreshed()?)
+}
+
+fn sync_folder(dir: &Dir, notes: &mut Vec<String>) {
+    if !sys::open_for_sync(dir).and_then(|folder| stage::sync(&folder)).unwrap_or(false) {
+        notes.push(put::NOT_SYNCED.to_owned());
+    }
+}

@@ -1,0 +1,209 @@
+//! Gives one file new content.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+
+use super::stage::{Fingerprint, Staged, sync};
+use crate::error::{Code, Failure};
+use crate::resolve::{Place, Target};
+use crate::sys::{self, Stat};
+
+const PRIVATE: u32 = 0o600;
+const SET_ID: u32 = 0o6000;
+pub(super) const NOT_SYNCED: &str = "not synced: a power cut could take this change back";
+
+/// Where new content comes from.
+pub(crate) enum Content<'a> {
+    Bytes(Cow<'a, [u8]>),
+    /// Opened when it is needed, so that a large change holds few descriptors.
+    Stream(Box<dyn FnOnce() -> Result<Box<dyn Read + 'a>, Failure> + 'a>),
+    /// Written already, by [`Content::spool`].
+    Spooled(Staged, Fingerprint),
+    /// Taken by [`Put::stage`].
+    Taken,
+}
+
+impl Content<'_> {
+    /// Writes a stream beside `target`. No lock is needed, so a slow source holds up nobody.
+    pub(crate) fn spool(target: &Target, content: impl Read) -> Result<Self, Failure> {
+        let mut staged = create(target, is_mounted(target)?)?;
+        let fingerprint = Fingerprint::of_copy(content, &mut staged.file)?;
+        Ok(Self::Spooled(staged, fingerprint))
+    }
+}
+
+impl<'a> Content<'a> {
+    pub(crate) fn into_stream(self) -> Result<Box<dyn Read + 'a>, Failure> {
+        Ok(match self {
+            Self::Bytes(bytes) => Box::new(io::Cursor::new(bytes)),
+            Self::Stream(open) => open()?,
+            Self::Spooled(staged, _) => Box::new(staged.rewound()?.try_clone()?),
+            Self::Taken => return Err(Failure::new(Code::Io, "the content was used up by an earlier attempt")),
+        })
+    }
+}
+
+/// The metadata that a file is to have.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Looks {
+    /// Takes owner, mode and extended attributes from this file, by default from the one replaced.
+    pub(crate) like: Option<Target>,
+    pub(crate) mode: Option<u32>,
+    pub(crate) owner: Option<(u32, u32)>,
+    /// Sets or clears the execute bits, as a git patch asks.
+    pub(crate) executable: Option<bool>,
+}
+
+pub(crate) struct Put<'a> {
+    pub(super) content: Content<'a>,
+    looks: Looks,
+    staged: Option<Staged>,
+    in_place: bool,
+    /// Known once the content is staged.
+    pub(crate) intended: Option<(Fingerprint, u32)>,
+}
+
+fn is_mounted(target: &Target) -> Result<bool, Failure> {
+    let is_mount_point = |place: Place<'_>| sys::is_mount_point(&place.dir, place.name);
+    Ok(target.stat().is_some() && is_mount_point(target.place()?))
+}
+
+fn create(target: &Target, in_place: bool) -> Result<Staged, Failure> {
+    // An ordinary new file gets its mode from the umask and the folder's default ACL.
+    let mode = if target.stat().is_none() && target.is_readable() { 0o666 } else { PRIVATE };
+    Ok(if in_place { Staged::scratch()? } else { Staged::create(&target.open_holder()?, mode)? })
+}
+
+/// Fails as writing into the file would, since a rename would replace it regardless.
+pub(crate) fn require_writable(target: &Target) -> Result<(), Failure> {
+    let Some(stat) = target.stat() else { return Ok(()) };
+    if stat.mode & 0o222 == 0 {
+        return Err(Failure::new(Code::ReadOnly, format!("the file is read-only (mode {:o})", stat.mode)));
+    }
+    let place = target.place()?;
+    Ok(sys::require_writable(&place.dir, place.name)?)
+}
+
+impl<'a> Put<'a> {
+    pub(crate) fn op(content: Content<'a>, looks: Looks) -> super::Op<'a> {
+        super::Op::Put(Box::new(Self { content, looks, staged: None, in_place: false, intended: None }))
+    }
+
+    pub(crate) fn bytes(bytes: impl Into<Cow<'a, [u8]>>) -> super::Op<'a> {
+        Self::op(Content::Bytes(bytes.into()), Looks::default())
+    }
+
+    pub(crate) fn fingerprint(&self) -> Option<Fingerprint> {
+        match (&self.intended, &self.content) {
+            (Some((fingerprint, _)), _) | (_, Content::Spooled(_, fingerprint)) => Some(fingerprint.clone()),
+            (_, Content::Bytes(bytes)) => Some(Fingerprint::of(bytes)),
+            _ => None,
+        }
+    }
+
+    /// Makes the new file whole and durable, without touching the target.
+    pub(super) fn stage(&mut self, target: &Target, notes: &mut Vec<String>) -> Result<(), Failure> {
+        if self.intended.is_some() {
+            return Ok(());
+        }
+        self.in_place = is_mounted(target)?;
+        let (staged, fingerprint) = match std::mem::replace(&mut self.content, Content::Taken) {
+            Content::Spooled(staged, fingerprint) => (staged, fingerprint),
+            Content::Bytes(bytes) => {
+                let mut staged = create(target, self.in_place)?;
+                staged.file.write_all(&bytes)?;
+                sys::start_writeback(&staged.file, bytes.len());
+                let fingerprint = Fingerprint::of(&bytes);
+                self.content = Content::Bytes(bytes);
+                (staged, fingerprint)
+            }
+            stream => {
+                let mut staged = create(target, self.in_place)?;
+                let fingerprint = Fingerprint::of_copy(stream.into_stream()?, &mut staged.file)?;
+                (staged, fingerprint)
+            }
+        };
+        let mode = match target.stat().filter(|_| self.in_place) {
+            Some(stat) => stat.mode,
+            None => {
+                let mode = self.dress(&staged.file, target, notes)?;
+                notes.extend((!sync(&staged.file)?).then(|| NOT_SYNCED.to_owned()));
+                mode
+            }
+        };
+        (self.staged, self.intended) = (Some(staged), Some((fingerprint, mode)));
+        Ok(())
+    }
+
+    /// Carries over owner, attributes and mode. Returns the mode.
+    fn dress(&self, file: &File, target: &Target, notes: &mut Vec<String>) -> Result<u32, Failure> {
+        let model = self.looks.like.as_ref().unwrap_or(target);
+        let fresh = Stat::of_file(file)?;
+        let owner = self.looks.owner.or(model.stat().map(|stat| stat.owner));
+        if let Some(owner) = owner.filter(|&owner| owner != fresh.owner)
+            && sys::set_owner(file, owner).is_err()
+        {
+            notes.push(format!("owner not kept: it was {}:{}", owner.0, owner.1));
+        }
+        let mut mode = fresh.mode;
+        if let Some(stat) = model.stat() {
+            if !model.open(false).is_ok_and(|old| sys::copy_attributes(&old, file).is_ok()) {
+                notes.push("extended attributes not kept".to_owned());
+            }
+            mode = stat.mode & !SET_ID;
+            if mode != stat.mode && self.looks.mode.is_none() {
+                notes.push("set-id bits cleared, since the content changed".to_owned());
+            }
+        }
+        mode = match (self.looks.mode, self.looks.executable) {
+            (Some(exact), _) => exact,
+            (None, Some(true)) => mode | (mode & 0o444) >> 2,
+            (None, Some(false)) => mode & !0o111,
+            (None, None) => mode,
+        };
+        if mode != fresh.mode && sys::set_mode(file, mode).is_err() {
+            // Wider than the old mode could show the content to others.
+            if fresh.mode & !mode & 0o077 != 0 && model.stat().is_some() {
+                return Err(Failure::new(Code::PermissionDenied, format!("the file's mode ({mode:o}) cannot be kept")));
+            }
+            notes.push(format!("mode not kept: it is {:o}, not {mode:o}", fresh.mode));
+            return Ok(fresh.mode);
+        }
+        Ok(mode)
+    }
+
+    pub(super) fn land(&mut self, target: &Target, is_locked: bool, notes: &mut Vec<String>) -> Result<(), Failure> {
+        self.stage(target, notes)?;
+        let staged = self.staged.take().ok_or_else(|| Failure::new(Code::Io, "nothing was staged"))?;
+        let place = target.unchanged_place()?;
+        if self.in_place {
+            notes.push("not atomic: the file is a mount point, so it was written in place".to_owned());
+            return write_in_place(target, &staged);
+        }
+        staged.publish(&place, is_locked)?;
+        if let Some(others) = place.stat.map(|stat| stat.names.saturating_sub(1)).filter(|&others| others > 0) {
+            notes.push(format!(
+                "hard link detached: the old content stays under {}",
+                crate::text::counted(others as usize, "other name")
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn write_in_place(target: &Target, new: &Staged) -> Result<(), Failure> {
+    let mut old = Staged::scratch()?;
+    io::copy(&mut target.open(false)?, &mut old.file)?;
+    let mut file = target.open(true)?;
+    let mut fill = |from: &Staged| -> io::Result<()> {
+        file.rewind()?;
+        let len = io::copy(&mut from.rewound()?, &mut file)?;
+        file.set_len(len)?;
+        sync(&file).map(drop)
+    };
+    fill(new).map_err(|error| match fill(&old) {
+        Ok(()) => error.into(),
+        Err(_) => Failure::new(Code::Partial, format!("{error}; the old content could not be put back")),
+    })
+}

@@ -1,0 +1,95 @@
+//! `check` and `rules`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::json;
+
+use super::args::any_path;
+use super::output::{Exit, Output};
+use crate::decision::{Access, Decision};
+use crate::error::Error;
+use crate::guard::Guard;
+use crate::policy::roots::listed;
+use crate::sys::path_from_bytes;
+use crate::text::one_line;
+
+const LONGEST_LINE: u64 = 64 << 10;
+
+#[derive(Args)]
+pub(super) struct Check {
+    /// Ask about reading
+    #[arg(long, conflicts_with = "write")]
+    read: bool,
+    /// Ask about writing (the default)
+    #[arg(long)]
+    write: bool,
+    /// Take one path a line from standard input
+    #[arg(long, conflicts_with = "paths")]
+    stdin: bool,
+    #[arg(value_name = "PATH", required_unless_present = "stdin", value_parser = any_path())]
+    paths: Vec<PathBuf>,
+}
+
+pub(super) fn check(guard: &Guard, check: &Check, out: &mut Output) -> Result<Exit, Error> {
+    let access = if check.read { Access::Read } else { Access::Write };
+    let mut is_first = true;
+    let mut answer = |path: &Path, out: &mut Output| {
+        let decision = guard.check(path, access);
+        if out.json {
+            out.object(&decision);
+        } else {
+            out.bytes(if std::mem::take(&mut is_first) { b"" } else { b"\n" });
+            print_decision(&decision, out);
+        }
+        Exit::of(&decision)
+    };
+    if check.stdin {
+        return Ok(out.for_each_line(LONGEST_LINE, |line, out| answer(&path_from_bytes(line), out))?);
+    }
+    Ok(check.paths.iter().map(|path| answer(path, out)).max().unwrap_or(Exit::DONE))
+}
+
+pub(super) fn print_decision(decision: &Decision, out: &mut Output) {
+    out.field("path", decision.path.as_str());
+    out.field("access", &decision.access.to_string());
+    out.field("verdict", &format!("{}  (exit {})", decision.verdict, Exit::of(decision).0));
+    let rule = decision.rule.as_ref().map(|rule| format!("{rule}  ({})", decision.origin()));
+    for (name, value) in [("rule", &rule), ("reason", &decision.reason), ("remedy", &decision.remedy)] {
+        value.iter().for_each(|value| out.field(name, value));
+    }
+    if !decision.trace.is_empty() {
+        out.line("trace   :");
+        decision.trace.iter().for_each(|step| out.line(format_args!("  - {}", one_line(step))));
+    }
+}
+
+pub(super) fn rules(guard: &Guard, out: &mut Output) -> Exit {
+    let tagged = |kind: &str, mut object: serde_json::Value| {
+        object["kind"] = json!(kind);
+        object
+    };
+    if guard.roots().is_empty() && !out.json {
+        out.line("No safe root is set, so only the rules limit writes.");
+    }
+    for roots in guard.roots() {
+        let text = format!("{} roots from {}: {}", roots.access, roots.source, listed(&roots.exact, ", "));
+        out.either(&tagged("roots", json!(roots)), one_line(&text));
+    }
+    for rule in guard.rules() {
+        if out.json {
+            out.object(&tagged("rule", json!(rule)));
+            continue;
+        }
+        let denies = rule.deny.iter().map(Access::to_string).collect::<Vec<_>>().join(" and ");
+        out.line("");
+        out.field("rule", &format!("{}  ({}{})", rule.id, rule.source, if rule.locked { ", locked" } else { "" }));
+        out.field("denies", if denies.is_empty() { "nothing: the user's policy relaxes it" } else { &denies });
+        out.field("paths", &rule.paths.join("  "));
+        if !rule.except.is_empty() {
+            out.field("except", &rule.except.join("  "));
+        }
+        out.field("reason", &rule.reason);
+    }
+    Exit::DONE
+}

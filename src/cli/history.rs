@@ -1,0 +1,151 @@
+//! The commands that use the journal.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+
+use super::args::Globals;
+use super::explain::print_decision;
+use super::output::{Exit, Output};
+use crate::decision::Decision;
+use crate::error::Error;
+use crate::guard::Guard;
+use crate::journal::{Event, LogFilter, Undo};
+use crate::text::{one_line, timestamp};
+
+#[derive(Subcommand)]
+pub(super) enum History {
+    /// Explain the last refusal, of a file or a command
+    Why {
+        /// Only refusals at or beneath this path
+        path: Option<PathBuf>,
+    },
+    /// Show the history, oldest first. --session limits it to one session
+    #[command(after_help = "Example:\n  saferoot log --status refused --since 2h --json")]
+    Log(Log),
+    /// Take back a change, by default the last one under the roots
+    #[command(after_help = "Examples:\n  saferoot undo\n  saferoot undo --all --session night-job")]
+    Undo {
+        /// The change's number, from `log`. An undo's own number redoes
+        id: Option<u64>,
+        /// Take back all of the named session's changes
+        #[arg(long, conflicts_with = "id")]
+        all: bool,
+    },
+    /// List the session's changes that did not land. Prints nothing if all did
+    Footer {
+        /// Start a new turn afterwards
+        #[arg(long)]
+        end_turn: bool,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Log {
+    /// Only events at or beneath this path
+    #[arg(long)]
+    path: Option<PathBuf>,
+    /// Only events with this outcome
+    #[arg(long, visible_alias = "outcome", value_parser = ["verified", "refused", "failed", "mismatch", "started", "allowed"])]
+    status: Option<String>,
+    /// Only events since a time (2026-01-31, 2026-01-31T08:00Z) or for an age (90m, 2h, 7d)
+    #[arg(long, value_parser = parse_time)]
+    since: Option<SystemTime>,
+    /// Only events before a time or an age
+    #[arg(long, value_parser = parse_time)]
+    until: Option<SystemTime>,
+    /// Only the newest events
+    #[arg(long, short = 'n', value_name = "COUNT")]
+    limit: Option<u64>,
+}
+
+/// A time without an offset is UTC, as the log prints it.
+fn parse_time(text: &str) -> Result<SystemTime, String> {
+    let utc = jiff::tz::TimeZone::UTC;
+    let time =
+        (text.parse::<jiff::Timestamp>().ok()).or_else(|| utc.to_timestamp(text.parse().ok()?).ok()).or_else(|| {
+            Some(
+                jiff::Timestamp::now()
+                    .to_zoned(utc.clone())
+                    .checked_sub(text.parse::<jiff::Span>().ok()?.abs())
+                    .ok()?
+                    .timestamp(),
+            )
+        });
+    time.map(SystemTime::from)
+        .ok_or_else(|| "expected a date, a time such as 2026-01-31T08:00Z, or an age such as 2h".to_owned())
+}
+
+pub(super) fn run(guard: &Guard, command: History, globals: &Globals, out: &mut Output) -> Result<Exit, Error> {
+    let of_session = globals.session.iter().fold(LogFilter::new(), LogFilter::session);
+    match command {
+        History::Why { path } => {
+            let filter = path.into_iter().fold(of_session, LogFilter::path).status("refused").limit(1);
+            match guard.log(&filter)?.first() {
+                Some(event) => explain(event, out),
+                None => out.either(&json!({"status": null}), "No refusal is recorded."),
+            }
+        }
+        History::Log(log) => {
+            let filter = log.path.into_iter().fold(of_session, LogFilter::path);
+            let filter = log.status.into_iter().fold(filter, LogFilter::status);
+            let filter = log.since.into_iter().fold(filter, LogFilter::since);
+            let filter = log.until.into_iter().fold(filter, LogFilter::until);
+            for event in guard.log(&log.limit.into_iter().fold(filter, LogFilter::limit))? {
+                let session = event.session.as_deref().map_or("-".into(), one_line);
+                let (what, undone) =
+                    (event.footer.trim_start_matches("[saferoot] "), if event.undone { " [undone]" } else { "" });
+                out.either(
+                    &as_json(&event),
+                    format_args!("{:>5}  {}  {session}  {what}{undone}", event.id, timestamp(event.time)),
+                );
+            }
+        }
+        History::Undo { id, all } => {
+            crate::sys::allow_many_open_files();
+            return Ok(out.receipts(&guard.undo(id.map_or(if all { Undo::Session } else { Undo::Last }, Undo::Id))?));
+        }
+        History::Footer { end_turn } => {
+            let report = if end_turn { guard.end_turn()? } else { guard.turn_report()? };
+            if out.json || !report.all_landed() {
+                out.either(
+                    &json!({"count": report.lines.len(), "lines": report.lines, "footer": report.to_string()}),
+                    &report,
+                );
+            }
+            return Ok(Exit::unless(report.all_landed()));
+        }
+    }
+    Ok(Exit::DONE)
+}
+
+/// The event's own keys, then those of its receipt or verdict.
+fn as_json(event: &Event) -> Value {
+    let mut object = json!({
+        "id": event.id, "time": timestamp(event.time), "session": event.session, "action": event.action,
+        "status": event.status, "path": event.path, "footer": event.footer, "undone": event.undone,
+    });
+    if let (Some(object), Some(detail)) = (object.as_object_mut(), event.detail.as_object()) {
+        for (key, value) in detail {
+            object.entry(key).or_insert_with(|| value.clone());
+        }
+    }
+    object
+}
+
+fn explain(event: &Event, out: &mut Output) {
+    if out.json {
+        return out.object(&as_json(event));
+    }
+    out.field("time", &timestamp(event.time));
+    event.session.iter().for_each(|session| out.field("session", session));
+    if let Ok(decision) = serde_json::from_value::<Decision>(event.detail.clone()) {
+        return print_decision(&decision, out);
+    }
+    out.field("folder", event.path.as_str());
+    for name in ["command", "verdict", "rule", "detail", "outcome"] {
+        event.detail[name].as_str().iter().for_each(|value| out.field(name, value));
+    }
+}

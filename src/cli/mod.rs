@@ -1,0 +1,72 @@
+//! The command line. It parses and prints; every decision is made below it.
+
+mod args;
+mod explain;
+mod files;
+mod history;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use self::args::{Cli, Command, Globals};
+use self::output::{Exit, Output};
+use crate::decision::Access;
+use crate::error::{Error, Failure};
+use crate::guard::{Guard, GuardBuilder};
+
+/// Runs the `saferoot` command. Not part of the library's interface.
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return usage(&error),
+    };
+    let mut out = Output::new(cli.globals.json);
+    let exit = dispatch(cli.command, &cli.globals, &mut out).unwrap_or_else(|error| out.error(&error));
+    out.finish(exit)
+}
+
+/// clap's own status for bad usage is 2, which here means that approval is needed.
+fn usage(error: &clap::Error) -> ExitCode {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    let mut out = Output::new(std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json"));
+    if out.json {
+        let message = error.to_string();
+        out.error(&Failure::new(crate::Code::InvalidInput, message.lines().next().unwrap_or_default()).into());
+    }
+    out.finish(Exit::FAILED)
+}
+
+impl Globals {
+    fn builder(&self) -> GuardBuilder {
+        let mut builder = self.policy.iter().fold(Guard::builder().journal(), GuardBuilder::policy_file);
+        if !self.root.is_empty() {
+            builder = builder.limit("--root", Access::Write, self.root.iter().cloned());
+        }
+        self.session.iter().fold(builder, GuardBuilder::session)
+    }
+
+    fn guard(&self) -> Result<Guard, Failure> {
+        self.builder().build()
+    }
+}
+
+fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exit, Error> {
+    match command {
+        Command::Check(check) => explain::check(&globals.guard()?, &check, out),
+        Command::Rules => Ok(explain::rules(&globals.guard()?, out)),
+        Command::Look(look) => files::look(&globals.guard()?, look, out),
+        Command::Change(change) => Ok(files::change(globals.guard(), change, out)),
+        Command::History(history) => history::run(&globals.guard()?, history, globals, out),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "saferoot", &mut script);
+            out.bytes(&script);
+            Ok(Exit::DONE)
+        }
+    }
+}

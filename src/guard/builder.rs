@@ -1,0 +1,90 @@
+//! Sets up a guard.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Guard;
+use crate::decision::Access;
+use crate::environment::Environment;
+use crate::error::Failure;
+use crate::resolve::{Limit, Resolver};
+
+/// Settings for a [`Guard`].
+///
+/// ```
+/// # let project = tempfile::tempdir()?;
+/// let guard = saferoot::Guard::builder().root(&project).build()?;
+/// assert!(guard.write(project.path().join("a.txt"), "inside").is_verified());
+/// assert!(!guard.write(project.path().join("../a.txt"), "outside").is_verified());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct GuardBuilder {
+    environment: Option<Environment>,
+    limits: Vec<Limit>,
+    policy_files: Vec<PathBuf>,
+    session: Option<String>,
+    #[cfg(feature = "journal")]
+    journal: bool,
+}
+
+impl GuardBuilder {
+    /// Uses this environment instead of the process's.
+    pub fn environment(self, environment: Environment) -> Self {
+        Self { environment: Some(environment), ..self }
+    }
+
+    /// Limits writes to this folder and any others given so. `HERMES_WRITE_SAFE_ROOT` still applies.
+    pub fn root(self, folder: impl AsRef<Path>) -> Self {
+        self.limit("the safe root", Access::Write, [folder.as_ref().to_owned()])
+    }
+
+    /// Limits reads to this folder and any others given so.
+    pub fn read_root(self, folder: impl AsRef<Path>) -> Self {
+        self.limit("the read root", Access::Read, [folder.as_ref().to_owned()])
+    }
+
+    /// Adds to the roots that refusals attribute to `source`. With no folders, nothing is admitted.
+    pub(crate) fn limit(mut self, source: &str, access: Access, folders: impl IntoIterator<Item = PathBuf>) -> Self {
+        match self.limits.iter_mut().find(|limit| limit.source == source && limit.access == access) {
+            Some(limit) => limit.folders.extend(folders),
+            None => {
+                self.limits.push(Limit { source: source.to_owned(), access, folders: folders.into_iter().collect() })
+            }
+        }
+        self
+    }
+
+    /// Adds the rules in a policy file, which must exist.
+    pub fn policy_file(mut self, file: impl AsRef<Path>) -> Self {
+        self.policy_files.push(file.as_ref().to_owned());
+        self
+    }
+
+    /// Names the session that the journal records. The default is `SAFEROOT_SESSION`.
+    pub fn session(self, session: impl Into<String>) -> Self {
+        Self { session: Some(session.into()), ..self }
+    }
+
+    /// Records attempts and keeps previous versions, for history and undo.
+    #[cfg(feature = "journal")]
+    pub fn journal(self) -> Self {
+        Self { journal: true, ..self }
+    }
+
+    /// Resolves the roots and reads the policy files.
+    ///
+    /// # Errors
+    /// If a policy file or setting cannot be used. The error names the file and line.
+    pub fn build(self) -> Result<Guard, Failure> {
+        let environment = self.environment.map_or_else(Environment::from_process, Ok)?;
+        Ok(Guard {
+            session: self.session.or_else(|| environment.text("SAFEROOT_SESSION").map(str::to_owned)),
+            #[cfg(feature = "journal")]
+            journal: self.journal.then(|| crate::journal::Journal::new(&environment)).transpose()?.map(Arc::new),
+            resolver: Arc::new(Resolver::new(environment, self.limits, &self.policy_files)?),
+            dry_run: false,
+        })
+    }
+}

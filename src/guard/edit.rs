@@ -1,0 +1,89 @@
+//! Changes part of a file: text by its old text, or a dotenv key by its name.
+
+use std::path::Path;
+
+use super::write::require_sha256;
+use super::{Guard, read_whole};
+use crate::change::{Plan, Put, judge_one_locked, require_writable};
+use crate::decision::Access;
+use crate::error::{Error, Failure, within_limit};
+use crate::receipt::{Action, Receipt};
+use crate::resolve::{Expect, Follow};
+use crate::transform::dotenv::{self, Dialect};
+use crate::transform::{Edit, MAX_EDIT_BYTES, diff, splice, syntax};
+
+pub(crate) const MAX_DOTENV_BYTES: u64 = 4 << 20;
+
+impl Guard {
+    /// Applies edits in order, in one write. If any fails, the file is left as it was.
+    ///
+    /// ```
+    /// use saferoot::{Edit, Guard};
+    ///
+    /// # let project = tempfile::tempdir()?;
+    /// # let path = project.path().join("a.txt");
+    /// # std::fs::write(&path, "port = 80\r\n")?;
+    /// let receipt = Guard::from_env()?.edit(&path, &[Edit::new("80", "8080\nhost = *")]);
+    /// assert!(receipt.diff().is_some());
+    /// assert_eq!(std::fs::read(&path)?, b"port = 8080\r\nhost = *\r\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn edit(&self, path: impl AsRef<Path>, edits: &[Edit]) -> Receipt {
+        self.edit_expecting(path.as_ref(), edits, None)
+    }
+
+    pub(crate) fn edit_expecting(&self, path: &Path, edits: &[Edit], sha256: Option<&str>) -> Receipt {
+        let plan = || -> Result<Plan<'_>, Error> {
+            let (target, locks) = judge_one_locked(|| self.resolver.judge_both(path, Expect::File))?;
+            require_sha256(&target, sha256)?;
+            let old = read_whole(&target, MAX_EDIT_BYTES)?;
+            require_writable(&target)?;
+            let mut receipt = Receipt::new(Action::Edited, target.path());
+            let new = splice::apply(&old, edits, &mut receipt.notes)?;
+            receipt.notes.extend(syntax::breakage(target.path(), &new, || Some(&old)));
+            receipt.diff = Some(diff::unified(receipt.path.as_str(), &old, receipt.path.as_str(), &new));
+            let mut plan = Plan::new(locks);
+            plan.report(receipt);
+            plan.add(target, Put::bytes(new), Some(old));
+            Ok(plan)
+        };
+        self.conclude(Action::Edited, path, Follow::All, plan())
+    }
+
+    /// Sets one key of a dotenv or `.envrc` file, which need not be readable. Nothing else in the
+    /// file changes or is shown. A masked value such as `***` is refused.
+    pub fn set_env(&self, file: impl AsRef<Path>, key: &str, value: &str) -> Receipt {
+        self.change_dotenv(file.as_ref(), format!("set {key}"), |text, dialect| dotenv::set(text, key, value, dialect))
+    }
+
+    /// Removes one key from a dotenv or `.envrc` file, which need not be readable.
+    pub fn unset_env(&self, file: impl AsRef<Path>, key: &str) -> Receipt {
+        self.change_dotenv(file.as_ref(), format!("unset {key}"), |text, dialect| dotenv::unset(text, key, dialect))
+    }
+
+    /// The file is written even if no byte changes, since saying so would confirm a guessed value.
+    fn change_dotenv(
+        &self,
+        path: &Path,
+        note: String,
+        change: impl Fn(&[u8], Dialect) -> Result<Vec<u8>, Failure>,
+    ) -> Receipt {
+        let plan = || -> Result<Plan<'_>, Error> {
+            let (target, locks) = judge_one_locked(|| self.resolver.judge(path, Access::Write, Expect::File))?;
+            let old = target.stat().map(|_| read_whole(&target, MAX_DOTENV_BYTES)).transpose()?;
+            require_writable(&target)?;
+            let is_shell = path.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains("envrc"));
+            let new =
+                change(old.as_deref().unwrap_or_default(), if is_shell { Dialect::Shell } else { Dialect::Dotenv })?;
+            within_limit("the changed file", new.len() as u64, MAX_DOTENV_BYTES)?;
+            let mut receipt = Receipt::new(if old.is_some() { Action::Edited } else { Action::Created }, target.path());
+            receipt.unseen = !target.is_readable();
+            receipt.note(note);
+            let mut plan = Plan::new(locks);
+            plan.report(receipt);
+            plan.add(target, Put::bytes(new), old);
+            Ok(plan)
+        };
+        self.conclude(Action::Edited, path, Follow::All, plan())
+    }
+}

@@ -1,0 +1,353 @@
+//! Applies a patch to all of its files or to none.
+//!
+//! The sections are played out in memory first. Only the difference between the first and last state
+//! of each path reaches the disk.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::{Guard, read_whole};
+use crate::change::{Content, Locks, Looks, Op, Plan, Put, judge_locked, require_writable};
+use crate::decision::Access;
+use crate::error::{At, Code, Error, Failure, within_limit};
+use crate::receipt::{Action, Receipt};
+use crate::resolve::{Expect, Follow, Target, not_found};
+use crate::sys::{Kind, path_from_bytes};
+use crate::text::utf8;
+use crate::transform::patch::{self, Section};
+use crate::transform::{MAX_EDIT_BYTES, diff, syntax};
+
+/// The most that the files of one patch may hold together.
+const MAX_TOTAL_BYTES: u64 = 256 << 20;
+
+/// A section's source and destination.
+type Ends = [Option<Target>; 2];
+
+/// A file or link, as the patch has left it so far.
+#[derive(Clone)]
+struct Version {
+    bytes: Vec<u8>,
+    is_link: bool,
+    executable: Option<bool>,
+    /// The path on the disk that it comes from.
+    origin: Option<PathBuf>,
+    notes: Vec<String>,
+}
+
+struct Slot {
+    target: Target,
+    original: Option<Version>,
+    current: Option<Version>,
+    /// What a new file has pushed aside, until the later section that removes it.
+    displaced: Option<Version>,
+}
+
+impl Guard {
+    /// Applies a V4A patch (Hermes' or Codex's) or a unified diff, to all of its files or to none.
+    /// Returns a receipt for each file.
+    ///
+    /// ```
+    /// # let project = tempfile::tempdir()?;
+    /// # let guard = saferoot::Guard::builder().environment(saferoot::Environment::new(project.path())).build()?;
+    /// let receipts = guard.patch("*** Add File: a.txt\n+one\n*** Add File: .env\n+KEY=1\n");
+    /// assert!(receipts.iter().all(|receipt| !receipt.is_verified()));
+    /// assert!(!project.path().join("a.txt").exists());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use = "a receipt may say that the change did not happen"]
+    pub fn patch(&self, patch: impl AsRef<[u8]>) -> Vec<Receipt> {
+        let mut receipts = match patch::parse(patch.as_ref()) {
+            // No file is known, so nothing is recorded: no later success could clear the entry.
+            Err(failure) => return vec![self.failed(Action::Edited, Path::new("."), Follow::All, failure.into())],
+            Ok(sections) => match self.plan_patch(&sections) {
+                Ok(plan) => return self.commit(plan, None),
+                Err(error) => self.reject_patch(&sections, &error),
+            },
+        };
+        self.record(&mut receipts);
+        receipts
+    }
+
+    fn reject_patch(&self, sections: &[Section<'_>], error: &Error) -> Vec<Receipt> {
+        let about = match error {
+            Error::Refused(decision) => Some(decision.path.as_path()),
+            Error::Failed(failure) => failure.path(),
+        };
+        let names = |section: &Section<'_>| {
+            [&section.from, &section.to].into_iter().flatten().any(|path| Some(&*utf8(path)) == about)
+        };
+        let culprit = sections.iter().position(names);
+        let mut receipts: Vec<Receipt> = Vec::new();
+        let mut seen = BTreeSet::new();
+        for index in culprit.into_iter().chain(0..sections.len()) {
+            let (action, path) = match (&sections[index].from, &sections[index].to) {
+                (None, Some(to)) => (Action::Created, to),
+                (Some(_), Some(to)) => (Action::Edited, to),
+                (Some(from), None) => (Action::Deleted, from),
+                (None, None) => continue,
+            };
+            let error = match receipts.first().filter(|_| culprit.is_some()) {
+                Some(first) => {
+                    Failure::new(Code::Aborted, format!("nothing was changed, because of {}", first.path)).into()
+                }
+                None => error.clone(),
+            };
+            let follow = if action == Action::Deleted { Follow::Parents } else { Follow::All };
+            let receipt = self.failed(action, path, follow, error);
+            receipts.extend(seen.insert(receipt.path.clone()).then_some(receipt));
+        }
+        receipts
+    }
+
+    fn plan_patch(&self, sections: &[Section<'_>]) -> Result<Plan<'static>, Error> {
+        let (ends, locks) =
+            judge_locked(|| self.judge_sections(sections), |ends| ends.iter().flatten().flatten().collect())?;
+        let slots = play(sections, &ends)?;
+        let emptied =
+            if sections.iter().all(|section| section.by_git) { self.emptied_folders(&slots) } else { Vec::new() };
+        self.plan_difference(slots, emptied, locks)
+    }
+
+    fn judge_sections(&self, sections: &[Section<'_>]) -> Result<Vec<Ends>, Error> {
+        let mut ends: Vec<Ends> = Vec::new();
+        for section in sections {
+            let in_place = section.from == section.to && !section.is_link;
+            let expect = if in_place || (section.copies && !section.is_link) { Expect::File } else { Expect::Entry };
+            let source = section.from.as_deref().map(|from| match (&section.to, &section.hunks[..]) {
+                (None, []) => self.resolver.judge(from, Access::Write, expect),
+                _ if section.copies => self.resolver.judge(from, Access::Read, expect),
+                _ => self.resolver.judge_both(from, expect),
+            });
+            ends.push([source.transpose()?, None]);
+        }
+        let removed: BTreeSet<PathBuf> = leaving(sections, &ends).map(|(_, path)| path.to_owned()).collect();
+        for (section, [source, destination]) in sections.iter().zip(&mut ends) {
+            *destination = match &section.to {
+                Some(to) if section.from.as_ref() != Some(to) => Some(self.judge_new_name(to, &removed)?),
+                Some(_) => source.clone(),
+                None => None,
+            };
+        }
+        Ok(ends)
+    }
+
+    /// A new name may lie beneath a file or link that the same patch removes.
+    fn judge_new_name(&self, name: &Path, removed: &BTreeSet<PathBuf>) -> Result<Target, Error> {
+        let planned = Expect::Planned { is_folder: false };
+        for above in name.ancestors().skip(1).filter(|above| !removed.is_empty() && !above.as_os_str().is_empty()) {
+            let resolved = self.resolver.resolved(above, Follow::Parents);
+            if let (true, Ok(rest)) = (removed.contains(&resolved), name.strip_prefix(above)) {
+                return self.resolver.judge(&resolved.join(rest), Access::Write, planned);
+            }
+        }
+        let target = self.resolver.judge(name, Access::Write, Expect::Entry)?;
+        if target.kind() == Some(Kind::Folder) {
+            // The name was judged as a folder's, and will be a file's.
+            self.resolver.judge(target.path(), Access::Write, planned)?;
+        }
+        Ok(target)
+    }
+
+    /// The folders beneath the working directory that the patch leaves with nothing in them.
+    fn emptied_folders(&self, slots: &BTreeMap<PathBuf, Slot>) -> Vec<Target> {
+        let top = self.resolver.resolved(Path::new("."), Follow::All);
+        let paths =
+            |stays: bool| slots.iter().filter(move |(_, slot)| slot.current.is_some() == stays).map(|(path, _)| path);
+        let mut gone: BTreeSet<PathBuf> = paths(false).cloned().collect();
+        let kept: BTreeSet<&Path> = paths(true).flat_map(|path| path.ancestors().skip(1)).collect();
+        let above = paths(false).flat_map(|path| path.ancestors().skip(1));
+        let folders: BTreeSet<&Path> =
+            above.filter(|folder| folder.starts_with(&top) && *folder != top && !kept.contains(folder)).collect();
+        let mut emptied = Vec::new();
+        for folder in folders.into_iter().rev() {
+            let Ok(target) = self.resolver.judge(folder, Access::Write, Expect::Entry) else { continue };
+            let entries = target.open_as_folder().ok().and_then(|dir| dir.entries().ok());
+            if entries.is_some_and(|mut entries| {
+                entries.all(|entry| entry.is_ok_and(|entry| gone.contains(&folder.join(entry.file_name()))))
+            }) {
+                gone.insert(folder.to_owned());
+                emptied.push(target);
+            }
+        }
+        emptied
+    }
+
+    fn plan_difference(
+        &self,
+        mut slots: BTreeMap<PathBuf, Slot>,
+        mut emptied: Vec<Target>,
+        locks: Locks,
+    ) -> Result<Plan<'static>, Error> {
+        let mut plan = Plan::new(locks);
+        let mut arrivals = Vec::new();
+        for (path, slot) in &slots {
+            let Some(new) = &slot.current else { continue };
+            let origin = new.origin.as_ref().and_then(|origin| slots.get(origin));
+            arrivals.extend(self.describe(slot, new, origin, &emptied)?.map(|described| (path.clone(), described)));
+        }
+        for (path, (mut receipt, looks)) in arrivals {
+            let left = looks.like.as_ref().map(Target::path).filter(|origin| {
+                slots.get(*origin).is_some_and(|slot| slot.current.is_none() && slot.original.is_some())
+            });
+            let left = left.and_then(|origin| slots.remove(origin));
+            if let Some(left) = &left {
+                (receipt.action, receipt.from) = (Action::Moved, Some(utf8(left.target.path())));
+            }
+            let Some(Slot { target, original, current: Some(new), .. }) = slots.remove(&path) else { continue };
+            let op = match new.is_link {
+                true => Op::Link(path_from_bytes(&new.bytes).into_owned()),
+                false => Put::op(Content::Bytes(new.bytes.into()), looks),
+            };
+            plan.report(receipt);
+            emptied.retain(|folder| folder.path() != path);
+            plan.add(target, op, original.map(|old| old.bytes));
+            left.into_iter().for_each(|left| plan.add(left.target, Op::Remove, left.original.map(|old| old.bytes)));
+        }
+        for slot in slots.into_values().filter(|slot| slot.current.is_none()) {
+            let Some(old) = slot.original else { continue };
+            let mut receipt = Receipt::new(Action::Deleted, slot.target.path());
+            receipt.notes.extend((!slot.target.is_readable()).then(|| "unseen content was deleted".to_owned()));
+            plan.report(receipt);
+            plan.add(slot.target, Op::Remove, Some(old.bytes));
+        }
+        if plan.steps.is_empty() {
+            return Err(Failure::new(Code::NoChange, "the patch changes no byte").into());
+        }
+        for step in
+            plan.steps.iter().filter(|step| matches!(step.op, Op::Link(_)) || step.target.kind() == Some(Kind::Link))
+        {
+            self.resolver.require_nothing_beneath(&step.target)?;
+        }
+        emptied.into_iter().for_each(|folder| plan.tidy(folder));
+        Ok(plan)
+    }
+
+    /// The receipt and metadata for a path that ends up holding `new`. `None` if it holds that now.
+    fn describe(
+        &self,
+        slot: &Slot,
+        new: &Version,
+        origin: Option<&Slot>,
+        emptied: &[Target],
+    ) -> Result<Option<(Receipt, Looks)>, Error> {
+        let target = &slot.target;
+        let is_executable = target.stat().map(|stat| stat.mode & 0o100 != 0);
+        let stays = origin.is_some_and(|origin| origin.target.path() == target.path())
+            && new.executable.is_none_or(|wanted| Some(wanted) == is_executable);
+        if stays && slot.original.as_ref().is_some_and(|old| old.bytes == new.bytes) {
+            return Ok(None);
+        }
+        match target.kind() {
+            Some(Kind::File) => require_writable(target).at(target.asked())?,
+            Some(Kind::Folder) if !emptied.iter().any(|folder| folder.path() == target.path()) => {
+                return Err(taken(target).into());
+            }
+            _ => {}
+        }
+        let mut receipt =
+            Receipt::new(if slot.original.is_some() { Action::Edited } else { Action::Created }, target.path());
+        receipt.notes.clone_from(&new.notes);
+        let old = origin.and_then(|origin| origin.original.as_ref()).map(|old| &old.bytes[..]);
+        if target.is_readable() {
+            receipt.notes.extend(syntax::breakage(target.path(), &new.bytes, || old));
+            let old_name = origin.map_or_else(|| "/dev/null".into(), |origin| utf8(origin.target.path()));
+            receipt.diff =
+                Some(diff::unified(old_name.as_str(), old.unwrap_or_default(), receipt.path.as_str(), &new.bytes));
+        } else if slot.original.is_some() {
+            crate::transform::dotenv::require_unmasked(&new.bytes).at(target.asked())?;
+            receipt.note("unseen content was replaced");
+        }
+        let like = origin.map(|origin| origin.target.clone());
+        Ok(Some((receipt, Looks { like, executable: new.executable, ..Looks::default() })))
+    }
+}
+
+fn taken(target: &Target) -> Failure {
+    Failure::new(Code::AlreadyExists, "it already exists, and a patch never adds or moves a file over another")
+        .at(target.asked())
+}
+
+/// The paths that sections delete or move away, with each section's number.
+fn leaving<'a>(sections: &'a [Section<'_>], ends: &'a [Ends]) -> impl Iterator<Item = (usize, &'a Path)> {
+    let leaves =
+        sections.iter().zip(ends).enumerate().filter(|(_, (section, _))| section.from != section.to && !section.copies);
+    leaves.filter_map(|(index, (_, [source, _]))| Some((index, source.as_ref()?.path())))
+}
+
+fn load(target: &Target) -> Result<Slot, Failure> {
+    let bytes = match target.kind() {
+        Some(Kind::File) => Some(read_whole(target, MAX_EDIT_BYTES)?),
+        Some(Kind::Link) => Some(target.link_text()?.into_os_string().into_encoded_bytes()),
+        Some(Kind::Special) => {
+            return Err(Failure::new(Code::InvalidInput, "a patch changes only files and links").at(target.asked()));
+        }
+        Some(Kind::Folder) | None => None,
+    };
+    let is_link = target.kind() == Some(Kind::Link);
+    let original = bytes.map(|bytes| Version {
+        bytes,
+        is_link,
+        executable: None,
+        origin: Some(target.path().to_owned()),
+        notes: Vec::new(),
+    });
+    Ok(Slot { target: target.clone(), current: original.clone(), original, displaced: None })
+}
+
+fn play(sections: &[Section<'_>], ends: &[Ends]) -> Result<BTreeMap<PathBuf, Slot>, Failure> {
+    let mut slots: BTreeMap<PathBuf, Slot> = BTreeMap::new();
+    let mut total = 0;
+    for target in ends.iter().flatten().flatten() {
+        if !slots.contains_key(target.path()) {
+            total += target.stat().map_or(0, |stat| stat.len);
+            within_limit("the size of the patched files together", total, MAX_TOTAL_BYTES)?;
+            slots.insert(target.path().to_owned(), load(target)?);
+        }
+    }
+    let last_to_leave: BTreeMap<&Path, usize> = leaving(sections, ends).map(|(index, path)| (path, index)).collect();
+    for (index, (section, [source, destination])) in sections.iter().zip(ends).enumerate() {
+        let mut version =
+            Version { bytes: Vec::new(), is_link: section.is_link, executable: None, origin: None, notes: Vec::new() };
+        if let Some((source, slot)) = source.as_ref().and_then(|source| Some((source, slots.get_mut(source.path())?))) {
+            let leaves = section.from != section.to;
+            let found = if section.copies {
+                slot.original.clone()
+            } else {
+                slot.displaced.take_if(|_| leaves).or_else(|| slot.current.take())
+            };
+            let is_folder =
+                || Failure::new(Code::InvalidInput, "this is a directory, and a patch changes only files and links");
+            version = found
+                .ok_or_else(|| if source.kind() == Some(Kind::Folder) { is_folder() } else { not_found() })
+                .at(source.asked())?;
+            total += if section.copies { version.bytes.len() as u64 } else { 0 };
+            within_limit("the size of the patched files together", total, MAX_TOTAL_BYTES)?;
+        }
+        let Some(named) = source.as_ref().or(destination.as_ref()) else { continue };
+        if !section.hunks.is_empty() {
+            version.bytes = patch::apply(&version.bytes, &section.hunks, &mut version.notes).at(named.asked())?;
+        }
+        version.executable = section.executable.or(version.executable);
+        let Some((destination, slot)) =
+            destination.as_ref().and_then(|target| Some((target, slots.get_mut(target.path())?)))
+        else {
+            if !section.hunks.is_empty() && !version.bytes.is_empty() {
+                return Err(
+                    Failure::new(Code::Conflict, "the file holds more than the patch deletes").at(named.asked())
+                );
+            }
+            continue;
+        };
+        if let Some(occupant) = slot.current.replace(version) {
+            // Git lists files by name, so one may arrive before the one in its way has left.
+            if !section.by_git
+                || slot.displaced.is_some()
+                || last_to_leave.get(destination.path()).is_none_or(|&later| later <= index)
+            {
+                return Err(taken(destination));
+            }
+            slot.displaced = Some(occupant);
+        }
+    }
+    Ok(slots)
+}

@@ -1,0 +1,104 @@
+//! Reads, whole or streamed.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use super::Guard;
+use crate::error::{At, Code, Error, Failure, within_limit};
+use crate::resolve::Target;
+
+const MAX_WHOLE_READ_BYTES: u64 = 256 << 20;
+
+/// An allowed file, open for reading in bounded memory.
+#[derive(Debug)]
+pub struct Reader {
+    file: BufReader<File>,
+    lines_to_skip: u64,
+    lines_left: Option<u64>,
+}
+
+impl Reader {
+    /// Starts at this line. The first is 1.
+    #[must_use]
+    pub fn from_line(self, line: u64) -> Self {
+        Self { lines_to_skip: line.saturating_sub(1), ..self }
+    }
+
+    /// Ends after this many lines.
+    #[must_use]
+    pub fn at_most_lines(self, count: u64) -> Self {
+        Self { lines_left: Some(count), ..self }
+    }
+}
+
+/// How many bytes hold the first `lines` lines of `bytes`, and how many lines end in them.
+fn span_of_lines(bytes: &[u8], lines: u64) -> (usize, u64) {
+    let present = memchr::memchr_iter(b'\n', bytes).count() as u64;
+    match lines.checked_sub(1) {
+        _ if present < lines => (bytes.len(), present),
+        Some(last) => (memchr::memchr_iter(b'\n', bytes).nth(last as usize).map_or(0, |at| at + 1), lines),
+        None => (0, 0),
+    }
+}
+
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.lines_to_skip > 0 {
+            let (bytes, lines) = span_of_lines(self.file.fill_buf()?, self.lines_to_skip);
+            self.file.consume(bytes);
+            self.lines_to_skip = if bytes == 0 { 0 } else { self.lines_to_skip - lines };
+        }
+        let filled = if self.lines_left == Some(0) { 0 } else { self.file.read(buffer)? };
+        let Some(left) = &mut self.lines_left else { return Ok(filled) };
+        let (bytes, lines) = span_of_lines(&buffer[..filled], *left);
+        *left -= lines;
+        Ok(bytes)
+    }
+}
+
+fn read_at_most(file: File, len: u64, limit: u64) -> Result<Vec<u8>, Failure> {
+    within_limit("the file", len, limit)?;
+    let mut bytes = Vec::with_capacity(len as usize + 1);
+    file.take(limit + 1).read_to_end(&mut bytes)?;
+    within_limit("the file", bytes.len() as u64, limit)?;
+    Ok(bytes)
+}
+
+/// The content of a judged file. The caller decides who may see it.
+pub(crate) fn read_whole(target: &Target, limit: u64) -> Result<Vec<u8>, Failure> {
+    read_at_most(target.open(false)?, target.existing()?.len, limit).at(target.asked())
+}
+
+impl Guard {
+    /// Opens a file for streaming, whole or by line range.
+    ///
+    /// ```
+    /// # let project = tempfile::tempdir()?;
+    /// # let path = project.path().join("a.txt");
+    /// # std::fs::write(&path, "1\n2\n3\n4\n")?;
+    /// let lines = saferoot::Guard::from_env()?.open(path)?.from_line(2).at_most_lines(2);
+    /// assert_eq!(std::io::read_to_string(lines)?, "2\n3\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Reader, Error> {
+        let (file, _) = self.open_file(path.as_ref())?;
+        Ok(Reader { file: BufReader::with_capacity(64 << 10, file), lines_to_skip: 0, lines_left: None })
+    }
+
+    /// Reads a whole file of up to 256 MB, like [`std::fs::read`].
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>, Error> {
+        let (file, target) = self.open_file(path.as_ref())?;
+        Ok(read_at_most(file, target.existing()?.len, MAX_WHOLE_READ_BYTES).at(path)?)
+    }
+
+    /// Reads a whole UTF-8 file of up to 256 MB, like [`std::fs::read_to_string`].
+    pub fn read_to_string(&self, path: impl AsRef<Path>) -> Result<String, Error> {
+        let not_text = |_| Failure::new(Code::InvalidInput, "the file is not UTF-8 text").at(&path).into();
+        String::from_utf8(self.read(&path)?).map_err(not_text)
+    }
+
+    pub(crate) fn open_file(&self, path: &Path) -> Result<(File, Target), Error> {
+        self.resolver.open(path).inspect_err(|error| self.record_refusal(error))
+    }
+}

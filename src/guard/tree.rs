@@ -1,0 +1,105 @@
+//! Moves, deletes and new folders.
+
+use std::path::Path;
+
+use super::Guard;
+use crate::change::{Op, Plan, judge_locked, judge_one_locked};
+use crate::decision::Access;
+use crate::error::{Code, Error, Failure};
+use crate::receipt::{Action, Receipt};
+use crate::resolve::{Expect, Follow};
+use crate::sys::{self, Kind};
+use crate::text::{counted, utf8};
+
+impl Guard {
+    /// Moves a file, link or folder, across file systems too. Unlike [`std::fs::rename`], it never
+    /// overwrites. What a folder holds must end up exactly as protected as it was.
+    pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Receipt {
+        self.conclude(Action::Moved, to.as_ref(), Follow::Parents, self.plan_move(from.as_ref(), to.as_ref()))
+    }
+
+    pub(crate) fn plan_move(&self, from: &Path, to: &Path) -> Result<Plan<'static>, Error> {
+        let ((source, destination, descendants), locks) =
+            judge_locked(|| self.resolver.judge_move(from, to), |ends| vec![&ends.0, &ends.1])?;
+        if destination.stat().is_some() {
+            return Err(Failure::new(
+                Code::AlreadyExists,
+                "the destination already exists, and a move never overwrites",
+            )
+            .into());
+        }
+        if destination.path().starts_with(source.path()) {
+            return Err(Failure::new(Code::InvalidInput, "a folder cannot move into itself").into());
+        }
+        let mut plan = Plan::new(locks);
+        plan.report(Receipt { from: Some(utf8(source.path())), ..Receipt::new(Action::Moved, destination.path()) });
+        plan.add(destination, Op::Move { from: source, descendants }, None);
+        Ok(plan)
+    }
+
+    /// Deletes a file, a link or an empty folder.
+    pub fn remove(&self, path: impl AsRef<Path>) -> Receipt {
+        self.conclude(Action::Deleted, path.as_ref(), Follow::Parents, self.plan_removal(path.as_ref(), false))
+    }
+
+    /// Deletes a folder with all that it holds, or a file. One protected descendant refuses the whole.
+    pub fn remove_all(&self, path: impl AsRef<Path>) -> Receipt {
+        self.conclude(Action::Deleted, path.as_ref(), Follow::Parents, self.plan_removal(path.as_ref(), true))
+    }
+
+    fn plan_removal(&self, path: &Path, recursive: bool) -> Result<Plan<'static>, Error> {
+        let (target, locks) = judge_one_locked(|| self.resolver.judge(path, Access::Write, Expect::Entry))?;
+        let mut doomed = Vec::new();
+        match target.existing()?.kind {
+            Kind::Link => self.resolver.require_nothing_beneath(&target)?,
+            Kind::Folder if recursive => doomed = self.resolver.judge_descendants(&target)?,
+            Kind::Folder if target.open_as_folder()?.entries().map_err(Failure::from)?.next().is_some() => {
+                return Err(
+                    Failure::new(Code::NotEmpty, "the folder is not empty, and the delete was not recursive").into()
+                );
+            }
+            _ => {}
+        }
+        let mut receipt = Receipt::new(Action::Deleted, target.path());
+        if !doomed.is_empty() {
+            receipt.note(format!("with {} beneath it", counted(doomed.len(), "item")));
+            // Found out halfway, this would leave half a tree.
+            let parents: std::collections::BTreeMap<_, _> =
+                doomed.iter().chain([&target]).map(|entry| (entry.holder(), entry)).collect();
+            for (folder, entry) in parents {
+                sys::require_writable(&entry.open_parent()?, ".".as_ref())
+                    .map_err(|error| Failure::io(folder, &error))?;
+            }
+        }
+        doomed.push(target);
+        if doomed.iter().any(|entry| entry.kind() == Some(Kind::Special)) {
+            receipt.note("no undo for a FIFO, socket or device");
+        }
+        if doomed.iter().any(|entry| entry.kind() == Some(Kind::File) && !entry.is_readable()) {
+            receipt.note("unseen content was deleted");
+        }
+        let mut plan = Plan::new(locks);
+        plan.report(receipt);
+        doomed.into_iter().for_each(|entry| plan.add(entry, Op::Remove, None));
+        Ok(plan)
+    }
+
+    /// Makes a folder and any missing parents, like [`std::fs::create_dir_all`].
+    pub fn create_dir(&self, path: impl AsRef<Path>) -> Receipt {
+        let path = path.as_ref();
+        let plan = || -> Result<Plan<'_>, Error> {
+            let (target, locks) = judge_one_locked(|| self.resolver.judge(path, Access::Write, Expect::Folder))?;
+            let mut plan = Plan::new(locks);
+            match target.kind() {
+                Some(Kind::Folder) => plan.report(Receipt::new(Action::Unchanged, target.path())),
+                Some(_) => return Err(Failure::new(Code::AlreadyExists, "a file already has this name").into()),
+                None => {
+                    plan.report(Receipt::new(Action::Created, target.path()));
+                    plan.add(target, Op::Folder { mode: None }, None);
+                }
+            }
+            Ok(plan)
+        };
+        self.conclude(Action::Created, path, Follow::All, plan())
+    }
+}

@@ -1,0 +1,180 @@
+//! Creates, overwrites and appends.
+
+use std::borrow::Cow;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use super::{Guard, read_whole};
+use crate::change::{Content, Fingerprint, Looks, Plan, Put, judge_one_locked, require_writable};
+use crate::decision::Access;
+use crate::error::{Code, Error, Failure};
+use crate::receipt::{Action, Receipt};
+use crate::resolve::{Expect, Follow, Target};
+use crate::transform::{dotenv, syntax};
+
+/// A stream longer than this goes to the disk as it arrives.
+const MOST_BYTES_IN_MEMORY: usize = syntax::MAX_CHECKED_BYTES;
+
+/// How a write treats a file that exists. By default it is overwritten.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct WriteOptions {
+    append: bool,
+    create_new: bool,
+    expected_sha256: Option<String>,
+}
+
+impl WriteOptions {
+    /// Creates or overwrites.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds to the end of the file.
+    pub fn append(self, append: bool) -> Self {
+        Self { append, ..self }
+    }
+
+    /// Fails if the file exists.
+    pub fn create_new(self, create_new: bool) -> Self {
+        Self { create_new, ..self }
+    }
+
+    /// Fails unless the file now has this SHA-256, so that a write based on an old read is not lost.
+    pub fn expect_sha256(self, hex: impl Into<String>) -> Self {
+        Self { expected_sha256: Some(hex.into()), ..self }
+    }
+}
+
+/// Fails unless the target's content has the hash that the caller last saw.
+pub(super) fn require_sha256(target: &Target, expected: Option<&str>) -> Result<(), Failure> {
+    let Some(expected) = expected else { return Ok(()) };
+    if expected.len() != 64 || !expected.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Err(Failure::new(Code::InvalidInput, "the expected SHA-256 must be 64 hex digits"));
+    }
+    if target.stat().is_none() {
+        return Err(Failure::new(Code::Conflict, "a hash was expected, but the file does not exist"));
+    }
+    if Fingerprint::of_stream(target.open(false)?)?.sha256.eq_ignore_ascii_case(expected) {
+        return Ok(());
+    }
+    Err(Failure::new(Code::Conflict, "the file has changed since it was read; read it again"))
+}
+
+impl Guard {
+    /// Creates or overwrites a file, and any missing parents.
+    ///
+    /// Unlike [`std::fs::write`], it is atomic and synced, and the file is read back.
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> Receipt {
+        self.write_bytes(path.as_ref(), content.as_ref(), &WriteOptions::new())
+    }
+
+    /// Adds to the end of a file, or creates it. The whole file is replaced, so this is atomic too.
+    pub fn append(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> Receipt {
+        self.write_bytes(path.as_ref(), content.as_ref(), &WriteOptions::new().append(true))
+    }
+
+    /// Writes a stream of any length in bounded memory.
+    ///
+    /// ```
+    /// use saferoot::{Guard, Status, WriteOptions};
+    ///
+    /// # let project = tempfile::tempdir()?;
+    /// # let path = project.path().join("a.txt");
+    /// let guard = Guard::from_env()?;
+    /// let only_new = WriteOptions::new().create_new(true);
+    /// assert_eq!(guard.write_with(&path, &b"first"[..], &only_new).status(), Status::Verified);
+    /// assert_eq!(guard.write_with(&path, &b"second"[..], &only_new).status(), Status::Failed);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn write_with(&self, path: impl AsRef<Path>, mut content: impl Read, options: &WriteOptions) -> Receipt {
+        let path = path.as_ref();
+        let mut plan = || -> Result<Plan<'_>, Error> {
+            let target = self.judge_for_write(path, options)?;
+            let mut head = Vec::new();
+            (&mut content).take(MOST_BYTES_IN_MEMORY as u64 + 1).read_to_end(&mut head).map_err(Failure::from)?;
+            if head.len() <= MOST_BYTES_IN_MEMORY {
+                return self.plan_write(path, Content::Bytes(head.into()), options);
+            }
+            self.plan_write(path, Content::spool(&target, head.as_slice().chain(&mut content))?, options)
+        };
+        self.conclude(Action::Write, path, Follow::All, plan())
+    }
+
+    pub(crate) fn write_bytes(&self, path: &Path, content: &[u8], options: &WriteOptions) -> Receipt {
+        self.conclude(
+            Action::Write,
+            path,
+            Follow::All,
+            self.plan_write(path, Content::Bytes(Cow::Borrowed(content)), options),
+        )
+    }
+
+    /// Comparing a hash with a file that may not be read would let its content be guessed.
+    fn judge_for_write(&self, path: &Path, options: &WriteOptions) -> Result<Target, Error> {
+        match options.expected_sha256 {
+            Some(_) => self.resolver.judge_both(path, Expect::File),
+            None => self.resolver.judge(path, Access::Write, Expect::File),
+        }
+    }
+
+    fn plan_write<'a>(&self, path: &Path, mut content: Content<'a>, options: &WriteOptions) -> Result<Plan<'a>, Error> {
+        let (target, locks) = judge_one_locked(|| self.judge_for_write(path, options))?;
+        if options.create_new && target.stat().is_some() {
+            return Err(Failure::new(Code::AlreadyExists, "the file exists, and only a new one was to be made").into());
+        }
+        require_sha256(&target, options.expected_sha256.as_deref())?;
+        require_writable(&target)?;
+        let mut receipt = Receipt::new(Action::Created, target.path());
+        if target.stat().is_some() {
+            receipt.action = if options.append { Action::Appended } else { Action::Overwritten };
+            receipt.unseen = options.append && !target.is_readable();
+            inspect(&target, &content, options.append, &mut receipt)?;
+        }
+        if receipt.action == Action::Appended {
+            content = appended(&target, content, &mut receipt)?;
+        }
+        let mut plan = Plan::new(locks);
+        plan.report(receipt);
+        plan.add(target, Put::op(content, Looks::default()), None);
+        Ok(plan)
+    }
+}
+
+/// Looks for harm that new content does to a file that exists.
+fn inspect(target: &Target, content: &Content<'_>, appends: bool, receipt: &mut Receipt) -> Result<(), Failure> {
+    if !target.is_readable() && !appends {
+        receipt.note("unseen content was replaced");
+    }
+    let Content::Bytes(new) = content else { return Ok(()) };
+    if !target.is_readable() {
+        return dotenv::require_unmasked(new);
+    }
+    let old = || read_whole(target, syntax::MAX_CHECKED_BYTES as u64).ok();
+    if !appends {
+        receipt.notes.extend(syntax::breakage(target.path(), new, old));
+    } else if syntax::is_checked(target.path())
+        && let Some(old) = old()
+    {
+        receipt.notes.extend(syntax::breakage(target.path(), &[&old[..], new].concat(), || Some(&old)));
+    }
+    Ok(())
+}
+
+fn appended<'a>(target: &Target, addition: Content<'a>, receipt: &mut Receipt) -> Result<Content<'a>, Failure> {
+    let mut old = target.open(false)?;
+    let mut separator = &b""[..];
+    // The caller cannot see that the last line is unfinished, and would run into its value.
+    if receipt.unseen
+        && target.existing()?.len > 0
+        && !matches!(&addition, Content::Bytes(new) if matches!(**new, [] | [b'\r' | b'\n', ..]))
+    {
+        let mut last = [0];
+        old.seek(SeekFrom::End(-1)).and_then(|_| old.read_exact(&mut last)).and_then(|()| old.rewind())?;
+        if last != *b"\n" {
+            separator = b"\n";
+            receipt.note("a line break was added first, since the file ended without one");
+        }
+    }
+    Ok(Content::Stream(Box::new(move || Ok(Box::new(old.chain(separator).chain(addition.into_stream()?))))))
+}

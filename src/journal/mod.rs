@@ -1,0 +1,170 @@
+//! History, previous versions and undo, in SQLite.
+//!
+//! A change is written twice: what it is about to do, with the versions it replaces, synced before
+//! the disk is touched; then its outcome. A row that is still `started` marks a crash between them.
+
+mod log;
+mod prune;
+mod record;
+mod state;
+mod turn;
+mod undo;
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
+
+pub use self::log::{Event, LogFilter};
+pub(crate) use self::record::Row;
+pub use self::turn::TurnReport;
+pub use self::undo::Undo;
+use crate::environment::Environment;
+use crate::error::{Code, Failure};
+use crate::guard::Guard;
+use crate::sys;
+
+const FORMAT: i64 = 1;
+const FOLDER_NAME: &str = "saferoot.journal";
+const DATABASE_NAME: &str = "journal.db";
+const DEFAULT_MAX_DAYS: u64 = 30;
+const DEFAULT_MAX_MB: u64 = 512;
+const MAX_MB_VARIABLE: &str = "SAFEROOT_JOURNAL_MAX_MB";
+
+#[derive(Debug)]
+pub(crate) struct Journal {
+    /// `None` if the environment gives no place for one.
+    folder: Option<PathBuf>,
+    max_age: Duration,
+    max_bytes: u64,
+    /// Opened on first use, so that a guard that only reads never pays for it.
+    connection: Mutex<Option<Connection>>,
+}
+
+impl From<rusqlite::Error> for Failure {
+    fn from(error: rusqlite::Error) -> Self {
+        let advice = match error.sqlite_error_code() {
+            Some(rusqlite::ErrorCode::NotADatabase | rusqlite::ErrorCode::DatabaseCorrupt) => {
+                "; it is corrupt, and moving it aside starts a new one"
+            }
+            _ => "",
+        };
+        Self::new(Code::Journal, format!("{error}{advice}"))
+    }
+}
+
+fn now_ms() -> i64 {
+    (sys::nanoseconds(std::time::SystemTime::now()) / 1_000_000) as i64
+}
+
+impl Journal {
+    pub(crate) fn new(environment: &Environment) -> Result<Self, Failure> {
+        let number = |name: &str, default: u64| match environment.text(name) {
+            None => Ok(default),
+            Some(text) => text
+                .parse::<u32>()
+                .map(u64::from)
+                .map_err(|_| Failure::new(Code::Config, format!("{name} must be a whole number, not {text:?}"))),
+        };
+        let state = environment.path("SAFEROOT_STATE_DIR").or_else(|| environment.path("XDG_STATE_HOME"));
+        Ok(Self {
+            folder: state
+                .or_else(|| Some(environment.home()?.join(".local/state")))
+                .map(|state| state.join(FOLDER_NAME)),
+            max_age: Duration::from_secs(number("SAFEROOT_JOURNAL_MAX_DAYS", DEFAULT_MAX_DAYS)? * 86_400),
+            max_bytes: number(MAX_MB_VARIABLE, DEFAULT_MAX_MB)? << 20,
+            connection: Mutex::new(None),
+        })
+    }
+
+    pub(crate) fn folder(&self) -> Result<&PathBuf, Failure> {
+        self.folder
+            .as_ref()
+            .ok_or_else(|| Failure::new(Code::Journal, "the journal has no place: set HOME or SAFEROOT_STATE_DIR"))
+    }
+
+    fn versions_folder(&self) -> Result<PathBuf, Failure> {
+        Ok(self.folder()?.join("versions"))
+    }
+
+    fn blame(&self, failure: &Failure) -> Failure {
+        let place =
+            self.folder.as_deref().map(|folder| format!(" at {}", crate::text::utf8(folder))).unwrap_or_default();
+        Failure::new(Code::Journal, format!("the journal{place} cannot be used: {}", failure.message()))
+    }
+
+    fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, Failure>) -> Result<T, Failure> {
+        let mut slot = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let connection = match &mut *slot {
+            Some(connection) => connection,
+            None => slot.insert(self.connect().map_err(|failure| self.blame(&failure))?),
+        };
+        work(connection).map_err(|failure| if failure.code() == Code::Journal { self.blame(&failure) } else { failure })
+    }
+
+    /// Runs a query. Looking does not create a journal: with none, the answer is empty.
+    fn read<T: Default>(&self, work: impl FnOnce(&Connection) -> Result<T, Failure>) -> Result<T, Failure> {
+        if sys::peek(&self.folder()?.join(DATABASE_NAME)).is_err_and(|error| sys::is_absent(&error)) {
+            return Ok(T::default());
+        }
+        self.with_connection(|connection| work(connection))
+    }
+
+    /// Runs one transaction. Unless it is `durable`, a power cut may lose it, but never tears it.
+    fn write<T>(&self, durable: bool, work: impl FnOnce(&Transaction<'_>) -> Result<T, Failure>) -> Result<T, Failure> {
+        self.with_connection(|connection| {
+            connection.execute_batch(if durable {
+                "PRAGMA synchronous = FULL"
+            } else {
+                "PRAGMA synchronous = NORMAL"
+            })?;
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let value = work(&transaction)?;
+            transaction.commit()?;
+            Ok(value)
+        })
+    }
+
+    fn connect(&self) -> Result<Connection, Failure> {
+        let folder = self.folder()?;
+        sys::create_private_folder(&self.versions_folder()?)?;
+        // SQLite does not wait for a rival while it switches a new file to WAL.
+        let gate = sys::open_for_sync(&sys::open_root(folder)?).ok().filter(|gate| gate.lock().is_ok());
+        let connected = open_database(&folder.join(DATABASE_NAME));
+        gate.iter().for_each(|gate| drop(gate.unlock()));
+        connected
+    }
+}
+
+fn open_database(path: &std::path::Path) -> Result<Connection, Failure> {
+    match sys::create_private_file(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
+        _ => {}
+    }
+    let connection =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(Duration::from_secs(10))?;
+    match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
+        FORMAT => {}
+        0 => connection.execute_batch(concat!(
+            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;",
+            include_str!("schema.sql"),
+            "COMMIT;"
+        ))?,
+        other => {
+            return Err(Failure::new(
+                Code::Journal,
+                format!("it has format {other}, from a newer saferoot; upgrade to use it"),
+            ));
+        }
+    }
+    connection.execute_batch("PRAGMA journal_size_limit = 8388608")?;
+    Ok(connection)
+}
+
+impl Guard {
+    pub(crate) fn require_journal(&self) -> Result<&Journal, Failure> {
+        self.journal.as_deref().ok_or_else(|| Failure::new(Code::Journal, "this guard was built without a journal"))
+    }
+}

@@ -1,0 +1,80 @@
+//! Guarded, verified file tools for AI agents.
+//!
+//! A [`Guard`] stands between an agent and the disk. It keeps writes inside the safe roots, refuses
+//! protected places such as SSH keys and `.env`, and ends every change with a [`Receipt`] whose
+//! footer says what really happened.
+//!
+//! ```
+//! # let project = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&project)?;
+//! let guard = saferoot::Guard::from_env()?;
+//! let receipt = guard.write("notes.txt", "hello\n");
+//! println!("{}", receipt.footer());
+//! // [saferoot] VERIFIED created /srv/app/notes.txt (6 bytes, sha256 5891b5b522d5)
+//! # assert!(receipt.is_verified());
+//!
+//! assert!(!guard.write(".env", "KEY=1\n").is_verified());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Changes never return `Err`: a refusal or failure is a receipt too, so that it has a footer.
+//! Reads return [`Error`], which keeps a refusal apart from a failure.
+//!
+//! # Features
+//!
+//! With `default-features = false` the library is synchronous, and reads, writes, edits, patches,
+//! moves and deletes.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `journal` | History, undo and the end-of-turn footer, in SQLite |
+//! | `search` | Search by name and content |
+//! | `approvals` | Verdicts on shell commands, and the live gate |
+//! | `reviewer` | The gate's model reviewer, over HTTP |
+//! | `cli` (default) | All of these, and the `saferoot` command |
+//!
+//! # Limits
+//!
+//! A guard binds only the code that calls it. It does not stop a shell or a script.
+
+#![warn(missing_docs)]
+// Internals that only an optional feature uses. The full build still reports real dead code.
+#![cfg_attr(not(all(feature = "cli", target_os = "linux")), allow(dead_code, unused_imports))]
+
+mod change;
+#[cfg(feature = "cli")]
+mod cli;
+mod decision;
+mod environment;
+mod error;
+mod guard;
+#[cfg(feature = "journal")]
+mod journal;
+mod policy;
+mod receipt;
+mod resolve;
+mod sys;
+mod text;
+mod transform;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main as command_line;
+pub use decision::{Access, Decision, Verdict};
+pub use environment::Environment;
+pub use error::{Code, Error, Failure};
+pub use guard::{FileInfo, FileKind, Guard, GuardBuilder, ListEntry, Reader, WriteOptions};
+#[cfg(feature = "search")]
+pub use guard::{Found, Match, Search};
+#[cfg(feature = "journal")]
+pub use journal::{Event, LogFilter, TurnReport, Undo};
+pub use policy::{Roots, Rule};
+pub use receipt::{Action, Receipt, Status};
+pub use transform::Edit;
+
+/// Property tests give the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

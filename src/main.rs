@@ -1,0 +1,5 @@
+//! The `saferoot` command.
+
+fn main() -> std::process::ExitCode {
+    saferoot::command_line()
+}

@@ -1,0 +1,183 @@
+//! Turns policy files into rules and a matcher.
+
+use std::path::{Path, PathBuf};
+
+use path_clean::PathClean;
+use toml::Spanned;
+
+use super::file::{Origin, Relax, RuleEntry, Source};
+use super::matcher::{Applies, End, Hit, Mask, Matcher, NodeId, ROOT};
+use super::{Policy, Rule};
+use crate::decision::Access;
+use crate::environment::Environment;
+use crate::error::Failure;
+
+const DEFAULT_REMEDY: &str = "Ask the user to make this change.";
+const DEFAULT_READ_REMEDY: &str = "Ask the user for what you need from it.";
+
+struct Compiler<'a> {
+    environment: &'a Environment,
+    sources: &'a [Source],
+    matcher: Matcher,
+    rules: Vec<Rule>,
+    home: NodeId,
+    hermes: NodeId,
+}
+
+pub(super) fn compile(sources: &[Source], environment: &Environment) -> Result<Policy, Failure> {
+    let mut compiler = Compiler::new(sources, environment);
+    let mut relaxations = Vec::new();
+    let mut run = Default::default();
+    for source in sources {
+        let document = source.parse()?;
+        for entry in document.rule {
+            compiler.add_rule(source, entry)?;
+        }
+        relaxations.extend(document.relax.into_iter().map(|relax| (source, relax)));
+        if let Some(grants) = document.run {
+            run = grants.into_inner();
+        }
+    }
+    for (source, relax) in relaxations {
+        compiler.relax(&relax).map_err(|message| source.fault(relax.id.span().start, &message))?;
+    }
+    let files = sources.iter().filter_map(|source| source.origin.path().cloned()).collect();
+    Ok(Policy { rules: compiler.rules, matcher: compiler.matcher, run, files })
+}
+
+impl<'a> Compiler<'a> {
+    fn new(sources: &'a [Source], environment: &'a Environment) -> Self {
+        let mut matcher = Matcher::new();
+        let (home, hermes) = (matcher.add_node(), matcher.add_node());
+        for (places, shared) in [(environment.homes(), home), (environment.hermes_homes(), hermes)] {
+            for place in places {
+                let node = matcher.add_place(&place.clean());
+                matcher.graft(node, shared);
+            }
+        }
+        // How Hermes nests its folders: a profile is a Hermes home, and each may hold a home.
+        for (from, layout, to) in [(home, ".hermes", hermes), (hermes, "profiles/*", hermes), (hermes, "home", home)] {
+            if let Ok(node) = matcher.add_pattern(from, layout, Mask::ALL) {
+                matcher.graft(node, to);
+            }
+        }
+        Self { environment, sources, matcher, rules: Vec::new(), home, hermes }
+    }
+
+    fn add_rule(&mut self, source: &Source, entry: RuleEntry) -> Result<(), Failure> {
+        let denies = Mask::of(&entry.deny);
+        let applies = if entry.kind.is_some() { Applies::Files } else { Applies::Always };
+        let lists = [
+            (&entry.paths, applies, false),
+            (&entry.except, Applies::Always, true),
+            (&entry.except_files, Applies::Files, true),
+        ];
+        for (patterns, applies, is_exception) in lists {
+            for (index, pattern) in patterns.iter().enumerate() {
+                let text = pattern.get_ref().as_str();
+                let broad =
+                    matches!(source.origin, Origin::BuiltIn) && text.starts_with('/') && !denies.has(Access::Read);
+                let end = End { hit: Hit { rule: self.rules.len(), pattern: index, broad }, applies, is_exception };
+                self.add_pattern(&source.origin, text, end, if is_exception { Mask::default() } else { denies })
+                    .map_err(|cause| source.fault(pattern.span().start, &format!("bad pattern {text:?}: {cause}")))?;
+            }
+        }
+        let plain = |patterns: Vec<Spanned<String>>| patterns.into_iter().map(Spanned::into_inner);
+        self.rules.push(Rule {
+            id: entry.id.into_inner(),
+            paths: plain(entry.paths).collect(),
+            except: plain(entry.except).chain(plain(entry.except_files)).collect(),
+            deny: entry.deny,
+            locked: entry.locked,
+            reason: entry.reason,
+            remedy: entry.remedy,
+            source: source.origin.label(),
+        });
+        Ok(())
+    }
+
+    fn add_pattern(&mut self, origin: &Origin, text: &str, mut end: End, denies: Mask) -> Result<(), String> {
+        if text.trim().is_empty() {
+            return Err("it is empty".to_owned());
+        }
+        if text.starts_with('!') {
+            return Err("list exceptions under `except`".to_owned());
+        }
+        if text.ends_with('/') && end.applies == Applies::Always {
+            end.applies = Applies::Folders;
+        }
+        let (starts, rest) = self.starts(origin, text.trim_end_matches('/'))?;
+        // `a/**` is everything inside `a`, and every pattern covers what is beneath it.
+        let inside = rest.strip_suffix("**").filter(|folder| folder.is_empty() || folder.ends_with('/'));
+        let inside = inside.map(|folder| format!("{folder}**/*"));
+        for start in starts {
+            let node = self.matcher.add_pattern(start, inside.as_deref().unwrap_or(rest), denies)?;
+            self.matcher.add_end(node, end);
+        }
+        Ok(())
+    }
+
+    /// The nodes that a pattern starts from, and the rest of it.
+    fn starts<'t>(&mut self, origin: &Origin, text: &'t str) -> Result<(Vec<NodeId>, &'t str), String> {
+        let (first, rest) = text.split_once('/').unwrap_or((text, ""));
+        if first == "~" {
+            return Ok((vec![self.home], rest));
+        }
+        if let Some(name) = first.strip_prefix("${").and_then(|name| name.strip_suffix('}')) {
+            let places = match name {
+                "hermes" => return Ok((vec![self.hermes], rest)),
+                "binary" => self.environment.binary.iter().cloned().collect(),
+                "policies" => self.sources.iter().filter_map(|source| source.origin.path().cloned()).collect(),
+                _ => self.environment.paths(name),
+            };
+            return Ok((self.places(&places), rest));
+        }
+        let folder = origin.path().and_then(|file| file.parent()).map(Path::to_path_buf);
+        let folders: Vec<PathBuf> = match origin {
+            Origin::BuiltIn | Origin::User(_) => Vec::new(),
+            Origin::Project(_) => folder.into_iter().collect(),
+            Origin::Named(_, others) => folder.into_iter().chain(others.iter().cloned()).collect(),
+        };
+        let floats = !text.contains('/') || first == "**";
+        if first.is_empty() || (cfg!(windows) && first.ends_with(':')) {
+            // `/x` is absolute here and project-relative in .gitignore. A denial takes both meanings.
+            let mut starts = self.places(&folders);
+            starts.push(ROOT);
+            return Ok((starts, rest));
+        }
+        let starts = match origin {
+            Origin::Project(_) => self.places(&folders),
+            Origin::Named(..) if !floats => self.places(&folders),
+            _ => vec![ROOT],
+        };
+        if floats || folders.is_empty() {
+            let any_depth = starts.into_iter().map(|start| self.matcher.add_pattern(start, "**", Mask::default()));
+            return Ok((any_depth.collect::<Result<_, _>>()?, text));
+        }
+        Ok((starts, text))
+    }
+
+    fn places(&mut self, folders: &[PathBuf]) -> Vec<NodeId> {
+        folders.iter().map(|folder| self.matcher.add_place(&folder.clean())).collect()
+    }
+
+    fn relax(&mut self, relax: &Relax) -> Result<(), String> {
+        let id = relax.id.get_ref();
+        // An unknown id may belong to another project's policy. A project's locked rule stays whole,
+        // since failing here would let a cloned repository stop the user's tools.
+        for rule in self.rules.iter_mut().filter(|rule| rule.id == *id) {
+            if !rule.locked {
+                rule.deny.retain(|access| !relax.allow.contains(access));
+            } else if rule.source == Origin::BuiltIn.label() {
+                return Err(format!("rule {id:?} is locked and cannot be relaxed"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Rule {
+    pub(crate) fn remedy_for(&self, access: Access) -> &str {
+        self.remedy.as_deref().unwrap_or(if access == Access::Read { DEFAULT_READ_REMEDY } else { DEFAULT_REMEDY })
+    }
+}

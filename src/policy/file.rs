@@ -1,0 +1,114 @@
+//! The format of `protected-paths.toml`.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::decision::Access;
+use crate::error::{Code, Failure};
+use crate::text::{line_at, utf8, without_bom};
+
+/// Who wrote a policy file, which decides what it may say and where its patterns apply.
+#[derive(Debug, Clone)]
+pub(crate) enum Origin {
+    BuiltIn,
+    User(PathBuf),
+    /// Found in a project. Its patterns apply beneath its own folder.
+    Project(PathBuf),
+    /// Named by the caller. Its patterns apply from its own folder and from each of these.
+    Named(PathBuf, Vec<PathBuf>),
+}
+
+impl Origin {
+    pub(crate) fn path(&self) -> Option<&PathBuf> {
+        match self {
+            Self::BuiltIn => None,
+            Self::User(path) | Self::Project(path) | Self::Named(path, _) => Some(path),
+        }
+    }
+
+    pub(crate) fn label(&self) -> String {
+        self.path().map_or_else(|| "built in".to_owned(), |path| utf8(path).into_string())
+    }
+}
+
+/// A policy file's text.
+#[derive(Debug)]
+pub(crate) struct Source {
+    pub(crate) origin: Origin,
+    pub(crate) text: std::borrow::Cow<'static, str>,
+}
+
+impl Source {
+    pub(super) fn parse(&self) -> Result<Document, Failure> {
+        let document: Document = toml::from_str(without_bom(&self.text))
+            .map_err(|error| self.fault(error.span().map_or(0, |span| span.start), error.message()))?;
+        if let Some(rule) = document.rule.iter().find(|rule| rule.paths.is_empty() || rule.deny.is_empty()) {
+            return Err(self.fault(rule.id.span().start, "a rule needs at least one entry in paths and in deny"));
+        }
+        if !matches!(self.origin, Origin::User(_)) {
+            let relax = document.relax.first().map(|relax| relax.id.span());
+            if let Some(span) = relax.or(document.run.as_ref().map(Spanned::span)) {
+                let message =
+                    "a project's policy can only add denials; [[relax]] and [run] belong in the user's policy";
+                return Err(self.fault(span.start, message));
+            }
+        }
+        Ok(document)
+    }
+
+    pub(super) fn fault(&self, offset: usize, message: &str) -> Failure {
+        let line = line_at(without_bom(&self.text).as_bytes(), offset);
+        Failure::new(Code::Config, format!("line {line}: {}", message.trim_end())).at(self.origin.label())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Document {
+    #[serde(default)]
+    pub(super) rule: Vec<RuleEntry>,
+    #[serde(default)]
+    pub(super) relax: Vec<Relax>,
+    pub(super) run: Option<Spanned<RunGrants>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RuleEntry {
+    pub(super) id: Spanned<String>,
+    pub(super) paths: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub(super) except: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub(super) except_files: Vec<Spanned<String>>,
+    pub(super) deny: Vec<Access>,
+    pub(super) reason: String,
+    pub(super) remedy: Option<String>,
+    #[serde(default)]
+    pub(super) locked: bool,
+    pub(super) kind: Option<RuleKind>,
+}
+
+#[derive(Deserialize, Clone, Copy)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum RuleKind {
+    File,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Relax {
+    pub(super) id: Spanned<String>,
+    pub(super) allow: Vec<Access>,
+}
+
+/// What the user grants to confined commands.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct RunGrants {
+    pub(crate) write: Vec<String>,
+    pub(crate) read: Vec<String>,
+    pub(crate) sockets: Vec<String>,
+}

@@ -1,0 +1,109 @@
+//! Rules and roots, applied to names. Nothing here calls the system.
+
+mod compile;
+mod file;
+mod fold;
+mod matcher;
+pub(crate) mod roots;
+pub(crate) mod spelling;
+#[cfg(test)]
+mod tests;
+mod wildcard;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+pub(crate) use self::file::{Origin, RunGrants, Source};
+pub(crate) use self::fold::fold;
+pub(crate) use self::matcher::{Cursor, Hit, Matcher};
+pub use self::roots::Roots;
+use crate::decision::Access;
+use crate::environment::Environment;
+use crate::error::Failure;
+
+pub(crate) const FILE_NAME: &str = "protected-paths.toml";
+pub(crate) const BUILT_IN: &str = include_str!("../../protected-paths.toml");
+
+/// One rule in force.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Rule {
+    /// The name that refusals give. Several rules may share one.
+    pub id: String,
+    /// The patterns that it protects.
+    pub paths: Vec<String>,
+    /// The patterns that it leaves alone.
+    pub except: Vec<String>,
+    /// What it denies, after the user's relaxations.
+    pub deny: Vec<Access>,
+    /// Whether no policy can relax it.
+    pub locked: bool,
+    /// Why the paths are protected.
+    pub reason: String,
+    /// What to do instead, if the rule says.
+    pub remedy: Option<String>,
+    /// `built in`, or the policy file's path.
+    pub source: String,
+}
+
+#[derive(Debug)]
+pub(crate) struct Policy {
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) matcher: Matcher,
+    pub(crate) run: RunGrants,
+    pub(crate) files: Vec<PathBuf>,
+}
+
+impl Policy {
+    /// The built-in rules with `overlays` added.
+    pub(crate) fn new(overlays: Vec<Source>, environment: &Environment) -> Result<Self, Failure> {
+        let mut sources = vec![Source { origin: Origin::BuiltIn, text: BUILT_IN.into() }];
+        sources.extend(overlays);
+        compile::compile(&sources, environment)
+    }
+
+    pub(crate) fn rule(&self, hit: Hit) -> &Rule {
+        &self.rules[hit.rule]
+    }
+
+    pub(crate) fn pattern(&self, hit: Hit) -> &str {
+        &self.rule(hit).paths[hit.pattern]
+    }
+
+    /// The hit that denies `access`. A locked rule speaks before an unlocked one.
+    fn strongest(&self, hits: impl Iterator<Item = Hit>, access: Access) -> Option<Hit> {
+        hits.filter(|&hit| self.rule(hit).deny.contains(&access)).min_by_key(|&hit| !self.rule(hit).locked)
+    }
+
+    pub(crate) fn denial(&self, cursor: &Cursor, access: Access) -> Option<Hit> {
+        self.strongest(cursor.hits.iter().copied(), access)
+    }
+
+    pub(crate) fn denial_of(&self, path: &Path, is_folder: bool, access: Access) -> Option<Hit> {
+        self.denial(&self.matcher.walk(path, is_folder), access)
+    }
+
+    /// Whether the cursor is in a protected place whose links and files pass the protection on.
+    pub(crate) fn claims_content(&self, cursor: &Cursor, access: Access) -> bool {
+        self.strongest(cursor.hits.iter().copied().filter(|hit| !hit.broad), access).is_some()
+    }
+
+    /// A rule that would protect something beneath the cursor, whether or not that exists.
+    pub(crate) fn denial_beneath(&self, cursor: &Cursor, access: Access) -> Option<Hit> {
+        let prospects = self.matcher.prospects(cursor);
+        if prospects.is_empty() {
+            return None;
+        }
+        self.strongest(self.matcher.hits_beneath(&prospects).into_iter(), access)
+    }
+
+    /// A rule that treats the names beneath two folders differently.
+    pub(crate) fn difference_beneath(&self, one: &Cursor, other: &Cursor) -> Option<Hit> {
+        if self.matcher.prospects(one) == self.matcher.prospects(other) {
+            return None;
+        }
+        let beneath = |access| self.denial_beneath(one, access).or_else(|| self.denial_beneath(other, access));
+        beneath(Access::Write).or_else(|| beneath(Access::Read))
+    }
+}

@@ -1,0 +1,66 @@
+//! Finds and reads the policy files that apply.
+
+use std::path::{Path, PathBuf};
+
+use crate::decision::Access;
+use crate::environment::Environment;
+use crate::error::{Code, Failure};
+use crate::policy::{BUILT_IN, FILE_NAME, Origin, Policy, Source};
+use crate::sys;
+
+const MAX_POLICY_BYTES: u64 = 1 << 20;
+
+/// `projects` are the working directory, first, and the roots.
+pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[PathBuf]) -> Result<Policy, Failure> {
+    let mut sources = Vec::new();
+    let user = environment.user_policy();
+    if let Some(path) = &user {
+        sources.extend(read(path)?.map(|text| Source { origin: Origin::User(path.clone()), text: text.into() }));
+    }
+
+    let mut seen: Vec<PathBuf> = user.into_iter().collect();
+    let above = projects.first().into_iter().flat_map(|cwd| cwd.ancestors());
+    for folder in above.chain(projects.iter().map(PathBuf::as_path)) {
+        let path = folder.join(FILE_NAME);
+        if seen.contains(&path) {
+            continue;
+        }
+        // A copy of the built-in file adds nothing.
+        if let Some(text) = read(&path)?.filter(|text| text != BUILT_IN) {
+            refuse_link_to_secret(&path, environment)?;
+            sources.push(Source { origin: Origin::Project(path.clone()), text: text.into() });
+        }
+        seen.push(path);
+    }
+
+    for path in named {
+        let text = read(path)?.ok_or_else(|| Failure::new(Code::Config, "this policy file does not exist").at(path))?;
+        let path = dunce::canonicalize(path).map_err(|error| unreadable(path, &error))?;
+        sources.push(Source { origin: Origin::Named(path, projects.to_vec()), text: text.into() });
+    }
+    Policy::new(sources, environment)
+}
+
+fn read(path: &Path) -> Result<Option<String>, Failure> {
+    match sys::read_settings(path, MAX_POLICY_BYTES) {
+        // Inside a folder that this user cannot enter, there is no policy of theirs to miss.
+        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied && sys::peek(path).is_err() => Ok(None),
+        other => other.map_err(|error| unreadable(path, &error)),
+    }
+}
+
+fn unreadable(path: &Path, error: &std::io::Error) -> Failure {
+    Failure::new(Code::Config, format!("cannot read this policy file: {error}")).at(path)
+}
+
+/// A parse error quotes a word of the file, and a cloned repository chooses where its link leads.
+fn refuse_link_to_secret(path: &Path, environment: &Environment) -> Result<(), Failure> {
+    if !path.is_symlink() {
+        return Ok(());
+    }
+    let target = dunce::canonicalize(path).map_err(|error| unreadable(path, &error))?;
+    match Policy::new(Vec::new(), environment)?.denial_of(&target, false, Access::Read) {
+        Some(_) => Err(Failure::new(Code::Config, "this policy file is a link to a protected file").at(path)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,300 @@
+//! From a path as the caller gave it to a verdict, and to the only value that the verbs act on.
+//!
+//! The resolved path is free of links, and every later use opens it without following any. So the
+//! name that was judged is the name that is opened, whatever is swapped in between.
+
+mod aliases;
+mod explain;
+mod load;
+mod locate;
+mod names;
+mod survey;
+mod target;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use self::aliases::{Aliases, View};
+use self::explain::Objection;
+pub(crate) use self::locate::Follow;
+use self::locate::{Located, Obstacle, leaf, locate};
+pub(crate) use self::target::{Place, STAGING_NAME, Target, changed_meanwhile, not_found, random_name, staging_name};
+pub(crate) use self::tree::{Entry, Visit};
+use crate::decision::{Access, Decision};
+use crate::environment::Environment;
+use crate::error::{At, Code, Error, Failure};
+use crate::policy::{Policy, Roots, spelling};
+use crate::sys::{self, Kind, Stat};
+use crate::text::utf8;
+
+const SAFE_ROOT_VARIABLE: &str = "HERMES_WRITE_SAFE_ROOT";
+
+/// What a path is expected to name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Expect {
+    /// A regular file, existing or not.
+    File,
+    /// A folder, existing or not.
+    Folder,
+    /// Whatever the path leads to.
+    Anything,
+    /// The entry itself, which may be a link, to remove or rename it.
+    Entry,
+    /// An entry at a resolved path, as part of a change that may clear the way to it first.
+    Planned { is_folder: bool },
+}
+
+impl Expect {
+    fn follow(self) -> Follow {
+        match self {
+            Self::File | Self::Folder | Self::Anything => Follow::All,
+            Self::Entry => Follow::Parents,
+            Self::Planned { .. } => Follow::Nothing,
+        }
+    }
+}
+
+/// Roots as the caller named them.
+#[derive(Debug, Clone)]
+pub(crate) struct Limit {
+    pub(crate) source: String,
+    pub(crate) access: Access,
+    pub(crate) folders: Vec<PathBuf>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Resolver {
+    pub(crate) environment: Environment,
+    pub(crate) policy: Policy,
+    pub(crate) roots: Vec<Roots>,
+    root_folders: Vec<PathBuf>,
+    aliases: Aliases,
+    shortcut: bool,
+}
+
+impl Resolver {
+    pub(crate) fn new(
+        environment: Environment,
+        mut limits: Vec<Limit>,
+        policy_files: &[PathBuf],
+    ) -> Result<Self, Failure> {
+        if !environment.cwd.is_absolute() {
+            return Err(Failure::new(Code::InvalidInput, "the working directory must be absolute").at(&environment.cwd));
+        }
+        let folders = environment.paths(SAFE_ROOT_VARIABLE);
+        if !folders.is_empty() {
+            limits.insert(0, Limit { source: SAFE_ROOT_VARIABLE.to_owned(), access: Access::Write, folders });
+        }
+        let shortcut = environment.text("SAFEROOT_RESOLVER") != Some("walk");
+        let resolve = |folder: &PathBuf| match folder.as_os_str().is_empty() {
+            true => Err(Failure::new(Code::InvalidInput, "a root cannot be an empty path")),
+            false => Ok(locate(&environment.absolute(folder), Follow::All, shortcut).at(folder)?.path),
+        };
+        let mut roots = Vec::new();
+        for limit in &limits {
+            roots.push(Roots::new(
+                &limit.source,
+                limit.access,
+                limit.folders.iter().map(resolve).collect::<Result<_, _>>()?,
+            ));
+        }
+        let mut root_folders: Vec<PathBuf> = roots.iter().flat_map(|roots| roots.exact.iter().cloned()).collect();
+        root_folders.sort();
+        root_folders.dedup();
+        let projects = [vec![resolve(&environment.cwd)?], root_folders.clone()].concat();
+        let named: Vec<PathBuf> = policy_files.iter().map(|file| environment.absolute(file)).collect();
+        let policy = load::load(&environment, &projects, &named)?;
+        Ok(Self { environment, policy, roots, root_folders, aliases: Aliases::default(), shortcut })
+    }
+
+    fn view_from(&self, folder: &Path, access: Access) -> Arc<View> {
+        self.aliases.view(&self.policy, &self.root_folders, folder, access)
+    }
+
+    /// Where a path leads, for reports. No file is opened by it.
+    pub(crate) fn resolved(&self, asked: &Path, follow: Follow) -> PathBuf {
+        let absolute = self.environment.absolute(asked);
+        let usable = spelling::fault(asked.as_os_str().as_encoded_bytes(), cfg!(windows)).is_none();
+        usable.then(|| locate(&absolute, follow, self.shortcut).ok()).flatten().map_or(absolute, |located| located.path)
+    }
+
+    pub(crate) fn decide(&self, asked: &Path, access: Access, expect: Expect) -> Decision {
+        match self.examine(asked, access, expect) {
+            Ok((located, _)) => {
+                let mut decision = self.explain(asked, Some(&located.path), &located.hops, access, None);
+                if let Some(Obstacle::Io(error)) = located.obstacle {
+                    decision.trace.push(format!("the system stops the way there: {error}"));
+                }
+                decision
+            }
+            Err(decision) => *decision,
+        }
+    }
+
+    pub(crate) fn judge(&self, asked: &Path, access: Access, expect: Expect) -> Result<Target, Error> {
+        let (located, absolute) = self.examine(asked, access, expect).map_err(Error::Refused)?;
+        let is_folder = names_folder(asked, &located, expect);
+        let readable = access == Access::Read
+            || (self.denial(asked, &absolute, &located, is_folder, Access::Read).is_none()
+                && self.outside(&located.path, Access::Read).is_none());
+        Ok(self.admit(asked, absolute, located, expect, readable)?.0)
+    }
+
+    /// Judges a path for writing, and for reading too, as every change that builds on content needs.
+    pub(crate) fn judge_both(&self, asked: &Path, expect: Expect) -> Result<Target, Error> {
+        let target = self.judge(asked, Access::Write, expect)?;
+        if target.readable {
+            return Ok(target);
+        }
+        self.judge(asked, Access::Read, expect)?;
+        Err(changed_meanwhile().at(asked).into())
+    }
+
+    /// Judges a file for reading and opens it through the handle that it was judged by.
+    pub(crate) fn open(&self, asked: &Path) -> Result<(File, Target), Error> {
+        let (located, absolute) = self.examine(asked, Access::Read, Expect::File).map_err(Error::Refused)?;
+        let (mut target, dir) = self.admit(asked, absolute, located, Expect::File, true)?;
+        let judged = target.stat.ok_or_else(|| self.missing_file(&target, &dir))?;
+        let file = sys::open_entry(&dir, leaf(&target.path), false).at(asked)?;
+        let opened = Stat::of_file(&file).at(asked)?;
+        if opened.kind != Kind::File {
+            return Err(self.refusal(&target, Access::Read, Objection::Special));
+        }
+        // An editor's save replaces the file, so another identity is judged and not turned away.
+        if opened.identity != judged.identity
+            && let Some(denial) =
+                self.denial_by_identity(&self.view_from(target.holder(), Access::Read), &opened, true, Access::Read)
+        {
+            return Err(self.refusal(&target, Access::Read, Objection::Protected(denial)));
+        }
+        target.stat = Some(opened);
+        Ok((file, target))
+    }
+
+    /// Points to a name that differs only in case, Unicode form or kind of space.
+    fn missing_file(&self, target: &Target, dir: &cap_std::fs::Dir) -> Failure {
+        let plain = |name: &std::ffi::OsStr| {
+            crate::policy::fold(name.to_string_lossy().replace(char::is_whitespace, " ").as_bytes()).into_owned()
+        };
+        let wanted = plain(leaf(&target.path));
+        let names = dir.entries().into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let twin = names.take(4096).find(|name| target.missing == 0 && plain(name) == wanted);
+        let failure = twin
+            .map_or_else(not_found, |name| Failure::new(Code::NotFound, format!("no such file, but {name:?} exists")));
+        failure.at(&target.asked)
+    }
+
+    /// Refuses to remove or make a link that protected names pass through.
+    pub(crate) fn require_nothing_beneath(&self, target: &Target) -> Result<(), Error> {
+        let denial = self
+            .denial_beneath(&target.path, Access::Write)
+            .or_else(|| self.denial_beneath(&target.path, Access::Read));
+        denial.map_or(Ok(()), |denial| Err(self.refusal(target, Access::Write, Objection::Protected(denial))))
+    }
+
+    fn refusal(&self, target: &Target, access: Access, objection: Objection<'_>) -> Error {
+        self.explain(&target.asked, Some(&target.path), &[], access, Some(objection)).into()
+    }
+
+    fn admit(
+        &self,
+        asked: &Path,
+        absolute: PathBuf,
+        located: Located,
+        expect: Expect,
+        readable: bool,
+    ) -> Result<(Target, cap_std::fs::Dir), Failure> {
+        let Located { dir, path, missing, stat, hops, obstacle } = located;
+        if let Some(Obstacle::Io(error)) = obstacle {
+            return Err(Failure::io(asked, &error));
+        }
+        let route = (!hops.is_empty()).then(|| (absolute, expect.follow()));
+        Ok((Target { path, asked: asked.to_owned(), stat, missing, readable, route, shortcut: self.shortcut }, dir))
+    }
+
+    fn examine(&self, asked: &Path, access: Access, expect: Expect) -> Result<(Located, PathBuf), Box<Decision>> {
+        let invalid = |cause: String| Box::new(self.explain(asked, None, &[], access, Some(Objection::Invalid(cause))));
+        if let Some(cause) = spelling::fault(asked.as_os_str().as_encoded_bytes(), cfg!(windows)) {
+            return Err(invalid(cause.to_owned()));
+        }
+        let absolute = self.environment.absolute(asked);
+        let located = locate(&absolute, expect.follow(), self.shortcut)
+            .map_err(|error| invalid(format!("it cannot be resolved: {error}")))?;
+        match self.objection(asked, &absolute, &located, access, expect) {
+            None => Ok((located, absolute)),
+            Some(objection) => {
+                let resolved =
+                    Some(located.path.as_path()).filter(|_| !matches!(located.obstacle, Some(Obstacle::Loop)));
+                Err(Box::new(self.explain(
+                    asked,
+                    resolved,
+                    &located.hops[..located.hops.len().min(8)],
+                    access,
+                    Some(objection),
+                )))
+            }
+        }
+    }
+
+    fn objection(
+        &self,
+        asked: &Path,
+        absolute: &Path,
+        located: &Located,
+        access: Access,
+        expect: Expect,
+    ) -> Option<Objection<'_>> {
+        let kind = located.stat.map(|stat| stat.kind);
+        match &located.obstacle {
+            Some(Obstacle::Loop) => {
+                return Some(Objection::Invalid("its links form a loop, or more than 40 in a row".to_owned()));
+            }
+            Some(Obstacle::NotAFolder(path)) if !matches!(expect, Expect::Planned { .. }) => {
+                return Some(Objection::Invalid(format!("{} is not a directory", utf8(path))));
+            }
+            _ if has_final_slash(asked) && (kind == Some(Kind::File) || (kind.is_none() && expect == Expect::File)) => {
+                return Some(Objection::Invalid("it ends in a slash but names no directory".to_owned()));
+            }
+            _ => {}
+        }
+        if let Some(denial) = self.denial(asked, absolute, located, names_folder(asked, located, expect), access) {
+            return Some(Objection::Protected(denial));
+        }
+        match kind {
+            Some(Kind::Folder) if expect == Expect::File => return Some(Objection::Folder),
+            Some(Kind::Special) if expect == Expect::File => return Some(Objection::Special),
+            // The kernel's links under /proc reach pipes and sockets that have no name.
+            None if located.hops.last().is_some_and(|hop| hop.link.starts_with("/proc") && hop.link.exists()) => {
+                return Some(Objection::Special);
+            }
+            _ => {}
+        }
+        if let Some(roots) = self.outside(&located.path, access) {
+            return Some(Objection::Outside(roots));
+        }
+        let removes = expect == Expect::Entry && access == Access::Write && kind.is_some();
+        let parent = located.path.parent().filter(|_| removes)?;
+        self.outside(parent, access).map(Objection::IsRoot)
+    }
+
+    fn outside(&self, path: &Path, access: Access) -> Option<&Roots> {
+        self.roots.iter().find(|roots| roots.access == access && !roots.admits(path))
+    }
+}
+
+fn has_final_slash(path: &Path) -> bool {
+    matches!(path.as_os_str().as_encoded_bytes(), [.., b'/'] | [.., b'/', b'.'])
+}
+
+/// Whether rules for files alone leave the path be.
+fn names_folder(asked: &Path, located: &Located, expect: Expect) -> bool {
+    match (located.stat.map(|stat| stat.kind), expect) {
+        (None | Some(Kind::Folder), Expect::Planned { is_folder }) => is_folder,
+        (Some(kind), _) => kind == Kind::Folder,
+        (None, _) => expect == Expect::Folder || has_final_slash(asked),
+    }
+}

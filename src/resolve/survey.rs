@@ -1,0 +1,208 @@
+//! Looks at protected places on the disk, to learn which other names their content has.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::SystemTime;
+
+use rustc_hash::FxHashMap;
+
+use super::locate::{Follow, locate};
+use crate::decision::Access;
+use crate::policy::{Cursor, Policy};
+use crate::sys::{self, Identity, Kind, Stat};
+
+/// With more names than this to look for, listing a folder is cheaper than asking for each.
+const MOST_PROBES: usize = 6;
+/// Links are sought in this many subfolders of a protected folder. Cloud tools keep large caches.
+const MOST_SUBFOLDERS: usize = 32;
+/// Stops at links that lead back to where they are.
+const MOST_NESTED_LINKS: usize = 6;
+/// File times may be this coarse, so a change so recent could be followed by one with the same time.
+const CLOCK_TICK_NANOS: i128 = 20_000_000;
+
+/// `real` is also reached as `spelling`, a name that some rule cares about.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Alias {
+    pub(super) real: PathBuf,
+    pub(super) spelling: PathBuf,
+}
+
+/// A folder whose entries a survey depends on.
+#[derive(Debug)]
+pub(super) struct Witness {
+    pub(super) path: PathBuf,
+    /// Identity and change time. `None` if the folder was not there.
+    pub(super) stamp: Option<(Identity, i128)>,
+    /// Whether every name in it matters, or only those that patterns mention.
+    pub(super) every_name: bool,
+}
+
+pub(super) fn stamp(folder: &Path) -> Option<(Identity, i128)> {
+    sys::peek(folder).ok().map(|stat| (stat.identity, stat.changed))
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Survey {
+    pub(super) links: Vec<Alias>,
+    pub(super) witnesses: Vec<Witness>,
+    /// The protected entries that were seen.
+    pub(super) entries: FxHashMap<Identity, Alias>,
+    /// A witness changed so recently that an equal stamp proves nothing.
+    pub(super) unsettled: bool,
+    /// Protected folders that were not searched to the bottom.
+    unfinished: Vec<Alias>,
+    /// The files in those, and when they were listed.
+    deep: Mutex<Option<(i128, FxHashMap<Identity, PathBuf>)>>,
+}
+
+impl Survey {
+    /// Searches from `folder` for the patterns in `cursor`.
+    pub(super) fn take(policy: &Policy, access: Access, folder: &Path, cursor: &Cursor) -> Self {
+        let mut surveyor = Surveyor { policy, access, survey: Self::default(), subfolders: 0, nested_links: 0 };
+        surveyor.visit(&Alias { real: folder.to_owned(), spelling: folder.to_owned() }, cursor);
+        let mut survey = surveyor.survey;
+        let now = sys::nanoseconds(SystemTime::now());
+        survey.unsettled = survey.witnesses.iter().filter_map(|witness| witness.stamp).any(|(_, changed)| {
+            let whole_seconds = changed % 1_000_000_000 == 0;
+            (now - changed).abs() < if whole_seconds { 2_000_000_000 } else { CLOCK_TICK_NANOS }
+        });
+        survey
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.links.is_empty() && self.entries.is_empty()
+    }
+
+    /// A protected name of the entry with this identity. A listing's inode is only a hint on
+    /// layered file systems, so it is confirmed.
+    pub(super) fn name_of(&self, identity: Identity) -> Option<&Alias> {
+        self.entries.get(&identity).filter(|entry| sys::peek(&entry.real).is_ok_and(|stat| stat.identity == identity))
+    }
+
+    /// As [`Self::name_of`], searching protected folders to the bottom. Gaining a name updates a
+    /// file's change time, which tells whether the last search could have missed it.
+    pub(super) fn deep_name_of(&self, file: &Stat) -> Option<PathBuf> {
+        let mut deep = self.deep.lock().unwrap_or_else(PoisonError::into_inner);
+        if deep.as_ref().is_none_or(|(listed, _)| file.changed + CLOCK_TICK_NANOS >= *listed) {
+            *deep = Some((sys::nanoseconds(SystemTime::now()), files_beneath(&self.unfinished)));
+        }
+        deep.as_ref()?.1.get(&file.identity).cloned()
+    }
+}
+
+fn files_beneath(folders: &[Alias]) -> FxHashMap<Identity, PathBuf> {
+    let mut files = FxHashMap::default();
+    let mut pending = folders.to_vec();
+    while let Some(folder) = pending.pop() {
+        for entry in std::fs::read_dir(&folder.real).into_iter().flatten().flatten() {
+            let spelling = folder.spelling.join(entry.file_name());
+            match sys::peek(&entry.path()) {
+                Ok(stat) if stat.kind == Kind::Folder => pending.push(Alias { real: entry.path(), spelling }),
+                Ok(stat) if stat.names > 1 => drop(files.insert(stat.identity, spelling)),
+                _ => {}
+            }
+        }
+    }
+    files
+}
+
+struct Surveyor<'a> {
+    policy: &'a Policy,
+    access: Access,
+    survey: Survey,
+    /// How many more subfolders of the present protected place may be searched.
+    subfolders: usize,
+    nested_links: usize,
+}
+
+impl Surveyor<'_> {
+    /// The stamp is taken before the folder is read, so a change in between shows next time.
+    fn witness(&mut self, folder: &Path, every_name: bool) -> Option<Identity> {
+        let known = self.survey.witnesses.iter_mut().find(|witness| witness.path.as_os_str() == folder.as_os_str());
+        if let Some(witness) = known {
+            witness.every_name |= every_name;
+            return witness.stamp.map(|(identity, _)| identity);
+        }
+        let stamp = stamp(folder);
+        self.survey.witnesses.push(Witness { path: folder.to_owned(), stamp, every_name });
+        stamp.map(|(identity, _)| identity)
+    }
+
+    fn matters(&self, cursor: &Cursor) -> bool {
+        self.policy.matcher.is_live(cursor, self.access) || self.policy.claims_content(cursor, self.access)
+    }
+
+    fn visit(&mut self, folder: &Alias, cursor: &Cursor) {
+        let matcher = &self.policy.matcher;
+        let inside = self.policy.claims_content(cursor, self.access);
+        let Some((device, _)) = self.witness(&folder.real, inside || matcher.takes_any_name(cursor)) else { return };
+        let literal: Vec<_> = matcher.literal_names(cursor, self.access).collect();
+        let lists = inside || literal.len() > MOST_PROBES || matcher.has_wildcards(cursor, self.access);
+        let mut entries: Vec<(OsString, Kind, Identity)> = Vec::new();
+        if let Some(listing) = lists.then(|| std::fs::read_dir(&folder.real).ok()).flatten() {
+            for entry in listing.flatten() {
+                let name = entry.file_name();
+                if let Ok(kind) = entry.file_type()
+                    && (inside || matcher.knows(cursor, &name))
+                {
+                    entries.push((name, kind.into(), (device, sys::listed_inode(&entry))));
+                }
+            }
+        } else {
+            for name in literal {
+                let found = sys::peek(&folder.real.join(name)).ok();
+                entries.extend(found.map(|stat| (name.to_owned(), stat.kind, stat.identity)));
+            }
+        }
+        for (name, kind, identity) in entries {
+            let entry = Alias { real: folder.real.join(&name), spelling: folder.spelling.join(&name) };
+            let step = |kind: Kind| matcher.step_nearby(cursor, &name, kind == Kind::Folder);
+            if kind != Kind::Link {
+                self.enter(entry, kind, identity, &step(kind), inside);
+            } else if (self.matters(&step(Kind::File)) || self.matters(&step(Kind::Folder)))
+                && let Some((target, stat)) = self.follow(entry)
+            {
+                self.nested_links += 1;
+                self.enter(target, stat.kind, stat.identity, &step(stat.kind), inside);
+                self.nested_links -= 1;
+            }
+        }
+    }
+
+    fn enter(&mut self, entry: Alias, kind: Kind, identity: Identity, cursor: &Cursor, was_inside: bool) {
+        let is_protected = self.policy.claims_content(cursor, self.access);
+        if is_protected {
+            self.survey.entries.insert(identity, entry.clone());
+        }
+        if kind != Kind::Folder || self.nested_links > MOST_NESTED_LINKS {
+            return;
+        }
+        let leads_on = self.policy.matcher.literal_names(cursor, self.access).next().is_some()
+            || self.policy.matcher.has_wildcards(cursor, self.access);
+        if is_protected && !was_inside {
+            self.subfolders = MOST_SUBFOLDERS;
+        } else if is_protected && self.subfolders > 0 {
+            self.subfolders -= 1;
+        } else if !leads_on {
+            self.survey.unfinished.extend(is_protected.then_some(entry));
+            return;
+        }
+        self.visit(&entry, cursor);
+    }
+
+    /// Records where a link leads, even if nothing is there yet.
+    fn follow(&mut self, link: Alias) -> Option<(Alias, Stat)> {
+        let located = locate(&link.real, Follow::All, false).ok()?;
+        let stops = located.hops.iter().skip(1).map(|hop| (&hop.link, &hop.spelling));
+        for (stop, real) in stops.chain([(&located.path, &located.path)]) {
+            // Any of these folders could gain a link that sends the path elsewhere.
+            for (height, folder) in stop.ancestors().skip(1).enumerate() {
+                // Higher up, only a folder's removal makes room for one, and that is always heard.
+                self.witness(folder, height <= located.missing);
+            }
+            self.survey.links.push(Alias { real: real.clone(), spelling: link.spelling.clone() });
+        }
+        Some((Alias { real: located.path, spelling: link.spelling }, located.stat?))
+    }
+}

@@ -1,0 +1,184 @@
+//! A path that the policy has allowed.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::Dir;
+
+use super::locate::{Follow, Obstacle, leaf, locate};
+use crate::error::{At, Code, Failure};
+use crate::sys::{self, Kind, Stat};
+
+/// Only the resolver makes one, and the verbs act on nothing else.
+///
+/// It keeps no handle, since a handle follows its folder wherever that is moved. Each use opens the
+/// judged path again and accepts no link on it.
+#[derive(Debug, Clone)]
+pub(crate) struct Target {
+    pub(super) path: PathBuf,
+    pub(super) asked: PathBuf,
+    pub(super) stat: Option<Stat>,
+    pub(super) missing: usize,
+    pub(super) readable: bool,
+    /// The absolute path that was asked for, if it led here through a link.
+    pub(super) route: Option<(PathBuf, Follow)>,
+    pub(super) shortcut: bool,
+}
+
+/// A target's folder, open, and what its name holds now.
+pub(crate) struct Place<'a> {
+    pub(crate) dir: Dir,
+    pub(crate) name: &'a OsStr,
+    pub(crate) stat: Option<Stat>,
+}
+
+pub(crate) fn changed_meanwhile() -> Failure {
+    Failure::new(Code::Conflict, "another process changed the path during the operation")
+}
+
+pub(crate) fn not_found() -> Failure {
+    Failure::new(Code::NotFound, "no such file or folder")
+}
+
+impl Target {
+    /// Absolute and free of links.
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn asked(&self) -> &Path {
+        &self.asked
+    }
+
+    /// What the path held when it was judged.
+    pub(crate) fn stat(&self) -> Option<&Stat> {
+        self.stat.as_ref()
+    }
+
+    pub(crate) fn kind(&self) -> Option<Kind> {
+        self.stat.map(|stat| stat.kind)
+    }
+
+    pub(crate) fn existing(&self) -> Result<&Stat, Failure> {
+        self.stat.as_ref().ok_or_else(|| not_found().at(&self.asked))
+    }
+
+    /// Whether the caller may see the content.
+    pub(crate) fn is_readable(&self) -> bool {
+        self.readable
+    }
+
+    /// The same path, once what it holds has been removed.
+    pub(crate) fn vacated(&self) -> Self {
+        Self { stat: None, ..self.clone() }
+    }
+
+    /// The same path, with what it holds now.
+    pub(crate) fn refreshed(&self) -> Result<Self, Failure> {
+        Ok(Self { stat: self.place()?.stat, missing: 0, ..self.clone() })
+    }
+
+    /// The folders that must be made first, outermost first. A rule covers all beneath it, so none
+    /// of them is protected.
+    pub(crate) fn missing_parents(&self) -> Vec<Self> {
+        let parents = self.path.ancestors().skip(1).take(self.missing).enumerate();
+        let parent = |(index, path): (usize, &Path)| Self {
+            path: path.to_owned(),
+            stat: None,
+            missing: self.missing - index - 1,
+            route: None,
+            ..self.clone()
+        };
+        let mut parents: Vec<Self> = parents.map(parent).collect();
+        parents.reverse();
+        parents
+    }
+
+    /// The deepest folder on the path that existed.
+    pub(crate) fn holder(&self) -> &Path {
+        self.path.ancestors().nth(self.missing + 1).unwrap_or(&self.path)
+    }
+
+    pub(crate) fn open_holder(&self) -> Result<Dir, Failure> {
+        self.open_folder(self.holder())
+    }
+
+    pub(crate) fn open_parent(&self) -> Result<Dir, Failure> {
+        self.open_folder(self.path.parent().unwrap_or(&self.path))
+    }
+
+    pub(crate) fn open_as_folder(&self) -> Result<Dir, Failure> {
+        self.open_folder(&self.path)
+    }
+
+    fn open_folder(&self, folder: &Path) -> Result<Dir, Failure> {
+        open_folder(folder, self.shortcut).at(&self.asked)
+    }
+
+    pub(crate) fn place(&self) -> Result<Place<'_>, Failure> {
+        let (dir, name) = (self.open_parent()?, leaf(&self.path));
+        let stat = match Stat::of_entry(&dir, name) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            stat => Some(stat.at(&self.asked)?),
+        };
+        Ok(Place { dir, name, stat })
+    }
+
+    /// The place, provided that it still holds what was judged.
+    pub(crate) fn unchanged_place(&self) -> Result<Place<'_>, Failure> {
+        let place = self.place()?;
+        match (&place.stat, &self.stat) {
+            (None, None) => Ok(place),
+            (Some(now), Some(then)) if now.is_still(then) => Ok(place),
+            _ => Err(changed_meanwhile().at(&self.asked)),
+        }
+    }
+
+    /// Opens the very file that was judged.
+    pub(crate) fn open(&self, write: bool) -> Result<File, Failure> {
+        let judged = self.existing()?;
+        let file = sys::open_entry(&self.open_parent()?, leaf(&self.path), write).at(&self.asked)?;
+        let is_same = Stat::of_file(&file).at(&self.asked)?.is_still(judged) && judged.kind == Kind::File;
+        if is_same { Ok(file) } else { Err(changed_meanwhile().at(&self.asked)) }
+    }
+
+    pub(crate) fn link_text(&self) -> Result<PathBuf, Failure> {
+        self.open_parent()?.read_link_contents(leaf(&self.path)).at(&self.asked)
+    }
+
+    /// Whether the path that was asked for still leads here.
+    pub(crate) fn is_still_reached(&self) -> bool {
+        self.route.as_ref().is_none_or(|(absolute, follow)| {
+            locate(absolute, *follow, self.shortcut).is_ok_and(|located| located.path == self.path)
+        })
+    }
+}
+
+/// Opens a resolved folder, and fails if a link has appeared on its path.
+pub(super) fn open_folder(folder: &Path, shortcut: bool) -> Result<Dir, Failure> {
+    if shortcut && let Some(dir) = sys::open_folder_without_links(folder) {
+        return Ok(dir);
+    }
+    // Locating any entry opens its folder.
+    let located = locate(&folder.join("x"), Follow::Nothing, false)?;
+    match located.obstacle {
+        _ if located.missing == 0 => Ok(located.dir),
+        Some(Obstacle::Io(error)) if !sys::is_absent(&error) => Err(error.into()),
+        _ => Err(changed_meanwhile()),
+    }
+}
+
+/// The name that a write has for the instant before it lands. The `staging` rule covers it.
+pub(crate) const STAGING_NAME: &str = ".saferoot-stage";
+
+/// A staging name that no other writer uses.
+pub(crate) fn staging_name() -> String {
+    format!("{STAGING_NAME}-{}", random_name())
+}
+
+pub(crate) fn random_name() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+}

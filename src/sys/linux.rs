@@ -1,0 +1,90 @@
+//! Linux calls that make the portable way faster or tidier. Each may be unavailable.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use cap_std::fs::Dir;
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, StatxAttributes, StatxFlags};
+use rustix::io::Errno;
+
+fn open_without_links(path: &Path, flags: OFlags) -> Option<File> {
+    let opened = rustix::fs::openat2(CWD, path, flags | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+    opened.ok().map(File::from)
+}
+
+/// Opens an absolute path in one call, provided that no link lies on it.
+pub(crate) fn open_folder_without_links(path: &Path) -> Option<Dir> {
+    open_without_links(path, OFlags::PATH | OFlags::DIRECTORY).map(Dir::from_std_file)
+}
+
+/// As [`open_folder_without_links`], for a file to read.
+pub(crate) fn open_file_without_links(path: &Path) -> Option<File> {
+    open_without_links(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)
+}
+
+/// A file with no name, which a crash cannot leave behind.
+pub(crate) fn create_unnamed(dir: &Dir, mode: u32) -> Option<File> {
+    // Naming it later needs procfs on older kernels.
+    static PROCFS: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| Path::new("/proc/self/fd").is_dir());
+    let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+    PROCFS.then(|| rustix::fs::openat(dir, ".", flags, Mode::from_raw_mode(mode)).ok())?.map(File::from)
+}
+
+/// Names a file from [`create_unnamed`], unless the name is taken.
+pub(crate) fn give_name(file: &File, dir: &Dir, name: &OsStr) -> io::Result<()> {
+    let by_descriptor = format!("/proc/self/fd/{}", file.as_raw_fd());
+    Ok(rustix::fs::linkat(CWD, by_descriptor, dir, name, AtFlags::SYMLINK_FOLLOW)?)
+}
+
+pub(crate) fn is_mount_point(dir: &Dir, name: &OsStr) -> bool {
+    let status = rustix::fs::statx(dir, name, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty());
+    status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
+}
+
+/// Hears of entries that come and go in watched folders. The kernel queues an event before the
+/// call that caused it returns, so silence means that nothing has changed.
+#[derive(Debug)]
+pub(crate) struct Watcher(OwnedFd);
+
+impl Watcher {
+    pub(crate) fn new() -> Option<Self> {
+        inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok().map(Self)
+    }
+
+    pub(crate) fn watch(&self, folder: &Path) -> Option<i32> {
+        let entries = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
+        let own = WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
+        inotify::add_watch(&self.0, folder, entries | own).ok()
+    }
+
+    /// Drains the events. One about a file counts if `matters` says so, and any other always counts.
+    pub(crate) fn heard_change(&self, matters: impl Fn(i32, &OsStr) -> bool) -> bool {
+        let mut buffer = [MaybeUninit::uninit(); 2048];
+        let mut events = inotify::Reader::new(&self.0, &mut buffer);
+        let mut changed = false;
+        loop {
+            match events.next() {
+                Ok(event) => {
+                    let file = event.file_name().filter(|_| !event.events().contains(ReadFlags::ISDIR));
+                    changed =
+                        changed || file.is_none_or(|name| matters(event.wd(), OsStr::from_bytes(name.to_bytes())));
+                }
+                Err(error) => return changed || error != Errno::AGAIN,
+            }
+        }
+    }
+}
+
+/// Sets the disk to work on a large file, so that hashing it overlaps with the sync to come.
+pub(crate) fn start_writeback(file: &File, len: usize) {
+    if len >= 64 << 10 {
+        // Pages under writeback are kept, so the read-back still finds them.
+        let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
+    }
+}

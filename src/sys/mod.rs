@@ -1,0 +1,118 @@
+//! What differs between platforms, and every use of ambient authority by the file tools.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
+mod shortcuts;
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, Metadata, OpenOptions};
+
+pub(crate) use self::platform::*;
+pub(crate) use self::shortcuts::*;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    File,
+    Folder,
+    Link,
+    /// A FIFO, socket or device.
+    Special,
+}
+
+impl Kind {
+    fn of(is_file: bool, is_folder: bool, is_link: bool) -> Self {
+        match (is_file, is_folder, is_link) {
+            (_, _, true) => Self::Link,
+            (_, true, _) => Self::Folder,
+            (true, ..) => Self::File,
+            _ => Self::Special,
+        }
+    }
+}
+
+impl From<std::fs::FileType> for Kind {
+    fn from(kind: std::fs::FileType) -> Self {
+        Self::of(kind.is_file(), kind.is_dir(), kind.is_symlink())
+    }
+}
+
+impl From<cap_std::fs::FileType> for Kind {
+    fn from(kind: cap_std::fs::FileType) -> Self {
+        Self::of(kind.is_file(), kind.is_dir(), kind.is_symlink())
+    }
+}
+
+/// Device and inode: the same for every name of one file.
+pub(crate) type Identity = (u64, u64);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Stat {
+    pub(crate) kind: Kind,
+    pub(crate) identity: Identity,
+    pub(crate) names: u64,
+    pub(crate) len: u64,
+    pub(crate) mode: u32,
+    pub(crate) owner: (u32, u32),
+    /// Nanoseconds since 1970.
+    pub(crate) modified: i128,
+    /// When the content, the metadata or a name last changed.
+    pub(crate) changed: i128,
+}
+
+impl Stat {
+    pub(crate) fn of_file(file: &File) -> io::Result<Self> {
+        Ok(Self::from(&Metadata::from_file(file)?))
+    }
+
+    pub(crate) fn of_entry(dir: &Dir, name: &OsStr) -> io::Result<Self> {
+        Ok(Self::from(&dir.symlink_metadata(name)?))
+    }
+
+    /// Whether this is still the entry that `earlier` described, as far as metadata can tell.
+    pub(crate) fn is_still(&self, earlier: &Self) -> bool {
+        let content = |stat: &Self| (stat.kind == Kind::File).then_some((stat.identity, stat.len, stat.modified));
+        self.kind == earlier.kind && content(self) == content(earlier)
+    }
+}
+
+/// Nanoseconds since 1970.
+pub(crate) fn nanoseconds(time: std::time::SystemTime) -> i128 {
+    time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i128)
+}
+
+/// The handle that every walk starts from: `/`, or a drive.
+pub(crate) fn open_root(root: &Path) -> io::Result<Dir> {
+    Dir::open_ambient_dir(root, cap_std::ambient_authority())
+}
+
+/// Opens one entry without following a link or waiting on a FIFO.
+pub(crate) fn open_entry(dir: &Dir, name: &OsStr, write: bool) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options.read(!write).write(write).follow(FollowSymlinks::No).nonblock(true);
+    Ok(dir.open_with(name, &options)?.into_std())
+}
+
+/// Reads one of saferoot's own settings files, which the policy does not govern. `None` if absent.
+pub(crate) fn read_settings(path: &Path, limit: u64) -> io::Result<Option<String>> {
+    let metadata = match std::fs::metadata(path) {
+        Err(error) if is_absent(&error) && !path.is_symlink() => return Ok(None),
+        other => other?,
+    };
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    crate::error::within_limit("the file", metadata.len(), limit).map_err(io::Error::other)?;
+    io::read_to_string(File::open(path)?.take(limit)).map(Some)
+}
+
+pub(crate) fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}

@@ -1,0 +1,153 @@
+//! Calls that every Unix has.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, DirEntryExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{Dir, Metadata, MetadataExt};
+use nix::unistd::{Uid, User};
+use rustix::fs::{Access, AtFlags, Mode, OFlags, RenameFlags, XattrFlags};
+use rustix::io::Errno;
+
+use super::Stat;
+
+impl From<&Metadata> for Stat {
+    fn from(metadata: &Metadata) -> Self {
+        let time = |seconds: i64, nanos: i64| i128::from(seconds) * 1_000_000_000 + i128::from(nanos);
+        Self {
+            kind: metadata.file_type().into(),
+            identity: (metadata.dev(), metadata.ino()),
+            names: metadata.nlink(),
+            len: metadata.len(),
+            mode: metadata.mode() & 0o7777,
+            owner: (metadata.uid(), metadata.gid()),
+            modified: time(metadata.mtime(), metadata.mtime_nsec()),
+            changed: time(metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+}
+
+/// Looks at a path without opening it or following its last name.
+pub(crate) fn peek(path: &Path) -> io::Result<Stat> {
+    Ok(Stat::from(&Metadata::from_just_metadata(std::fs::symlink_metadata(path)?)))
+}
+
+/// The inode that a listing reports, which saves a call for each entry.
+pub(crate) fn listed_inode(entry: &std::fs::DirEntry) -> u64 {
+    entry.ino()
+}
+
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> Cow<'_, Path> {
+    Cow::Borrowed(Path::new(OsStr::from_bytes(bytes)))
+}
+
+/// An account's home, by default this process's own.
+pub(crate) fn account_home(name: Option<&str>) -> Option<PathBuf> {
+    let user = name.map_or_else(|| User::from_uid(Uid::effective()), User::from_name);
+    Some(user.ok()??.dir)
+}
+
+/// A handle that can be locked and synced, which a directory's own handle cannot.
+pub(crate) fn open_for_sync(dir: &Dir) -> io::Result<File> {
+    Ok(rustix::fs::openat(dir, ".", OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?.into())
+}
+
+pub(crate) fn create_new(dir: &Dir, name: &OsStr, mode: u32) -> io::Result<File> {
+    let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    Ok(rustix::fs::openat(dir, name, flags, Mode::from_raw_mode(mode as _))?.into())
+}
+
+pub(crate) fn create_link(dir: &Dir, name: &OsStr, target: &Path) -> io::Result<()> {
+    dir.symlink_contents(target, name)
+}
+
+/// Renames unless the new name is taken.
+pub(crate) fn rename_new(from: &Dir, old: &OsStr, to: &Dir, new: &OsStr) -> io::Result<()> {
+    match rustix::fs::renameat_with(from, old, to, new, RenameFlags::NOREPLACE) {
+        // NFS and most FUSE file systems lack the flag. The folder's lock covers the gap.
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => match to.symlink_metadata(new) {
+            Err(error) if super::is_absent(&error) => from.rename(old, to, new),
+            Err(error) => Err(error),
+            Ok(_) => Err(Errno::EXIST.into()),
+        },
+        other => Ok(other?),
+    }
+}
+
+/// Fails as opening the entry for writing would.
+pub(crate) fn require_writable(dir: &Dir, name: &OsStr) -> io::Result<()> {
+    match rustix::fs::accessat(dir, name, Access::WRITE_OK, AtFlags::empty()) {
+        // A running program can be replaced, though not written.
+        Err(Errno::TXTBSY) => Ok(()),
+        other => Ok(other?),
+    }
+}
+
+pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+    file.set_permissions(std::fs::Permissions::from_mode(mode))
+}
+
+pub(crate) fn set_owner(file: &File, (user, group): (u32, u32)) -> io::Result<()> {
+    std::os::unix::fs::fchown(file, Some(user), Some(group)).inspect_err(|_| {
+        // Someone who cannot give a file away may still be in its group.
+        let _ = std::os::unix::fs::fchown(file, None, Some(group));
+    })
+}
+
+/// Gives `to` exactly the extended attributes of `from`. ACLs are among them.
+pub(crate) fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
+    let wanted = attribute_names(from)?;
+    let mut outcome = Ok(());
+    if attribute_names(to)?.iter().any(|name| name == ACL) && !wanted.iter().any(|name| name == ACL) {
+        outcome = rustix::fs::fremovexattr(to, ACL);
+    }
+    // Capabilities belong to the old content, as the set-id bits do.
+    for name in wanted.iter().filter(|name| *name != b"security.capability") {
+        let value = sized(|buffer| rustix::fs::fgetxattr(from, &name[..], buffer));
+        outcome =
+            outcome.and(value.and_then(|value| rustix::fs::fsetxattr(to, &name[..], &value, XattrFlags::empty())));
+    }
+    Ok(outcome?)
+}
+
+const ACL: &[u8] = b"system.posix_acl_access";
+
+fn attribute_names(file: &File) -> io::Result<Vec<Vec<u8>>> {
+    match sized(|buffer| rustix::fs::flistxattr(file, buffer)) {
+        Err(Errno::NOTSUP | Errno::NOSYS) => Ok(Vec::new()),
+        list => Ok(list?.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(Vec::from).collect()),
+    }
+}
+
+/// Asks a call for its size, then for its bytes.
+fn sized(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> rustix::io::Result<Vec<u8>> {
+    let mut buffer = vec![0; call(&mut [])?];
+    if !buffer.is_empty() {
+        let length = call(&mut buffer)?;
+        buffer.truncate(length);
+    }
+    Ok(buffer)
+}
+
+/// Makes a folder of saferoot's own, and its parents, for the owner alone.
+#[cfg(feature = "journal")]
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Makes a file of saferoot's own, for the owner alone.
+#[cfg(feature = "journal")]
+pub(crate) fn create_private_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+/// A large patch holds a descriptor for each folder and staged file.
+pub(crate) fn allow_many_open_files() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}

@@ -1,0 +1,63 @@
+use rstest::rstest;
+
+use super::{apply, parse};
+use crate::{Code, Failure};
+
+fn patched(file: &str, patch: &str) -> Result<String, Failure> {
+    let sections = parse(patch.as_bytes())?;
+    Ok(String::from_utf8(apply(file.as_bytes(), &sections[0].hunks, &mut Vec::new())?).unwrap())
+}
+
+fn v4a(body: &str) -> String {
+    format!("*** Begin Patch\n*** Update File: f\n{body}*** End Patch\n")
+}
+
+fn unified(body: &str) -> String {
+    format!("--- a/f\n+++ b/f\n{body}")
+}
+
+#[rstest]
+#[case::plain("a\nb\nc\n", v4a(" a\n-b\n+B\n"), "a\nB\nc\n")]
+#[case::codex_hint("fn a\n x\nfn b\n x\n", v4a("@@ fn b\n- x\n+ y\n"), "fn a\n x\nfn b\n y\n")]
+#[case::hermes_hint("fn a\nfn b\n", v4a("@@ fn a @@\n+new\n"), "fn a\nnew\nfn b\n")]
+#[case::stacked_hints("A\nf\nx\nB\nf\nx\n", v4a("@@ B\n@@ f\n-x\n+y\n"), "A\nf\nx\nB\nf\ny\n")]
+#[case::end_of_file("x\nx\n", v4a("-x\n+y\n*** End of File\n"), "x\ny\n")]
+#[case::only_additions("a", v4a("+b\n"), "a\nb")]
+#[case::out_of_order("a\nb\nc\n", v4a("-c\n+C\n@@\n-a\n+A\n"), "A\nb\nC\n")]
+#[case::shared_context("a\nb\nc\n", v4a("-a\n+A\n b\n@@\n b\n-c\n+C\n"), "A\nb\nC\n")]
+#[case::gap_as_context("a\n\nb\n", v4a(" a\n\n-b\n+B\n"), "a\n\nB\n")]
+#[case::gap_as_nothing("a\nb\n", v4a(" a\n\n-b\n+B\n\n"), "a\nB\n")]
+#[case::crlf_file("\u{feff}a\r\nb\r\n", v4a("-a\n+A\n+A2\n b\n"), "\u{feff}A\r\nA2\r\nb\r\n")]
+#[case::crlf_patch("a\nb\n", format!("\u{feff}{}", v4a("-a\n+A\n").replace('\n', "\r\n")), "A\nb\n")]
+#[case::no_final_newline("a\nb", v4a("-b\n+B\n"), "a\nB")]
+#[case::indent("  a\n  b\n", v4a(" a\n-b\n+B\n"), "  a\n  B\n")]
+#[case::marker_as_content("a\n", v4a(" a\n+*** End Patch\n"), "a\n*** End Patch\n")]
+#[case::wrapped("a\n", format!("apply_patch <<'EOF'\n{}EOF\n", v4a("-a\n+b\n")), "b\n")]
+#[case::by_position("x\nx\nx\n", unified("@@ -2 +2 @@\n-x\n+y\n"), "x\ny\nx\n")]
+#[case::drifted("new\na\nb\n", unified("@@ -1,2 +1,2 @@\n a\n-b\n+B\n"), "new\na\nB\n")]
+#[case::newline_added("a", unified("@@ -1 +1 @@\n-a\n\\ No newline at end of file\n+a\n"), "a\n")]
+#[case::newline_removed("a\n", unified("@@ -1 +1 @@\n-a\n+a\n\\ No newline at end of file\n"), "a")]
+#[case::endings_changed("a\r\n", unified("@@ -1 +1 @@\n-a\r\n+a\n"), "a\n")]
+#[case::lf_patch_on_crlf("a\r\nb\r\n", unified("@@ -1,2 +1,2 @@\n a\n-b\n+B\n"), "a\r\nB\r\n")]
+#[case::dashes_as_content("-- a\n", unified("@@ -1 +1 @@\n--- a\n+++ b\n-- \n2.47\n"), "++ b\n")]
+fn applies(#[case] file: &str, #[case] patch: String, #[case] expected: &str) {
+    assert_eq!(patched(file, &patch).unwrap(), expected);
+}
+
+#[rstest]
+#[case("hello".into(), Code::InvalidInput, "patch line 1: this is no patch")]
+#[case("*** Begin Patch\n*** Update File: f\n-a\n".into(), Code::InvalidInput, "patch line 3: `*** End Patch` is missing")]
+#[case(v4a(""), Code::InvalidInput, "patch line 2: the update has no hunk")]
+#[case(v4a("-a\n*** Rename File: g\n"), Code::InvalidInput, "patch line 4: unknown")]
+#[case("*** Add File: f\n+a\nb\n".into(), Code::InvalidInput, "patch line 3")]
+#[case(unified("@@ -1,2 +1,2 @@\n-a\n+b\n"), Code::InvalidInput, "does not have the lines")]
+#[case(unified("@@ -1 +1 @@\n-a\n+b\n+c\n"), Code::InvalidInput, "patch line 6")]
+#[case(unified("@@ one @@\n"), Code::InvalidInput, "patch line 3")]
+#[case("diff --git a/f b/f\nBinary files a/f and b/f differ\n".into(), Code::InvalidInput, "binary")]
+#[case(v4a("-x\n+y\n"), Code::Ambiguous, "lines 2, 3")]
+#[case(v4a("-a\n+y\n@@\n-a\n+z\n"), Code::Ambiguous, "two hunks")]
+#[case(v4a("-nothing\n"), Code::NoMatch, "hunk at patch line 3")]
+fn fails(#[case] patch: String, #[case] code: Code, #[case] message: &str) {
+    let failure = patched("a\nx\nx\n", &patch).unwrap_err();
+    assert!(failure.code() == code && failure.message().contains(message), "{failure:?}");
+}

@@ -1,0 +1,14 @@
+//! Tests on real files and processes. They share one binary, since linking is the slow part.
+
+#![cfg(unix)]
+
+mod cli;
+mod journal;
+mod patches;
+mod paths;
+mod races;
+mod search;
+mod secrets;
+mod support;
+mod tree;
+mod writes;

@@ -1,0 +1,78 @@
+//! Patches on real trees.
+
+use rstest::rstest;
+use saferoot::{Action, Code, Status};
+
+use crate::support::{World, code, finish, snapshot};
+
+#[test]
+fn both_v4a_dialects_apply() {
+    let world = World::new(&["a: 1\n", "b: 2\n", "c: 3\n", "d: 4\n"]);
+    world.chmod("b", 0o755);
+    let patch = "*** Begin Patch\n*** Add File: n/e\n+5\n*** Update File: a\n-1\n+one\n*** Update File: b\n*** Move to: m/b\n@@\n-2\n+two\n\
+                 *** Move File: c -> c2\n***Delete  File:d\n*** Update File: ./a\n+more\n*** End Patch";
+    let actions: Vec<_> =
+        world.guard().patch(patch).into_iter().map(|receipt| receipt.into_result().unwrap().action()).collect();
+    assert_eq!(actions, [Action::Edited, Action::Moved, Action::Moved, Action::Created, Action::Deleted]);
+    assert_eq!(["a", "m/b", "c2", "n/e"].map(|name| world.read(name)), ["one\nmore\n", "two\n", "3\n", "5\n"]);
+    assert!(world.mode("m/b") == 0o755 && !["b", "c", "d"].iter().any(|name| world.exists(name)));
+}
+
+#[rstest]
+#[case("*** Add File: .env\n+K=1", Status::Refused)]
+#[case("*** Add File: ../outside/a\n+x", Status::Refused)]
+#[case("*** Move File: .env.local -> open", Status::Refused)]
+#[case("*** Add File: b\n+x", Status::Failed)]
+#[case("*** Add File: d\n+x", Status::Failed)]
+#[case("*** Add File: new/a/b\n+x", Status::Failed)]
+#[case("*** Move File: b -> .env.local", Status::Failed)]
+#[case("*** Update File: b\n-absent", Status::Failed)]
+#[case("*** Delete File: missing", Status::Failed)]
+fn one_bad_section_changes_nothing(#[case] last: &str, #[case] worst: Status) {
+    let world = World::new(&["a: 1\n", "b: 2\n", "c: 3\n", "d/f: x", ".env.local: K=1\n"]);
+    let before = world.snapshot();
+    let receipts = world
+        .journalled()
+        .patch(format!("*** Update File: a\n-1\n+one\n*** Delete File: c\n*** Add File: new/a\n+x\n{last}\n"));
+    assert!(
+        receipts.len() >= 4 && receipts.iter().all(|receipt| receipt.footer().contains("NOT WRITTEN")),
+        "{receipts:#?}"
+    );
+    let culprits: Vec<_> =
+        receipts.iter().filter(|receipt| code(receipt) != Some(Code::Aborted)).map(saferoot::Receipt::status).collect();
+    assert_eq!((culprits, world.snapshot()), (vec![worst], before));
+}
+
+/// Each commit is replayed from git's own diff, and then all are undone.
+#[test]
+fn git_diffs_give_the_tree_that_git_has() {
+    let world = World::new(&[]).with_var("SAFEROOT_SESSION", "replay");
+    let commits = [
+        r#"seq 100 > long; printf 'a\r\nb\r\n' > crlf; printf 'no end' > bare; : > empty; mkdir -p d/e; seq 50 > d/e/f; echo x > 'é "q" \ x'; echo y > 'a b'"#,
+        r#"sed -i.old 's/^5$/five/; /^60$/d; s/^100$/100\n101/' long; rm long.old; printf 'a\r\nB\r\nc\n' > crlf; echo ' now' >> bare; chmod +x empty; ln -s long link; echo z >> 'a b'"#,
+        r#"mv d/e/f 'moved file'; echo 51 >> 'moved file'; rm -r d 'é "q" \ x'; cp long copy; echo 0 >> long; ln -sf bare link; printf '\357\273\277caf\351' > latin"#,
+        r#"rm bare link empty; mkdir bare; echo in > bare/file; echo plain > link; mv long t; mv 'moved file' long; mv t 'moved file'; printf 'a\nB\nc\n' > crlf"#,
+        r#"rm -r bare; echo file again > bare; printf 'caf\351\n' > latin; : > crlf"#,
+    ];
+    let git = |script: &str| {
+        let script =
+            format!("export GIT_DIR=\"$PWD/../git\" GIT_WORK_TREE=\"$PWD/../outside\"; cd ../outside; {script}");
+        world
+            .command("sh")
+            .args(["-ec", &script])
+            .output()
+            .map(|output| output.status.success().then_some(output.stdout))
+            .unwrap()
+            .unwrap()
+    };
+    git(
+        "git init -q; git config user.name t; git config user.email t@example.com; git commit -q --allow-empty -m start",
+    );
+    for commit in commits {
+        let diff = git(&format!("{commit}; git add -A; git commit -qm next; git diff -C --find-copies-harder HEAD~"));
+        finish(world.command(crate::support::BINARY).arg("patch"), &diff).expect(0, "VERIFIED");
+        assert_eq!(world.snapshot(), snapshot(&world.path("../outside")), "{commit}");
+    }
+    world.run(&["undo", "--all"]).expect(0, "VERIFIED");
+    assert_eq!(world.snapshot(), Default::default());
+}

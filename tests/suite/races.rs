@@ -1,0 +1,92 @@
+//! Rival writers, and folders that turn into links.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rstest::rstest;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+
+use crate::support::{SECRET, World, snapshot};
+
+const ATTEMPTS: usize = 20_000;
+
+/// Tries a read and a write again and again while `d` swaps with a link to `victim`. Returns whether
+/// anything there was read or changed, and how many attempts succeeded.
+fn race(
+    world: &World,
+    victim: &str,
+    read: impl Fn(&Path) -> Option<Vec<u8>>,
+    write: impl Fn(&Path) -> bool,
+) -> (bool, usize) {
+    world.add(&["d/f: plain", &format!("{victim}/f: {SECRET}"), &format!("l -> {victim}")]);
+    let (before, done, path) = (snapshot(&world.path(victim)), AtomicBool::new(false), world.path("d/f"));
+    let (mut leaked, mut succeeded) = (false, 0);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                renameat_with(CWD, world.path("d"), CWD, world.path("l"), RenameFlags::EXCHANGE).unwrap();
+            }
+        });
+        for _ in 0..ATTEMPTS / 2 {
+            let content = read(&path);
+            leaked |= content.as_deref() == Some(SECRET.as_bytes());
+            succeeded += usize::from(content.is_some()) + usize::from(write(&path));
+        }
+        done.store(true, Ordering::Relaxed);
+    });
+    (leaked || snapshot(&world.path(victim)) != before, succeeded)
+}
+
+#[rstest]
+fn nothing_escapes_through_a_swapped_folder(
+    #[values("../outside", ".ssh")] victim: &str,
+    #[values("fast", "walk")] resolver: &str,
+) {
+    let world = World::new(&[]).with_var("SAFEROOT_RESOLVER", resolver);
+    let guard = saferoot::Guard::builder().environment(world.environment()).read_root(".").build().unwrap();
+    let (escaped, succeeded) =
+        race(&world, victim, |path| guard.read(path).ok(), |path| guard.write(path, "new").is_verified());
+    assert!(!escaped && succeeded > 0);
+}
+
+/// Shows that the race above is a real test. One busy core may need several rounds to lose it.
+#[rstest]
+fn canonicalize_then_open_escapes(#[values("../outside", ".ssh")] victim: &str) {
+    assert!((0..50).any(|_| {
+        let world = World::new(&[]);
+        let judged = |path: &Path| path.canonicalize().ok().filter(|real| real.starts_with(world.path("d")));
+        race(
+            &world,
+            victim,
+            |path| std::fs::read(judged(path)?).ok(),
+            |path| judged(path).is_some_and(|real| std::fs::write(real, "new").is_ok()),
+        )
+        .0
+    }));
+}
+
+#[test]
+fn four_processes_lose_no_edit() {
+    let lines = |word: &str| (0..1000).map(|number| format!("<{word} {number}>\n")).collect::<String>();
+    let world = World::new(&[&format!("a: {}", lines("old"))]);
+    std::thread::scope(|scope| {
+        for writer in 0..4 {
+            let world = &world;
+            scope.spawn(move || {
+                for number in (writer..1000).step_by(4) {
+                    let ran = world.run(&[
+                        "edit",
+                        "a",
+                        "--old",
+                        &format!("<old {number}>"),
+                        "--new",
+                        &format!("<new {number}>"),
+                    ]);
+                    assert!(ran.code == 0 && ran.stdout.ends_with(")\n"), "{ran:?}");
+                }
+            });
+        }
+    });
+    assert_eq!(world.read("a"), lines("new"));
+    assert_eq!(world.run(&["log", "--status", "verified"]).stdout.lines().count(), 1000);
+}
