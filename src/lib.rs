@@ -50,6 +50,8 @@ mod error;
 mod guard;
 #[cfg(feature = "journal")]
 mod journal;
+#[cfg(feature = "cli")]
+mod mcp;
 mod policy;
 mod receipt;
 mod resolve;

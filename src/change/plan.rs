@@ -130,7 +130,8 @@ impl<'a> Plan<'a> {
         let is_subsumed = |target: &Target| target.path().parent().is_some_and(|parent| removed.contains(parent));
         let mut folders: BTreeMap<Option<&Path>, (&Target, Vec<usize>)> = BTreeMap::new();
         for step in steps.iter().filter(|step| !(matches!(step.op, Op::Remove) && is_subsumed(&step.target))) {
-            let left = if let Op::Move { from, .. } = &step.op { Some(from) } else { None };
+            let left =
+                if let Op::Move { from, .. } = &step.op { Some(from).filter(|from| !is_subsumed(from)) } else { None };
             for target in left.into_iter().chain([&step.target]) {
                 folders.entry(target.path().parent()).or_insert((target, Vec::new())).1.push(step.receipt);
             }

@@ -58,6 +58,19 @@ pub(super) enum Command {
     Change(files::Change),
     #[command(flatten)]
     History(history::History),
+    /// Serve the file tools to an MCP client on standard input and output
+    #[command(after_help = "Example:\n  saferoot mcp ~/project ~/notes")]
+    Mcp {
+        /// The folders that may be read and written. With none, the client's roots are used
+        #[arg(value_name = "DIR")]
+        folders: Vec<PathBuf>,
+        /// Hide the tools that change things
+        #[arg(long)]
+        read_only: bool,
+        /// Report refusals as ordinary results, for clients that disable a server after errors
+        #[arg(long)]
+        refusals_as_results: bool,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }

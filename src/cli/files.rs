@@ -282,10 +282,7 @@ fn perform(guard: &Guard, command: Change) -> Result<Vec<Receipt>, Failure> {
                 .into_iter()
                 .zip(new)
                 .map(|(old, new)| Edit::new(old.into_encoded_bytes(), new.into_encoded_bytes()));
-            vec![
-                unless_dry(dry_run)
-                    .edit(path, &edits.map(|edit| if all { edit.all() } else { edit }).collect::<Vec<_>>()),
-            ]
+            vec![unless_dry(dry_run).edit(path, &edits.map(|edit| edit.all_if(all)).collect::<Vec<_>>())]
         }
         Change::Patch { dry_run } => unless_dry(dry_run).patch(read_stdin("the patch", MAX_PATCH_BYTES)?),
         Change::Mv { from, to } => vec![guard.rename(from, to)],

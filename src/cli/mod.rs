@@ -62,6 +62,10 @@ fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exi
         Command::Look(look) => files::look(&globals.guard()?, look, out),
         Command::Change(change) => Ok(files::change(globals.guard(), change, out)),
         Command::History(history) => history::run(&globals.guard()?, history, globals, out),
+        Command::Mcp { folders, read_only, refusals_as_results } => {
+            crate::mcp::serve(globals.builder(), &folders, crate::mcp::Options { read_only, refusals_as_results })?;
+            Ok(Exit::DONE)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "saferoot", &mut script);

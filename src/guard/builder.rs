@@ -22,9 +22,11 @@ use crate::resolve::{Limit, Resolver};
 #[must_use]
 pub struct GuardBuilder {
     environment: Option<Environment>,
+    working_directory: Option<PathBuf>,
     limits: Vec<Limit>,
     policy_files: Vec<PathBuf>,
     session: Option<String>,
+    default_session: Option<String>,
     #[cfg(feature = "journal")]
     journal: bool,
 }
@@ -33,6 +35,12 @@ impl GuardBuilder {
     /// Uses this environment instead of the process's.
     pub fn environment(self, environment: Environment) -> Self {
         Self { environment: Some(environment), ..self }
+    }
+
+    /// Resolves the agent's relative paths against this folder. Relative roots and policy files are
+    /// still taken from the environment's own directory, so an agent's `cd` cannot move them.
+    pub fn working_directory(self, folder: impl AsRef<Path>) -> Self {
+        Self { working_directory: Some(folder.as_ref().to_owned()), ..self }
     }
 
     /// Limits writes to this folder and any others given so. `HERMES_WRITE_SAFE_ROOT` still applies.
@@ -67,6 +75,11 @@ impl GuardBuilder {
         Self { session: Some(session.into()), ..self }
     }
 
+    /// The session to use if neither the caller nor the environment names one.
+    pub(crate) fn default_session(self, session: String) -> Self {
+        Self { default_session: Some(session), ..self }
+    }
+
     /// Records attempts and keeps previous versions, for history and undo.
     #[cfg(feature = "journal")]
     pub fn journal(self) -> Self {
@@ -80,10 +93,13 @@ impl GuardBuilder {
     pub fn build(self) -> Result<Guard, Failure> {
         let environment = self.environment.map_or_else(Environment::from_process, Ok)?;
         Ok(Guard {
-            session: self.session.or_else(|| environment.text("SAFEROOT_SESSION").map(str::to_owned)),
+            session: self
+                .session
+                .or_else(|| environment.text("SAFEROOT_SESSION").map(str::to_owned))
+                .or(self.default_session),
             #[cfg(feature = "journal")]
             journal: self.journal.then(|| crate::journal::Journal::new(&environment)).transpose()?.map(Arc::new),
-            resolver: Arc::new(Resolver::new(environment, self.limits, &self.policy_files)?),
+            resolver: Arc::new(Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?),
             dry_run: false,
         })
     }

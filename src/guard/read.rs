@@ -33,7 +33,7 @@ impl Reader {
 }
 
 /// How many bytes hold the first `lines` lines of `bytes`, and how many lines end in them.
-fn span_of_lines(bytes: &[u8], lines: u64) -> (usize, u64) {
+pub(crate) fn span_of_lines(bytes: &[u8], lines: u64) -> (usize, u64) {
     let present = memchr::memchr_iter(b'\n', bytes).count() as u64;
     match lines.checked_sub(1) {
         _ if present < lines => (bytes.len(), present),
@@ -57,7 +57,7 @@ impl Read for Reader {
     }
 }
 
-fn read_at_most(file: File, len: u64, limit: u64) -> Result<Vec<u8>, Failure> {
+pub(crate) fn read_at_most(file: File, len: u64, limit: u64) -> Result<Vec<u8>, Failure> {
     within_limit("the file", len, limit)?;
     let mut bytes = Vec::with_capacity(len as usize + 1);
     file.take(limit + 1).read_to_end(&mut bytes)?;

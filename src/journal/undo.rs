@@ -109,16 +109,10 @@ impl Journal {
         })
     }
 
-    /// A change's session, and whether it has been undone.
-    pub(crate) fn standing(&self, change: u64) -> Result<Option<(Option<String>, bool)>, Failure> {
-        self.read(|connection| {
-            let row = connection.query_row(
-                "SELECT session, undone FROM events WHERE id = ?1 AND change = ?1",
-                [change as i64],
-                |row| Ok((row.get(0)?, row.get(1)?)),
-            );
-            Ok(row.optional()?)
-        })
+    /// `None` if there is no such change.
+    pub(crate) fn is_undone(&self, change: u64) -> Result<Option<bool>, Failure> {
+        let query = "SELECT undone FROM events WHERE id = ?1 AND change = ?1";
+        self.read(|connection| Ok(connection.query_row(query, [change as i64], |row| row.get(0)).optional()?))
     }
 }
 
@@ -169,9 +163,9 @@ impl Guard {
                 .ok_or_else(|| Failure::new(Code::InvalidInput, "name the session, with --session or SAFEROOT_SESSION"))
         };
         let changes = match which {
-            Undo::Id(id) => match journal.standing(id)? {
+            Undo::Id(id) => match journal.is_undone(id)? {
                 None => return Err(Failure::new(Code::NotFound, format!("the journal has no change {id}"))),
-                Some((_, true)) => return Err(Failure::new(Code::NoChange, format!("change {id} is undone already"))),
+                Some(true) => return Err(Failure::new(Code::NoChange, format!("change {id} is undone already"))),
                 Some(_) => vec![id as i64],
             },
             Undo::Last => {

@@ -231,8 +231,10 @@ impl Matcher {
         let unfit = if is_folder { Applies::Files } else { Applies::Folders };
         let ends = cursor.nodes.iter().flat_map(|&id| &self.nodes[id].ends).filter(|end| end.applies != unfit);
         for end in ends.clone().filter(|end| !end.is_exception) {
-            if !cursor.hits.iter().any(|hit| hit.rule == end.hit.rule && hit.broad == end.hit.broad) {
-                cursor.hits.push(end.hit);
+            // Of one rule's patterns, the first that it lists is the one to name.
+            match cursor.hits.iter_mut().find(|hit| hit.rule == end.hit.rule && hit.broad == end.hit.broad) {
+                Some(hit) => hit.pattern = hit.pattern.min(end.hit.pattern),
+                None => cursor.hits.push(end.hit),
             }
         }
         for end in ends.filter(|end| end.is_exception) {

@@ -10,7 +10,7 @@ use crate::sys;
 
 const MAX_POLICY_BYTES: u64 = 1 << 20;
 
-/// `projects` are the working directory, first, and the roots.
+/// `projects` are the working directories and the roots. Files at or above each of them apply.
 pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[PathBuf]) -> Result<Policy, Failure> {
     let mut sources = Vec::new();
     let user = environment.user_policy();
@@ -19,8 +19,7 @@ pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[Pat
     }
 
     let mut seen: Vec<PathBuf> = user.into_iter().collect();
-    let above = projects.first().into_iter().flat_map(|cwd| cwd.ancestors());
-    for folder in above.chain(projects.iter().map(PathBuf::as_path)) {
+    for folder in projects.iter().flat_map(|project| project.ancestors()) {
         let path = folder.join(FILE_NAME);
         if seen.contains(&path) {
             continue;

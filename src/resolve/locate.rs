@@ -75,10 +75,11 @@ pub(super) fn is_normal(path: &Path) -> bool {
 
 /// The common case: no link and no `..`. Anything else, errors included, is left to the walk.
 fn locate_in_one_call(absolute: &Path, follow: Follow) -> Option<Located> {
-    let path: PathBuf = if is_normal(absolute) { absolute.to_owned() } else { absolute.components().collect() };
-    if path.as_os_str() != absolute.as_os_str() && !is_normal(&path) {
-        return None;
-    }
+    // Collecting drops `.` and doubled slashes, and keeps `..`.
+    let path: PathBuf = match is_normal(absolute) {
+        true => absolute.to_owned(),
+        false => Some(absolute.components().collect::<PathBuf>()).filter(|tidied| is_normal(tidied))?,
+    };
     let dir = sys::open_folder_without_links(path.parent()?)?;
     let stat = match Stat::of_entry(&dir, path.file_name()?) {
         Ok(stat) if stat.kind == Kind::Link && follow == Follow::All => return None,

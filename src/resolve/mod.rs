@@ -78,7 +78,8 @@ pub(crate) struct Resolver {
 
 impl Resolver {
     pub(crate) fn new(
-        environment: Environment,
+        mut environment: Environment,
+        working_directory: Option<PathBuf>,
         mut limits: Vec<Limit>,
         policy_files: &[PathBuf],
     ) -> Result<Self, Failure> {
@@ -105,9 +106,11 @@ impl Resolver {
         let mut root_folders: Vec<PathBuf> = roots.iter().flat_map(|roots| roots.exact.iter().cloned()).collect();
         root_folders.sort();
         root_folders.dedup();
-        let projects = [vec![resolve(&environment.cwd)?], root_folders.clone()].concat();
+        let directories: Vec<PathBuf> =
+            [&environment.cwd].into_iter().chain(&working_directory).map(resolve).collect::<Result<_, _>>()?;
         let named: Vec<PathBuf> = policy_files.iter().map(|file| environment.absolute(file)).collect();
-        let policy = load::load(&environment, &projects, &named)?;
+        let policy = load::load(&environment, &[&directories[..], &root_folders].concat(), &named)?;
+        environment.cwd = directories.last().cloned().unwrap_or(environment.cwd);
         Ok(Self { environment, policy, roots, root_folders, aliases: Aliases::default(), shortcut })
     }
 

@@ -171,6 +171,10 @@ impl Surveyor<'_> {
     }
 
     fn enter(&mut self, entry: Alias, kind: Kind, identity: Identity, cursor: &Cursor, was_inside: bool) {
+        // A staged file often reuses the inode of the file that was just judged, and is about to be it.
+        if super::locate::leaf(&entry.real).as_encoded_bytes().starts_with(super::STAGING_NAME.as_bytes()) {
+            return;
+        }
         let is_protected = self.policy.claims_content(cursor, self.access);
         if is_protected {
             self.survey.entries.insert(identity, entry.clone());

@@ -88,3 +88,10 @@ pub(crate) fn start_writeback(file: &File, len: usize) {
         let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
     }
 }
+
+/// Lets a large message cross a pipe in one turn instead of sixteen.
+pub(crate) fn widen_standard_pipes() {
+    for pipe in [rustix::stdio::stdin(), rustix::stdio::stdout()] {
+        let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
+    }
+}

@@ -46,3 +46,5 @@ impl Watcher {
 }
 
 pub(crate) fn start_writeback(_file: &File, _len: usize) {}
+
+pub(crate) fn widen_standard_pipes() {}

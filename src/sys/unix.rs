@@ -123,14 +123,15 @@ fn attribute_names(file: &File) -> io::Result<Vec<Vec<u8>>> {
     }
 }
 
-/// Asks a call for its size, then for its bytes.
+/// Tries a small buffer, then the most that Linux allows an attribute or a list of them.
 fn sized(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> rustix::io::Result<Vec<u8>> {
-    let mut buffer = vec![0; call(&mut [])?];
-    if !buffer.is_empty() {
+    let fill = |capacity: usize| {
+        let mut buffer = vec![0; capacity];
         let length = call(&mut buffer)?;
         buffer.truncate(length);
-    }
-    Ok(buffer)
+        Ok(buffer)
+    };
+    fill(1 << 10).or_else(|error| if error == Errno::RANGE { fill(64 << 10) } else { Err(error) })
 }
 
 /// Makes a folder of saferoot's own, and its parents, for the owner alone.

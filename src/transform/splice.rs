@@ -37,7 +37,11 @@ impl Edit {
     /// Replaces every occurrence instead. Inserted text is not searched again.
     #[must_use]
     pub fn all(self) -> Self {
-        Self { all: true, ..self }
+        self.all_if(true)
+    }
+
+    pub(crate) fn all_if(self, all: bool) -> Self {
+        Self { all, ..self }
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod cli;
 mod journal;
+mod mcp;
 mod patches;
 mod paths;
 mod races;

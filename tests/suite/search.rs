@@ -80,3 +80,10 @@ fn bad_patterns_name_the_fault() {
     world.run(&["search", "a("]).expect(1, "unclosed group");
     world.run(&["search", "--names", "a["]).expect(1, "unclosed character class");
 }
+
+#[test]
+fn a_cancelled_search_stops() {
+    let search = Search::text("x").cancelled_by(std::sync::Arc::new(true.into()));
+    let error = World::new(&["a: x"]).guard().search(".", &search).unwrap_err();
+    assert!(matches!(error, saferoot::Error::Failed(failure) if failure.code() == saferoot::Code::Cancelled));
+}

@@ -1,0 +1,119 @@
+//! One JSON-RPC message a line. rmcp's own stdio transport has no limit on a line's length, and
+//! answers nothing to a line that it cannot read.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+
+use rmcp::RoleServer;
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::transport::Transport;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+const MAX_REQUEST_BYTES: u64 = 64 << 20;
+const PARSE_ERROR: i32 = -32700;
+const INVALID_REQUEST: i32 = -32600;
+
+pub(super) struct Stdio(UnboundedReceiver<ClientJsonRpcMessage>);
+
+impl Stdio {
+    pub(super) fn start() -> Self {
+        let (sender, receiver) = unbounded_channel();
+        crate::sys::widen_standard_pipes();
+        std::thread::spawn(move || read_messages(&sender));
+        Self(receiver)
+    }
+}
+
+impl Transport<RoleServer> for Stdio {
+    type Error = io::Error;
+
+    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        std::future::ready(write_line(&message))
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        self.0.recv().await
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn write_line(message: &impl Serialize) -> io::Result<()> {
+    let mut line = Vec::with_capacity(16 << 10);
+    serde_json::to_writer(&mut line, message)?;
+    line.push(b'\n');
+    io::stdout().lock().write_all(&line)
+}
+
+/// Just enough of a message to address an error to it.
+#[derive(Deserialize)]
+struct Addressed {
+    #[serde(default)]
+    id: Value,
+    method: Option<serde::de::IgnoredAny>,
+}
+
+fn reject(id: &Value, code: i32, message: &str) -> io::Result<()> {
+    write_line(&json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}))
+}
+
+fn read_messages(sender: &UnboundedSender<ClientJsonRpcMessage>) -> io::Result<()> {
+    let mut input = BufReader::with_capacity(256 << 10, io::stdin().lock());
+    loop {
+        let mut line = Vec::new();
+        if (&mut input).take(MAX_REQUEST_BYTES + 1).read_until(b'\n', &mut line)? == 0 {
+            return Ok(());
+        }
+        if line.len() as u64 > MAX_REQUEST_BYTES && !line.ends_with(b"\n") {
+            // The id may come last, so the rest is parsed as it passes, and not kept.
+            let mut rest = BufReader::new(line.as_slice().chain(RestOfLine { input: &mut input, ended: false }));
+            let id = serde_json::from_reader(&mut rest).map_or(Value::Null, |request: Addressed| request.id);
+            io::copy(&mut rest, &mut io::sink())?;
+            reject(
+                &id,
+                INVALID_REQUEST,
+                "the request is over the limit of 64 MB; write the file in parts with append_file",
+            )?;
+        } else if !line.trim_ascii().is_empty() {
+            match serde_json::from_slice(&line) {
+                Ok(message) => sender.send(message).map_err(io::Error::other)?,
+                Err(error) => answer_unreadable(&line, &error)?,
+            }
+        }
+    }
+}
+
+fn answer_unreadable(line: &[u8], error: &serde_json::Error) -> io::Result<()> {
+    match serde_json::from_slice::<Addressed>(line) {
+        // A notification gets no answer, good or bad.
+        Ok(Addressed { id: Value::Null, method: Some(_) }) => Ok(()),
+        Ok(Addressed { id, .. }) => reject(&id, INVALID_REQUEST, &format!("not a valid request: {error}")),
+        Err(_) => reject(
+            &Value::Null,
+            if error.is_data() { INVALID_REQUEST } else { PARSE_ERROR },
+            &format!("not a JSON-RPC message: {error}"),
+        ),
+    }
+}
+
+struct RestOfLine<'a, R> {
+    input: &'a mut R,
+    ended: bool,
+}
+
+impl<R: BufRead> Read for RestOfLine<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.ended {
+            return Ok(0);
+        }
+        let available = self.input.fill_buf()?;
+        let length = memchr::memchr(b'\n', available).map_or(available.len(), |at| at + 1).min(buffer.len());
+        buffer[..length].copy_from_slice(&available[..length]);
+        self.ended = buffer[..length].ends_with(b"\n");
+        self.input.consume(length);
+        Ok(length)
+    }
+}

@@ -1,0 +1,176 @@
+//! The MCP server on the wire. `tests/clients` drives it with the official client too.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use crate::support::{BINARY, World};
+
+struct Client {
+    server: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Client {
+    fn start(world: &World, arguments: &[&str], roots: Option<&[&str]>) -> Self {
+        let mut server = world
+            .command(BINARY)
+            .arg("mcp")
+            .args(arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut client = Self { replies: BufReader::new(server.stdout.take().unwrap()), server };
+        let capabilities = if roots.is_some() { json!({"roots": {}}) } else { json!({}) };
+        client.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": {"name": "test", "version": "0"}}));
+        client.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        if let Some(roots) = roots {
+            let roots: Vec<_> = roots.iter().map(|root| json!({"uri": world.expand(root)})).collect();
+            let id = client.receive()["id"].clone();
+            client.send(json!({"jsonrpc": "2.0", "id": id, "result": {"roots": roots}}));
+        }
+        client
+    }
+
+    fn send(&mut self, line: impl ToString) {
+        self.server.stdin.as_mut().unwrap().write_all((line.to_string() + "\n").as_bytes()).unwrap();
+    }
+
+    fn receive(&mut self) -> Value {
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        self.send(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        self.receive()["result"].take()
+    }
+
+    /// The text, and whether it is an error.
+    fn call(&mut self, name: &str, arguments: Value) -> (String, bool) {
+        let result = self.request("tools/call", json!({"name": name, "arguments": arguments}));
+        (result["content"][0]["text"].as_str().unwrap().to_owned(), result["isError"] == true)
+    }
+
+    fn can_read(&mut self, path: &str) -> bool {
+        !self.call("read_text_file", json!({"path": path})).1
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        drop(self.server.stdin.take());
+        assert!(self.server.wait().unwrap().success() || std::thread::panicking());
+    }
+}
+
+#[rstest]
+#[case::folders(&["."], None, [true, true, false])]
+#[case::narrowed(&["."], Some(&["file://{base}/project/s%20b"][..]), [false, true, false])]
+#[case::never_widened(&["s b"], Some(&["file://{base}"][..]), [false, true, false])]
+#[case::no_workspace_open(&["."], Some(&[][..]), [true, true, false])]
+#[case::client_alone(&[], Some(&["{base}/outside"][..]), [false, false, true])]
+#[case::nothing(&[], None, [false; 3])]
+fn roots(#[case] folders: &[&str], #[case] client_roots: Option<&[&str]>, #[case] expected: [bool; 3]) {
+    let world = World::new(&["a: x", "s b/a: x", "../outside/a: x"]);
+    let mut client = Client::start(&world, folders, client_roots);
+    assert_eq!(
+        ["project/a", "project/s b/a", "outside/a"]
+            .map(|path| client.can_read(world.base.join(path).to_str().unwrap())),
+        expected
+    );
+}
+
+#[test]
+fn with_no_roots_the_refusal_says_how_to_give_one() {
+    let world = World::new(&[]);
+    assert!(
+        Client::start(&world, &[], None).call("list_directory", json!({"path": "."})).0.contains("saferoot mcp DIR")
+    );
+    world.run(&["mcp", "missing"]).expect(1, "not a directory");
+}
+
+#[test]
+fn bad_requests_get_errors_and_the_server_goes_on() {
+    let world = World::new(&["a: x"]);
+    let mut client = Client::start(&world, &["."], None);
+    client.send("{not json");
+    assert_eq!(client.receive()["error"]["code"], -32700);
+    client.send(format!(r#"{{"method":"tools/call","params":{{"x":"{}"}},"id":7}}"#, "x".repeat(65 << 20)));
+    let refusal = client.receive();
+    assert!(refusal["id"] == 7 && refusal["error"]["message"].as_str().unwrap().contains("64 MB"));
+    assert_eq!(
+        client.call("write_file", json!({"path": "a"})),
+        ("MCP error -32602: `content` is required".into(), true)
+    );
+    assert!(client.call("nonsense", json!({})).1);
+    assert_eq!(client.call("read_text_file", json!({"path": "a"})), ("x".into(), false));
+}
+
+#[test]
+fn flags_hide_changes_and_soften_refusals() {
+    let world = World::new(&[".env: x"]);
+    let whole = Client::start(&world, &["."], None).request("tools/list", json!({}));
+    assert!(whole["tools"].as_array().unwrap().len() == 23 && whole.to_string().len() < 16_000);
+    let mut client = Client::start(&world, &[".", "--read-only", "--refusals-as-results"], None);
+    assert!(
+        client.request("tools/list", json!({}))["tools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|tool| tool["annotations"]["readOnlyHint"] == true)
+    );
+    assert!(client.call("write_file", json!({"path": "a", "content": ""})).1 && !world.exists("a"));
+    let (text, is_error) = client.call("read_text_file", json!({"path": ".env"}));
+    assert!(!is_error && text.contains("rule dotenv"), "{text}");
+}
+
+#[test]
+fn undo_reaches_only_this_connection() {
+    let world = World::new(&[]).with_var("SAFEROOT_SESSION", "shared");
+    let [mut one, mut other] = [(); 2].map(|()| Client::start(&world, &["."], None));
+    one.call("write_file", json!({"path": "a", "content": "x"}));
+    assert!(other.call("undo", json!({})).1 && other.call("undo", json!({"id": 1})).1 && world.exists("a"));
+    assert!(!one.call("undo", json!({"all": true})).1 && !world.exists("a"));
+}
+
+#[test]
+fn pages_continue_through_a_long_line() {
+    let content = format!("first\n{}\nlast", "é".repeat(300_000));
+    let world = World::new(&[&format!("a: {content}")]);
+    std::fs::File::create(world.path("sparse")).unwrap().set_len(1 << 30).unwrap();
+    let mut client = Client::start(&world, &["."], None);
+    let (mut next, mut seen) = (json!(0), String::new());
+    while !next.is_null() {
+        let mut page = client
+            .request("tools/call", json!({"name": "read_file_page", "arguments": {"path": "a", "byte_offset": next}}));
+        seen += page["content"][0]["text"].as_str().unwrap().rsplit_once("\n[saferoot]").unwrap().0;
+        next = page["structuredContent"]["next_byte_offset"].take();
+    }
+    assert!(seen == content);
+    assert!(
+        client
+            .call("read_text_file", json!({"path": "sparse"}))
+            .0
+            .contains("Continue with read_file_page and byte_offset=")
+    );
+}
+
+#[test]
+fn a_call_that_waits_holds_up_no_other() {
+    let world = World::new(&["a: x"]);
+    let mut client = Client::start(&world, &["."], None);
+    let folder = std::fs::File::open(world.path(".")).unwrap();
+    folder.lock().unwrap();
+    client.send(json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "write_file", "arguments": {"path": "a", "content": "y"}}}));
+    assert_eq!(
+        client.call("search_files_content", json!({"path": ".", "query": "x"})).0,
+        world.expand("{base}/project/a:1:x")
+    );
+    folder.unlock().unwrap();
+    assert_eq!(client.receive()["result"]["structuredContent"]["status"], "verified");
+}
