@@ -41,6 +41,8 @@
 // Internals that only an optional feature uses. The full build still reports real dead code.
 #![cfg_attr(not(all(feature = "cli", target_os = "linux")), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "approvals")]
+mod approvals;
 mod change;
 #[cfg(feature = "cli")]
 mod cli;
@@ -59,6 +61,8 @@ mod sys;
 mod text;
 mod transform;
 
+#[cfg(feature = "approvals")]
+pub use approvals::{Answer, Approval, Approvals, CommandVerdict, Judgement, Prompter, Question};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as command_line;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
-use super::{explain, files, history};
+use super::{approvals, config, explain, files, history};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -58,6 +58,12 @@ pub(super) enum Command {
     Change(files::Change),
     #[command(flatten)]
     History(history::History),
+    /// Judge shell commands, and propose allowlist entries
+    #[command(subcommand)]
+    Approvals(approvals::ApprovalsCommand),
+    /// Read and change Hermes' config.yaml, keeping its comments
+    #[command(subcommand)]
+    Config(config::ConfigCommand),
     /// Serve the file tools to an MCP client on standard input and output
     #[command(after_help = "Example:\n  saferoot mcp ~/project ~/notes")]
     Mcp {

@@ -1,10 +1,13 @@
 //! The command line. It parses and prints; every decision is made below it.
 
+mod approvals;
 mod args;
+mod config;
 mod explain;
 mod files;
 mod history;
 mod output;
+mod prompt;
 
 use std::process::ExitCode;
 
@@ -34,6 +37,11 @@ fn usage(error: &clap::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let mut out = Output::new(std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json"));
+    if error.kind() == clap::error::ErrorKind::UnknownArgument
+        && std::env::args_os().any(|word| word == "test" || word == "run")
+    {
+        out.aside("hint: put `--` before the command, as in: saferoot approvals test -- git push --force");
+    }
     if out.json {
         let message = error.to_string();
         out.error(&Failure::new(crate::Code::InvalidInput, message.lines().next().unwrap_or_default()).into());
@@ -62,6 +70,8 @@ fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exi
         Command::Look(look) => files::look(&globals.guard()?, look, out),
         Command::Change(change) => Ok(files::change(globals.guard(), change, out)),
         Command::History(history) => history::run(&globals.guard()?, history, globals, out),
+        Command::Approvals(command) => Ok(approvals::run(&globals.guard()?, command, out)?),
+        Command::Config(command) => Ok(config::run(command, out)?),
         Command::Mcp { folders, read_only, refusals_as_results } => {
             crate::mcp::serve(globals.builder(), &folders, crate::mcp::Options { read_only, refusals_as_results })?;
             Ok(Exit::DONE)

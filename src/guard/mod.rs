@@ -9,6 +9,7 @@ mod patch;
 mod read;
 #[cfg(feature = "search")]
 mod search;
+pub(crate) mod settings_file;
 mod tree;
 mod write;
 

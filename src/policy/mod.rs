@@ -63,6 +63,10 @@ impl Policy {
         compile::compile(&sources, environment)
     }
 
+    pub(crate) fn empty(environment: &Environment) -> Result<Self, Failure> {
+        compile::compile(&[], environment)
+    }
+
     pub(crate) fn rule(&self, hit: Hit) -> &Rule {
         &self.rules[hit.rule]
     }

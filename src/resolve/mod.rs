@@ -114,6 +114,20 @@ impl Resolver {
         Ok(Self { environment, policy, roots, root_folders, aliases: Aliases::default(), shortcut })
     }
 
+    /// With no rules and no roots, for the user's own changes to a settings file.
+    pub(crate) fn unrestricted(file: &Path) -> Result<Self, Failure> {
+        let environment = Environment::new(file.parent().unwrap_or(file));
+        let policy = Policy::empty(&environment)?;
+        Ok(Self {
+            environment,
+            policy,
+            roots: Vec::new(),
+            root_folders: Vec::new(),
+            aliases: Aliases::default(),
+            shortcut: true,
+        })
+    }
+
     fn view_from(&self, folder: &Path, access: Access) -> Arc<View> {
         self.aliases.view(&self.policy, &self.root_folders, folder, access)
     }

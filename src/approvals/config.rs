@@ -1,0 +1,197 @@
+//! Reads and edits Hermes' `config.yaml`, keeping its comments.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use yaml_edit::path::YamlPath;
+use yaml_edit::{ScalarValue, YamlFile, YamlValue};
+
+use super::settings::Settings;
+use crate::environment::Environment;
+use crate::error::{At, Code, Failure};
+use crate::guard::settings_file;
+use crate::text::{BOM, without_bom};
+
+/// The Hermes home in use. With no `HERMES_HOME`, Hermes' launcher goes by `active_profile`.
+pub(crate) fn home(environment: &Environment) -> Result<PathBuf, Failure> {
+    let home = environment.hermes_home().ok_or_else(|| Failure::new(Code::Config, "set HOME or HERMES_HOME"))?;
+    if environment.text("HERMES_HOME").is_some() {
+        return Ok(home);
+    }
+    let active = settings_file::read(&home.join("active_profile"))?.unwrap_or_default();
+    let profile = home.join("profiles").join(active.trim());
+    Ok(if !active.trim().is_empty() && profile.is_dir() { profile } else { home })
+}
+
+pub(crate) fn path(environment: &Environment) -> Result<PathBuf, Failure> {
+    Ok(home(environment)?.join("config.yaml"))
+}
+
+pub(crate) fn read(path: &Path) -> Result<Value, Failure> {
+    parse(&settings_file::read(path)?.unwrap_or_default()).at(path)
+}
+
+/// The message names the line and quotes none of it, since the file can hold keys.
+pub(crate) fn parse(text: &str) -> Result<Value, Failure> {
+    let text = without_bom(text);
+    if text.lines().all(|line| matches!(line.trim_start().chars().next(), None | Some('#'))) {
+        return Ok(json!({}));
+    }
+    match serde_saphyr::from_str::<Value>(text) {
+        Ok(Value::Null) => Ok(json!({})),
+        Ok(document) if document.is_object() => Ok(document),
+        Ok(_) => Err(Failure::new(Code::Config, "line 1: expected keys such as `approvals:`")),
+        Err(error) => {
+            let line = error.location().map_or(1, |location| location.line());
+            let cause =
+                if error.to_string().contains("duplicate") { "a key is given twice" } else { "this is not valid YAML" };
+            let advice = "A pattern that starts with *, !, { or [, or holds `: `, needs quotes, as in - \"*curl*\"";
+            Err(Failure::new(Code::Config, format!("line {line}: {cause}. {advice}")))
+        }
+    }
+}
+
+pub(crate) fn defaults() -> Value {
+    json!({
+        "approvals": {"mode": "smart", "timeout": 300, "cron_mode": "deny", "single_query_mode": "deny", "unattended_mode": "deny", "deny": [], "smart_policy": ""},
+        "command_allowlist": [],
+        "auxiliary": {"approval": {"provider": "auto", "model": "", "base_url": "", "api_key": "", "timeout": 30}},
+        "terminal": {"backend": "local"},
+    })
+}
+
+pub(crate) fn lookup<'a>(document: &'a Value, key: &str) -> Option<&'a Value> {
+    key.split('.').try_fold(document, |value, name| value.get(name))
+}
+
+/// A key's value, with the defaults filled in.
+pub(crate) fn get(document: &Value, key: &str) -> Option<Value> {
+    fn overlay(base: &mut Value, over: &Value) {
+        match (base.as_object_mut(), over) {
+            (Some(base), Value::Object(over)) => {
+                over.iter().for_each(|(name, value)| overlay(base.entry(name).or_insert(Value::Null), value))
+            }
+            (Some(_), Value::Null) => {}
+            _ => *base = over.clone(),
+        }
+    }
+    let mut whole = defaults();
+    overlay(&mut whole, document);
+    lookup(&whole, key).cloned()
+}
+
+/// What a word on the command line means for a key, as Hermes reads it.
+pub(crate) fn value_of(key: &str, text: &str) -> Result<Value, Failure> {
+    let is_one_of = |words: [&str; 3]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    Ok(match lookup(&defaults(), key) {
+        Some(Value::String(_)) => text.into(),
+        Some(Value::Array(_)) => Value::Array(serde_json::from_str(text).map_err(|error| {
+            Failure::new(
+                Code::InvalidInput,
+                format!("{key} takes a JSON list, as in '[\"git push --force*\"]' ({error})"),
+            )
+        })?),
+        _ if is_one_of(["true", "yes", "on"]) => true.into(),
+        _ if is_one_of(["false", "no", "off"]) => false.into(),
+        _ => serde_json::from_str(text)
+            .ok()
+            .filter(|value: &Value| !value.is_string() && !value.is_null())
+            .unwrap_or_else(|| text.into()),
+    })
+}
+
+fn yaml(value: &Value) -> YamlValue {
+    match value {
+        Value::Array(items) => YamlValue::Sequence(items.iter().map(yaml).collect()),
+        Value::Object(fields) => {
+            YamlValue::Mapping(fields.iter().map(|(name, value)| (name.clone(), yaml(value))).collect())
+        }
+        // Hermes reads YAML 1.1, where many more bare words are not text.
+        Value::String(text) if !text.starts_with(char::is_alphabetic) || text.contains(char::is_control) => {
+            ScalarValue::double_quoted(text).into()
+        }
+        Value::String(text) => ScalarValue::string(text).into(),
+        other => ScalarValue::parse(other.to_string()).into(),
+    }
+}
+
+/// The text with one key set, or with `None` removed. It is parsed again, and must differ in nothing else.
+pub(crate) fn edited(text: &str, key: &str, value: Option<&Value>) -> Result<String, Failure> {
+    if !key.split('.').all(|name| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))) {
+        return Err(Failure::new(Code::InvalidInput, format!("{key:?} is not a dotted key such as approvals.mode")));
+    }
+    let cannot = |cause: &dyn std::fmt::Display| {
+        Failure::new(Code::Config, format!("{key} cannot be changed safely ({cause}); edit the file by hand"))
+    };
+    let before = parse(text)?;
+    let mut expected = before.clone();
+    let (parents, leaf) = key.rsplit_once('.').unwrap_or(("", key));
+    let mut holder = &mut expected;
+    for name in parents.split('.').filter(|name| !name.is_empty()) {
+        holder = &mut holder[name];
+        match holder {
+            Value::Null => *holder = json!({}),
+            Value::Object(_) => {}
+            _ => return Err(cannot(&format_args!("{name} holds a value, not keys"))),
+        }
+    }
+    let fields = holder.as_object_mut().ok_or_else(|| cannot(&"it has no parent"))?;
+    let file: YamlFile = without_bom(text).parse().map_err(|_| cannot(&"the file's layout is unusual"))?;
+    let document = file.ensure_document();
+    match value {
+        Some(value) => {
+            fields.insert(leaf.to_owned(), value.clone());
+            // A parent with nothing under it is replaced whole.
+            let mut prefixes = key.match_indices('.').map(|(at, _)| &key[..at]);
+            let at = prefixes.find(|prefix| lookup(&before, prefix).is_some_and(Value::is_null)).unwrap_or(key);
+            document.try_set_path(at, yaml(lookup(&expected, at).unwrap_or(value))).map_err(|error| cannot(&error))?;
+        }
+        None => {
+            fields.shift_remove(leaf).ok_or_else(|| Failure::new(Code::NotFound, format!("{key} is not set")))?;
+            // So does a parent go with its last key: Hermes would read it as null.
+            if fields.is_empty() && !parents.is_empty() {
+                return edited(text, parents, None);
+            }
+            document.try_remove_path(key).map_err(|error| cannot(&error))?;
+        }
+    }
+    let mut new = file.to_string();
+    if !new.is_empty() && !new.ends_with('\n') && (text.is_empty() || text.ends_with('\n')) {
+        new.push('\n');
+    }
+    if text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count() {
+        new = new.replace("\r\n", "\n").replace('\n', "\r\n");
+    }
+    if parse(&new).ok() != Some(expected) {
+        return Err(cannot(&"the result would not read back as meant"));
+    }
+    Ok(if text.starts_with(BOM) { format!("{BOM}{new}") } else { new })
+}
+
+/// Sets or removes a key, atomically. `value` is given the document as it is under the lock.
+pub(crate) fn update(
+    environment: &Environment,
+    key: &str,
+    value: impl Fn(&Value) -> Result<Option<Value>, Failure>,
+) -> Result<PathBuf, Failure> {
+    let path = path(environment)?;
+    settings_file::update(&path, |text| {
+        let text = text.unwrap_or_default();
+        let new = edited(text, key, value(&parse(text)?)?.as_ref())?;
+        Settings::of(parse(&new)?)?;
+        Ok(Some(new))
+    })?;
+    Ok(path)
+}
+
+/// Adds entries to `command_allowlist`. Returns its new length.
+pub(crate) fn allow(environment: &Environment, entries: &[String]) -> Result<usize, Failure> {
+    let length = std::cell::Cell::new(0);
+    update(environment, "command_allowlist", |document| {
+        let mut list = Settings::of(document.clone())?.allowlist;
+        list.extend(entries.iter().filter(|entry| !list.contains(entry)).cloned().collect::<Vec<_>>());
+        length.set(list.len());
+        Ok(Some(json!(list)))
+    })?;
+    Ok(length.get())
+}

@@ -1,0 +1,201 @@
+//! Verdicts on shell commands, from their parse tree and the same policy that guards files.
+//!
+//! This is a check against mistakes, and no sandbox: it cannot see inside a script.
+
+mod arguments;
+mod catalog;
+pub(crate) mod config;
+mod dangers;
+mod fnmatch;
+mod gate;
+mod judge;
+mod mask;
+mod operands;
+mod paths;
+#[cfg(feature = "reviewer")]
+mod reviewer;
+mod settings;
+mod shell;
+#[cfg(feature = "journal")]
+pub(crate) mod suggest;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::Serialize;
+
+use self::catalog::Level;
+pub use self::gate::{Answer, Approval, Prompter, Question};
+pub(crate) use self::settings::{Settings, is_on};
+pub(crate) use self::shell::MAX_COMMAND_BYTES;
+use crate::error::Failure;
+use crate::guard::Guard;
+
+const ISOLATED_BACKENDS: [&str; 5] = ["docker", "singularity", "modal", "daytona", "vercel_sandbox"];
+
+/// The kind of answer about a command.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum CommandVerdict {
+    /// It may run.
+    Allow,
+    /// It may run if someone approves.
+    AskApproval,
+    /// It is on the hardline list, which no setting lifts.
+    HardlineDeny,
+    /// It matches `approvals.deny`.
+    UserDeny,
+    /// It shows or changes a protected file, or loosens the guard.
+    Protected,
+    /// It changes a path outside the safe roots.
+    OutsideRoot,
+}
+
+impl CommandVerdict {
+    /// 0 for allowed, 2 for ask, and 3 for every denial.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Allow => 0,
+            Self::AskApproval => 2,
+            _ => 3,
+        }
+    }
+}
+
+impl fmt::Display for CommandVerdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A verdict on a command, with its explanation. The JSON keys are those of Hermes' `approvals test`.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Judgement {
+    /// The command as it was given.
+    pub command: String,
+    /// The backend that it was judged for.
+    pub env_type: String,
+    /// The answer.
+    pub verdict: CommandVerdict,
+    /// See [`CommandVerdict::exit_code`].
+    pub exit_code: u8,
+    /// The deny pattern, category or path rule that decided.
+    pub rule: Option<String>,
+    /// Why, in a sentence.
+    pub detail: String,
+    /// The command, then each command inside it with its quoting removed.
+    pub normalized_variants: Vec<String>,
+    /// Every category that needs approval. Empty if it could not be parsed, and only a person may approve.
+    #[serde(skip)]
+    pub(crate) categories: Vec<String>,
+    /// It writes to an unreadable file, so its text is kept out of the journal.
+    #[serde(skip)]
+    may_hold_secret: bool,
+    /// One plain command, to which allowlist patterns apply.
+    #[serde(skip)]
+    is_simple: bool,
+}
+
+struct Finding {
+    level: Level,
+    key: String,
+    detail: Option<String>,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add(&mut self, level: Level, key: &str) {
+        self.push(Finding { level, key: key.to_owned(), detail: None });
+    }
+
+    fn add_detailed(&mut self, level: Level, key: &str, detail: String) {
+        self.push(Finding { level, key: key.to_owned(), detail: Some(detail) });
+    }
+
+    fn push(&mut self, finding: Finding) {
+        if !self.0.iter().any(|known| known.level == finding.level && known.key == finding.key) {
+            self.0.push(finding);
+        }
+    }
+}
+
+/// Judges one session's shell commands, by a guard's policy and Hermes' `config.yaml`.
+///
+/// ```
+/// use saferoot::{Approvals, CommandVerdict, Environment, Guard};
+///
+/// # let home = tempfile::tempdir()?;
+/// # let environment = Environment::new(home.path()).with_var("HOME", home.path());
+/// let approvals = Approvals::new(&Guard::builder().environment(environment).build()?);
+/// assert_eq!(approvals.test("git commit -m 'no rm -rf here'")?.verdict, CommandVerdict::Allow);
+/// assert_eq!(approvals.test("cd x && git push --force")?.verdict, CommandVerdict::AskApproval);
+///
+/// approvals.set_yolo(true);
+/// assert_eq!(approvals.test("echo key >> ~/.ssh/authorized_keys")?.verdict, CommandVerdict::Protected);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Approvals {
+    guard: Guard,
+    backend: String,
+    has_host_mounts: bool,
+    yolo: AtomicBool,
+    /// The categories approved for this session.
+    approved: Mutex<BTreeSet<String>>,
+    settings: Mutex<Option<Arc<Settings>>>,
+}
+
+impl Approvals {
+    /// For commands that run on this machine. YOLO starts as `HERMES_YOLO_MODE` says.
+    pub fn new(guard: &Guard) -> Self {
+        Self {
+            guard: guard.clone(),
+            backend: "local".to_owned(),
+            has_host_mounts: false,
+            yolo: is_on(guard.environment(), "HERMES_YOLO_MODE").into(),
+            approved: Mutex::default(),
+            settings: Mutex::default(),
+        }
+    }
+
+    /// For commands that run on one of Hermes' backends. Isolated ones, such as `docker`, skip all
+    /// guards. On `ssh`, paths are judged by name.
+    #[must_use]
+    pub fn backend(self, backend: &str) -> Self {
+        Self { backend: backend.trim().to_lowercase(), ..self }
+    }
+
+    /// Keeps the guards on for a container that can reach this machine's files.
+    #[must_use]
+    pub fn host_mounts(self, has_host_mounts: bool) -> Self {
+        Self { has_host_mounts, ..self }
+    }
+
+    /// Switches YOLO for this session. It lifts prompts, and no denial.
+    pub fn set_yolo(&self, yolo: bool) {
+        self.yolo.store(yolo, Ordering::Relaxed);
+    }
+
+    /// Judges a command without running, asking or recording anything.
+    ///
+    /// # Errors
+    /// If `config.yaml` cannot be read or parsed, since its deny rules would be lost.
+    pub fn test(&self, command: &str) -> Result<Judgement, Failure> {
+        Ok(self.judge(command, &*self.settings()?))
+    }
+
+    /// Read again whenever the file has changed.
+    pub(crate) fn settings(&self) -> Result<Arc<Settings>, Failure> {
+        let mut known = self.settings.lock().unwrap_or_else(PoisonError::into_inner);
+        match known.as_ref().filter(|settings| settings.is_current()) {
+            Some(settings) => Ok(Arc::clone(settings)),
+            None => Ok(Arc::clone(known.insert(Arc::new(Settings::load(self.guard.environment())?)))),
+        }
+    }
+}

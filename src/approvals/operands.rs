@@ -1,0 +1,175 @@
+//! Which files a command reads and changes.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use super::arguments::Arguments;
+use super::catalog::{self, Role};
+use super::dangers::regex;
+use super::shell::{Command, Word, find_starts};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effect {
+    Read,
+    Write,
+    MakeFolder,
+    /// Deleted or moved away, with whatever is beneath it.
+    Remove,
+}
+
+pub(super) struct Use {
+    pub(super) word: Word,
+    pub(super) effect: Effect,
+    /// If the word names a folder, these go into it under their own names.
+    pub(super) arrivals: Vec<Word>,
+    /// How it is changed, for `path_keys`.
+    pub(super) manner: &'static str,
+}
+
+struct Uses {
+    list: Vec<Use>,
+    manner: &'static str,
+}
+
+impl Uses {
+    fn add(&mut self, effect: Effect, words: impl IntoIterator<Item = Word>) {
+        let words = words.into_iter().filter(|word| {
+            !matches!(word.text.as_str(), "" | "-") && !word.text.starts_with("<(") && !word.text.starts_with(">(")
+        });
+        self.list.extend(words.map(|word| Use { word, effect, arrivals: Vec::new(), manner: self.manner }));
+    }
+}
+
+pub(super) fn of(command: &Command, arguments: &Arguments<'_>) -> Vec<Use> {
+    let mut uses = Uses { list: Vec::new(), manner: "redirect" };
+    for redirect in &command.redirects {
+        uses.add(if redirect.writes { Effect::Write } else { Effect::Read }, [redirect.target.clone()]);
+    }
+    uses.manner = match command.program.as_str() {
+        "tee" => "tee",
+        "sed" | "perl" | "ruby" => "in-place",
+        "cp" | "mv" | "install" => "copy",
+        _ => "other",
+    };
+    if let Some((files, subcommands)) = catalog::program(&command.program).files(arguments) {
+        let skipped = subcommands + usize::from(files.skip && !arguments.has(&files.unless));
+        let operands: Vec<Word> = arguments.operand_words().skip(skipped).cloned().collect();
+        files.operands.into_iter().for_each(|role| by_role(role, operands.clone(), command, arguments, &mut uses));
+        uses.add(Effect::Read, arguments.values(&files.reads).map(|value| value.to_word()));
+        uses.add(Effect::Write, arguments.values(&files.writes).map(|value| value.to_word()));
+    }
+    by_program(command, arguments, &mut uses);
+    uses.list
+}
+
+fn by_role(role: Role, mut operands: Vec<Word>, command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
+    match role {
+        Role::Read => uses.add(Effect::Read, operands),
+        Role::Write => uses.add(Effect::Write, operands),
+        Role::Remove => uses.add(Effect::Remove, operands),
+        Role::Make => uses.add(Effect::MakeFolder, operands),
+        Role::Edit => [Effect::Read, Effect::Write].into_iter().for_each(|effect| uses.add(effect, operands.clone())),
+        Role::WriteFirst | Role::Archive => {
+            uses.add(Effect::Write, operands.first().cloned());
+            uses.add(Effect::Read, operands.into_iter().skip(1).filter(|_| role == Role::Archive));
+        }
+        Role::Copy | Role::Move => {
+            let named = arguments.values("-t --target-directory").next().map(|value| value.to_word());
+            let destination = named.or_else(|| {
+                if operands.len() > 1 { operands.pop() } else { (command.program == "ln").then(|| Word::literal(".")) }
+            });
+            // `host:path` is another machine's.
+            let is_local = |word: &Word| {
+                !matches!(command.program.as_str(), "scp" | "rsync")
+                    || word.text.split('/').next().is_none_or(|first| !first.contains(':'))
+            };
+            uses.add(Effect::Read, operands.iter().filter(|word| is_local(word)).cloned());
+            uses.add(Effect::Remove, operands.iter().filter(|_| role == Role::Move).cloned());
+            uses.list.extend(destination.filter(is_local).map(|word| Use {
+                word,
+                effect: Effect::Write,
+                arrivals: operands,
+                manner: uses.manner,
+            }));
+        }
+    }
+}
+
+fn by_program(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
+    let after = |prefix: &'static str| {
+        arguments
+            .operand_words()
+            .filter(move |word| word.text.starts_with(prefix))
+            .map(move |word| word.tail(prefix.len()))
+    };
+    let following = |flag: &'static str| {
+        command.words.windows(2).filter(move |pair| pair[0].text == flag).map(|pair| pair[1].clone())
+    };
+    match command.program.as_str() {
+        "dd" => {
+            uses.add(Effect::Read, after("if="));
+            uses.add(Effect::Write, after("of="));
+        }
+        "curl" => {
+            let sent = arguments
+                .values("-d --data --data-binary --data-urlencode --json -F --form -H --header")
+                .map(|value| value.to_word());
+            let file = |word: Word| {
+                Some(word.tail(if word.text.starts_with('@') {
+                    1
+                } else {
+                    word.text.find("=@").or(word.text.find("=<"))? + 2
+                }))
+            };
+            uses.add(Effect::Read, sent.filter_map(file).chain(after("file://")));
+        }
+        "find" if arguments.has("-delete") => uses.add(Effect::Write, find_starts(command)),
+        "openssl" => {
+            let checks_only = arguments.has("-pubout -noout") && !arguments.has("-text");
+            uses.add(Effect::Read, following("-in").filter(|_| !checks_only));
+            uses.add(Effect::Write, following("-out"));
+        }
+        "git"
+            if arguments
+                .operand_words()
+                .next()
+                .is_some_and(|word| matches!(word.text.as_str(), "show" | "cat-file")) =>
+        {
+            uses.add(
+                Effect::Read,
+                arguments.operand_words().filter_map(|word| Some(word.tail(word.text.find(':')? + 1))),
+            );
+        }
+        program => {
+            let Some(interpreter) = catalog::program(program).interpreter else { return };
+            let typed = command.stdin.text.as_deref().filter(|_| command.runs_stdin(arguments));
+            arguments
+                .values(&interpreter.code)
+                .map(|value| value.text)
+                .chain(typed)
+                .for_each(|code| in_code(code, uses));
+        }
+    }
+}
+
+/// The files that inline code opens by a literal name.
+fn in_code(code: &str, uses: &mut Uses) {
+    static OPENS: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            r#"\b(open|Path|readFile|readFileSync|writeFile|writeFileSync|appendFile|appendFileSync|File\.read|File\.write|file_get_contents|file_put_contents|dotenv_values)\s*\(\s*(?:os\.path\.expanduser\(\s*)?['"]([^'"\n]+)['"]\)?(\s*,\s*(?:mode\s*=\s*)?['"][rbt]*[wax+]|(?:\.expanduser\(\))?\.(?:read|write|open))?"#,
+        )
+    });
+    if !["open", "Path", "File", "file_", "dotenv_values"].iter().any(|word| code.contains(word)) {
+        return;
+    }
+    for found in OPENS.captures_iter(code) {
+        let (function, after) = (&found[1], found.get(3).map_or("", |after| after.as_str()));
+        let writes = ["write", "append", "put_"].iter().any(|verb| function.contains(verb))
+            || (function == "open" && after.contains(','))
+            || (function == "Path" && after.ends_with("write"));
+        if function != "Path" || after.starts_with('.') {
+            uses.add(if writes { Effect::Write } else { Effect::Read }, [Word::literal(&found[2])]);
+        }
+    }
+}

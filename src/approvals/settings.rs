@@ -1,0 +1,147 @@
+//! The approval settings in Hermes' `config.yaml`.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+use super::config;
+use crate::environment::Environment;
+use crate::error::{Code, Failure};
+use crate::sys;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Smart,
+    Manual,
+    Off,
+}
+
+pub(crate) struct Settings {
+    pub(crate) mode: Mode,
+    pub(super) timeout: Duration,
+    pub(super) deny: Vec<String>,
+    pub(super) allowlist: Vec<String>,
+    pub(crate) document: Value,
+    path: Option<PathBuf>,
+    /// The file's size and time when it was read. `None` if that is too recent to rely on.
+    stamp: Option<Option<(u64, SystemTime)>>,
+}
+
+// The document holds API keys.
+impl std::fmt::Debug for Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Settings").field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
+/// Whether one of Hermes' marker variables is set.
+pub(crate) fn is_on(environment: &Environment, name: &str) -> bool {
+    environment
+        .text(name)
+        .is_some_and(|value| ["1", "true", "yes", "on"].iter().any(|on| value.eq_ignore_ascii_case(on)))
+}
+
+fn stamp(path: Option<&PathBuf>) -> Option<(u64, SystemTime)> {
+    let metadata = path?.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
+pub(super) fn seconds(value: &Value, default: Duration) -> Duration {
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    number.and_then(|seconds| Duration::try_from_secs_f64(seconds.min(1e7)).ok()).unwrap_or(default)
+}
+
+impl Settings {
+    pub(super) fn load(environment: &Environment) -> Result<Self, Failure> {
+        let path = config::path(environment).ok();
+        let stamp = stamp(path.as_ref());
+        let is_settled = stamp
+            .is_none_or(|(_, time)| (sys::nanoseconds(SystemTime::now()) - sys::nanoseconds(time)).abs() > 20_000_000);
+        let document = path.as_deref().map_or(Ok(Value::Null), config::read)?;
+        let settings = Self::of(document).map_err(|failure| failure.at(path.clone().unwrap_or_default()))?;
+        Ok(Self { path, stamp: is_settled.then_some(stamp), ..settings })
+    }
+
+    pub(super) fn is_current(&self) -> bool {
+        self.stamp == Some(stamp(self.path.as_ref()))
+    }
+
+    pub(super) fn of(document: Value) -> Result<Self, Failure> {
+        let approvals = field(&document, "approvals")?.unwrap_or(&Value::Null);
+        if !(approvals.is_object() || approvals.is_null()) {
+            return Err(Failure::new(Code::Config, "`approvals` must hold keys such as `mode` and `deny`"));
+        }
+        let mode = match field(approvals, "mode")? {
+            None => Mode::Smart,
+            // YAML reads a bare `off` as false.
+            Some(Value::Bool(false)) => Mode::Off,
+            Some(Value::String(mode)) if mode.trim().eq_ignore_ascii_case("off") => Mode::Off,
+            Some(Value::String(mode)) if mode.trim().eq_ignore_ascii_case("smart") => Mode::Smart,
+            Some(_) => Mode::Manual,
+        };
+        let (deny, allowlist) = (patterns(approvals, "deny")?, patterns(&document, "command_allowlist")?);
+        Ok(Self {
+            mode,
+            timeout: seconds(&approvals["timeout"], DEFAULT_TIMEOUT),
+            deny,
+            allowlist,
+            document,
+            path: None,
+            stamp: None,
+        })
+    }
+
+    /// Whether a key such as `cron_mode` says to approve. As in Hermes, only these strings do.
+    pub(super) fn approves_unattended(&self, key: &str) -> bool {
+        let value = self.document["approvals"][key].as_str().unwrap_or_default().trim();
+        ["approve", "allow", "yes", "off"].iter().any(|word| value.eq_ignore_ascii_case(word))
+    }
+
+    /// The backend that Hermes runs commands on, and whether it can reach this machine's files.
+    pub(crate) fn backend(&self, environment: &Environment) -> (String, bool) {
+        let terminal = &self.document["terminal"];
+        let name =
+            environment.text("TERMINAL_ENV").or(terminal["backend"].as_str()).unwrap_or("local").trim().to_lowercase();
+        let exported =
+            environment.text("TERMINAL_DOCKER_VOLUMES").and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let volumes = exported
+            .iter()
+            .chain([&terminal["docker_volumes"]])
+            .filter_map(Value::as_array)
+            .flatten()
+            .filter_map(Value::as_str);
+        let is_host_path = |volume: &str| {
+            volume.trim().starts_with(['/', '~', '.']) || matches!(volume.as_bytes(), [_, b':', b'\\' | b'/', ..])
+        };
+        let mounts_cwd = terminal["docker_mount_cwd_to_workspace"] == true
+            || is_on(environment, "TERMINAL_DOCKER_MOUNT_CWD_TO_WORKSPACE");
+        let has_host_mounts = name == "docker" && (mounts_cwd || volumes.into_iter().any(is_host_path));
+        (name, has_host_mounts)
+    }
+}
+
+/// Hermes would ignore a key in the wrong case, and with it the user's rules.
+fn field<'a>(object: &'a Value, name: &str) -> Result<Option<&'a Value>, Failure> {
+    match object.as_object().into_iter().flatten().find(|(key, _)| *key != name && key.eq_ignore_ascii_case(name)) {
+        Some((key, _)) => Err(Failure::new(Code::Config, format!("write `{key}` as `{name}`"))),
+        None => Ok(object.get(name)),
+    }
+}
+
+fn patterns(object: &Value, name: &str) -> Result<Vec<String>, Failure> {
+    let entries = match field(object, name)? {
+        Some(Value::Array(entries)) => entries.clone(),
+        // Some versions of Hermes store a list as its JSON text.
+        Some(Value::String(text)) => serde_json::from_str(text).unwrap_or_else(|_| vec![text.as_str().into()]),
+        other => other.cloned().into_iter().collect(),
+    };
+    let text = |(index, entry): (usize, Value)| match entry {
+        Value::String(text) => Ok(text.trim().to_owned()),
+        Value::Null | Value::Number(_) => Ok(entry.as_number().map(ToString::to_string).unwrap_or_default()),
+        _ => Err(Failure::new(Code::Config, format!("entry {} of `{name}` is not text; put it in quotes", index + 1))),
+    };
+    entries.into_iter().enumerate().map(text).filter(|pattern| !pattern.as_ref().is_ok_and(String::is_empty)).collect()
+}

@@ -1,0 +1,357 @@
+//! Walks the parse tree, following pipes, variables and `cd`.
+
+use std::path::PathBuf;
+
+use rable::{ListOperator, Node, NodeKind};
+
+use super::word::{Expander, Mode, Variables, name_length};
+use super::{Command, Fault, MAX_DEPTH, MAX_EXPANDED_BYTES, Redirect, Script, Stream, Taint, Word};
+
+pub(super) const TOO_DEEP: &str = "it nests more than 24 levels deep";
+
+/// What a subshell or a launched program inherits, and cannot pass back.
+#[derive(Clone)]
+pub(super) struct Scope {
+    pub(super) cwd: Option<PathBuf>,
+    pub(super) is_remote: bool,
+    pub(super) in_background: bool,
+    pub(super) launchers: Vec<String>,
+    pub(super) changed_variables: Vec<String>,
+}
+
+pub(super) struct Walker {
+    pub(super) script: Script,
+    pub(super) scope: Scope,
+    /// One table for all subshells: a value that outlives its scope can only add a finding.
+    variables: Variables,
+    depth: usize,
+    expanded_bytes: usize,
+}
+
+impl Walker {
+    pub(super) fn new<'a>(
+        cwd: Option<PathBuf>,
+        is_remote: bool,
+        variables: impl Iterator<Item = (&'a str, String)>,
+    ) -> Self {
+        Self {
+            script: Script::default(),
+            scope: Scope { cwd, is_remote, in_background: false, launchers: Vec::new(), changed_variables: Vec::new() },
+            variables: variables.map(|(name, value)| (name.to_owned(), vec![Word::literal(value)])).collect(),
+            depth: 0,
+            expanded_bytes: 0,
+        }
+    }
+
+    pub(super) fn finish(mut self, text: &str) -> Script {
+        self.source(text, &Stream::default());
+        self.script
+    }
+
+    fn fail(&mut self, fault: Fault) {
+        if !matches!(self.script.fault, Some(Fault::Limit(_))) {
+            self.script.fault = Some(fault);
+        }
+    }
+
+    /// Counts toward the limit on expansion. Returns whether there is still room.
+    pub(super) fn spend(&mut self, bytes: usize) -> bool {
+        self.expanded_bytes += bytes;
+        if self.expanded_bytes > MAX_EXPANDED_BYTES {
+            self.fail(Fault::Limit("it expands to more than 4 MB"));
+        }
+        self.expanded_bytes <= MAX_EXPANDED_BYTES
+    }
+
+    /// Runs `inner` one level down, as in a subshell.
+    pub(super) fn nested(&mut self, inner: impl FnOnce(&mut Self) -> Stream) -> Stream {
+        if self.depth == MAX_DEPTH {
+            self.fail(Fault::Limit(TOO_DEEP));
+            return Stream::default();
+        }
+        let scope = self.scope.clone();
+        self.depth += 1;
+        let output = inner(self);
+        (self.depth, self.scope) = (self.depth - 1, scope);
+        output
+    }
+
+    pub(super) fn source(&mut self, text: &str, stdin: &Stream) -> Stream {
+        if !self.spend(text.len()) {
+            return Stream::default();
+        }
+        if self.depth > 0 && super::extent::nests_deeper_than(text, MAX_DEPTH) {
+            self.fail(Fault::Limit(TOO_DEEP));
+            return Stream::default();
+        }
+        // Extended globs make `!(cmd)` a word, so they are tried second.
+        let parse = |text: &str| {
+            std::panic::catch_unwind(|| {
+                rable::parse(text, false).or_else(|_| rable::parse(text, true)).map_err(|error| error.to_string())
+            })
+        };
+        match parse(text).unwrap_or_else(|_| Err("the parser failed".to_owned())) {
+            Ok(nodes) => {
+                self.script.is_compound |= nodes.len() > 1;
+                self.sequence(&nodes, stdin)
+            }
+            Err(cause) => {
+                self.fail(Fault::Syntax(cause));
+                // A shell runs the lines before the fault, so a denial among them still counts.
+                for nodes in text
+                    .lines()
+                    .take(200)
+                    .filter(|line| line.len() < text.len())
+                    .filter_map(|line| parse(line).ok()?.ok())
+                {
+                    self.sequence(&nodes, stdin);
+                }
+                Stream::default()
+            }
+        }
+    }
+
+    fn sequence<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Node>, stdin: &Stream) -> Stream {
+        nodes.into_iter().fold(Stream::default(), |so_far, node| merged(so_far, self.node(node, stdin)))
+    }
+
+    /// Visits a node, and returns what it prints.
+    fn node(&mut self, node: &Node, stdin: &Stream) -> Stream {
+        self.script.is_compound |= !matches!(node.kind, NodeKind::Command { .. });
+        match &node.kind {
+            NodeKind::Command { assignments, words, redirects } => self.simple(assignments, words, redirects, stdin),
+            NodeKind::Pipeline { commands, .. } => self.pipeline(commands, stdin),
+            NodeKind::List { items } => items.iter().fold(Stream::default(), |so_far, item| {
+                if item.operator != Some(ListOperator::Background) {
+                    return merged(so_far, self.node(&item.command, stdin));
+                }
+                self.nested(|walker| {
+                    walker.scope.in_background = true;
+                    merged(so_far, walker.node(&item.command, stdin))
+                })
+            }),
+            NodeKind::If { condition, then_body, else_body, redirects } => {
+                self.compound([condition, then_body].into_iter().chain(else_body).map(|node| &**node), redirects, stdin)
+            }
+            NodeKind::While { condition, body, redirects } | NodeKind::Until { condition, body, redirects } => {
+                self.compound([&**condition, body], redirects, stdin)
+            }
+            NodeKind::For { var, words, body, redirects } | NodeKind::Select { var, words, body, redirects } => {
+                let values = self.words(words.iter().flatten());
+                self.assign(var, values);
+                self.compound([&**body], redirects, stdin)
+            }
+            NodeKind::ForArith { init, cond, incr, body, redirects } => {
+                self.text(&format!("{init} {cond} {incr}"), Mode::Body, &[]);
+                self.compound([&**body], redirects, stdin)
+            }
+            NodeKind::Case { word, patterns, redirects } => {
+                self.words(patterns.iter().flat_map(|pattern| &pattern.patterns).chain([&**word]));
+                self.compound(patterns.iter().filter_map(|pattern| pattern.body.as_ref()), redirects, stdin)
+            }
+            NodeKind::Function { name, body } => self.function(name, body),
+            NodeKind::Subshell { body, redirects } => {
+                self.nested(|walker| walker.compound([&**body], redirects, stdin))
+            }
+            NodeKind::BraceGroup { body, redirects } | NodeKind::ConditionalExpr { body, redirects } => {
+                self.compound([&**body], redirects, stdin)
+            }
+            NodeKind::ArithmeticCommand { raw_content, redirects, .. } => {
+                self.text(raw_content, Mode::Body, &[]);
+                self.compound([], redirects, stdin)
+            }
+            NodeKind::Coproc { command: inner, .. }
+            | NodeKind::Negation { pipeline: inner }
+            | NodeKind::Time { pipeline: inner, .. }
+            | NodeKind::UnaryTest { operand: inner, .. }
+            | NodeKind::CondNot { operand: inner }
+            | NodeKind::CondParen { inner } => self.node(inner, stdin),
+            NodeKind::BinaryTest { left, right, .. }
+            | NodeKind::CondAnd { left, right }
+            | NodeKind::CondOr { left, right } => self.sequence([&**left, right], stdin),
+            NodeKind::CondTerm { .. } | NodeKind::Word { .. } => {
+                self.words([node]);
+                Stream::default()
+            }
+            NodeKind::Empty | NodeKind::Comment { .. } => Stream::default(),
+            _ => {
+                self.fail(Fault::Syntax("it uses a construct that is not understood".to_owned()));
+                Stream::default()
+            }
+        }
+    }
+
+    fn compound<'n>(&mut self, body: impl IntoIterator<Item = &'n Node>, redirects: &[Node], stdin: &Stream) -> Stream {
+        let (redirects, stdin) = self.redirects(redirects, stdin);
+        if !redirects.is_empty() {
+            self.run(Vec::new(), redirects, &stdin);
+        }
+        self.sequence(body, &stdin)
+    }
+
+    fn pipeline(&mut self, stages: &[Node], stdin: &Stream) -> Stream {
+        let (mut flow, mut shown) = (stdin.clone(), Vec::new());
+        for stage in stages {
+            let first = self.script.commands.len();
+            let output = self.nested(|walker| walker.node(stage, &flow));
+            flow = Stream { is_connected: true, ..output };
+            let own = self.script.commands[first..]
+                .iter()
+                .rfind(|command| command.launchers.len() == self.scope.launchers.len());
+            shown.extend(own.map(Command::written));
+        }
+        self.script.pipelines.extend((shown.len() > 1).then(|| shown.join(" | ")));
+        flow
+    }
+
+    /// The body is judged as if it were called. One that starts itself twice over is a fork bomb.
+    fn function(&mut self, name: &str, body: &Node) -> Stream {
+        let first = self.script.commands.len();
+        self.nested(|walker| walker.node(body, &Stream::default()));
+        let calls = self.script.commands[first..]
+            .iter()
+            .filter(|command| command.words.first().is_some_and(|word| word.text == name));
+        self.script.has_fork_bomb |=
+            calls.clone().count() > 1 && calls.clone().any(|call| call.in_background || call.stdin.is_connected);
+        Stream::default()
+    }
+
+    fn simple(&mut self, assignments: &[Node], words: &[Node], redirects: &[Node], stdin: &Stream) -> Stream {
+        let words = self.words(words);
+        let assigned: Vec<Vec<Word>> = assignments.iter().map(|assignment| self.words([assignment])).collect();
+        let (redirects, stdin) = self.redirects(redirects, stdin);
+        let standing = self.scope.changed_variables.len();
+        for parts in &assigned {
+            // An assignment's value is never split.
+            let whole = parts.first().map(|first| Word {
+                text: parts.iter().map(|part| part.text.as_str()).collect::<Vec<_>>().join(" "),
+                ..first.clone()
+            });
+            whole.into_iter().for_each(|word| self.assign_word(&word, words.is_empty()));
+        }
+        let for_this_command = standing..if words.is_empty() { standing } else { self.scope.changed_variables.len() };
+        let output = self.run(words, redirects, &stdin);
+        self.scope.changed_variables.drain(for_this_command);
+        output
+    }
+
+    /// Notes `NAME=value`. Unless it `lasts`, it is for one program, and the shell does not see it.
+    pub(super) fn assign_word(&mut self, word: &Word, lasts: bool) {
+        let (name, rest) = word.text.split_at(name_length(&word.text));
+        match rest.starts_with('=') {
+            _ if !lasts => self.note_changed(name),
+            true => self.assign(name, vec![word.tail(name.len() + 1)]),
+            false => self.assign(name, Vec::new()),
+        }
+    }
+
+    pub(super) fn assign(&mut self, name: &str, values: Vec<Word>) {
+        self.note_changed(name);
+        self.variables.insert(name.to_owned(), values);
+    }
+
+    /// Only variables that some rule cares about are listed, which keeps the list short.
+    pub(super) fn note_changed(&mut self, name: &str) {
+        let matters = ["HERMES_", "SAFEROOT_", "XDG_"].iter().any(|prefix| name.starts_with(prefix))
+            || matches!(name, "HOME" | "*" | "DOCKER_HOST" | "DOCKER_CONTEXT");
+        if matters
+            && self.scope.changed_variables.len() < 64
+            && !self.scope.changed_variables.iter().any(|known| known == name)
+        {
+            self.scope.changed_variables.push(name.to_owned());
+        }
+    }
+
+    pub(super) fn home(&self) -> Option<Word> {
+        self.variables.get("HOME")?.first().cloned()
+    }
+
+    fn redirects(&mut self, nodes: &[Node], stdin: &Stream) -> (Vec<Redirect>, Stream) {
+        let (mut redirects, mut stdin) = (Vec::new(), stdin.clone());
+        self.script.is_compound |= !nodes.is_empty();
+        let spelled = |word: Word| Stream { text: Some(word.text.into()), taint: word.taint, is_connected: true };
+        for node in nodes {
+            match &node.kind {
+                NodeKind::HereDoc { content, quoted: true, .. } => stdin = spelled(Word::literal(content)),
+                NodeKind::HereDoc { content, .. } => {
+                    stdin = spelled(self.text(content, Mode::Body, &[]).pop().unwrap_or_default())
+                }
+                NodeKind::Redirect { op, target, .. } => {
+                    for target in self.words([&**target]) {
+                        let is_descriptor = op.contains("&")
+                            && !op.starts_with('&')
+                            && target.text.bytes().all(|byte| byte.is_ascii_digit());
+                        if op == "<<<" {
+                            stdin = spelled(target);
+                        } else if !is_descriptor {
+                            if op == "<" {
+                                stdin = Stream { text: None, taint: target.taint, is_connected: true };
+                            }
+                            redirects.extend((op == "<>").then(|| Redirect { writes: false, target: target.clone() }));
+                            redirects.push(Redirect { writes: op.contains('>'), target });
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        (redirects, stdin)
+    }
+
+    fn words<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Node>) -> Vec<Word> {
+        let mut words = Vec::new();
+        for node in nodes {
+            match &node.kind {
+                NodeKind::Word { value, .. }
+                    if value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./=,:+".contains(&byte)) =>
+                {
+                    words.push(Word::literal(value))
+                }
+                NodeKind::Word { value, parts, .. } => words.extend(self.text(value, Mode::Word, parts)),
+                NodeKind::CondTerm { value, .. } => words.extend(self.text(value, Mode::Word, &[])),
+                NodeKind::Array { elements } => words.extend(self.words(elements)),
+                _ => {}
+            }
+        }
+        words
+    }
+
+    /// Expands text and visits its substitutions: as the parser's trees where it gave them all, and
+    /// otherwise from their text as well.
+    fn text(&mut self, raw: &str, mode: Mode, parts: &[Node]) -> Vec<Word> {
+        let mut expansion = Expander { variables: &self.variables, cwd: self.scope.cwd.as_deref() }.expand(raw, mode);
+        if !self.spend(expansion.words.iter().map(|word| word.text.len() + 16).sum()) {
+            return Vec::new();
+        }
+        if expansion.is_incomplete {
+            self.fail(Fault::Syntax("an expansion is unfinished, or has too many values to follow".to_owned()));
+        }
+        let trees = parts.iter().filter_map(|part| match &part.kind {
+            NodeKind::CommandSubstitution { command, .. } | NodeKind::ProcessSubstitution { command, .. } => {
+                Some(&**command)
+            }
+            _ => None,
+        });
+        let trees_suffice =
+            trees.clone().count() == expansion.substitutions.iter().filter(|(_, has_tree)| *has_tree).count();
+        let (mut taint, stdin) = (Taint::default(), Stream::default());
+        for tree in trees {
+            taint = taint.or(self.nested(|walker| walker.node(tree, &stdin)).taint);
+        }
+        for (script, _) in expansion.substitutions.iter().filter(|(_, has_tree)| !(*has_tree && trees_suffice)) {
+            taint = taint.or(self.nested(|walker| walker.source(script, &stdin)).taint);
+        }
+        self.script.is_compound |= !expansion.substitutions.is_empty();
+        expansion.words.iter_mut().for_each(|word| word.taint = word.taint.or(taint));
+        expansion.words
+    }
+}
+
+/// The output of two commands, one after the other.
+fn merged(first: Stream, second: Stream) -> Stream {
+    let text = match (first.text, second.text) {
+        (Some(first), Some(second)) if first.len() < 4096 => Some(format!("{first}\n{second}").into()),
+        (first, second) => second.or(first),
+    };
+    Stream { text, taint: first.taint.or(second.taint), is_connected: false }
+}

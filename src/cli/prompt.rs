@@ -1,0 +1,53 @@
+//! Asks for approval on the controlling terminal, whatever standard input is.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::sync::mpsc;
+
+use crate::approvals::{Answer, Prompter, Question};
+use crate::text::one_line;
+
+pub(super) struct Terminal {
+    input: File,
+    output: File,
+}
+
+impl Terminal {
+    /// `None` if this process has no terminal.
+    pub(super) fn open() -> Option<Self> {
+        let (input, output) = if cfg!(windows) { ("CONIN$", "CONOUT$") } else { ("/dev/tty", "/dev/tty") };
+        Some(Self { input: File::open(input).ok()?, output: File::options().write(true).open(output).ok()? })
+    }
+
+    fn converse(&self, question: &Question) -> io::Result<Answer> {
+        let mut output = &self.output;
+        let is_rememberable = !question.categories.is_empty();
+        let reason = if is_rememberable { question.categories.join("; ") } else { question.detail.clone() };
+        let command = question.command.lines().map(one_line).collect::<Vec<_>>().join("\n    ");
+        let choices = if is_rememberable { "[o]nce  [s]ession  [a]lways  [d]eny" } else { "[o]nce  [d]eny" };
+        write!(
+            output,
+            "saferoot: this command needs approval: {}\n    {command}\n{choices} (default: deny): ",
+            one_line(&reason)
+        )?;
+
+        // After a timeout the command is denied and the process ends, so the thread need not.
+        let (input, (sender, receiver)) = (self.input.try_clone()?, mpsc::channel());
+        std::thread::spawn(move || sender.send(BufReader::new(input).lines().next()).is_ok());
+        let Ok(line) = receiver.recv_timeout(question.timeout) else {
+            return writeln!(output).map(|()| Answer::TimedOut);
+        };
+        Ok(match line.transpose()?.unwrap_or_default().trim().to_lowercase().as_str() {
+            "o" | "once" => Answer::Once,
+            "s" | "session" => Answer::Session,
+            "a" | "always" => Answer::Always,
+            _ => Answer::Deny,
+        })
+    }
+}
+
+impl Prompter for Terminal {
+    fn ask(&self, question: &Question) -> Answer {
+        self.converse(question).unwrap_or(Answer::Deny)
+    }
+}

@@ -1,0 +1,53 @@
+//! Settings files that the user's own commands change, though the policy keeps agents from them.
+//! They are locked, replaced and read back like any other file.
+
+use std::path::Path;
+
+use super::read_whole;
+use crate::change::{Content, Looks, Op, Plan, Put, judge_one_locked, require_writable};
+use crate::decision::Access;
+use crate::error::{At, Code, Error, Failure};
+use crate::receipt::{Action, Receipt};
+use crate::resolve::{Expect, Resolver};
+
+const MAX_SETTINGS_BYTES: u64 = 8 << 20;
+
+/// `None` if there is no such file.
+pub(crate) fn read(path: &Path) -> Result<Option<String>, Failure> {
+    crate::sys::read_settings(path, MAX_SETTINGS_BYTES)
+        .map_err(|error| Failure::new(Code::Config, format!("cannot be read: {error}")).at(path))
+}
+
+/// Replaces a file's text, where `None` stands for no file. A new file is private.
+pub(crate) fn update(
+    path: &Path,
+    change: impl FnOnce(Option<&str>) -> Result<Option<String>, Failure>,
+) -> Result<(), Failure> {
+    let attempt = || -> Result<(), Error> {
+        let resolver = Resolver::unrestricted(path)?;
+        let (target, locks) = judge_one_locked(|| resolver.judge(path, Access::Write, Expect::File))?;
+        let old = target.stat().map(|_| read_whole(&target, MAX_SETTINGS_BYTES)).transpose()?;
+        let old = old
+            .map(String::from_utf8)
+            .transpose()
+            .map_err(|_| Failure::new(Code::Config, "the file is not UTF-8 text"))?;
+        let new = change(old.as_deref())?;
+        if new == old {
+            return Ok(());
+        }
+        require_writable(&target)?;
+        let looks = Looks { mode: old.is_none().then_some(0o600), ..Looks::default() };
+        let mut plan = Plan::new(locks);
+        plan.report(Receipt::new(Action::Edited, target.path()));
+        plan.add(target, new.map_or(Op::Remove, |text| Put::op(Content::Bytes(text.into_bytes().into()), looks)), None);
+        plan.stage().map_err(|(_, failure)| failure)?;
+        plan.land();
+        plan.into_receipts().into_iter().try_for_each(|receipt| receipt.into_result().map(drop))
+    };
+    attempt()
+        .map_err(|error| match error {
+            Error::Failed(failure) => failure,
+            Error::Refused(decision) => Failure::new(Code::Config, decision.explanation()),
+        })
+        .at(path)
+}
