@@ -41,11 +41,15 @@
 // Internals that only an optional feature uses. The full build still reports real dead code.
 #![cfg_attr(not(all(feature = "cli", target_os = "linux")), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "cli")]
+mod agents;
 #[cfg(feature = "approvals")]
 mod approvals;
 mod change;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod confine;
 mod decision;
 mod environment;
 mod error;

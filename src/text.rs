@@ -82,3 +82,17 @@ pub(crate) fn line_at(bytes: &[u8], offset: usize) -> usize {
 pub(crate) fn timestamp(time: std::time::SystemTime) -> String {
     format!("{:.3}", jiff::Timestamp::try_from(time).unwrap_or_default())
 }
+
+/// Words quoted so that a shell reads them back as they are.
+pub(crate) fn shell_words(words: &[String]) -> String {
+    let quoted = |(index, word): (usize, &String)| {
+        // A first word must not read as an assignment.
+        let is_plain = |c: char| c.is_alphanumeric() || "-_./:@%+,".contains(c) || (c == '=' && index > 0);
+        if !word.is_empty() && word.chars().all(is_plain) {
+            word.clone()
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
+    };
+    words.iter().enumerate().map(quoted).collect::<Vec<_>>().join(" ")
+}

@@ -28,7 +28,7 @@ use serde::Serialize;
 
 use self::catalog::Level;
 pub use self::gate::{Answer, Approval, Prompter, Question};
-pub(crate) use self::settings::{Settings, is_on};
+pub(crate) use self::settings::{Mode, Settings, is_on};
 pub(crate) use self::shell::MAX_COMMAND_BYTES;
 use crate::error::Failure;
 use crate::guard::Guard;

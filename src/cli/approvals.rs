@@ -57,19 +57,7 @@ pub(super) struct Suggest {
 
 /// The text to judge. An argument list is quoted, so that what runs is what was judged.
 pub(super) fn shell_text(words: &[String]) -> String {
-    let quoted = |(index, word): (usize, &String)| {
-        // A first word must not read as an assignment or a keyword.
-        let is_plain = |c: char| c.is_alphanumeric() || "-_./:@%+,".contains(c) || (c == '=' && index > 0);
-        if !word.is_empty() && word.chars().all(is_plain) {
-            word.clone()
-        } else {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        }
-    };
-    match words {
-        [whole] => whole.clone(),
-        _ => words.iter().enumerate().map(quoted).collect::<Vec<_>>().join(" "),
-    }
+    if let [whole] = words { whole.clone() } else { crate::text::shell_words(words) }
 }
 
 pub(super) fn run(guard: &Guard, command: ApprovalsCommand, out: &mut Output) -> Result<Exit, Failure> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
-use super::{approvals, config, explain, files, history};
+use super::{agents, approvals, config, explain, files, history, run};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,6 +64,11 @@ pub(super) enum Command {
     /// Read and change Hermes' config.yaml, keeping its comments
     #[command(subcommand)]
     Config(config::ConfigCommand),
+    /// Approve a command, then run it under the kernel's confinement
+    #[command(after_help = "Examples:\n  saferoot --root . run -- cargo test\n  saferoot --root . run --explain")]
+    Run(run::Run),
+    #[command(flatten)]
+    Agents(agents::Agents),
     /// Serve the file tools to an MCP client on standard input and output
     #[command(after_help = "Example:\n  saferoot mcp ~/project ~/notes")]
     Mcp {

@@ -48,7 +48,7 @@ pub(super) struct Log {
     #[arg(long)]
     path: Option<PathBuf>,
     /// Only events with this outcome
-    #[arg(long, visible_alias = "outcome", value_parser = ["verified", "refused", "failed", "mismatch", "started", "allowed"])]
+    #[arg(long, visible_alias = "outcome", value_parser = ["verified", "refused", "failed", "mismatch", "started", "changed", "allowed"])]
     status: Option<String>,
     /// Only events since a time (2026-01-31, 2026-01-31T08:00Z) or for an age (90m, 2h, 7d)
     #[arg(long, value_parser = parse_time)]

@@ -1,5 +1,6 @@
 //! The command line. It parses and prints; every decision is made below it.
 
+mod agents;
 mod approvals;
 mod args;
 mod config;
@@ -8,6 +9,7 @@ mod files;
 mod history;
 mod output;
 mod prompt;
+mod run;
 
 use std::process::ExitCode;
 
@@ -46,7 +48,12 @@ fn usage(error: &clap::Error) -> ExitCode {
         let message = error.to_string();
         out.error(&Failure::new(crate::Code::InvalidInput, message.lines().next().unwrap_or_default()).into());
     }
-    out.finish(Exit::FAILED)
+    // An agent runs its tool after any other status.
+    out.finish(if std::env::args_os().take_while(|word| word != "--").any(|word| word == "hook") {
+        Exit(2)
+    } else {
+        Exit::FAILED
+    })
 }
 
 impl Globals {
@@ -72,6 +79,8 @@ fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exi
         Command::History(history) => history::run(&globals.guard()?, history, globals, out),
         Command::Approvals(command) => Ok(approvals::run(&globals.guard()?, command, out)?),
         Command::Config(command) => Ok(config::run(command, out)?),
+        Command::Run(arguments) => Ok(run::run(globals.guard(), arguments, out)),
+        Command::Agents(command) => Ok(agents::run(command, globals, out)?),
         Command::Mcp { folders, read_only, refusals_as_results } => {
             crate::mcp::serve(globals.builder(), &folders, crate::mcp::Options { read_only, refusals_as_results })?;
             Ok(Exit::DONE)

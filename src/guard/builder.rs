@@ -101,6 +101,7 @@ impl GuardBuilder {
             journal: self.journal.then(|| crate::journal::Journal::new(&environment)).transpose()?.map(Arc::new),
             resolver: Arc::new(Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?),
             dry_run: false,
+            foreseen_call: None,
         })
     }
 }

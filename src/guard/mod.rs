@@ -45,6 +45,8 @@ pub struct Guard {
     pub(crate) journal: Option<Arc<crate::journal::Journal>>,
     pub(crate) session: Option<String>,
     pub(crate) dry_run: bool,
+    /// In a dry run, the agent's own tool call that is about to make the change for real.
+    pub(crate) foreseen_call: Option<String>,
 }
 
 impl Guard {
@@ -107,6 +109,13 @@ impl Guard {
     /// Carries out a plan: stage, save what it replaces, apply, read back, record.
     pub(crate) fn commit(&self, mut plan: Plan<'_>, reverts: Option<u64>) -> Vec<Receipt> {
         if self.dry_run {
+            #[cfg(feature = "journal")]
+            if let (Some(journal), Some(_)) = (&self.journal, &self.foreseen_call)
+                && let Err(cause) = self.begin(journal, &plan, None)
+                && crate::journal::abandon_if_irreplaceable(&mut plan, &cause)
+            {
+                return plan.receipts;
+            }
             return plan.preview();
         }
         if let Err((culprit, failure)) = plan.stage() {

@@ -24,7 +24,8 @@ pub struct Event {
     pub session: Option<String>,
     /// A receipt's action, `read` or `command`.
     pub action: String,
-    /// A receipt's status, `allowed` for a command, or `started` if the outcome was never recorded.
+    /// A receipt's status, `allowed` for a command, `changed` for a change by other means that could not
+    /// be verified, or `started` if the outcome was never recorded.
     pub status: String,
     /// The resolved path. For a command, its working directory.
     pub path: Utf8PathBuf,

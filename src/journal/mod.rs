@@ -3,6 +3,7 @@
 //! A change is written twice: what it is about to do, with the versions it replaces, synced before
 //! the disk is touched; then its outcome. A row that is still `started` marks a crash between them.
 
+mod foreign;
 mod log;
 mod prune;
 mod record;
@@ -17,7 +18,7 @@ use std::time::Duration;
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 pub use self::log::{Event, LogFilter};
-pub(crate) use self::record::Row;
+pub(crate) use self::record::{Row, abandon_if_irreplaceable};
 pub use self::turn::TurnReport;
 pub use self::undo::Undo;
 use crate::environment::Environment;

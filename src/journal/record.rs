@@ -4,7 +4,7 @@ use rusqlite::{Transaction, params};
 
 use super::state::{State, Store, Version, path_bytes, stamp};
 use super::{Journal, now_ms};
-use crate::change::{Op, Plan};
+use crate::change::{Op, Plan, Step};
 use crate::decision::Decision;
 use crate::error::{Code, Error, Failure};
 use crate::guard::Guard;
@@ -75,6 +75,17 @@ pub(super) struct Intent<'a> {
     pub(super) previous: Option<&'a [u8]>,
     pub(super) after: State,
     pub(super) passing: bool,
+}
+
+impl<'a> Intent<'a> {
+    fn of(step: &'a Step<'_>) -> Self {
+        Self {
+            target: &step.target,
+            previous: step.previous.as_deref(),
+            after: State::after(step),
+            passing: step.incidental,
+        }
+    }
 }
 
 /// Where an attempt came from.
@@ -204,26 +215,30 @@ fn insert_step(
 }
 
 impl Guard {
-    pub(crate) fn land_journalled(&self, journal: &Journal, mut plan: Plan<'_>, reverts: Option<u64>) -> Vec<Receipt> {
-        let intents: Vec<Intent<'_>> = plan
-            .steps
-            .iter()
-            .map(|step| Intent {
-                target: &step.target,
-                previous: step.previous.as_deref(),
-                after: State::after(step),
-                passing: step.incidental,
-            })
-            .collect();
+    /// Records what a plan is about to do. Returns its id, and whether a version needed a file.
+    pub(crate) fn begin(
+        &self,
+        journal: &Journal,
+        plan: &Plan<'_>,
+        reverts: Option<u64>,
+    ) -> Result<(i64, bool), Failure> {
+        let intents: Vec<Intent<'_>> = plan.steps.iter().map(Intent::of).collect();
         let started: Vec<Row> = plan.receipts.iter().map(Row::started).collect();
+        journal.begin(
+            &started,
+            &intents,
+            Context { session: self.session.as_deref(), call: self.foreseen_call.as_deref(), reverts },
+        )
+    }
+
+    pub(crate) fn land_journalled(&self, journal: &Journal, mut plan: Plan<'_>, reverts: Option<u64>) -> Vec<Receipt> {
         let mut secret = vec![false; plan.receipts.len()];
         plan.steps.iter().for_each(|step| secret[step.receipt] |= !step.target.is_readable());
         let outcomes = |receipts: &[Receipt]| {
             receipts.iter().zip(&secret).map(|(receipt, &secret)| Row::of(receipt, secret)).collect::<Vec<_>>()
         };
-        let context = Context { session: self.session.as_deref(), reverts, call: None };
 
-        match journal.begin(&started, &intents, context) {
+        match self.begin(journal, &plan, reverts) {
             Ok((change, saved_files)) => {
                 let changed_disk = plan.land();
                 plan.receipts.iter_mut().for_each(|receipt| receipt.id = Some(change as u64));
@@ -237,17 +252,10 @@ impl Guard {
                 receipts
             }
             Err(cause) => {
-                match irreplaceable(&plan) {
-                    Some(receipt) => plan.abandon(
-                        receipt,
-                        &Failure::new(Code::Journal, format!("the old content cannot be kept for undo: {cause}")),
-                    ),
-                    None if plan.land() => {
-                        plan.receipts.iter_mut().for_each(|receipt| receipt.note(format!("no undo: {cause}")))
-                    }
-                    None => {}
+                if !abandon_if_irreplaceable(&mut plan, &cause) && plan.land() {
+                    plan.receipts.iter_mut().for_each(|receipt| receipt.note(format!("no undo: {cause}")));
                 }
-                let _ = journal.append(&outcomes(&plan.receipts), context.session);
+                let _ = journal.append(&outcomes(&plan.receipts), self.session.as_deref());
                 plan.receipts
             }
         }
@@ -270,13 +278,15 @@ impl Guard {
     }
 }
 
-/// The receipt of a step that destroys content which nobody could give back: a delete, or an
-/// overwrite of what the caller has not seen.
-fn irreplaceable(plan: &Plan<'_>) -> Option<usize> {
-    let destroys = |step: &&crate::change::Step<'_>| {
+/// With no saved version, gives up a plan that destroys content which nobody could give back: a
+/// delete, or an overwrite of what the caller has not seen. Returns whether it did.
+pub(crate) fn abandon_if_irreplaceable(plan: &mut Plan<'_>, cause: &Failure) -> bool {
+    let destroys = |step: &&Step<'_>| {
         let keeps_the_rest = plan.receipts[step.receipt].unseen;
         step.target.kind() == Some(Kind::File)
             && (matches!(step.op, Op::Remove) || !(step.target.is_readable() || keeps_the_rest))
     };
-    plan.steps.iter().find(destroys).map(|step| step.receipt)
+    let culprit = plan.steps.iter().find(destroys).map(|step| step.receipt);
+    let failure = Failure::new(Code::Journal, format!("the old content cannot be kept for undo: {cause}"));
+    culprit.inspect(|&receipt| plan.abandon(receipt, &failure)).is_some()
 }

@@ -86,10 +86,10 @@ impl Guard {
         let last_by_path: BTreeMap<&str, i64> =
             attempts.iter().map(|attempt| (attempt.path.as_str(), attempt.id)).collect();
         let mut report = TurnReport::default();
-        for attempt in attempts
-            .iter()
-            .filter(|attempt| attempt.status != "verified" && last_by_path[attempt.path.as_str()] == attempt.id)
-        {
+        for attempt in attempts.iter().filter(|attempt| {
+            !["verified", super::foreign::CHANGED].contains(&attempt.status.as_str())
+                && last_by_path[attempt.path.as_str()] == attempt.id
+        }) {
             let path = Path::new(&attempt.path);
             if attempt.status == STARTED && self.has_landed(journal, attempt.change, path)? {
                 continue;

@@ -33,11 +33,11 @@ pub enum Undo {
 
 /// One path's part in a recorded change.
 #[derive(Debug)]
-struct Recorded {
-    before: State,
-    version: Option<Version>,
-    after: State,
-    passing: bool,
+pub(super) struct Recorded {
+    pub(super) before: State,
+    pub(super) version: Option<Version>,
+    pub(super) after: State,
+    pub(super) passing: bool,
 }
 
 /// The changes that can be taken back, newest first. `?1` limits them to a session.
@@ -62,7 +62,7 @@ pub(super) fn mark_undone(transaction: &Transaction<'_>, change: i64) -> Result<
 
 impl Journal {
     /// For each path, the state before its first step and after its last.
-    fn recorded(&self, change: i64) -> Result<BTreeMap<PathBuf, Recorded>, Failure> {
+    pub(super) fn recorded(&self, change: i64) -> Result<BTreeMap<PathBuf, Recorded>, Failure> {
         self.read(|connection| {
             let mut statement = connection.prepare(
                 "SELECT path, before, after, passing, size, file, content FROM steps WHERE change = ? ORDER BY rowid",

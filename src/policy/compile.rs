@@ -42,7 +42,9 @@ pub(super) fn compile(sources: &[Source], environment: &Environment) -> Result<P
         compiler.relax(&relax).map_err(|message| source.fault(relax.id.span().start, &message))?;
     }
     let files = sources.iter().filter_map(|source| source.origin.path().cloned()).collect();
-    Ok(Policy { rules: compiler.rules, matcher: compiler.matcher, run, files })
+    let named = sources.iter().filter(|source| matches!(source.origin, Origin::Named(..)));
+    let named_files = named.filter_map(|source| source.origin.path().cloned()).collect();
+    Ok(Policy { named_files, rules: compiler.rules, matcher: compiler.matcher, run, files })
 }
 
 impl<'a> Compiler<'a> {

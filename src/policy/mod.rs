@@ -53,6 +53,8 @@ pub(crate) struct Policy {
     pub(crate) matcher: Matcher,
     pub(crate) run: RunGrants,
     pub(crate) files: Vec<PathBuf>,
+    /// Those of `files` that the caller named.
+    pub(crate) named_files: Vec<PathBuf>,
 }
 
 impl Policy {

@@ -5,6 +5,7 @@
 
 mod aliases;
 mod explain;
+mod inventory;
 mod load;
 mod locate;
 mod names;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 use self::aliases::{Aliases, View};
 use self::explain::Objection;
+pub(crate) use self::inventory::{Inventory, MOST_SCANNED};
 pub(crate) use self::locate::Follow;
 use self::locate::{Located, Obstacle, leaf, locate};
 pub(crate) use self::target::{Place, STAGING_NAME, Target, changed_meanwhile, not_found, random_name, staging_name};
@@ -31,7 +33,7 @@ use crate::policy::{Policy, Roots, spelling};
 use crate::sys::{self, Kind, Stat};
 use crate::text::utf8;
 
-const SAFE_ROOT_VARIABLE: &str = "HERMES_WRITE_SAFE_ROOT";
+pub(crate) const SAFE_ROOT_VARIABLE: &str = "HERMES_WRITE_SAFE_ROOT";
 
 /// What a path is expected to name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -47,7 +47,9 @@ pub(super) struct Survey {
     pub(super) links: Vec<Alias>,
     pub(super) witnesses: Vec<Witness>,
     /// The protected entries that were seen.
-    pub(super) entries: FxHashMap<Identity, Alias>,
+    pub(super) found: Vec<Alias>,
+    /// Where in `found` each identity is.
+    identities: FxHashMap<Identity, usize>,
     /// A witness changed so recently that an equal stamp proves nothing.
     pub(super) unsettled: bool,
     /// Protected folders that were not searched to the bottom.
@@ -71,13 +73,16 @@ impl Survey {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.links.is_empty() && self.entries.is_empty()
+        self.links.is_empty() && self.found.is_empty()
     }
 
     /// A protected name of the entry with this identity. A listing's inode is only a hint on
     /// layered file systems, so it is confirmed.
     pub(super) fn name_of(&self, identity: Identity) -> Option<&Alias> {
-        self.entries.get(&identity).filter(|entry| sys::peek(&entry.real).is_ok_and(|stat| stat.identity == identity))
+        self.identities
+            .get(&identity)
+            .map(|&index| &self.found[index])
+            .filter(|entry| sys::peek(&entry.real).is_ok_and(|stat| stat.identity == identity))
     }
 
     /// As [`Self::name_of`], searching protected folders to the bottom. Gaining a name updates a
@@ -177,7 +182,8 @@ impl Surveyor<'_> {
         }
         let is_protected = self.policy.claims_content(cursor, self.access);
         if is_protected {
-            self.survey.entries.insert(identity, entry.clone());
+            self.survey.identities.insert(identity, self.survey.found.len());
+            self.survey.found.push(entry.clone());
         }
         if kind != Kind::Folder || self.nested_links > MOST_NESTED_LINKS {
             return;

@@ -72,8 +72,7 @@ impl Watcher {
             match events.next() {
                 Ok(event) => {
                     let file = event.file_name().filter(|_| !event.events().contains(ReadFlags::ISDIR));
-                    changed =
-                        changed || file.is_none_or(|name| matters(event.wd(), OsStr::from_bytes(name.to_bytes())));
+                    changed |= file.is_none_or(|name| matters(event.wd(), OsStr::from_bytes(name.to_bytes())));
                 }
                 Err(error) => return changed || error != Errno::AGAIN,
             }

@@ -161,6 +161,12 @@ fn require_key(key: &str, dialect: Dialect) -> Result<(), Failure> {
     ))
 }
 
+/// The last value of a plain setting, without its quotes.
+pub(crate) fn get(text: &[u8], key: &str) -> Option<String> {
+    let value = regions_of(text, &parse(text, Dialect::Dotenv).ok()?, key, |assignment| &assignment.value).pop()?;
+    Some(String::from_utf8_lossy(&text[value]).trim_matches(['"', '\'']).to_owned())
+}
+
 /// Gives every assignment of `key` the value, or adds one at the end.
 pub(crate) fn set(text: &[u8], key: &str, value: &str, dialect: Dialect) -> Result<Vec<u8>, Failure> {
     require_key(key, dialect)?;

@@ -1,0 +1,115 @@
+"""Hands Hermes' file and terminal calls to saferoot. It holds no policy of its own.
+
+Hermes runs a tool when a plugin raises, so every failure here is turned into a refusal.
+"""
+
+import json
+import subprocess
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+FILE_TOOLS = frozenset({"read_file", "write_file", "patch", "search_files"})
+SILENT = "[SILENT]"
+HERMES_FOOTER = "⚠️ File-mutation verifier"
+
+
+def blocked(error: Exception) -> str:
+    return f"[saferoot] BLOCKED, since the guard could not check this call: {error}. Tell the user to run `saferoot doctor`."
+
+
+def hermes_would_ask(command: str) -> bool:
+    """Whether Hermes will put this command to someone itself. In doubt, saferoot asks."""
+    approval = import_module("tools.approval")
+    try:
+        is_dangerous, key, _ = approval.detect_dangerous_command(command)
+        is_attended = approval._is_interactive_cli() or approval._is_gateway_approval_context()
+        return bool(is_dangerous and is_attended and not approval.is_approved(approval.get_current_session_key(), key))
+    except Exception:
+        return False
+
+
+class Bridge:
+    def __init__(self) -> None:
+        # Calls made from execute_code carry no session, and belong to the latest one.
+        self.session = ""
+
+    def ask(self, event: str, call: Json, **extra: object) -> Json:
+        settings = json.loads(Path(__file__).with_name("settings.json").read_text(encoding="utf-8"))
+        file_tools = import_module("tools.file_tools")
+        task = call.get("task_id") or "default"
+        self.session = call.get("session_id") or self.session
+        payload = {
+            "hook_event_name": event,
+            "tool_name": call.get("tool_name"),
+            "tool_input": call.get("args"),
+            "session_id": self.session,
+            "cwd": str(file_tools._resolve_base_dir(task)),
+            "extra": {"backend": file_tools._terminal_env_type_for_task(task), "confine": settings["confine"], **extra},
+        }
+        done = subprocess.run(
+            [*settings["command"], "hook", "hermes"],
+            input=json.dumps(payload).encode(),
+            capture_output=True,
+            timeout=settings["timeout"],
+            check=False,
+        )
+        if done.returncode != 0:
+            raise RuntimeError(done.stderr.decode(errors="replace").strip() or f"it exited with {done.returncode}")
+        return dict(json.loads(done.stdout))
+
+    def judge_command(self, call: Json) -> Json:
+        approval = import_module("tools.approval")
+        is_yolo = bool(getattr(approval, "_YOLO_MODE_FROZEN", False) or approval.is_current_session_yolo_enabled())
+        return self.ask("plugin_command", call, yolo=is_yolo)
+
+    def before_tool(self, **call: Any) -> Json | None:
+        """Only this hook can ask the user."""
+        if call.get("tool_name") != "terminal":
+            return None
+        try:
+            reply = self.judge_command(call)
+            if "block" in reply:
+                return {"action": "block", "message": reply["block"]}
+            if "ask" in reply and (reply["needs_person"] or not hermes_would_ask(reply["command"])):
+                return {"action": "approve", "message": reply["ask"], "rule_key": reply["key"]}
+        except Exception as error:
+            return {"action": "block", "message": blocked(error)}
+        return None
+
+    def around_tool(self, next_call: Callable[[Json], str], **call: Any) -> str:
+        name = call.get("tool_name")
+        if name != "terminal" and name not in FILE_TOOLS:
+            return next_call(call["args"])
+        try:
+            # Judged again, since another plugin may have answered the hook or changed the arguments.
+            reply = self.judge_command(call) if name == "terminal" else self.ask("plugin_file_tool", call)
+            if "block" in reply or "result" in reply:
+                return json.dumps(reply.get("result") or {"error": reply["block"]}, ensure_ascii=False)
+            args = {**call["args"], "command": reply["command"]} if name == "terminal" else reply["args"]
+            result = next_call(args)
+            if reply.get("filter"):
+                return json.dumps(self.ask("plugin_search_result", call, result=result)["result"], ensure_ascii=False)
+        except Exception as error:
+            return json.dumps({"error": blocked(error)}, ensure_ascii=False)
+        return result
+
+    def after_turn(self, response_text: str = "", **call: Any) -> str | None:
+        try:
+            footer = self.ask("plugin_turn_end", call)["footer"]
+        except Exception as error:
+            footer = f"[saferoot] This turn could not be checked: {error}"
+        own_words = response_text.partition(HERMES_FOOTER)[0].strip()
+        if own_words.startswith(SILENT) or own_words.endswith(SILENT):
+            return own_words
+        return f"{response_text.rstrip()}\n\n{footer}" if footer else None
+
+
+def register(ctx: Any) -> None:
+    bridge = Bridge()
+    ctx.register_hook("pre_tool_call", bridge.before_tool)
+    ctx.register_middleware("tool_execution", bridge.around_tool)
+    ctx.register_hook("transform_llm_output", bridge.after_turn)

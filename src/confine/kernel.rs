@@ -1,0 +1,250 @@
+//! Applies a plan to the calling process: namespaces and mounts, then no capabilities, then Landlock.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use landlock::{
+    ABI, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetStatus, Scope,
+};
+use nix::libc;
+use nix::sched::CloneFlags;
+use rustix::fs::CWD;
+use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
+use rustix::thread::{CapabilitySet, CapabilitySets};
+
+use super::plan::outermost;
+use super::{Level, Plan};
+use crate::sys::{Kind, Stat};
+
+const NEWEST: ABI = ABI::V9;
+const DEVICES: [&str; 8] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"];
+const NO_NAMESPACES: &str = "user namespaces are blocked. On Ubuntu 24.04, give saferoot an AppArmor profile with `userns,`; in Docker, use a seccomp profile that allows unshare";
+const NO_LANDLOCK: &str = "the kernel lacks Landlock with control of truncation. It needs Linux 6.2 or later, with landlock among the `lsm=` boot parameters";
+
+fn context<T>(result: Result<T, impl Display>, step: &str, path: &Path) -> Result<T, String> {
+    result.map_err(|error| format!("cannot {step} {} ({error})", crate::text::utf8(path)))
+}
+
+pub(super) struct Confinement {
+    plan: Plan,
+    temp: PathBuf,
+    cwd: PathBuf,
+    ruleset: Option<RulesetCreated>,
+}
+
+impl Confinement {
+    /// Does all that can be done before the fork.
+    pub(super) fn prepare(plan: &Plan, temp: &Path, cwd: &Path) -> Result<Self, String> {
+        let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
+        let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
+        if streams.iter().any(|stream| kind_of(*stream) == Some(Kind::Folder)) {
+            return Err("a standard stream is a directory, and would lead past the masks".to_owned());
+        }
+        let ruleset =
+            landlock_rules(plan, temp, cwd, &streams[1..]).map_err(|error| format!("{NO_LANDLOCK} ({error})"))?;
+        Ok(Self { plan: plan.clone(), temp: temp.to_owned(), cwd: cwd.to_owned(), ruleset: Some(ruleset) })
+    }
+
+    /// For a process with one thread, which is about to exec.
+    pub(super) fn enter(&mut self) -> Result<(), String> {
+        if self.plan.level == Level::Full {
+            enter_namespaces().map_err(|error| format!("{NO_NAMESPACES} ({error})"))?;
+            self.grant_writes()?;
+            self.mask()?;
+            self.replace_tmp()?;
+            // The old working directory lies beneath the masks.
+            context(std::env::set_current_dir(&self.cwd), "enter", &self.cwd)?;
+        }
+        drop_capabilities().map_err(|error| format!("cannot drop capabilities ({error})"))?;
+        let status = self
+            .ruleset
+            .take()
+            .ok_or(NO_LANDLOCK)?
+            .restrict_self()
+            .map_err(|error| format!("{NO_LANDLOCK} ({error})"))?;
+        if status.ruleset == RulesetStatus::NotEnforced || !status.no_new_privs {
+            return Err(NO_LANDLOCK.to_owned());
+        }
+        let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+        close_inherited_descriptors().map_err(|error| format!("cannot close inherited descriptors ({error})"))
+    }
+
+    /// Makes everything read-only, and lays writable copies of the granted folders on top.
+    ///
+    /// A name that is a mount point anywhere in the namespace cannot be renamed or removed. So the
+    /// pins go on the tree underneath, where they hold without making renames between folders fail.
+    fn grant_writes(&self) -> Result<(), String> {
+        let top_level = |path: &PathBuf| {
+            path.ancestors().find(|above| above.parent() == Some(Path::new("/"))).map(Path::to_path_buf)
+        };
+        let folders = match &self.plan.writable {
+            Some(folders) => outermost(folders.iter().chain([&self.temp]).cloned()),
+            None => outermost(self.plan.pinned.iter().filter_map(top_level).filter(|top| !top.is_symlink())),
+        };
+        let copies = folders.iter().map(|folder| copy_of(folder)).collect::<Result<Vec<_>, _>>()?;
+        // Deepest first, so that each needs no copy of the others.
+        for path in self.plan.pinned.iter().rev().filter(|path| !folders.contains(path)) {
+            attach(&copy_of(path)?, path)?;
+        }
+        if self.plan.writable.is_some() {
+            context(
+                File::open("/").and_then(|root| restrict(root.as_fd(), libc::MOUNT_ATTR_RDONLY)),
+                "make read-only",
+                Path::new("/"),
+            )?;
+        }
+        copies.iter().zip(&folders).try_for_each(|(copy, folder)| attach(copy, folder))
+    }
+
+    fn mask(&self) -> Result<(), String> {
+        let cover = |path: &Path, with: &Path, attributes: u64| {
+            let copy = copy_of(with)?;
+            context(restrict(copy.as_fd(), attributes), "make read-only", path)?;
+            attach(&copy, path)
+        };
+        self.plan.read_only.iter().try_for_each(|path| cover(path, path, libc::MOUNT_ATTR_RDONLY))?;
+        // Either kind of mask makes a read fail, where an empty file would pass for the content.
+        for (path, is_folder) in self.plan.hidden.iter().filter(|(path, _)| path.symlink_metadata().is_ok()) {
+            match is_folder {
+                true => {
+                    context(mount::mount("saferoot", path, "tmpfs", MountFlags::RDONLY, c"mode=000"), "hide", path)?
+                }
+                false => cover(path, Path::new("/dev/null"), libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn replace_tmp(&self) -> Result<(), String> {
+        let Some(kept) = &self.plan.kept_in_tmp else { return Ok(()) };
+        let copies =
+            kept.iter().map(|path| Ok((path, path.is_dir(), copy_of(path)?))).collect::<Result<Vec<_>, String>>()?;
+        attach(&copy_of(&self.temp)?, Path::new("/tmp"))?;
+        for (path, is_folder, copy) in copies {
+            context(
+                if is_folder { std::fs::create_dir(path) } else { File::create_new(path).map(drop) },
+                "keep",
+                path,
+            )?;
+            attach(&copy, path)?;
+        }
+        Ok(())
+    }
+}
+
+fn kind_of(descriptor: BorrowedFd<'_>) -> Option<Kind> {
+    Some(Stat::of_file(&descriptor.try_clone_to_owned().ok()?.into()).ok()?.kind)
+}
+
+fn landlock_rules(
+    plan: &Plan,
+    temp: &Path,
+    cwd: &Path,
+    outputs: &[BorrowedFd<'_>],
+) -> Result<RulesetCreated, landlock::RulesetError> {
+    let all = AccessFs::from_write(NEWEST) | AccessFs::ResolveUnix;
+    let required = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_write(ABI::V3))?;
+    let mut ruleset = required
+        .set_compatibility(CompatLevel::BestEffort)
+        .handle_access(all)?
+        .scope(Scope::AbstractUnixSocket)?
+        .create()?;
+    let everywhere = [cwd.to_owned(), PathBuf::from("/tmp")];
+    let folders = plan
+        .writable
+        .as_deref()
+        .unwrap_or(&everywhere)
+        .iter()
+        .map(PathBuf::as_path)
+        .chain([temp])
+        .chain(DEVICES.map(Path::new));
+    let mut rules: Vec<(&Path, BitFlags<AccessFs>)> = folders.map(|path| (path, all)).collect();
+    rules.extend(plan.writable.is_none().then(|| (Path::new("/"), all & !AccessFs::ResolveUnix)));
+    rules.extend(plan.sockets.iter().map(|socket| (socket.as_path(), AccessFs::ResolveUnix.into())));
+    for (opened, access) in rules.into_iter().filter_map(|(path, access)| Some((PathFd::new(path).ok()?, access))) {
+        ruleset = ruleset.add_rule(PathBeneath::new(opened, access))?;
+    }
+    // `> /dev/stdout` opens the file behind the stream again.
+    for output in outputs.iter().filter(|output| kind_of(**output) == Some(Kind::File)) {
+        if let Ok(opened) = PathFd::new(format!("/proc/self/fd/{}", output.as_raw_fd()))
+            && output_has_name(*output)
+        {
+            ruleset = ruleset.add_rule(PathBeneath::new(opened, AccessFs::WriteFile | AccessFs::Truncate))?;
+        }
+    }
+    Ok(ruleset)
+}
+
+/// Landlock takes no rule for an anonymous file, and needs none.
+fn output_has_name(output: BorrowedFd<'_>) -> bool {
+    rustix::fs::fstat(output).is_ok_and(|stat| stat.st_nlink > 0)
+}
+
+fn enter_namespaces() -> io::Result<()> {
+    let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    nix::sched::unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS)?;
+    std::fs::write("/proc/self/setgroups", "deny")?;
+    std::fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+    std::fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+    Ok(mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?)
+}
+
+/// A detached copy of the mounts at and beneath a path. A link is taken as itself.
+fn copy_of(path: &Path) -> Result<OwnedFd, String> {
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE
+        | OpenTreeFlags::OPEN_TREE_CLOEXEC
+        | OpenTreeFlags::AT_RECURSIVE
+        | OpenTreeFlags::AT_SYMLINK_NOFOLLOW;
+    context(mount::open_tree(CWD, path, flags), "copy the mount at", path)
+}
+
+fn attach(copy: &OwnedFd, path: &Path) -> Result<(), String> {
+    context(mount::move_mount(copy, "", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH), "mount on", path)
+}
+
+/// Sets attributes on a mount and on all beneath it.
+fn restrict(mount: BorrowedFd<'_>, attributes: u64) -> io::Result<()> {
+    let request = libc::mount_attr { attr_set: attributes, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let flags = libc::AT_EMPTY_PATH | libc::AT_RECURSIVE;
+    // SAFETY: no crate wraps mount_setattr. It only reads the path and the request, whose size is given.
+    let result = unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            mount.as_raw_fd(),
+            c"".as_ptr(),
+            flags,
+            &raw const request,
+            size_of_val(&request),
+        )
+    };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Without this, root could lift a mask. An emptied bounding set keeps exec from giving them back.
+fn drop_capabilities() -> io::Result<()> {
+    if rustix::thread::capabilities(None)?.effective.contains(CapabilitySet::SETPCAP) {
+        for capability in (0..u64::BITS).map(|bit| CapabilitySet::from_bits_retain(1 << bit)) {
+            match rustix::thread::remove_capability_from_bounding_set(capability) {
+                // Past the last one that this kernel has.
+                Err(rustix::io::Errno::INVAL) => break,
+                other => other?,
+            }
+        }
+    }
+    let none = CapabilitySet::empty();
+    Ok(rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?)
+}
+
+/// An inherited directory would lead past every mask.
+fn close_inherited_descriptors() -> io::Result<()> {
+    // SAFETY: no crate wraps close_range. With this flag it closes nothing before exec, so no handle dangles.
+    let result = unsafe { libc::syscall(libc::SYS_close_range, 3u32, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}

@@ -1,0 +1,183 @@
+//! What to make writable, hide and pin. Nothing here calls the system.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::Level;
+use crate::policy::{Hit, Policy};
+use crate::resolve::{Inventory, MOST_SCANNED};
+use crate::sys::Kind;
+use crate::text::{one_line, utf8};
+
+/// The facts that a plan is made from.
+pub(super) struct Site {
+    /// `None` if nothing limits writes.
+    pub(super) roots: Option<Vec<PathBuf>>,
+    /// Caches, and folders that the user has granted.
+    pub(super) also_writable: Vec<PathBuf>,
+    pub(super) granted_sockets: Vec<PathBuf>,
+    /// Sockets that give away more than a file would.
+    pub(super) powerful_sockets: Vec<PathBuf>,
+    /// Paths that the command needs to see, should they lie in `/tmp`.
+    pub(super) needed: Vec<PathBuf>,
+    pub(super) inventory: Inventory,
+    /// Hidden folders that hold something readable, and so are hidden entry by entry.
+    pub(super) partly_readable: Vec<PathBuf>,
+    /// The protected paths that the user lets commands read, and write.
+    pub(super) granted: [Vec<PathBuf>; 2],
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Plan {
+    pub(super) level: Level,
+    /// `None` if everything is writable.
+    pub(super) writable: Option<Vec<PathBuf>>,
+    pub(super) sockets: Vec<PathBuf>,
+    /// Each with whether it is a folder.
+    pub(super) hidden: Vec<(PathBuf, bool)>,
+    pub(super) read_only: Vec<PathBuf>,
+    /// Folders and links that cannot be renamed or removed, since that would free a protected name.
+    pub(super) pinned: Vec<PathBuf>,
+    /// The entries of `/tmp` that stay visible. `None` if `/tmp` is not replaced.
+    pub(super) kept_in_tmp: Option<Vec<PathBuf>>,
+    pub(super) cut_at_depth: Option<usize>,
+}
+
+/// Drops each path that lies beneath another.
+pub(super) fn outermost(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let mut kept: Vec<PathBuf> = Vec::new();
+    for path in paths.into_iter().collect::<BTreeSet<_>>() {
+        if kept.last().is_none_or(|above| !path.starts_with(above)) {
+            kept.push(path);
+        }
+    }
+    kept
+}
+
+impl Plan {
+    pub(super) fn new(level: Level, site: &Site, policy: &Policy) -> Self {
+        let limited = site
+            .roots
+            .as_ref()
+            .filter(|roots| level != Level::None && !roots.iter().any(|root| root.parent().is_none()));
+        let writable = limited.map(|roots| outermost(roots.iter().chain(&site.also_writable).cloned()));
+        let sockets = site.granted_sockets.clone();
+        let mut plan = Self {
+            level,
+            writable,
+            sockets,
+            hidden: Vec::new(),
+            read_only: Vec::new(),
+            pinned: Vec::new(),
+            kept_in_tmp: None,
+            cut_at_depth: None,
+        };
+        if level == Level::Full {
+            plan.cover(site, policy);
+        }
+        plan
+    }
+
+    pub(super) fn may_write(&self, path: &Path) -> bool {
+        self.writable.as_ref().is_none_or(|folders| folders.iter().any(|folder| path.starts_with(folder)))
+    }
+
+    fn cover(&mut self, site: &Site, policy: &Policy) {
+        let stands = |hit: Option<Hit>, path: &PathBuf, granted: &[PathBuf]| {
+            hit.is_some_and(|hit| policy.rule(hit).locked || !granted.contains(path))
+        };
+        let holds_writable = |path: &Path| self.writable.iter().flatten().any(|folder| folder.starts_with(path));
+        let (mut hidden, mut read_only): (Vec<(PathBuf, bool)>, Vec<PathBuf>) = (Vec::new(), Vec::new());
+        // In order of path, so a folder comes just before what is in it.
+        for (path, found) in &site.inventory.paths {
+            if found.stat.kind == Kind::Link
+                || path.starts_with("/dev")
+                || hidden.last().is_some_and(|(above, _)| path.starts_with(above))
+            {
+                continue;
+            }
+            let is_granted_socket = site.granted_sockets.iter().any(|socket| socket == path);
+            if stands(found.unreadable, path, &site.granted[0])
+                && !site.partly_readable.contains(path)
+                && !is_granted_socket
+            {
+                hidden.push((path.clone(), found.stat.kind == Kind::Folder));
+            } else if stands(found.unwritable, path, &site.granted[1]) && (self.may_write(path) || holds_writable(path))
+            {
+                read_only.push(path.clone());
+            }
+        }
+        let covered = |path: &Path| hidden.iter().any(|(above, _)| path.starts_with(above));
+        let sockets: Vec<_> = site
+            .powerful_sockets
+            .iter()
+            .filter(|socket| !site.granted_sockets.contains(socket) && !covered(socket))
+            .cloned()
+            .collect();
+        hidden.extend(sockets.into_iter().map(|socket| (socket, false)));
+        (self.hidden, self.read_only) = (hidden, outermost(read_only));
+
+        let links = site.inventory.links.iter().flat_map(|link| link.ancestors());
+        let masked =
+            self.hidden.iter().map(|(path, _)| path).chain(&self.read_only).flat_map(|path| path.ancestors().skip(1));
+        let movable = links.chain(masked).filter(|path| path.parent().is_some_and(|parent| self.may_write(parent)));
+        self.pinned = movable.map(Path::to_path_buf).collect::<BTreeSet<_>>().into_iter().collect();
+
+        // A whole entry stays, so that a write beside a root fails and does not vanish into the stand-in.
+        let tmp = Path::new("/tmp");
+        let visible = self.writable.iter().flatten().chain(&site.needed).chain(&site.granted_sockets);
+        let entries = visible.filter_map(|path| Some(tmp.join(path.strip_prefix(tmp).ok()?.components().next()?)));
+        self.kept_in_tmp = (!self.may_write(tmp)).then(|| outermost(entries));
+        self.cut_at_depth = site.inventory.cut_at_depth;
+    }
+
+    pub(super) fn scan_warning(&self) -> Option<String> {
+        let depth = self.cut_at_depth?;
+        Some(format!(
+            "the scan for protected names hit its bound of {MOST_SCANNED} entries; those more than {depth} folders deep may not be masked"
+        ))
+    }
+
+    fn sections(&self) -> [(&'static str, Vec<String>); 5] {
+        let shown =
+            |paths: &mut dyn Iterator<Item = &PathBuf>| paths.map(|path| utf8(path).into_string()).collect::<Vec<_>>();
+        [
+            (
+                "writable",
+                self.writable.as_ref().map_or_else(|| vec!["/".to_owned()], |folders| shown(&mut folders.iter())),
+            ),
+            ("hidden", shown(&mut self.hidden.iter().map(|(path, _)| path))),
+            ("read-only", shown(&mut self.read_only.iter())),
+            ("pinned", shown(&mut self.pinned.iter())),
+            ("sockets", shown(&mut self.sockets.iter())),
+        ]
+    }
+
+    pub(crate) fn to_json(&self) -> Value {
+        let mut object =
+            json!({"level": self.level, "private_tmp": self.kept_in_tmp.is_some(), "warning": self.scan_warning()});
+        self.sections().into_iter().for_each(|(name, paths)| object[name.replace('-', "_")] = json!(paths));
+        object
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "level: {}", self.level)?;
+        if self.level != Level::None {
+            write!(
+                f,
+                "\ntemp: a private folder, as TMPDIR{}",
+                if self.kept_in_tmp.is_some() { " and in place of /tmp" } else { "" }
+            )?;
+        }
+        for (name, paths) in self.sections().iter().filter(|(_, paths)| !paths.is_empty()) {
+            write!(f, "\n{name}:")?;
+            paths.iter().try_for_each(|path| write!(f, "\n  {}", one_line(path)))?;
+        }
+        self.scan_warning().iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))
+    }
+}

@@ -1,0 +1,127 @@
+//! Looks at the machine, to learn what a plan needs.
+
+use std::path::{Path, PathBuf};
+
+use super::plan::Site;
+use super::{Invocation, Level};
+use crate::decision::Access;
+use crate::error::Failure;
+use crate::guard::{Guard, compile_glob};
+use crate::policy::roots;
+use crate::resolve::Inventory;
+use crate::sys::Kind;
+
+/// Download caches: the tools that use one, the variable that moves it, where it is by default, and
+/// its folder there.
+const CACHES: [(&str, &str, &str, &str); 13] = [
+    ("cargo", "CARGO_HOME", "~/.cargo", "registry"),
+    ("cargo", "CARGO_HOME", "~/.cargo", "git"),
+    ("npm npx", "npm_config_cache", "~/.npm", ""),
+    ("pip pip3", "XDG_CACHE_HOME", "~/.cache", "pip"),
+    ("uv", "XDG_CACHE_HOME", "~/.cache", "uv"),
+    ("yarn", "XDG_CACHE_HOME", "~/.cache", "yarn"),
+    ("pnpm", "XDG_CACHE_HOME", "~/.cache", "pnpm"),
+    ("pnpm", "XDG_DATA_HOME", "~/.local/share", "pnpm/store"),
+    ("bun", "BUN_INSTALL", "~/.bun", "install/cache"),
+    ("go", "XDG_CACHE_HOME", "~/.cache", "go-build"),
+    ("go", "GOPATH", "~/go", "pkg/mod"),
+    ("mvn", "", "~/.m2", "repository"),
+    ("gradle gradlew", "GRADLE_USER_HOME", "~/.gradle", "caches"),
+];
+
+fn existing(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    paths.into_iter().filter(|path| path.exists()).filter_map(|path| dunce::canonicalize(path).ok()).collect()
+}
+
+/// The folders whose protected names are covered and watched.
+pub(super) fn projects(guard: &Guard) -> Vec<PathBuf> {
+    let mut projects = roots::common(guard.roots(), Access::Write).unwrap_or_default();
+    projects.push(guard.environment().cwd.clone());
+    projects.sort();
+    projects.dedup();
+    projects
+}
+
+/// A missing root or cache cannot be granted, and the command could not make it. With `prepares`
+/// they are made: every root, and the caches of the tools that the command names.
+pub(super) fn survey(guard: &Guard, invocation: &Invocation, prepares: bool) -> Result<Site, Failure> {
+    let (environment, grants) = (guard.environment(), &guard.resolver.policy.run);
+    let roots = roots::common(guard.roots(), Access::Write);
+    let named = |tools: &str| {
+        invocation
+            .words
+            .iter()
+            .flat_map(|word| word.split(|c: char| !c.is_alphanumeric()))
+            .any(|word| tools.split(' ').any(|tool| tool == word))
+    };
+    let cache = |variable: &str, default: &str, inner: &str| {
+        environment.path(variable).unwrap_or_else(|| environment.absolute(default.as_ref())).join(inner)
+    };
+    if prepares && roots.is_some() {
+        let wanted = CACHES
+            .iter()
+            .filter(|(tools, ..)| named(tools))
+            .map(|(_, variable, default, inner)| cache(variable, default, inner));
+        wanted
+            .chain(roots.iter().flatten().cloned())
+            .filter(|folder| !folder.exists())
+            .for_each(|folder| drop(std::fs::create_dir_all(folder)));
+        // Made by another process during the run, the journal would have no mask.
+        if let Ok(folder) = guard.require_journal().and_then(|journal| journal.folder()) {
+            let _ = crate::sys::create_private_folder(folder);
+        }
+    }
+    let place = |text: &String| match text.strip_prefix('$') {
+        Some(name) => environment.path(name.trim_matches(['{', '}'])),
+        None => text.starts_with(['/', '~']).then(|| environment.absolute(text.as_ref())),
+    };
+    let caches = CACHES.iter().map(|(_, variable, default, inner)| cache(variable, default, inner));
+    let inventory =
+        if invocation.level == Level::None { Inventory::default() } else { guard.resolver.inventory(&projects(guard)) };
+    let program = invocation.words.first().map(PathBuf::from).filter(|program| program.is_absolute());
+    let path_in_tmp = environment.paths("PATH").into_iter().filter(|folder| folder.starts_with("/tmp"));
+    Ok(Site {
+        roots: roots.map(existing),
+        also_writable: existing(caches.chain([PathBuf::from("/dev/shm")]).chain(grants.write.iter().filter_map(place))),
+        granted_sockets: existing(grants.sockets.iter().filter_map(place)),
+        powerful_sockets: existing(
+            environment.path("SSH_AUTH_SOCK").into_iter().chain([PathBuf::from("/run/docker.sock")]),
+        ),
+        needed: existing(
+            [environment.cwd.clone()].into_iter().chain(environment.home()).chain(program).chain(path_in_tmp),
+        ),
+        partly_readable: partly_readable(guard, &inventory),
+        granted: [granted(guard, &grants.read, &inventory)?, granted(guard, &grants.write, &inventory)?],
+        inventory,
+    })
+}
+
+fn partly_readable(guard: &Guard, inventory: &Inventory) -> Vec<PathBuf> {
+    let policy = &guard.resolver.policy;
+    let has_exceptions = |path: &Path| {
+        inventory.paths.get(path).is_some_and(|found| {
+            found.stat.kind == Kind::Folder && found.unreadable.is_some_and(|hit| !policy.rule(hit).except.is_empty())
+        })
+    };
+    let readable =
+        inventory.paths.iter().filter(|(_, found)| found.unreadable.is_none() && found.stat.kind == Kind::File);
+    readable
+        .filter_map(|(path, _)| path.parent().filter(|parent| has_exceptions(parent)))
+        .map(Path::to_path_buf)
+        .collect()
+}
+
+/// The protected paths that the user's patterns name. A relative pattern matches at any depth.
+fn granted(guard: &Guard, patterns: &[String], inventory: &Inventory) -> Result<Vec<PathBuf>, Failure> {
+    let mut paths = Vec::new();
+    for pattern in patterns.iter().filter(|pattern| !pattern.starts_with('$')) {
+        if pattern.starts_with(['/', '~']) {
+            paths.extend(existing([guard.environment().absolute(pattern.as_ref())]));
+            continue;
+        }
+        let glob = compile_glob(&format!("**/{}", pattern.trim_start_matches("./")), false)
+            .map_err(|failure| failure.during("[run] in the user's policy"))?;
+        paths.extend(inventory.paths.keys().filter(|path| glob.is_match(path)).cloned());
+    }
+    Ok(paths)
+}

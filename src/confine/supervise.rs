@@ -1,0 +1,75 @@
+//! Starts the confined child, passes signals on to it, and waits. This process stays outside, to
+//! look at the disk afterwards.
+
+use std::io::{self, Read, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+
+use nix::sys::signal::{self, SigSet, SigmaskHow, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::Pid;
+
+use super::kernel::Confinement;
+use super::{NotStarted, Plan};
+use crate::error::Failure;
+
+const RELAYED: [Signal; 6] =
+    [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2];
+
+pub(super) fn run_unconfined(mut command: Command) -> Result<u8, NotStarted> {
+    Err(NotStarted::Program(command.exec()))
+}
+
+pub(super) fn run_confined(mut command: Command, plan: &Plan, temp: &Path, cwd: &Path) -> Result<u8, NotStarted> {
+    let failed = |error: io::Error| NotStarted::Failed(Failure::from(error));
+    let mut confinement = Confinement::prepare(plan, temp, cwd).map_err(NotStarted::Unconfined)?;
+    command.env("TMPDIR", if plan.kept_in_tmp.is_some() { Path::new("/tmp") } else { temp });
+
+    let awaited: SigSet = RELAYED.into_iter().chain([Signal::SIGCHLD]).collect();
+    let usual = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK).map_err(|errno| failed(errno.into()))?;
+    // Only an errno crosses from a child that fails before exec, so the cause takes a pipe of its own.
+    let (mut causes, mut cause_writer) = io::pipe().map_err(failed)?;
+    let enter = move || {
+        usual.thread_set_mask()?;
+        confinement.enter().map_err(|cause| {
+            cause_writer.write_all(cause.as_bytes()).err().unwrap_or_else(|| io::ErrorKind::PermissionDenied.into())
+        })
+    };
+    // SAFETY: the closure runs between fork and exec, where a lock held by another thread would never
+    // be released. It takes none but the allocator's, which libc resets in the child.
+    unsafe { command.pre_exec(enter) };
+    let spawned = command.spawn();
+    drop(command);
+    let status = spawned.map(|child| wait(child, &awaited));
+    let _ = usual.thread_set_mask();
+    match status {
+        Ok(status) => status
+            .map(|status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+            .map_err(failed),
+        Err(error) => {
+            let mut cause = String::new();
+            causes.read_to_string(&mut cause).map_err(failed)?;
+            Err(if cause.is_empty() { NotStarted::Program(error) } else { NotStarted::Unconfined(cause) })
+        }
+    }
+}
+
+fn wait(mut child: Child, awaited: &SigSet) -> io::Result<ExitStatus> {
+    let signals = SignalFd::with_flags(awaited, SfdFlags::SFD_CLOEXEC)?;
+    // A parent that ignores SIGCHLD passes that on, and then none would come.
+    // SAFETY: the default action runs no code of ours.
+    unsafe { signal::signal(Signal::SIGCHLD, signal::SigHandler::SigDfl) }?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        // What the terminal sends has reached the child already.
+        let sent = signals.read_signal()?.filter(|info| info.ssi_code != nix::libc::SI_KERNEL);
+        if let Some(signal) =
+            sent.and_then(|info| Signal::try_from(info.ssi_signo as i32).ok()).filter(|signal| RELAYED.contains(signal))
+        {
+            let _ = signal::kill(Pid::from_raw(child.id() as i32), signal);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Lists the protected paths that exist, for the kernel to cover.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+
+use super::Resolver;
+use super::locate::{Follow, locate};
+use super::survey::{Alias, Survey};
+use crate::decision::Access;
+use crate::policy::Hit;
+use crate::sys::{self, Kind, Stat};
+
+/// The scan goes level by level, and ends after the folder in which it passes this many entries.
+pub(crate) const MOST_SCANNED: usize = 30_000;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Protected {
+    pub(crate) stat: Stat,
+    pub(crate) unreadable: Option<Hit>,
+    pub(crate) unwritable: Option<Hit>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Inventory {
+    pub(crate) paths: BTreeMap<PathBuf, Protected>,
+    /// Links that protected names pass through.
+    pub(crate) links: Vec<PathBuf>,
+    /// The depth at which the scan met its bound.
+    pub(crate) cut_at_depth: Option<usize>,
+}
+
+impl Resolver {
+    /// Anchored places everywhere, and names that match anywhere above and beneath `projects`.
+    pub(crate) fn inventory(&self, projects: &[PathBuf]) -> Inventory {
+        let mut inventory = Inventory::default();
+        for access in [Access::Read, Access::Write] {
+            let views: Vec<_> = projects.iter().map(|project| self.view_from(project, access)).collect();
+            let mut surveys: Vec<_> = views.iter().flat_map(|view| &view.surveys).collect();
+            surveys.sort_by_key(|survey| std::sync::Arc::as_ptr(survey));
+            surveys.dedup_by_key(|survey| std::sync::Arc::as_ptr(survey));
+            surveys.into_iter().for_each(|survey| self.take_from(survey, &mut inventory));
+        }
+        // Surveys pass over system folders that are only write-protected.
+        let write_only =
+            self.policy.rules.iter().filter(|rule| rule.deny == [Access::Write]).flat_map(|rule| &rule.paths);
+        for spelling in write_only.map(Path::new).filter(|path| path.is_absolute()) {
+            if let Ok(real) = dunce::canonicalize(spelling) {
+                self.take(&Alias { real, spelling: spelling.to_owned() }, &mut inventory);
+            }
+        }
+        self.scan(projects, &mut inventory);
+        inventory
+    }
+
+    fn take_from(&self, survey: &Survey, inventory: &mut Inventory) {
+        survey.found.iter().for_each(|entry| self.take(entry, inventory));
+        for alias in &survey.links {
+            let hops = locate(&alias.spelling, Follow::All, false).map(|located| located.hops).unwrap_or_default();
+            inventory.links.extend(hops.into_iter().map(|hop| hop.link));
+        }
+    }
+
+    fn take(&self, entry: &Alias, inventory: &mut Inventory) {
+        let Ok(stat) = sys::peek(&entry.real) else { return };
+        let cursor = self.policy.matcher.walk(&entry.spelling, stat.kind == Kind::Folder);
+        let [unreadable, unwritable] = [Access::Read, Access::Write].map(|access| self.policy.denial(&cursor, access));
+        if unreadable.or(unwritable).is_some() {
+            let known = inventory.paths.entry(entry.real.clone()).or_insert(Protected { stat, unreadable, unwritable });
+            (known.unreadable, known.unwritable) = (known.unreadable.or(unreadable), known.unwritable.or(unwritable));
+        }
+    }
+
+    fn scan(&self, projects: &[PathBuf], inventory: &mut Inventory) {
+        let matcher = &self.policy.matcher;
+        let outermost = projects
+            .iter()
+            .filter(|project| !projects.iter().any(|other| other != *project && project.starts_with(other)));
+        let mut pending: VecDeque<_> =
+            outermost.map(|project| (project.clone(), matcher.walk(project, true), 0)).collect();
+        let mut scanned = 0;
+        while let Some((folder, cursor, depth)) = pending.pop_front() {
+            if scanned > MOST_SCANNED {
+                inventory.cut_at_depth = Some(depth);
+                return;
+            }
+            let floating = matcher.split(&cursor, true);
+            let mut holds_known_name = false;
+            for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
+                scanned += 1;
+                let (name, is_folder) = (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
+                holds_known_name |= matcher.knows(&floating, &name);
+                let inner = matcher.step(&cursor, &name, is_folder);
+                let is_hidden = self.policy.denial(&inner, Access::Read).is_some();
+                if is_hidden
+                    || (self.policy.denial(&inner, Access::Write).is_some()
+                        && self.policy.denial(&cursor, Access::Write).is_none())
+                {
+                    self.take(&Alias { real: entry.path(), spelling: entry.path() }, inventory);
+                }
+                let is_irrelevant = || {
+                    (name == "objects" && folder.ends_with(".git"))
+                        || (folder.parent().is_none() && ["proc", "sys", "dev"].iter().any(|own| name == *own))
+                };
+                if is_folder && !is_hidden && !is_irrelevant() {
+                    pending.push_back((entry.path(), inner, depth + 1));
+                }
+            }
+            // Finds the targets of links with protected names. The views have done the top level.
+            for access in [Access::Read, Access::Write].into_iter().filter(|_| holds_known_name && depth > 0) {
+                self.take_from(&Survey::take(&self.policy, access, &folder, &floating), inventory);
+            }
+        }
+    }
+}
