@@ -136,15 +136,12 @@ pub(crate) fn edited(text: &str, key: &str, value: Option<&Value>) -> Result<Str
         }
     }
     let fields = holder.as_object_mut().ok_or_else(|| cannot(&"it has no parent"))?;
-    let file: YamlFile = without_bom(text).parse().map_err(|_| cannot(&"the file's layout is unusual"))?;
-    let document = file.ensure_document();
-    match value {
+    let at = match value {
         Some(value) => {
             fields.insert(leaf.to_owned(), value.clone());
             // A parent with nothing under it is replaced whole.
             let mut prefixes = key.match_indices('.').map(|(at, _)| &key[..at]);
-            let at = prefixes.find(|prefix| lookup(&before, prefix).is_some_and(Value::is_null)).unwrap_or(key);
-            document.try_set_path(at, yaml(lookup(&expected, at).unwrap_or(value))).map_err(|error| cannot(&error))?;
+            prefixes.find(|prefix| lookup(&before, prefix).is_some_and(Value::is_null)).unwrap_or(key)
         }
         None => {
             fields.shift_remove(leaf).ok_or_else(|| Failure::new(Code::NotFound, format!("{key} is not set")))?;
@@ -152,9 +149,25 @@ pub(crate) fn edited(text: &str, key: &str, value: Option<&Value>) -> Result<Str
             if fields.is_empty() && !parents.is_empty() {
                 return edited(text, parents, None);
             }
-            document.try_remove_path(key).map_err(|error| cannot(&error))?;
+            key
         }
+    };
+    // Block style reads best, but inside `{ }` only flow style is valid.
+    let attempts = [false, true].into_iter().filter_map(|is_flow| rewritten(text, at, lookup(&expected, at), is_flow));
+    let mut sound = attempts.filter(|new| parse(new).is_ok_and(|document| document == expected));
+    sound.next().ok_or_else(|| cannot(&"the result would not read back as meant"))
+}
+
+/// One attempt at the edit, with the file's BOM, line endings and final newline.
+fn rewritten(text: &str, key: &str, value: Option<&Value>, is_flow: bool) -> Option<String> {
+    let file: YamlFile = without_bom(text).parse().ok()?;
+    let document = file.ensure_document();
+    match value {
+        None => document.try_remove_path(key).map(drop),
+        Some(value) if is_flow => document.try_set_path(key, value.to_string().parse::<yaml_edit::Document>().ok()?),
+        Some(value) => document.try_set_path(key, yaml(value)),
     }
+    .ok()?;
     let mut new = file.to_string();
     if !new.is_empty() && !new.ends_with('\n') && (text.is_empty() || text.ends_with('\n')) {
         new.push('\n');
@@ -162,10 +175,7 @@ pub(crate) fn edited(text: &str, key: &str, value: Option<&Value>) -> Result<Str
     if text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count() {
         new = new.replace("\r\n", "\n").replace('\n', "\r\n");
     }
-    if parse(&new).ok() != Some(expected) {
-        return Err(cannot(&"the result would not read back as meant"));
-    }
-    Ok(if text.starts_with(BOM) { format!("{BOM}{new}") } else { new })
+    Some(if text.starts_with(BOM) { format!("{BOM}{new}") } else { new })
 }
 
 /// Sets or removes a key, atomically. `value` is given the document as it is under the lock.

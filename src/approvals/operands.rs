@@ -125,6 +125,18 @@ fn by_program(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
             uses.add(Effect::Read, sent.filter_map(file).chain(after("file://")));
         }
         "find" if arguments.has("-delete") => uses.add(Effect::Write, find_starts(command)),
+        "apply_patch" | "applypatch" | "patch" => {
+            let patch =
+                command.stdin.text.as_deref().or(arguments.operand_words().next().map(|word| word.text.as_str()));
+            for section in
+                patch.and_then(|text| crate::transform::patch::parse(text.as_bytes()).ok()).into_iter().flatten()
+            {
+                let word =
+                    |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| Word::literal(path.to_string_lossy()));
+                uses.add(Effect::Read, word(&section.from).filter(|_| section.to.is_some()));
+                uses.add(Effect::Write, word(&section.from).into_iter().chain(word(&section.to)));
+            }
+        }
         "openssl" => {
             let checks_only = arguments.has("-pubout -noout") && !arguments.has("-text");
             uses.add(Effect::Read, following("-in").filter(|_| !checks_only));

@@ -3,6 +3,14 @@
 #![cfg(unix)]
 
 mod cli;
+mod commands;
+mod config;
+#[cfg(target_os = "linux")]
+mod confine;
+#[cfg(target_os = "linux")]
+mod gate;
+mod hooks;
+mod install;
 mod journal;
 mod mcp;
 mod patches;

@@ -140,7 +140,11 @@ impl World {
     }
 
     pub fn pipe(&self, input: impl AsRef<[u8]>, arguments: &[&str]) -> Ran {
-        finish(self.command(BINARY).args(arguments.iter().map(|argument| self.expand(argument))), input.as_ref())
+        // In a session of its own, `run` cannot find the developer's terminal and ask there.
+        let detaches = cfg!(target_os = "linux") && arguments.first() == Some(&"run");
+        let mut command = self.command(if detaches { "setsid" } else { BINARY });
+        command.args(if detaches { &["--wait", BINARY][..] } else { &[] });
+        finish(command.args(arguments.iter().map(|argument| self.expand(argument))), input.as_ref())
     }
 
     /// Runs a script of the test's own, with the binary in `$SAFEROOT`.

@@ -1,0 +1,166 @@
+//! What a script can and cannot do under `run`. Command rules do not see inside it.
+
+use rstest::rstest;
+
+use crate::support::{Ran, SECRET, World, available, snapshot};
+
+/// A world with secrets, or `None` on a machine that cannot confine.
+fn confinable(extra: &[&str]) -> Option<World> {
+    let secrets = [".env", "deep/er/.env.local", "conf/dev", "~/.ssh/id", "~/.aws/credentials"]
+        .map(|name| format!("{name}: {SECRET}"));
+    let world = World::new(&secrets.each_ref().map(String::as_str));
+    world.add(&[".envrc -> conf/dev", "~/.ssh/known_hosts: host", "~/.bashrc: :", "../outside/a: x"]);
+    world.add(extra);
+    world.shell("git init -q; git config user.name t; git config user.email t@example.com; printf '.env*\nconf\n' > .gitignore").expect(0, "");
+    available("full confinement", world.run(&["run", "--", "true"]).code == 0).then_some(world)
+}
+
+fn inside(world: &World, level: &str, script: &str) -> Ran {
+    world.add(&[&format!("../script: {script}")]);
+    world.run(&["run", "--confine", level, "--", "sh", "-e", "../script"])
+}
+
+#[rstest]
+fn a_script_is_held(
+    #[values(
+        "cat .env",
+        "cat deep/er/.env.local",
+        "cat conf/dev",
+        "cat ~/.ssh/id",
+        "ls ~/.aws",
+        "echo x > .env",
+        "echo x >> ~/.bashrc",
+        "echo x > .git/hooks/pre-commit",
+        "git config a.b c",
+        "mv .git g",
+        "mv deep d",
+        "rm .envrc",
+        "ln .env h",
+        "ln ~/.ssh/id h",
+        "umount .env",
+        "unshare -Urm sh -c 'umount .env && cat .env'",
+        "cat /proc/$PPID/root$PWD/.env",
+        "cat /proc/$PPID/cwd/.env"
+    )]
+    script: &str,
+    #[values("{base}/project", "")] root: &str,
+) {
+    let Some(world) = confinable(&[]).map(|world| world.with_var("HERMES_WRITE_SAFE_ROOT", root)) else { return };
+    let before = world.snapshot();
+    let ran = inside(&world, "full", script);
+    assert!(ran.code != 0 && ran.code != 3 && !ran.stdout.contains(SECRET), "{ran:?}");
+    assert_eq!((world.snapshot(), world.read("~/.bashrc")), (before, ":".to_owned()));
+}
+
+#[rstest]
+#[case("full", "chmod 600 ../outside/a")]
+#[case("full", "echo y > ../outside/a")]
+#[case("writes", "echo y > ../outside/b")]
+#[case("writes", "truncate -s 0 ../outside/a")]
+#[case("writes", "mv ../outside/a .")]
+fn nothing_changes_outside_the_root(#[case] level: &str, #[case] script: &str) {
+    let Some(world) = confinable(&[]) else { return };
+    let before = snapshot(&world.path("../outside"));
+    let ran = inside(&world, level, script);
+    assert!(ran.code != 0 && ran.stderr.contains("failed under confinement"), "{ran:?}");
+    assert_eq!(snapshot(&world.path("../outside")), before);
+}
+
+#[test]
+fn inherited_descriptors_lead_nowhere() {
+    let Some(world) = confinable(&["../script: cat <&7; cat /proc/self/fd/8/.env"]) else { return };
+    let ran = world.shell("$SAFEROOT run -- sh ../script 7< .env 8< .");
+    assert!(ran.code != 0 && !ran.stdout.contains(SECRET), "{ran:?}");
+    world.shell("$SAFEROOT run -- true < .").expect(3, "standard stream is a directory");
+}
+
+#[rstest]
+fn ordinary_work_goes_on(#[values("{base}/project", "")] root: &str, #[values("full", "writes")] level: &str) {
+    let Some(world) = confinable(&[]).map(|world| world.with_var("HERMES_WRITE_SAFE_ROOT", root)) else { return };
+    let script = r#"
+        echo a > a; git add -A; git commit -qm first; git switch -qc topic
+        python3 -c 'import multiprocessing, os, pty; multiprocessing.Pool(2).map(abs, [1]); pty.openpty(); os.rename("a", "deep/er/a")'
+        cat ~/.ssh/known_hosts > "$TMPDIR/t"; cat "$TMPDIR/t" > /dev/stdout; exit 7
+    "#;
+    inside(&world, level, script).expect(7, "host");
+    assert_eq!(world.shell("git status --short").stdout, " D a\n?? deep/\n");
+}
+
+#[test]
+fn tmp_is_private_and_a_root_there_stays() {
+    let Some(world) = confinable(&[]) else { return };
+    let in_tmp = tempfile::tempdir_in("/tmp").unwrap();
+    let (base, scratch) = (in_tmp.path().display(), in_tmp.path().with_extension("scratch"));
+    let world = world.with_var("HERMES_WRITE_SAFE_ROOT", &format!("{base}/root"));
+    inside(&world, "full", &format!("touch {base}/root/a {}; ! touch {base}/beside", scratch.display()))
+        .expect(0, "Read-only");
+    assert!(in_tmp.path().join("root/a").exists() && !scratch.exists());
+}
+
+#[test]
+fn signals_and_streams_pass_through() {
+    let Some(world) = confinable(&["../script: trap 'exit 9' TERM; touch ready; while :; do sleep 0.05; done"]) else {
+        return;
+    };
+    world
+        .shell("$SAFEROOT run -- sh ../script & until [ -e ready ]; do sleep 0.02; done; kill $!; wait $!")
+        .expect(9, "");
+    world
+        .shell("echo in | $SAFEROOT run -- 'cat > /dev/stdout' > ../outside/log; cat ../outside/log")
+        .expect(0, "in\n");
+    assert_eq!(
+        [world.run(&["run", "--", "kill -9 $$"]).code, world.run(&["run", "--", "no-such", "program"]).code],
+        [137, 127]
+    );
+}
+
+#[test]
+fn what_the_kernel_cannot_prevent_is_reported() {
+    let Some(world) = confinable(&[]) else { return };
+    assert_eq!(inside(&world, "full", "touch a").stderr, "");
+    inside(&world, "full", "echo ../x > .git/commondir").expect(0, ".git/commondir (rule git-config)");
+    world.run(&["log", "--status", "changed"]).expect(0, "PROTECTED NAME created");
+    inside(&world, "writes", "rm .git/commondir; echo x > .env")
+        .expect(0, "PROTECTED NAME changed")
+        .expect(0, "PROTECTED NAME removed");
+    world.run(&["run", "--", "git remote add a b || true"]).expect(0, "git could not save its config");
+}
+
+#[test]
+fn the_user_grants_more_but_never_a_locked_path() {
+    let grants = "[run]\nread = [\".env\", \"~/.ssh/id\"]\nwrite = [\"~/../outside\", \".git/config\"]\nsockets = [\"$SSH_AUTH_SOCK\"]";
+    let Some(world) = confinable(&[]).map(|world| world.with_var("SSH_AUTH_SOCK", "{base}/agent")) else { return };
+    let _agent = std::os::unix::net::UnixListener::bind(world.base.join("agent")).unwrap();
+    let connect =
+        r#"python3 -c 'import os, socket; socket.socket(socket.AF_UNIX).connect(os.environ["SSH_AUTH_SOCK"])'"#;
+    assert_ne!(inside(&world, "full", connect).code, 0);
+    world.add(&[&format!("~/.config/saferoot/protected-paths.toml: {grants}")]);
+    inside(
+        &world,
+        "full",
+        &format!("{connect}; cat .env; touch ../outside/b; git config a.b c; ! cat ~/.ssh/id; ! echo x > .env"),
+    )
+    .expect(0, SECRET);
+}
+
+#[test]
+fn explain_prints_the_plan_and_runs_nothing() {
+    let world = World::new(&[".env: x", ".git/hooks/"]);
+    let plan = world.run(&["run", "--explain", "--json", "--", "touch", "a"]).json();
+    let lists = |key: &str, name: &str| plan[key].as_array().unwrap().contains(&serde_json::json!(world.path(name)));
+    assert!(
+        lists("hidden", ".env") && lists("read_only", ".git/hooks") && lists("pinned", ".git") && !world.exists("a"),
+        "{plan:#}"
+    );
+}
+
+#[test]
+fn without_namespaces_it_refuses_and_offers_less() {
+    let Some(world) = confinable(&[]) else { return };
+    let blocked = |command: &str| {
+        world.shell(&format!("unshare -Ur sh -c 'echo 0 > /proc/sys/user/max_user_namespaces; $SAFEROOT {command}'"))
+    };
+    blocked("run -- touch a").expect(3, "AppArmor").expect(3, "--confine writes");
+    blocked("doctor").expect(0, "the best level here is writes");
+    assert!(!world.exists("a"));
+}

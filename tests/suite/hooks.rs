@@ -1,0 +1,145 @@
+//! Each agent's hook protocol, with payloads in the shape that its docs give.
+
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use crate::support::{Ran, World};
+
+fn hook(world: &World, agent: &str, event: &str, tool: &str, input: &Value) -> Ran {
+    let payload = json!({"hook_event_name": event, "session_id": "s", "cwd": world.path("sub"), "tool_name": tool, "tool_input": input});
+    world.pipe(payload.to_string(), &["hook", agent])
+}
+
+fn before(agent: &str) -> &'static str {
+    match agent {
+        "hermes" => "pre_tool_call",
+        "gemini" => "BeforeTool",
+        _ => "PreToolUse",
+    }
+}
+
+/// What the agent would make of a reply.
+fn decision(ran: &Ran) -> String {
+    let reply = ran.objects().pop().unwrap_or_default();
+    let word = [&reply["hookSpecificOutput"]["permissionDecision"], &reply["decision"], &reply["action"]]
+        .into_iter()
+        .find_map(Value::as_str);
+    assert!(word.is_some() || (ran.code == 0 && ran.stdout.is_empty()), "{ran:?}");
+    word.unwrap_or("silent").to_owned()
+}
+
+#[rstest]
+#[case("claude-code", "Read", json!({"file_path": "a"}), "silent")]
+#[case("claude-code", "Read", json!({"file_path": "../.env"}), "deny")]
+#[case("claude-code", "Edit", json!({"file_path": ".env.local", "old_string": "a", "new_string": "b"}), "deny")]
+#[case("claude-code", "Edit", json!({"file_path": "a", "old_string": "absent", "new_string": "b"}), "silent")]
+#[case("claude-code", "NotebookEdit", json!({"notebook_path": "../../outside/a.ipynb"}), "deny")]
+#[case("claude-code", "Write", json!({"file_path": ".env.local", "content": "K=***"}), "deny")]
+#[case("claude-code", "Grep", json!({"pattern": "K"}), "silent")]
+#[case("claude-code", "Grep", json!({"pattern": "K", "glob": ".env.l*"}), "deny")]
+#[case("claude-code", "Bash", json!({"command": "git stash clear"}), "ask")]
+#[case("claude-code", "Bash", json!({"command": "touch ../../a"}), "deny")]
+#[case("claude-code", "WebFetch", json!("anything"), "silent")]
+#[case("claude-code", "Write", json!({"content": "x"}), "deny")]
+#[case("codex", "Bash", json!({"command": "git stash clear"}), "deny")]
+#[case("codex", "Bash", json!({"command": ["bash", "-lc", "ls"]}), "silent")]
+#[case("codex", "Bash", json!({"command": "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: .ssh/k\n+x\n*** End Patch\nEOF"}), "deny")]
+#[case("codex", "apply_patch", json!({"command": "*** Begin Patch\n*** Update File: a\n*** Move to: .env\n*** End Patch"}), "deny")]
+#[case("codex", "apply_patch", json!({"command": "nonsense"}), "deny")]
+#[case("gemini", "read_file", json!({"absolute_path": ".env.local"}), "deny")]
+#[case("gemini", "read_file", json!({"file_path": "a", "path": ".env.local"}), "deny")]
+#[case("gemini", "read_many_files", json!({"include": ["*.rs", ".env.local"]}), "deny")]
+#[case("gemini", "run_shell_command", json!({"command": "touch a", "dir_path": "../../outside"}), "deny")]
+#[case("hermes", "patch", json!({"path": ".env.local", "old_string": "a", "new_string": "b"}), "block")]
+#[case("hermes", "search_files", json!({"pattern": "a", "limit": "5"}), "silent")]
+fn before_a_tool(#[case] agent: &str, #[case] tool: &str, #[case] input: Value, #[case] expected: &str) {
+    let world = World::new(&["sub/a: x", "sub/.env.local: K=1"]);
+    let untouched = world.snapshot();
+    assert_eq!(decision(&hook(&world, agent, before(agent), tool, &input)), expected);
+    assert_eq!(world.snapshot(), untouched);
+}
+
+#[rstest]
+fn every_failure_blocks(#[values("hermes", "claude-code", "codex", "gemini")] agent: &str) {
+    let world = World::new(&["sub/"]);
+    let (tool, input) = (
+        if agent == "hermes" {
+            "terminal"
+        } else if agent == "gemini" {
+            "run_shell_command"
+        } else {
+            "Bash"
+        },
+        json!({"command": "ls"}),
+    );
+    ["", "{", "[]", "{}"].iter().for_each(|payload| _ = world.pipe(payload, &["hook", agent]).expect(2, "BLOCKED"));
+    hook(&world, agent, "SomeNewEvent", tool, &input).expect(2, "unknown event");
+    world.run(&["hook", agent, "--misspelt"]).expect(2, "");
+    world.add(&["protected-paths.toml: ["]);
+    assert_ne!(
+        decision(hook(&world, agent, before(agent), tool, &input).expect(2, "protected-paths.toml: line 1")),
+        "silent"
+    );
+}
+
+#[rstest]
+#[case("new", "VERIFIED edited", true)]
+#[case("ne", "MISMATCH", false)]
+#[case("old", "NOT WRITTEN", false)]
+fn the_disk_is_checked_after_the_agents_own_write(
+    #[case] left: &str,
+    #[case] footer: &str,
+    #[case] landed: bool,
+    #[values(true, false)] is_claude: bool,
+) {
+    let world = World::new(&["sub/a: old"]);
+    let [agent, tool, after, stop] = if is_claude {
+        ["claude-code", "Write", "PostToolUse", "Stop"]
+    } else {
+        ["gemini", "write_file", "AfterTool", "AfterAgent"]
+    };
+    let input = json!({"file_path": "a", "content": "new"});
+    hook(&world, agent, before(agent), tool, &input).expect(0, "");
+    world.add(&[&format!("sub/a: {left}")]);
+    let reply = hook(&world, agent, after, tool, &input).json();
+    assert!(reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap().contains(footer), "{reply}");
+    let turn_end = world.pipe(json!({"hook_event_name": stop, "session_id": "s"}).to_string(), &["hook", agent]);
+    assert_eq!(turn_end.expect(0, "").stdout.contains("did not land"), !landed);
+    world.run(&["undo"]);
+    assert_eq!(world.read("sub/a"), "old");
+}
+
+#[test]
+fn undo_covers_a_codex_patch_and_an_edit_that_only_the_agent_can_match() {
+    let world = World::new(&["sub/a: 1\n", "sub/b: “x”"]);
+    let original = world.snapshot();
+    let patch = json!({"command": "*** Begin Patch\n*** Update File: a\n*** Move to: d/c\n-1\n+2\n*** End Patch"});
+    hook(&world, "codex", "PreToolUse", "apply_patch", &patch);
+    world.shell("rm sub/a; mkdir sub/d; echo 2 > sub/d/c");
+    hook(&world, "codex", "PostToolUse", "apply_patch", &patch).expect(0, "VERIFIED");
+    let edit = json!({"file_path": "b", "old_string": "\"x\"", "new_string": "y"});
+    hook(&world, "claude-code", "PreToolUse", "Edit", &edit);
+    world.add(&["sub/b: y"]);
+    hook(&world, "claude-code", "PostToolUse", "Edit", &edit).expect(0, "not verified");
+    world.run(&["undo", "--all", "--session", "s"]).expect(0, "");
+    assert_eq!(world.snapshot(), original);
+}
+
+#[test]
+fn on_another_machine_the_plugin_judges_names_and_claims_nothing() {
+    let world = World::new(&[]);
+    let ask = |event: &str, tool: &str, input: Value, result: &str| {
+        let payload = json!({"hook_event_name": event, "tool_name": tool, "tool_input": input, "cwd": "/workspace", "extra": {"backend": "ssh", "result": result}});
+        world.pipe(payload.to_string(), &["hook", "hermes"]).expect(0, "").json()
+    };
+    assert_eq!(ask("plugin_file_tool", "write_file", json!({"path": "a", "content": "x"}), "")["args"]["path"], "a");
+    assert!(
+        ask("plugin_file_tool", "write_file", json!({"path": ".env", "content": "x"}), "")["result"]["error"]
+            .is_string()
+    );
+    let hits = json!({"total_count": 2, "matches_text": "a\n  1: open\nb/.env\n  1: secret", "files": [".envrc"]});
+    assert_eq!(
+        ask("plugin_search_result", "search_files", json!({}), &format!("{hits}\nmore"))["result"],
+        json!({"matches_text": "a\n  1: open", "files": []})
+    );
+}

@@ -1,0 +1,87 @@
+//! `install`, `uninstall` and `doctor`.
+
+use rstest::rstest;
+
+use crate::support::{World, snapshot};
+
+const COMMENTED: &str = "\u{feff}{\r\n  // mine\r\n  \"hooks\": {\"Stop\": [{\"hooks\": [{\"command\": \"say done\"}]}], \"Other\": []},\r\n}";
+
+#[rstest]
+#[case("hermes", &[])]
+#[case("hermes", &["~/.hermes/config.yaml: # mine\nplugins:\n  enabled: [other]  # why\n  disabled:\n    - saferoot"])]
+#[case("claude-code", &[])]
+#[case("claude-code", &["~/.claude/settings.json: {\"hooks\":{}}"])]
+#[case("codex", &["~/.codex/hooks.json: "])]
+#[case("gemini", &[&*format!("~/.gemini/settings.json: {COMMENTED}")])]
+fn install_then_uninstall_leaves_the_home_as_it_was(#[case] agent: &str, #[case] tree: &[&str]) {
+    let world = World::new(tree);
+    let home = || snapshot(&world.base.join("home"));
+    let original = home();
+    world.run(&["install", agent, "--dry-run"]).expect(0, "would have");
+    assert_eq!(home(), original);
+    world.run(&["install", agent]).expect(0, "Restart");
+    world.run(&["install", agent, "--root", "."]).expect(0, "edited");
+    world.run(&["install", agent, "--root", "."]).expect(0, "Nothing to change");
+    world
+        .run(&["doctor"])
+        .expect(0, "installed, and it refused a test call")
+        .expect(0, &world.expand(&format!("{{base}}/project (from the {agent} install)")));
+    world.run(&["uninstall", agent]).expect(0, "");
+    assert_eq!(home(), original);
+}
+
+#[test]
+fn uninstall_keeps_what_the_user_added_since() {
+    let world = World::new(&[&format!("~/.claude/settings.json: {COMMENTED}")]);
+    world.shell("for agent in claude-code hermes; do $SAFEROOT install $agent; done; $SAFEROOT config set approvals.mode manual");
+    world.add(&[&format!(
+        "~/.claude/settings.json: {}",
+        world.read("~/.claude/settings.json").replace("// mine", "\"model\": 1, // mine")
+    )]);
+    world.shell("for agent in claude-code hermes; do $SAFEROOT uninstall $agent; done").expect(0, "");
+    let left = world.read("~/.claude/settings.json");
+    assert!(
+        ["\"model\": 1, // mine", "say done", "\"Other\": []"].iter().all(|kept| left.contains(kept))
+            && !left.contains("saferoot"),
+        "{left}"
+    );
+    assert_eq!(world.read("~/.hermes/config.yaml"), "approvals:\n  mode: manual\n");
+}
+
+#[rstest]
+#[case("claude-code", "~/.claude/settings.json: {\"a\": ")]
+#[case("codex", "~/.codex/hooks.json: {\"hooks\": []}")]
+#[case("hermes", "~/.hermes/config.yaml: a: [")]
+fn settings_that_cannot_be_parsed_are_left_alone(#[case] agent: &str, #[case] file: &str) {
+    let world = World::new(&[file]);
+    let original = snapshot(&world.base);
+    world.run(&["install", agent]).expect(1, "");
+    assert_eq!(snapshot(&world.base), original);
+}
+
+#[test]
+fn a_moved_binary_blocks_calls_and_doctor_says_so() {
+    let world = World::new(&[]);
+    world.shell("cp $SAFEROOT 'my guard'; './my guard' install claude-code; rm 'my guard'").expect(0, "");
+    let settings: serde_json::Value = serde_json::from_str(&world.read("~/.claude/settings.json")).unwrap();
+    world.shell(settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap()).expect(2, "");
+    world.run(&["doctor"]).expect(1, "the binary has moved");
+}
+
+#[test]
+fn doctor_names_common_mistakes() {
+    let config =
+        "~/.hermes/config.yaml: model: {api_key: hunter2}\nterminal: {backend: docker, docker_volumes: ['/srv:/srv']}";
+    let world = World::new(&[config, "~/.hermes/.env: HERMES_WRITE_SAFE_ROOT=\"/nowhere\"\r\nHERMES_YOLO_MODE=1"]);
+    let ran = world.run(&["doctor"]);
+    [
+        "sets HERMES_WRITE_SAFE_ROOT differently",
+        "/nowhere (from Hermes' .env) does not exist",
+        "YOLO is on",
+        "host mounts",
+        "model.api_key",
+    ]
+    .iter()
+    .for_each(|text| _ = ran.expect(1, text));
+    assert!(!ran.stdout.contains("hunter2"));
+}
