@@ -107,6 +107,14 @@ impl<'a> Plan<'a> {
 
     /// Applies the staged steps and settles the receipts. Returns whether the disk may have changed.
     pub(crate) fn land(&mut self) -> bool {
+        for step in &mut self.steps {
+            let Op::Put(put) = &mut step.op else { continue };
+            if let Err(failure) = put.make_durable(&mut self.receipts[step.receipt].notes) {
+                let (culprit, failure) = (step.receipt, failure.at(step.target.asked()));
+                self.abandon(culprit, &failure);
+                return false;
+            }
+        }
         for index in 0..self.steps.len() {
             let step = &mut self.steps[index];
             let is_locked = step.target.path().parent().is_some_and(|folder| self.locks.holds(folder));

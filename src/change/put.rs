@@ -51,6 +51,7 @@ pub(crate) struct Looks {
     pub(crate) like: Option<Target>,
     pub(crate) mode: Option<u32>,
     pub(crate) owner: Option<(u32, u32)>,
+    pub(crate) attributes: Option<sys::Attributes>,
     /// Sets or clears the execute bits, as a git patch asks.
     pub(crate) executable: Option<bool>,
 }
@@ -60,6 +61,7 @@ pub(crate) struct Put<'a> {
     looks: Looks,
     staged: Option<Staged>,
     in_place: bool,
+    is_durable: bool,
     /// Known once the content is staged.
     pub(crate) intended: Option<(Fingerprint, u32)>,
 }
@@ -87,7 +89,14 @@ pub(crate) fn require_writable(target: &Target) -> Result<(), Failure> {
 
 impl<'a> Put<'a> {
     pub(crate) fn op(content: Content<'a>, looks: Looks) -> super::Op<'a> {
-        super::Op::Put(Box::new(Self { content, looks, staged: None, in_place: false, intended: None }))
+        super::Op::Put(Box::new(Self {
+            content,
+            looks,
+            staged: None,
+            in_place: false,
+            is_durable: false,
+            intended: None,
+        }))
     }
 
     pub(crate) fn bytes(bytes: impl Into<Cow<'a, [u8]>>) -> super::Op<'a> {
@@ -102,7 +111,7 @@ impl<'a> Put<'a> {
         }
     }
 
-    /// Makes the new file whole and durable, without touching the target.
+    /// Makes the new file whole, without touching the target.
     pub(super) fn stage(&mut self, target: &Target, notes: &mut Vec<String>) -> Result<(), Failure> {
         if self.intended.is_some() {
             return Ok(());
@@ -113,7 +122,7 @@ impl<'a> Put<'a> {
             Content::Bytes(bytes) => {
                 let mut staged = create(target, self.in_place)?;
                 staged.file.write_all(&bytes)?;
-                sys::start_writeback(&staged.file, bytes.len());
+                sys::start_writeback(&staged.file);
                 let fingerprint = Fingerprint::of(&bytes);
                 self.content = Content::Bytes(bytes);
                 (staged, fingerprint)
@@ -126,13 +135,18 @@ impl<'a> Put<'a> {
         };
         let mode = match target.stat().filter(|_| self.in_place) {
             Some(stat) => stat.mode,
-            None => {
-                let mode = self.dress(&staged.file, target, notes)?;
-                notes.extend((!sync(&staged.file)?).then(|| NOT_SYNCED.to_owned()));
-                mode
-            }
+            None => self.dress(&staged.file, target, notes)?,
         };
         (self.staged, self.intended) = (Some(staged), Some((fingerprint, mode)));
+        Ok(())
+    }
+
+    /// Kept apart from staging: once the journal has synced, the disk has little left to do for this.
+    pub(super) fn make_durable(&mut self, notes: &mut Vec<String>) -> Result<(), Failure> {
+        if let Some(staged) = self.staged.as_ref().filter(|_| !self.in_place && !self.is_durable) {
+            notes.extend((!sync(&staged.file)?).then(|| NOT_SYNCED.to_owned()));
+            self.is_durable = true;
+        }
         Ok(())
     }
 
@@ -147,10 +161,14 @@ impl<'a> Put<'a> {
             notes.push(format!("owner not kept: it was {}:{}", owner.0, owner.1));
         }
         let mut mode = fresh.mode;
+        let inherited = || model.stat().map(|_| sys::attributes(&model.open(false).map_err(io::Error::other)?));
+        let attributes = self.looks.attributes.clone().map(Ok).or_else(inherited);
+        if attributes
+            .is_some_and(|attributes| attributes.and_then(|attributes| sys::set_attributes(file, &attributes)).is_err())
+        {
+            notes.push("extended attributes not kept".to_owned());
+        }
         if let Some(stat) = model.stat() {
-            if !model.open(false).is_ok_and(|old| sys::copy_attributes(&old, file).is_ok()) {
-                notes.push("extended attributes not kept".to_owned());
-            }
             mode = stat.mode & !SET_ID;
             if mode != stat.mode && self.looks.mode.is_none() {
                 notes.push("set-id bits cleared, since the content changed".to_owned());
@@ -175,6 +193,7 @@ impl<'a> Put<'a> {
 
     pub(super) fn land(&mut self, target: &Target, is_locked: bool, notes: &mut Vec<String>) -> Result<(), Failure> {
         self.stage(target, notes)?;
+        self.make_durable(notes)?;
         let staged = self.staged.take().ok_or_else(|| Failure::new(Code::Io, "nothing was staged"))?;
         let place = target.unchanged_place()?;
         if self.in_place {

@@ -14,6 +14,7 @@ use crate::text::{one_line, utf8};
 use crate::transform::diff;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum Agents {
     /// Guard an agent's own tools: a plugin for Hermes, and hooks for the others
     #[command(

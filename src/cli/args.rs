@@ -46,6 +46,7 @@ pub(super) struct Globals {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum Command {
     /// Say whether paths may be written or read, and why not
     #[command(after_help = "Examples:\n  saferoot check --read .env\n  git ls-files | saferoot check --json --stdin")]

@@ -20,6 +20,7 @@ use crate::transform::patch::MAX_PATCH_BYTES;
 const MAX_JSON_READ_BYTES: u64 = 16 << 20;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum Look {
     /// Print a file
     #[command(after_help = "Example:\n  saferoot read big.log --offset 1000 --limit 20")]
@@ -80,6 +81,7 @@ pub(super) struct SearchArgs {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum Change {
     /// Write standard input to a file, atomically, and read it back
     #[command(after_help = "Example:\n  echo hello | saferoot write notes.txt")]
@@ -294,7 +296,7 @@ fn perform(guard: &Guard, command: Change) -> Result<Vec<Receipt>, Failure> {
             let input = read_stdin("the value", MAX_DOTENV_BYTES)?;
             let value = str::from_utf8(split_ending(&input).0)
                 .map_err(|_| Failure::new(Code::InvalidInput, "the value is not UTF-8 text"))?;
-            vec![guard.set_env(file, &key, value)]
+            vec![guard.set_env(file, &key, crate::text::without_bom(value))]
         }
         Change::Env(Env::Unset { file, key }) => vec![guard.unset_env(file, &key)],
     })

@@ -16,6 +16,7 @@ use crate::journal::{Event, LogFilter, Undo};
 use crate::text::{one_line, timestamp};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum History {
     /// Explain the last refusal, of a file or a command
     Why {

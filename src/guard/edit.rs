@@ -53,7 +53,12 @@ impl Guard {
     /// Sets one key of a dotenv or `.envrc` file, which need not be readable. Nothing else in the
     /// file changes or is shown. A masked value such as `***` is refused.
     pub fn set_env(&self, file: impl AsRef<Path>, key: &str, value: &str) -> Receipt {
-        self.change_dotenv(file.as_ref(), format!("set {key}"), |text, dialect| dotenv::set(text, key, value, dialect))
+        let caveat =
+            "; its value needs backslash escapes, which a shell reads exactly and some dotenv libraries do not";
+        let caveat = if dotenv::needs_escapes(value, dialect_of(file.as_ref())) { caveat } else { "" };
+        self.change_dotenv(file.as_ref(), format!("set {key}{caveat}"), |text, dialect| {
+            dotenv::set(text, key, value, dialect)
+        })
     }
 
     /// Removes one key from a dotenv or `.envrc` file, which need not be readable.
@@ -72,9 +77,7 @@ impl Guard {
             let (target, locks) = judge_one_locked(|| self.resolver.judge(path, Access::Write, Expect::File))?;
             let old = target.stat().map(|_| read_whole(&target, MAX_DOTENV_BYTES)).transpose()?;
             require_writable(&target)?;
-            let is_shell = path.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains("envrc"));
-            let new =
-                change(old.as_deref().unwrap_or_default(), if is_shell { Dialect::Shell } else { Dialect::Dotenv })?;
+            let new = change(old.as_deref().unwrap_or_default(), dialect_of(path))?;
             within_limit("the changed file", new.len() as u64, MAX_DOTENV_BYTES)?;
             let mut receipt = Receipt::new(if old.is_some() { Action::Edited } else { Action::Created }, target.path());
             receipt.unseen = !target.is_readable();
@@ -86,4 +89,9 @@ impl Guard {
         };
         self.conclude(Action::Edited, path, Follow::All, plan())
     }
+}
+
+fn dialect_of(path: &Path) -> Dialect {
+    let is_shell = path.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains("envrc"));
+    if is_shell { Dialect::Shell } else { Dialect::Dotenv }
 }

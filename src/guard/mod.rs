@@ -7,6 +7,7 @@ mod ignores;
 mod list;
 mod patch;
 mod read;
+mod rehearsal;
 #[cfg(feature = "search")]
 mod search;
 pub(crate) mod settings_file;

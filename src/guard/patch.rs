@@ -1,46 +1,20 @@
 //! Applies a patch to all of its files or to none.
-//!
-//! The sections are played out in memory first. Only the difference between the first and last state
-//! of each path reaches the disk.
+//! Only the difference between the first and last state of each path reaches the disk.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::{Guard, read_whole};
+use super::Guard;
+use super::rehearsal::{Ends, Slot, Version, leaving, play, taken};
 use crate::change::{Content, Locks, Looks, Op, Plan, Put, judge_locked, require_writable};
 use crate::decision::Access;
-use crate::error::{At, Code, Error, Failure, within_limit};
+use crate::error::{At, Code, Error, Failure};
 use crate::receipt::{Action, Receipt};
-use crate::resolve::{Expect, Follow, Target, not_found};
+use crate::resolve::{Expect, Follow, Target};
 use crate::sys::{Kind, path_from_bytes};
 use crate::text::utf8;
 use crate::transform::patch::{self, Section};
-use crate::transform::{MAX_EDIT_BYTES, diff, syntax};
-
-/// The most that the files of one patch may hold together.
-const MAX_TOTAL_BYTES: u64 = 256 << 20;
-
-/// A section's source and destination.
-type Ends = [Option<Target>; 2];
-
-/// A file or link, as the patch has left it so far.
-#[derive(Clone)]
-struct Version {
-    bytes: Vec<u8>,
-    is_link: bool,
-    executable: Option<bool>,
-    /// The path on the disk that it comes from.
-    origin: Option<PathBuf>,
-    notes: Vec<String>,
-}
-
-struct Slot {
-    target: Target,
-    original: Option<Version>,
-    current: Option<Version>,
-    /// What a new file has pushed aside, until the later section that removes it.
-    displaced: Option<Version>,
-}
+use crate::transform::{diff, syntax};
 
 impl Guard {
     /// Applies a V4A patch (Hermes' or Codex's) or a unified diff, to all of its files or to none.
@@ -57,8 +31,14 @@ impl Guard {
     #[must_use = "a receipt may say that the change did not happen"]
     pub fn patch(&self, patch: impl AsRef<[u8]>) -> Vec<Receipt> {
         let mut receipts = match patch::parse(patch.as_ref()) {
-            // No file is known, so nothing is recorded: no later success could clear the entry.
-            Err(failure) => return vec![self.failed(Action::Edited, Path::new("."), Follow::All, failure.into())],
+            Err(failure) => {
+                let failed = |path: &Path| self.failed(Action::Edited, path, Follow::All, failure.clone().into());
+                match &patch::named_files(patch.as_ref())[..] {
+                    // Not recorded, since no later success could clear the entry.
+                    [] => return vec![failed(Path::new("."))],
+                    files => files.iter().map(|path| failed(path)).collect(),
+                }
+            }
             Ok(sections) => match self.plan_patch(&sections) {
                 Ok(plan) => return self.commit(plan, None),
                 Err(error) => self.reject_patch(&sections, &error),
@@ -260,94 +240,4 @@ impl Guard {
         let like = origin.map(|origin| origin.target.clone());
         Ok(Some((receipt, Looks { like, executable: new.executable, ..Looks::default() })))
     }
-}
-
-fn taken(target: &Target) -> Failure {
-    Failure::new(Code::AlreadyExists, "it already exists, and a patch never adds or moves a file over another")
-        .at(target.asked())
-}
-
-/// The paths that sections delete or move away, with each section's number.
-fn leaving<'a>(sections: &'a [Section<'_>], ends: &'a [Ends]) -> impl Iterator<Item = (usize, &'a Path)> {
-    let leaves =
-        sections.iter().zip(ends).enumerate().filter(|(_, (section, _))| section.from != section.to && !section.copies);
-    leaves.filter_map(|(index, (_, [source, _]))| Some((index, source.as_ref()?.path())))
-}
-
-fn load(target: &Target) -> Result<Slot, Failure> {
-    let bytes = match target.kind() {
-        Some(Kind::File) => Some(read_whole(target, MAX_EDIT_BYTES)?),
-        Some(Kind::Link) => Some(target.link_text()?.into_os_string().into_encoded_bytes()),
-        Some(Kind::Special) => {
-            return Err(Failure::new(Code::InvalidInput, "a patch changes only files and links").at(target.asked()));
-        }
-        Some(Kind::Folder) | None => None,
-    };
-    let is_link = target.kind() == Some(Kind::Link);
-    let original = bytes.map(|bytes| Version {
-        bytes,
-        is_link,
-        executable: None,
-        origin: Some(target.path().to_owned()),
-        notes: Vec::new(),
-    });
-    Ok(Slot { target: target.clone(), current: original.clone(), original, displaced: None })
-}
-
-fn play(sections: &[Section<'_>], ends: &[Ends]) -> Result<BTreeMap<PathBuf, Slot>, Failure> {
-    let mut slots: BTreeMap<PathBuf, Slot> = BTreeMap::new();
-    let mut total = 0;
-    for target in ends.iter().flatten().flatten() {
-        if !slots.contains_key(target.path()) {
-            total += target.stat().map_or(0, |stat| stat.len);
-            within_limit("the size of the patched files together", total, MAX_TOTAL_BYTES)?;
-            slots.insert(target.path().to_owned(), load(target)?);
-        }
-    }
-    let last_to_leave: BTreeMap<&Path, usize> = leaving(sections, ends).map(|(index, path)| (path, index)).collect();
-    for (index, (section, [source, destination])) in sections.iter().zip(ends).enumerate() {
-        let mut version =
-            Version { bytes: Vec::new(), is_link: section.is_link, executable: None, origin: None, notes: Vec::new() };
-        if let Some((source, slot)) = source.as_ref().and_then(|source| Some((source, slots.get_mut(source.path())?))) {
-            let leaves = section.from != section.to;
-            let found = if section.copies {
-                slot.original.clone()
-            } else {
-                slot.displaced.take_if(|_| leaves).or_else(|| slot.current.take())
-            };
-            let is_folder =
-                || Failure::new(Code::InvalidInput, "this is a directory, and a patch changes only files and links");
-            version = found
-                .ok_or_else(|| if source.kind() == Some(Kind::Folder) { is_folder() } else { not_found() })
-                .at(source.asked())?;
-            total += if section.copies { version.bytes.len() as u64 } else { 0 };
-            within_limit("the size of the patched files together", total, MAX_TOTAL_BYTES)?;
-        }
-        let Some(named) = source.as_ref().or(destination.as_ref()) else { continue };
-        if !section.hunks.is_empty() {
-            version.bytes = patch::apply(&version.bytes, &section.hunks, &mut version.notes).at(named.asked())?;
-        }
-        version.executable = section.executable.or(version.executable);
-        let Some((destination, slot)) =
-            destination.as_ref().and_then(|target| Some((target, slots.get_mut(target.path())?)))
-        else {
-            if !section.hunks.is_empty() && !version.bytes.is_empty() {
-                return Err(
-                    Failure::new(Code::Conflict, "the file holds more than the patch deletes").at(named.asked())
-                );
-            }
-            continue;
-        };
-        if let Some(occupant) = slot.current.replace(version) {
-            // Git lists files by name, so one may arrive before the one in its way has left.
-            if !section.by_git
-                || slot.displaced.is_some()
-                || last_to_leave.get(destination.path()).is_none_or(|&later| later <= index)
-            {
-                return Err(taken(destination));
-            }
-            slot.displaced = Some(occupant);
-        }
-    }
-    Ok(slots)
 }

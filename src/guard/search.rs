@@ -69,6 +69,7 @@ impl Search {
     }
 
     /// Looks only at these files. With no `/` the glob is matched against the name, at any depth.
+    /// A leading `!` selects the files that do not match.
     pub fn glob(self, glob: impl Into<String>) -> Self {
         Self { glob: Some(glob.into()), ..self }
     }
@@ -228,19 +229,24 @@ impl Hunt<'_> {
 
     /// Hands over each file that is to be searched, and counts the protected ones.
     fn walk(&self, top: &Target, mut take: impl FnMut(&Entry)) -> Result<Found, Error> {
-        let glob = self
-            .search
-            .glob
-            .as_ref()
-            .map(|glob| Ok::<_, Failure>((compile_glob(glob, self.search.ignore_case)?, glob.contains('/'))));
+        let glob = self.search.glob.as_ref().map(|glob| {
+            Ok::<_, Failure>((
+                compile_glob(glob.strip_prefix('!').unwrap_or(glob), self.search.ignore_case)?,
+                glob.contains('/'),
+                glob.starts_with('!'),
+            ))
+        });
         let glob = glob.transpose()?;
         let mut ignores = (!self.search.include_ignored).then(|| Ignores::new(&self.guard.resolver, top.path()));
         let mut found = Found::default();
         let unreadable = self.guard.resolver.walk(top, Access::Read, |entry, dir| {
             let is_wanted = entry.kind == Kind::Folder
-                || glob.as_ref().is_none_or(|(glob, has_slash)| match has_slash {
-                    true => entry.path.strip_prefix(top.path()).is_ok_and(|relative| glob.is_match(relative)),
-                    false => entry.path.file_name().is_some_and(|name| glob.is_match(name)),
+                || glob.as_ref().is_none_or(|(glob, has_slash, excludes)| {
+                    *excludes
+                        != match has_slash {
+                            true => entry.path.strip_prefix(top.path()).is_ok_and(|relative| glob.is_match(relative)),
+                            false => entry.path.file_name().is_some_and(|name| glob.is_match(name)),
+                        }
                 });
             found.protected += usize::from(is_wanted && entry.is_protected());
             if self.is_cancelled() {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Guard;
-use crate::change::{Op, Plan, judge_locked, judge_one_locked};
+use crate::change::{Content, Looks, Op, Plan, Put, judge_locked, judge_one_locked};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::receipt::{Action, Receipt};
@@ -31,8 +31,22 @@ impl Guard {
         if destination.path().starts_with(source.path()) {
             return Err(Failure::new(Code::InvalidInput, "a folder cannot move into itself").into());
         }
+        if source.kind() != Some(Kind::Folder) && to.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(Failure::new(
+                Code::InvalidInput,
+                "the destination ends in a slash; give the file's whole new path",
+            )
+            .into());
+        }
         let mut plan = Plan::new(locks);
         plan.report(Receipt { from: Some(utf8(source.path())), ..Receipt::new(Action::Moved, destination.path()) });
+        // An unreadable file could not be moved back. As a copy and a delete, this can be undone.
+        if source.kind() == Some(Kind::File) && !destination.is_readable() {
+            let (file, looks) = (source.open(false)?, Looks { like: Some(source.clone()), ..Looks::default() });
+            plan.add(destination, Put::op(Content::Stream(Box::new(|| Ok(Box::new(file)))), looks), None);
+            plan.add(source, Op::Remove, None);
+            return Ok(plan);
+        }
         plan.add(destination, Op::Move { from: source, descendants }, None);
         Ok(plan)
     }

@@ -80,6 +80,7 @@ impl Guard {
                     mode: target.stat().map(|stat| stat.mode),
                     owner: None,
                     sha256: Some(content.sha256.clone()),
+                    attributes: None,
                 },
                 None => State::of(&target)?,
             };

@@ -107,7 +107,7 @@ impl Guard {
                  FROM events
                  WHERE (:session IS NULL OR session = :session)
                    AND (:path IS NULL OR path IN (:path, :entry) OR substr(path, 1, length(:beneath)) = :beneath
-                        OR (action = 'moved' AND detail ->> 'from' = :entry))
+                        OR (action = 'moved' AND :entry IN (detail ->> 'from', detail ->> 'resolved')))
                    AND (:status IS NULL OR status = :status) AND (:action IS NULL OR action = :action)
                    AND (:since IS NULL OR time_ms >= :since) AND (:until IS NULL OR time_ms < :until)
                  ORDER BY id DESC LIMIT :limit",

@@ -196,7 +196,7 @@ fn insert_step(
         Some(Store::Row(bytes)) => (None, Some(bytes)),
         None => (None, None),
     };
-    let [before, after] = [&State::of(intent.target)?, &intent.after].map(serde_json::to_string);
+    let [before, after] = [&State::before(intent.target, &intent.after)?, &intent.after].map(serde_json::to_string);
     let (unseen, size) =
         (version.is_some() && !intent.target.is_readable(), version.map_or(0, |version| version.len as i64));
     let mut statement = transaction.prepare_cached("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;

@@ -26,6 +26,9 @@ pub(super) enum State {
         mode: Option<u32>,
         owner: Option<(u32, u32)>,
         sha256: Option<String>,
+        /// Kept only before a delete. A file that is replaced hands them on.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        attributes: Option<sys::Attributes>,
     },
     Folder {
         mode: Option<u32>,
@@ -49,11 +52,19 @@ impl State {
     pub(super) fn of(target: &Target) -> Result<Self, Failure> {
         let Some(stat) = target.stat() else { return Ok(Self::Absent) };
         Ok(match stat.kind {
-            Kind::File => Self::File { mode: Some(stat.mode), owner: Some(stat.owner), sha256: None },
+            Kind::File => Self::File { mode: Some(stat.mode), owner: Some(stat.owner), sha256: None, attributes: None },
             Kind::Folder => Self::Folder { mode: Some(stat.mode) },
             Kind::Link => Self::Link { target: path_bytes(&target.link_text()?) },
             Kind::Special => Self::Special,
         })
+    }
+
+    pub(super) fn before(target: &Target, after: &Self) -> Result<Self, Failure> {
+        let mut state = Self::of(target)?;
+        if let (Self::File { attributes, .. }, Self::Absent) = (&mut state, after) {
+            *attributes = sys::attributes(&target.open(false)?).ok().filter(|attributes| !attributes.is_empty());
+        }
+        Ok(state)
     }
 
     pub(super) fn after(step: &Step<'_>) -> Self {
@@ -67,6 +78,7 @@ impl State {
                     mode: put.intended.as_ref().map(|(_, mode)| *mode),
                     owner: None,
                     sha256: Some(content.sha256),
+                    attributes: None,
                 },
                 None => Self::Unknown,
             },

@@ -48,6 +48,8 @@ struct Attempt {
     path: String,
     summary: String,
     stamp: Option<String>,
+    /// The path that it moved away or deleted, with all beneath it.
+    vacated: Option<String>,
 }
 
 impl Guard {
@@ -73,25 +75,31 @@ impl Guard {
         let journal = self.require_journal()?;
         let attempts: Vec<Attempt> = journal.read(|connection| {
             let mut statement = connection.prepare(&format!(
-                "SELECT id, change, status, path, summary, stamp FROM events
+                "SELECT id, change, status, path, summary, stamp,
+                        CASE WHEN status != 'verified' THEN NULL WHEN action = 'deleted' THEN path ELSE detail ->> 'from' END
+                 FROM events
                  WHERE session {} ?1 AND kind = 'change' AND id > coalesce((SELECT event FROM turns WHERE session = coalesce(?1, '')), 0)
                  ORDER BY id",
                 if self.session.is_some() { "=" } else { "IS" }
             ))?;
             let attempts = statement.query_map([&self.session], |row| {
-                Ok(Attempt { id: row.get(0)?, change: row.get(1)?, status: row.get(2)?, path: row.get(3)?, summary: row.get(4)?, stamp: row.get(5)? })
+                Ok(Attempt { id: row.get(0)?, change: row.get(1)?, status: row.get(2)?, path: row.get(3)?, summary: row.get(4)?, stamp: row.get(5)?, vacated: row.get(6)?, })
             })?;
             Ok(attempts.collect::<Result<_, _>>()?)
         })?;
         let last_by_path: BTreeMap<&str, i64> =
             attempts.iter().map(|attempt| (attempt.path.as_str(), attempt.id)).collect();
+        let last_vacated: BTreeMap<&Path, i64> =
+            attempts.iter().filter_map(|attempt| Some((Path::new(attempt.vacated.as_ref()?), attempt.id))).collect();
         let mut report = TurnReport::default();
         for attempt in attempts.iter().filter(|attempt| {
             !["verified", super::foreign::CHANGED].contains(&attempt.status.as_str())
                 && last_by_path[attempt.path.as_str()] == attempt.id
         }) {
             let path = Path::new(&attempt.path);
-            if attempt.status == STARTED && self.has_landed(journal, attempt.change, path)? {
+            let is_superseded =
+                path.ancestors().any(|above| last_vacated.get(above).is_some_and(|&id| id > attempt.id));
+            if is_superseded || (attempt.status == STARTED && self.has_landed(journal, attempt.change, path)?) {
                 continue;
             }
             let changed_since = attempt.stamp.as_ref().is_some_and(|then| *then != stamp(path));

@@ -40,9 +40,10 @@ pub(super) struct Recorded {
     pub(super) passing: bool,
 }
 
-/// The changes that can be taken back, newest first. `?1` limits them to a session.
+/// Each path of each change that can be taken back, newest first. `?1` limits them to a session.
 const UNDOABLE: &str = "SELECT change, path FROM events
-    WHERE id = change AND kind = 'change' AND NOT undone AND reverts IS NULL AND (?1 IS NULL OR session = ?1)
+    WHERE kind = 'change' AND reverts IS NULL AND (?1 IS NULL OR session = ?1)
+      AND NOT (SELECT undone FROM events AS first WHERE first.id = events.change)
       AND EXISTS (SELECT 1 FROM steps WHERE steps.change = events.change)
     ORDER BY id DESC";
 
@@ -105,7 +106,10 @@ impl Journal {
             let mut statement = connection.prepare(UNDOABLE)?;
             let rows = statement.query_map([session], |row| Ok((row.get(0)?, row.get::<_, String>(1)?)))?;
             let rows = rows.filter(|row| row.as_ref().map_or(true, |(_, path)| wanted(Path::new(path))));
-            Ok(rows.take(most).map(|row| row.map(|(change, _)| change)).collect::<Result<_, _>>()?)
+            let mut changes: Vec<i64> =
+                rows.take(most).map(|row| row.map(|(change, _)| change)).collect::<Result<_, _>>()?;
+            changes.dedup();
+            Ok(changes)
         })
     }
 
@@ -275,12 +279,12 @@ fn restore(plan: &mut Plan<'static>, step: &Recorded, target: Target) -> Result<
         (State::Absent, _) => Op::Remove,
         (State::Folder { mode }, _) => Op::Folder { mode: *mode },
         (State::Link { target }, _) => Op::Link(path_from_bytes(target).into_owned()),
-        (State::File { mode, owner, .. }, Some(version)) => {
+        (State::File { mode, owner, attributes, .. }, Some(version)) => {
             let content = match version.store {
                 Store::Row(bytes) => Content::Bytes(bytes.into()),
                 Store::File(_) => Content::Stream(Box::new(move || version.open())),
             };
-            Put::op(content, Looks { mode: *mode, owner: *owner, ..Looks::default() })
+            Put::op(content, Looks { mode: *mode, owner: *owner, attributes: attributes.clone(), ..Looks::default() })
         }
         _ => {
             plan.receipts

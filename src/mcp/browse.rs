@@ -150,9 +150,11 @@ pub(super) fn search_names(call: &mut Call) -> Result<Reply, Error> {
         }
         paths.len() <= MAX_ENTRIES
     })?;
+    if paths.is_empty() {
+        return Ok(with_skipped("No matches found".to_owned(), protected));
+    }
     // The text is only paths, as the reference's callers expect.
-    let text = if paths.is_empty() { "No matches found".to_owned() } else { joined(paths.into_iter()) };
-    Ok(Reply::text(text).with(json!({"protected": protected})))
+    Ok(Reply::text(joined(paths.into_iter())).with(json!({"protected": protected})))
 }
 
 pub(super) fn search_content(call: &mut Call) -> Result<Reply, Error> {

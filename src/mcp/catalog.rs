@@ -36,6 +36,12 @@ pub(super) fn changes_things(name: &str) -> Option<bool> {
     ENTRIES.iter().find(|entry| entry.name == name).map(|entry| entry.effect != Effect::Read)
 }
 
+/// An argument that a tool which changes things does not know. A misspelt `dryRun` must not write.
+pub(super) fn stray_argument<'a>(name: &str, mut given: impl Iterator<Item = &'a String>) -> Option<&'a String> {
+    let entry = ENTRIES.iter().find(|entry| entry.name == name && entry.effect != Effect::Read)?;
+    given.find(|argument| entry.properties.get(argument).is_none())
+}
+
 pub(super) fn tools(read_only: bool) -> serde_json::Result<Vec<Tool>> {
     let offered = ENTRIES.iter().filter(|entry| !read_only || entry.effect == Effect::Read);
     offered.map(|entry| serde_json::from_value(describe(entry))).collect()

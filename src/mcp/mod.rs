@@ -83,6 +83,9 @@ impl Call {
     }
 
     fn run(mut self) -> Reply {
+        if let Some(stray) = catalog::stray_argument(&self.name, self.arguments.keys()) {
+            return Reply::error(&bad_arguments(format_args!("{} takes no argument {stray:?}", self.name)).into());
+        }
         let tool: fn(&mut Self) -> Result<Reply, Error> = match self.name.as_str() {
             "read_text_file" | "read_file" => reads::text,
             "read_file_page" => reads::page,

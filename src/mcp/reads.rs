@@ -1,6 +1,5 @@
 //! The tools that read files. Each answers in bounded time and memory.
 
-use std::borrow::Cow;
 use std::fmt::Write;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -24,6 +23,11 @@ const MAX_PATHS: usize = 1000;
 const DEFAULT_PAGE_LINES: u64 = 2000;
 const SEEK_PATIENCE: Duration = Duration::from_secs(1);
 
+/// JSON takes six bytes for each of these.
+fn is_escaped_long(byte: u8) -> bool {
+    (byte < b' ') & (byte != b'\n') & (byte != b'\t') & (byte != b'\r')
+}
+
 /// Part of a file.
 struct Slice {
     bytes: Vec<u8>,
@@ -41,15 +45,17 @@ impl Slice {
         let mut bytes = Vec::with_capacity(budget.min(len as usize) + 1);
         file.take(budget as u64 + 1).read_to_end(&mut bytes)?;
         bytes.truncate(span_of_lines(&bytes, lines).0);
-        let cost = |byte: &u8| if *byte < b' ' && !byte.is_ascii_whitespace() { 6 } else { 1 };
-        let mut spent = 0;
-        let overflow = (bytes.len() * 6 > budget).then(|| {
-            bytes.iter().position(|byte| {
-                spent += cost(byte);
-                spent > budget
-            })
+        let cost = |byte: &u8| 1 + 5 * usize::from(is_escaped_long(*byte));
+        if bytes.len() * 6 <= budget
+            || bytes.len() + 5 * bytes.iter().filter(|byte| is_escaped_long(**byte)).count() <= budget
+        {
+            return Ok(Self { bytes, start, is_cut: false });
+        }
+        let spent = bytes.iter().scan(0, |spent, byte| {
+            *spent += cost(byte);
+            Some(*spent)
         });
-        let Some(limit) = overflow.flatten() else { return Ok(Self { bytes, start, is_cut: false }) };
+        let limit = spent.take_while(|&spent| spent <= budget).count();
         let character = (limit.saturating_sub(3)..=limit).rev().find(|&at| bytes[at] & 0xc0 != 0x80).unwrap_or(limit);
         bytes.truncate(memchr::memrchr(b'\n', &bytes[..limit]).map_or(character, |at| at + 1));
         Ok(Self { bytes, start, is_cut: true })
@@ -61,9 +67,8 @@ impl Slice {
 
     /// The text, and whether bytes had to be replaced to make it.
     fn text(&self) -> (String, bool) {
-        let text = String::from_utf8_lossy(&self.bytes);
-        let is_lossy = matches!(text, Cow::Owned(_));
-        (text.into_owned(), is_lossy)
+        str::from_utf8(&self.bytes)
+            .map_or_else(|_| (String::from_utf8_lossy(&self.bytes).into_owned(), true), |text| (text.to_owned(), false))
     }
 }
 
@@ -140,8 +145,7 @@ pub(super) fn several(call: &mut Call) -> Result<Reply, Error> {
     let mut budget = MAX_TEXT_BYTES;
     let parts = paths.iter().map(|path| match read_text(&call.guard, path, None, None, budget) {
         Ok((text, _)) => {
-            budget = budget
-                .saturating_sub(text.len() + 5 * text.matches(|c: char| c < ' ' && !c.is_ascii_whitespace()).count());
+            budget = budget.saturating_sub(text.len() + 5 * text.bytes().filter(|&byte| is_escaped_long(byte)).count());
             format!("{path}:\n{text}\n")
         }
         Err(error) => format!("{path}: Error - {}", wording(&error)),

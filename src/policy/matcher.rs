@@ -57,10 +57,13 @@ pub(super) struct End {
     pub(super) is_exception: bool,
 }
 
+/// What to look for on a disk that minds case.
+type Spellings = SmallVec<[OsString; 1]>;
+
 #[derive(Debug, Default)]
 struct Node {
-    /// By folded name. The spellings are what to look for on a disk that minds case.
-    literals: FxHashMap<Box<[u8]>, (NodeId, SmallVec<[OsString; 1]>)>,
+    /// By folded name.
+    literals: FxHashMap<Box<[u8]>, (NodeId, Spellings)>,
     wildcards: Vec<(Wildcard, NodeId)>,
     /// Nodes that are reached without consuming a name.
     also: SmallVec<[NodeId; 2]>,

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::survey::{Alias, Survey, stamp};
+use super::target::is_staging_name;
 use crate::decision::Access;
 use crate::policy::{Cursor, Policy};
 use crate::sys::Watcher;
@@ -56,6 +57,12 @@ struct Freshness {
 pub(super) struct Aliases(Mutex<(Freshness, [Shelf; 2])>);
 
 impl Aliases {
+    /// For a server, which will outlive the cost of a watcher.
+    pub(super) fn watch_from_next_call(&self) {
+        let freshness = &mut self.0.lock().unwrap_or_else(PoisonError::into_inner).0;
+        freshness.calls = freshness.calls.max(CALLS_BEFORE_WATCHING - 1);
+    }
+
     /// The view from `folder`, which is resolved. Names that match anywhere are sought in it, in the
     /// folders above it and in `roots`.
     pub(super) fn view(&self, policy: &Policy, roots: &[PathBuf], folder: &Path, access: Access) -> Arc<View> {
@@ -124,8 +131,9 @@ impl Freshness {
             self.watcher = Watcher::new();
             self.began = None;
         }
-        let matters =
-            |watch: i32, name: &OsStr| self.watches.get(&watch) != Some(&false) || policy.matcher.mentions(name);
+        let matters = |watch: i32, name: &OsStr| {
+            !is_staging_name(name) && (self.watches.get(&watch) != Some(&false) || policy.matcher.mentions(name))
+        };
         let quiet = self.watcher.as_ref().is_some_and(|watcher| !watcher.heard_change(matters));
         if !(quiet && self.began.is_some_and(|began| began.elapsed() < TRUST)) {
             self.epoch += 1;

@@ -130,6 +130,10 @@ impl Resolver {
         })
     }
 
+    pub(crate) fn expect_many_calls(&self) {
+        self.aliases.watch_from_next_call();
+    }
+
     fn view_from(&self, folder: &Path, access: Access) -> Arc<View> {
         self.aliases.view(&self.policy, &self.root_folders, folder, access)
     }
@@ -158,7 +162,7 @@ impl Resolver {
         let (located, absolute) = self.examine(asked, access, expect).map_err(Error::Refused)?;
         let is_folder = names_folder(asked, &located, expect);
         let readable = access == Access::Read
-            || (self.denial(asked, &absolute, &located, is_folder, Access::Read).is_none()
+            || (self.objection_by_rule(asked, &absolute, &located, is_folder, Access::Read).is_none()
                 && self.outside(&located.path, Access::Read).is_none());
         Ok(self.admit(asked, absolute, located, expect, readable)?.0)
     }
@@ -280,8 +284,10 @@ impl Resolver {
             }
             _ => {}
         }
-        if let Some(denial) = self.denial(asked, absolute, located, names_folder(asked, located, expect), access) {
-            return Some(Objection::Protected(denial));
+        if let Some(objection) =
+            self.objection_by_rule(asked, absolute, located, names_folder(asked, located, expect), access)
+        {
+            return Some(objection);
         }
         match kind {
             Some(Kind::Folder) if expect == Expect::File => return Some(Objection::Folder),

@@ -6,6 +6,7 @@ use path_clean::PathClean;
 
 use super::Resolver;
 use super::aliases::View;
+use super::explain::Objection;
 use super::locate::{Located, is_normal};
 use crate::decision::Access;
 use crate::environment::split_tilde;
@@ -48,14 +49,14 @@ impl Resolver {
         }
     }
 
-    pub(super) fn denial(
+    pub(super) fn objection_by_rule(
         &self,
         asked: &Path,
         absolute: &Path,
         located: &Located,
         is_folder: bool,
         access: Access,
-    ) -> Option<Denial> {
+    ) -> Option<Objection<'_>> {
         let view = self.view_from(located.path.parent().unwrap_or(&located.path), access);
         let own = self.policy.denial(&self.cursor_at(&view, &located.path, is_folder), access);
         let on_the_way = located
@@ -66,7 +67,10 @@ impl Resolver {
             own.into_iter().chain(self.denial_as_written(asked, absolute, is_folder, access)).chain(on_the_way);
         let by_alias = self.denial_by_alias(&view, &located.path, is_folder, access);
         let by_identity = located.stat.and_then(|stat| self.denial_by_identity(&view, &stat, stat.names > 1, access));
-        self.strongest(by_name.map(Denial::from).chain(by_alias).chain(by_identity))
+        let denial = self.strongest(by_name.map(Denial::from).chain(by_alias).chain(by_identity));
+        denial
+            .map(Objection::Protected)
+            .or_else(|| view.surveys.iter().find_map(|survey| survey.fault.clone()).map(Objection::Invalid))
     }
 
     /// A cleaned path may differ from where the kernel goes, so it can deny but never allow.

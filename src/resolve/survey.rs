@@ -1,6 +1,7 @@
 //! Looks at protected places on the disk, to learn which other names their content has.
 
 use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
@@ -13,7 +14,7 @@ use crate::policy::{Cursor, Policy};
 use crate::sys::{self, Identity, Kind, Stat};
 
 /// With more names than this to look for, listing a folder is cheaper than asking for each.
-const MOST_PROBES: usize = 6;
+const MOST_PROBES: usize = 16;
 /// Links are sought in this many subfolders of a protected folder. Cloud tools keep large caches.
 const MOST_SUBFOLDERS: usize = 32;
 /// Stops at links that lead back to where they are.
@@ -50,6 +51,8 @@ pub(super) struct Survey {
     pub(super) found: Vec<Alias>,
     /// Where in `found` each identity is.
     identities: FxHashMap<Identity, usize>,
+    /// A folder could not be read, for another cause than its absence or its mode.
+    pub(super) fault: Option<String>,
     /// A witness changed so recently that an equal stamp proves nothing.
     pub(super) unsettled: bool,
     /// Protected folders that were not searched to the bottom.
@@ -65,15 +68,34 @@ impl Survey {
         surveyor.visit(&Alias { real: folder.to_owned(), spelling: folder.to_owned() }, cursor);
         let mut survey = surveyor.survey;
         let now = sys::nanoseconds(SystemTime::now());
-        survey.unsettled = survey.witnesses.iter().filter_map(|witness| witness.stamp).any(|(_, changed)| {
-            let whole_seconds = changed % 1_000_000_000 == 0;
-            (now - changed).abs() < if whole_seconds { 2_000_000_000 } else { CLOCK_TICK_NANOS }
-        });
+        survey.unsettled = survey.fault.is_some()
+            || survey.witnesses.iter().filter_map(|witness| witness.stamp).any(|(_, changed)| {
+                let whole_seconds = changed % 1_000_000_000 == 0;
+                (now - changed).abs() < if whole_seconds { 2_000_000_000 } else { CLOCK_TICK_NANOS }
+            });
         survey
     }
 
+    /// What this user cannot see, their agent cannot use. Any other error could hide a link.
+    fn unless_faulty<T>(&mut self, folder: &Path, result: io::Result<T>) -> Option<T> {
+        let is_harmless = |error: &io::Error| {
+            sys::is_absent(error)
+                || matches!(
+                    error.kind(),
+                    io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidFilename | io::ErrorKind::InvalidInput
+                )
+        };
+        if let Some(error) = result.as_ref().err().filter(|error| !is_harmless(error)) {
+            self.fault = Some(format!(
+                "{} cannot be searched for links to protected places: {error}",
+                crate::text::utf8(folder)
+            ));
+        }
+        result.ok()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
-        self.links.is_empty() && self.found.is_empty()
+        self.links.is_empty() && self.found.is_empty() && self.fault.is_none()
     }
 
     /// A protected name of the entry with this identity. A listing's inode is only a hint on
@@ -145,8 +167,10 @@ impl Surveyor<'_> {
         let literal: Vec<_> = matcher.literal_names(cursor, self.access).collect();
         let lists = inside || literal.len() > MOST_PROBES || matcher.has_wildcards(cursor, self.access);
         let mut entries: Vec<(OsString, Kind, Identity)> = Vec::new();
-        if let Some(listing) = lists.then(|| std::fs::read_dir(&folder.real).ok()).flatten() {
-            for entry in listing.flatten() {
+        if let Some(listing) =
+            lists.then(|| self.survey.unless_faulty(&folder.real, std::fs::read_dir(&folder.real))).flatten()
+        {
+            for entry in listing.map_while(|entry| self.survey.unless_faulty(&folder.real, entry)) {
                 let name = entry.file_name();
                 if let Ok(kind) = entry.file_type()
                     && (inside || matcher.knows(cursor, &name))
@@ -156,7 +180,7 @@ impl Surveyor<'_> {
             }
         } else {
             for name in literal {
-                let found = sys::peek(&folder.real.join(name)).ok();
+                let found = self.survey.unless_faulty(&folder.real, sys::peek(&folder.real.join(name)));
                 entries.extend(found.map(|stat| (name.to_owned(), stat.kind, stat.identity)));
             }
         }
@@ -177,7 +201,7 @@ impl Surveyor<'_> {
 
     fn enter(&mut self, entry: Alias, kind: Kind, identity: Identity, cursor: &Cursor, was_inside: bool) {
         // A staged file often reuses the inode of the file that was just judged, and is about to be it.
-        if super::locate::leaf(&entry.real).as_encoded_bytes().starts_with(super::STAGING_NAME.as_bytes()) {
+        if super::target::is_staging_name(super::locate::leaf(&entry.real)) {
             return;
         }
         let is_protected = self.policy.claims_content(cursor, self.access);

@@ -173,6 +173,10 @@ pub(super) fn open_folder(folder: &Path, shortcut: bool) -> Result<Dir, Failure>
 /// The name that a write has for the instant before it lands. The `staging` rule covers it.
 pub(crate) const STAGING_NAME: &str = ".saferoot-stage";
 
+pub(super) fn is_staging_name(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(STAGING_NAME.as_bytes())
+}
+
 /// A staging name that no other writer uses.
 pub(crate) fn staging_name() -> String {
     format!("{STAGING_NAME}-{}", random_name())

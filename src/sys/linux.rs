@@ -80,12 +80,10 @@ impl Watcher {
     }
 }
 
-/// Sets the disk to work on a large file, so that hashing it overlaps with the sync to come.
-pub(crate) fn start_writeback(file: &File, len: usize) {
-    if len >= 64 << 10 {
-        // Pages under writeback are kept, so the read-back still finds them.
-        let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
-    }
+/// Sets the disk to work on a file, so that hashing and journalling overlap with the sync to come.
+pub(crate) fn start_writeback(file: &File) {
+    // Pages under writeback are kept, so the read-back still finds them.
+    let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
 }
 
 /// Lets a large message cross a pipe in one turn instead of sixteen.

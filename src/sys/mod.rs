@@ -50,6 +50,9 @@ impl From<cap_std::fs::FileType> for Kind {
     }
 }
 
+/// Names and values.
+pub(crate) type Attributes = Vec<(Vec<u8>, Vec<u8>)>;
+
 /// Device and inode: the same for every name of one file.
 pub(crate) type Identity = (u64, u64);
 

@@ -45,6 +45,6 @@ impl Watcher {
     }
 }
 
-pub(crate) fn start_writeback(_file: &File, _len: usize) {}
+pub(crate) fn start_writeback(_file: &File) {}
 
 pub(crate) fn widen_standard_pipes() {}

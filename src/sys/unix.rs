@@ -13,7 +13,7 @@ use nix::unistd::{Uid, User};
 use rustix::fs::{Access, AtFlags, Mode, OFlags, RenameFlags, XattrFlags};
 use rustix::io::Errno;
 
-use super::Stat;
+use super::{Attributes, Stat};
 
 impl From<&Metadata> for Stat {
     fn from(metadata: &Metadata) -> Self {
@@ -98,18 +98,21 @@ pub(crate) fn set_owner(file: &File, (user, group): (u32, u32)) -> io::Result<()
     })
 }
 
-/// Gives `to` exactly the extended attributes of `from`. ACLs are among them.
-pub(crate) fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
-    let wanted = attribute_names(from)?;
-    let mut outcome = Ok(());
-    if attribute_names(to)?.iter().any(|name| name == ACL) && !wanted.iter().any(|name| name == ACL) {
-        outcome = rustix::fs::fremovexattr(to, ACL);
-    }
+/// A file's extended attributes. ACLs are among them.
+pub(crate) fn attributes(file: &File) -> io::Result<Attributes> {
     // Capabilities belong to the old content, as the set-id bits do.
-    for name in wanted.iter().filter(|name| *name != b"security.capability") {
-        let value = sized(|buffer| rustix::fs::fgetxattr(from, &name[..], buffer));
-        outcome =
-            outcome.and(value.and_then(|value| rustix::fs::fsetxattr(to, &name[..], &value, XattrFlags::empty())));
+    let names = attribute_names(file)?.into_iter().filter(|name| name != b"security.capability");
+    names.map(|name| Ok((name.clone(), sized(|buffer| rustix::fs::fgetxattr(file, &name[..], buffer))?))).collect()
+}
+
+/// Sets as many as it can, and drops an ACL that the file only inherited.
+pub(crate) fn set_attributes(file: &File, wanted: &Attributes) -> io::Result<()> {
+    let mut outcome = Ok(());
+    if attribute_names(file)?.iter().any(|name| name == ACL) && !wanted.iter().any(|(name, _)| name == ACL) {
+        outcome = rustix::fs::fremovexattr(file, ACL);
+    }
+    for (name, value) in wanted {
+        outcome = outcome.and(rustix::fs::fsetxattr(file, &name[..], value, XattrFlags::empty()));
     }
     Ok(outcome?)
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use cap_fs_ext::MetadataExt;
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
-use super::Stat;
+use super::{Attributes, Stat};
 
 impl From<&Metadata> for Stat {
     fn from(metadata: &Metadata) -> Self {
@@ -82,7 +82,11 @@ pub(crate) fn set_owner(_file: &File, _owner: (u32, u32)) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub(crate) fn copy_attributes(_from: &File, _to: &File) -> io::Result<()> {
+pub(crate) fn attributes(_file: &File) -> io::Result<Attributes> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn set_attributes(_file: &File, _wanted: &Attributes) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

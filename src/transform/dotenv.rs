@@ -41,6 +41,9 @@ fn parse(text: &[u8], dialect: Dialect) -> Result<Vec<Assignment>, Failure> {
     if text.contains(&0) {
         return Err(Failure::new(Code::InvalidInput, "the file holds NUL bytes; if it is UTF-16, save it as UTF-8"));
     }
+    if text.contains(&b'\r') && !text.contains(&b'\n') {
+        return Err(Failure::new(Code::InvalidInput, "the file's lines end in CR alone; save it with LF or CRLF"));
+    }
     let mut assignments = Vec::new();
     let mut line = split_bom(text).0.len();
     while line < text.len() {
@@ -144,8 +147,11 @@ fn masked_failure() -> Failure {
 
 /// Refuses whole content that carries a masked value.
 pub(crate) fn require_unmasked(text: &[u8]) -> Result<(), Failure> {
-    let assignments = parse(text, Dialect::Dotenv).unwrap_or_default();
-    let masked = assignments.into_iter().any(|assignment| is_masked(&String::from_utf8_lossy(&text[assignment.value])));
+    // Line by line, so that one broken line hides no other.
+    let value_of = |line: &[u8]| {
+        Some(String::from_utf8_lossy(&line[parse(line, Dialect::Dotenv).ok()?.pop()?.value]).into_owned())
+    };
+    let masked = crate::text::lines(text).filter_map(value_of).any(|value| is_masked(&value));
     if masked { Err(masked_failure()) } else { Ok(()) }
 }
 
@@ -159,6 +165,30 @@ fn require_key(key: &str, dialect: Dialect) -> Result<(), Failure> {
         Code::InvalidInput,
         "a key is a letter or underscore, then letters, digits and underscores; the value is given separately",
     ))
+}
+
+/// As [`parse`], but refuses a shell line that sets `key` after something else, where it would be missed.
+fn parse_for(text: &[u8], key: &str, dialect: Dialect) -> Result<Vec<Assignment>, Failure> {
+    let assignments = parse(text, dialect)?;
+    let sets_key = |word: &[u8]| word.strip_prefix(key.as_bytes()).is_some_and(|rest| rest.starts_with(b"="));
+    let hides_key = |assignment: &&Assignment| {
+        let words = text[assignment.value.end..assignment.lines.end].split(|&byte| is_blank(byte) || byte == b';');
+        words.take_while(|word| !word.starts_with(b"#")).any(sets_key)
+    };
+    match assignments.iter().find(hides_key) {
+        Some(assignment) => Err(shares_line(text, assignment)),
+        None => Ok(assignments),
+    }
+}
+
+fn shares_line(text: &[u8], assignment: &Assignment) -> Failure {
+    Failure::new(Code::InvalidInput, format!("line {} holds more than this key", line_at(text, assignment.lines.start)))
+}
+
+/// Whether a value needs escapes, which dotenv libraries do not all read alike.
+pub(crate) fn needs_escapes(value: &str, dialect: Dialect) -> bool {
+    let written = quoted(value, dialect);
+    written.starts_with('"') && written.contains('\\')
 }
 
 /// The last value of a plain setting, without its quotes.
@@ -176,7 +206,7 @@ pub(crate) fn set(text: &[u8], key: &str, value: &str, dialect: Dialect) -> Resu
     if value.contains('\0') {
         return Err(Failure::new(Code::InvalidInput, "a value cannot hold a NUL"));
     }
-    let assignments = parse(text, dialect)?;
+    let assignments = parse_for(text, key, dialect)?;
     let value = quoted(value, dialect);
     let existing = regions_of(text, &assignments, key, |assignment| &assignment.value);
     if !existing.is_empty() {
@@ -193,14 +223,11 @@ pub(crate) fn set(text: &[u8], key: &str, value: &str, dialect: Dialect) -> Resu
 
 pub(crate) fn unset(text: &[u8], key: &str, dialect: Dialect) -> Result<Vec<u8>, Failure> {
     require_key(key, dialect)?;
-    let assignments = parse(text, dialect)?;
+    let assignments = parse_for(text, key, dialect)?;
     for assignment in assignments.iter().filter(|assignment| text[assignment.key.clone()] == *key.as_bytes()) {
         let rest = text[assignment.value.end..assignment.lines.end].trim_ascii();
         if !matches!(rest, [] | [b';'] | [b'#', ..]) {
-            return Err(Failure::new(
-                Code::InvalidInput,
-                format!("line {} holds more than this key", line_at(text, assignment.lines.start)),
-            ));
+            return Err(shares_line(text, assignment));
         }
     }
     match &regions_of(text, &assignments, key, |assignment| &assignment.lines)[..] {
@@ -278,6 +305,18 @@ mod tests {
         assert_eq!(unset(b"A=1\r\nexport K='a\r\nb' # c\r\nB=2", "K", Dotenv).unwrap(), b"A=1\r\nB=2");
         assert_eq!(unset(b"A=1\n", "K", Dotenv).unwrap_err().code(), Code::NoMatch);
         assert_eq!(unset(b"export K=1 B=2\n", "K", Shell).unwrap_err().code(), Code::InvalidInput);
+    }
+
+    #[rstest]
+    #[case("export A=1 K=old\n", Shell)]
+    #[case("K=a\rB=2\r", Dotenv)]
+    fn a_key_that_cannot_be_told_apart_is_refused(#[case] text: &str, #[case] dialect: Dialect) {
+        assert_eq!(set(text.as_bytes(), "K", "v", dialect).unwrap_err().code(), Code::InvalidInput);
+    }
+
+    #[test]
+    fn a_broken_line_hides_no_mask() {
+        assert!(super::require_unmasked(b"A=***\nB=\"x\n").is_err());
     }
 
     #[test]

@@ -8,7 +8,7 @@ use memchr::memmem::{self, Finder};
 use super::loose::{Lines, Shift, ambiguous};
 use super::{MAX_EDIT_BYTES, split_bom};
 use crate::error::{Code, Failure, within_limit};
-use crate::text::{line_at, lines, split_ending};
+use crate::text::{BOM, line_at, lines, split_ending};
 
 const MAX_EDITS: usize = 1000;
 const WIDEN: &str = "include more of the surrounding text, or replace all";
@@ -58,6 +58,10 @@ pub(crate) fn apply(original: &[u8], edits: &[Edit], notes: &mut Vec<String>) ->
         let numbered =
             |failure: Failure| if edits.len() > 1 { failure.during(format!("edit {}", index + 1)) } else { failure };
         content = Cow::Owned(apply_one(&content, edit, notes).map_err(numbered)?);
+    }
+    // A model that read the file echoes its BOM.
+    if content.starts_with(BOM.repeat(2).as_bytes()) && !original.starts_with(BOM.repeat(2).as_bytes()) {
+        content.to_mut().drain(..BOM.len());
     }
     if *content == *original {
         return Err(Failure::new(Code::NoChange, "the edit changes no byte"));
@@ -243,6 +247,7 @@ mod tests {
     #[case::explicit_crlf(b"a\r\nb\r\n", "a\r\n", "x\r\ny\r\n", b"x\r\ny\r\nb\r\n")]
     #[case::mixed(b"a\r\nb\nc\r\n", "a\nb\nc", "A\nB\nC", b"A\r\nB\nC\r\n")]
     #[case::other_bytes(b"\xef\xbb\xbfa\n\x99", "a", "$$5 $& \\n", b"\xef\xbb\xbf$$5 $& \\n\n\x99")]
+    #[case::one_bom(b"\xef\xbb\xbfa", "a", "\u{feff}b", b"\xef\xbb\xbfb")]
     #[case::trailing_blanks(b"a  \nb\t\nc\n", "a\nb\n", "x\n", b"x\nc\n")]
     #[case::indent_added(b"  if a:\r\n    b\r\n", "if a:\n  b", "if c:\n\n  d", b"  if c:\r\n\r\n    d\r\n")]
     #[case::indent_removed(b"a\n b\n", "  a\n   b\n", "  c\n", b"c\n")]

@@ -58,6 +58,34 @@ fn the_footer_lists_only_what_did_not_land() {
 }
 
 #[test]
+fn the_footer_follows_moves_and_names_a_malformed_patchs_files() {
+    let world = World::new(&["d/a: x", "b: x"]).with_var("SAFEROOT_SESSION", "s");
+    world.run(&["edit", "d/a", "--old", "absent", "--new", "y"]);
+    world.run(&["mv", "d", "e"]);
+    world.run(&["footer"]).expect(0, "");
+    world.pipe("*** Begin Patch\n*** Update File: b\n-x\n", &["patch"]);
+    world.run(&["footer"]).expect(1, "project/b: patch line 3");
+}
+
+#[test]
+fn undo_finds_a_patch_by_any_of_its_files() {
+    let world = World::new(&["a/", "b/"]);
+    world.pipe("*** Add File: a/1\n*** Add File: b/1\n", &["patch"]);
+    world.run(&["undo", "--root", "b"]).expect(3, "project/a/1");
+}
+
+#[test]
+fn undo_brings_back_attributes_and_a_file_moved_out_of_sight() {
+    let world = World::new(&["a: x"]);
+    let (guard, mut tag) = (world.journalled(), [0; 4]);
+    rustix::fs::setxattr(world.path("a"), "user.tag", b"blue", rustix::fs::XattrFlags::empty()).unwrap();
+    let _ = verified(guard.rename("a", ".env.local"));
+    guard.undo(Undo::Last).unwrap().into_iter().for_each(|receipt| drop(verified(receipt)));
+    rustix::fs::getxattr(world.path("a"), "user.tag", &mut tag).unwrap();
+    assert_eq!((&tag, world.exists(".env.local")), (b"blue", false));
+}
+
+#[test]
 fn why_and_log_tell_the_history() {
     let world = World::new(&[".env: x"]);
     world.run(&["why"]).expect(0, "No refusal");

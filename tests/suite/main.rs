@@ -1,23 +1,40 @@
 //! Tests on real files and processes. They share one binary, since linking is the slow part.
 
 #![cfg(unix)]
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod cli;
-mod commands;
-mod config;
-#[cfg(target_os = "linux")]
-mod confine;
-#[cfg(target_os = "linux")]
-mod gate;
-mod hooks;
-mod install;
-mod journal;
-mod mcp;
-mod patches;
 mod paths;
-mod races;
-mod search;
-mod secrets;
 mod support;
 mod tree;
 mod writes;
+
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(feature = "cli")]
+mod commands;
+#[cfg(feature = "cli")]
+mod config;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod confine;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod faults;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod gate;
+#[cfg(feature = "cli")]
+mod hooks;
+#[cfg(feature = "cli")]
+mod install;
+#[cfg(feature = "cli")]
+mod journal;
+#[cfg(feature = "cli")]
+mod mcp;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod mounts;
+#[cfg(feature = "cli")]
+mod patches;
+#[cfg(feature = "cli")]
+mod races;
+#[cfg(feature = "cli")]
+mod search;
+#[cfg(feature = "cli")]
+mod secrets;

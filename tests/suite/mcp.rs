@@ -107,6 +107,7 @@ fn bad_requests_get_errors_and_the_server_goes_on() {
         client.call("write_file", json!({"path": "a"})),
         ("MCP error -32602: `content` is required".into(), true)
     );
+    assert!(client.call("write_file", json!({"path": "a", "content": "", "dry_run": true})).1);
     assert!(client.call("nonsense", json!({})).1);
     assert_eq!(client.call("read_text_file", json!({"path": "a"})), ("x".into(), false));
 }

@@ -76,3 +76,20 @@ fn git_diffs_give_the_tree_that_git_has() {
     world.run(&["undo", "--all"]).expect(0, "VERIFIED");
     assert_eq!(world.snapshot(), Default::default());
 }
+
+#[test]
+fn plain_diffs_apply() {
+    let world = World::new(&[
+        "f: 1\n",
+        "gone: x\n",
+        "../old/f: 1\n",
+        "../old/gone: x\n",
+        "../new/f: 2\n",
+        "../new/d/added: y\n",
+    ]);
+    world.shell("(cd ..; diff -ruN old new) | $SAFEROOT patch").expect(0, "VERIFIED");
+    assert_eq!(world.snapshot(), snapshot(&world.path("../new")));
+    world
+        .shell("echo 3 > f.new; diff -u f f.new > ../diff || rm f.new; $SAFEROOT patch < ../diff; cat f")
+        .expect(0, ")\n3\n");
+}

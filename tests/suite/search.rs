@@ -41,6 +41,7 @@ fn gitignore_applies_from_the_repository_down() {
     ]);
     let found = |path: &str, search: Search| names(&world, &world.guard().search(path, &search).unwrap());
     assert_eq!(found(".", Search::regex("^h.t$")), ["s/keep.log", "t/local"]);
+    assert_eq!(found(".", Search::text("hit").glob("!*.log")), ["t/local"]);
     assert_eq!(found("s", Search::names("*.log")), ["s/keep.log"]);
     assert_eq!(
         found(".", Search::text("HIT").ignore_case(true).glob("s/*.log").include_ignored(true)),

@@ -11,7 +11,10 @@ use proptest::test_runner::{Config, RngSeed};
 use saferoot::{Code, Environment, Error, Guard, Receipt};
 use serde_json::Value;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_saferoot");
+pub const BINARY: &str = match option_env!("CARGO_BIN_EXE_saferoot") {
+    Some(path) => path,
+    None => "",
+};
 pub const SECRET: &str = "hunter2-s3cr3t";
 
 pub struct World {
@@ -125,6 +128,7 @@ impl World {
         Guard::builder().environment(self.environment()).build().unwrap()
     }
 
+    #[cfg(feature = "journal")]
     pub fn journalled(&self) -> Guard {
         Guard::builder().environment(self.environment()).journal().session("test").build().unwrap()
     }

@@ -1,7 +1,7 @@
 //! Moves, deletes and listings.
 
 use rstest::rstest;
-use saferoot::{Action, Code, Status, Undo};
+use saferoot::{Action, Code, Status};
 
 use crate::support::{World, available, code, snapshot, verified};
 
@@ -22,6 +22,7 @@ use crate::support::{World, available, code, snapshot, verified};
 #[case::over_a_file(&["a: x", "b: y"], "a", "b", Status::Failed)]
 #[case::over_an_empty_folder(&["a/", "b/"], "a", "b", Status::Failed)]
 #[case::into_itself(&["a/"], "a", "a/b/c", Status::Failed)]
+#[case::file_to_folder_name(&["a: x"], "a", "b/", Status::Failed)]
 #[case::missing(&[], "a", "b", Status::Failed)]
 fn moves(#[case] tree: &[&str], #[case] from: &str, #[case] to: &str, #[case] expected: Status) {
     let world = World::new(tree);
@@ -64,6 +65,7 @@ fn a_listing_marks_protected_entries_and_tells_no_more() {
     assert!(world.guard().list(".ssh").is_err() && world.guard().info(".env").is_err());
 }
 
+#[cfg(feature = "journal")]
 #[test]
 fn a_tree_moves_to_another_file_system_and_back() {
     if !available("/dev/shm", std::path::Path::new("/dev/shm").is_dir()) {
@@ -76,6 +78,6 @@ fn a_tree_moves_to_another_file_system_and_back() {
     let (before, guard) = (world.snapshot(), world.journalled());
     assert!(verified(guard.rename("a", other.path().join("a"))).notes()[0].contains("another file system"));
     assert_eq!((snapshot(other.path()), world.snapshot().len()), (before.clone(), 0));
-    guard.undo(Undo::LastOfSession).unwrap().into_iter().for_each(|receipt| drop(verified(receipt)));
+    guard.undo(saferoot::Undo::LastOfSession).unwrap().into_iter().for_each(|receipt| drop(verified(receipt)));
     assert_eq!((world.snapshot(), snapshot(other.path()).len()), (before, 0));
 }

@@ -49,6 +49,7 @@ fn the_mode_is_kept(#[case] before: u32, #[case] after: u32) {
     assert_eq!((world.mode("a"), receipt.notes().is_empty()), (after, before == after));
 }
 
+#[cfg(feature = "cli")]
 #[test]
 fn new_files_follow_the_umask_unless_they_are_secret() {
     let world = World::new(&[]);

@@ -18,13 +18,30 @@ struct Placed<'a> {
 }
 
 impl Placed<'_> {
+    /// A diff that adds lines at a file's start or end has context on one side only, and that still
+    /// matches once the lines are there.
+    fn is_applied_already(&self, file: &[&[u8]]) -> bool {
+        let is_added = |line: &&Line<'_>| line.sign == Sign::Added;
+        let (leading, trailing) =
+            (self.lines.iter().take_while(is_added).count(), self.lines.iter().rev().take_while(is_added).count());
+        let is_off_its_edge = (leading > 0 && self.start > 0) || (trailing > 0 && self.end() < file.len());
+        let run = self.start.checked_sub(leading).and_then(|start| file.get(start..start + self.lines.len()));
+        let is_there = |run: &[&[u8]]| {
+            run.iter()
+                .zip(&self.lines)
+                .all(|(have, line)| line.sign != Sign::Removed && have.trim_ascii_end() == line.text.trim_ascii_end())
+        };
+        is_off_its_edge && self.end() > self.start && run.is_some_and(is_there)
+    }
+
     fn end(&self) -> usize {
         self.start + self.lines.iter().filter(|line| line.sign != Sign::Added).count()
     }
 }
 
 pub(crate) fn apply(content: &[u8], hunks: &[Hunk<'_>], notes: &mut Vec<String>) -> Result<Vec<u8>, Failure> {
-    let mut patch_lines = hunks.iter().flat_map(|hunk| &hunk.lines);
+    // Only a diff of exact bytes can add or remove a BOM.
+    let mut patch_lines = hunks.iter().filter(|hunk| hunk.position.is_some()).flat_map(|hunk| &hunk.lines);
     let names_bom = patch_lines.any(|line| line.text.starts_with(BOM.as_bytes()));
     let (bom, body) = if names_bom { (&b""[..], content) } else { split_bom(content) };
     let file = Lines::new(lines(body).collect());
@@ -35,6 +52,12 @@ pub(crate) fn apply(content: &[u8], hunks: &[Hunk<'_>], notes: &mut Vec<String>)
         let after = placed.last().map_or(0, Placed::end);
         let found = place(&file, hunk, after, drift, notes);
         let found = found.map_err(|failure| failure.during(format!("hunk at patch line {}", hunk.patch_line)))?;
+        if hunk.position.is_some() && found.is_applied_already(&file.lines) {
+            return Err(Failure::new(
+                Code::NoChange,
+                format!("the hunk at patch line {} is applied already", hunk.patch_line),
+            ));
+        }
         drift = hunk.position.map_or(0, |position| found.start as isize - position as isize);
         placed.push(found);
     }
@@ -115,8 +138,14 @@ fn place_lines<'a>(
         };
     }
 
-    let scopes = [hunk.at_end.then(|| total.saturating_sub(old.len())), hinted, Some(after), Some(0)];
-    for (rank, from) in scopes.into_iter().enumerate().filter_map(|(rank, from)| Some((rank, from?))) {
+    // Where the patch says that the hunk belongs, a match anywhere else is the wrong one. The hinted
+    // line may be one of the hunk's own.
+    let scopes = match hinted {
+        _ if hunk.at_end => vec![total.saturating_sub(old.len())],
+        Some(line) => vec![line, (line + 1).saturating_sub(old.len())],
+        None => vec![after, 0],
+    };
+    for from in scopes {
         let candidates = file.candidates(&wanted, from..total)?;
         let mut runs: Vec<_> =
             candidates.iter().filter(|&&start| is_exact(start)).map(|&start| (start, Shift::NONE)).collect();
@@ -126,7 +155,7 @@ fn place_lines<'a>(
         }
         let Some(&(start, shift)) = runs.first() else { continue };
         // A hint says which is meant: the first after it.
-        if runs.len() > 1 && rank != 1 {
+        if runs.len() > 1 && hinted.is_none() {
             return Err(ambiguous(
                 "it",
                 runs.iter().map(|run| run.0 + 1),
@@ -134,6 +163,10 @@ fn place_lines<'a>(
             ));
         }
         notes.extend(is_loose.then(|| format!("a hunk matched at line {} despite different blanks", start + 1)));
+        notes.extend(
+            (hinted.is_none() && !hunk.hints.is_empty())
+                .then(|| format!("the text after `@@` was not found; the hunk matched once, at line {}", start + 1)),
+        );
         return Ok(at(start, shift));
     }
     Err(file.nearest_miss(&wanted, "its old text"))
@@ -166,9 +199,9 @@ fn compose(bom: &[u8], file: &[&[u8]], hunks: &[Placed<'_>]) -> Result<Vec<u8>, 
         }
     };
     let copy = |out: &mut Vec<u8>, copied: &mut usize, to: usize| {
-        for index in std::mem::replace(copied, to.max(*copied))..to {
+        for (index, line) in file[..to].iter().enumerate().skip(std::mem::replace(copied, to.max(*copied))) {
             start_line(out, index);
-            out.extend(file[index]);
+            out.extend(*line);
         }
     };
     for hunk in hunks {
@@ -197,7 +230,8 @@ fn compose(bom: &[u8], file: &[&[u8]], hunks: &[Placed<'_>]) -> Result<Vec<u8>, 
         }
     }
     copy(&mut out, &mut copied, file.len());
-    if lacks_final_newline {
+    // A blank last line is nothing but its ending.
+    if lacks_final_newline && !split_ending(&out).0.ends_with(b"\n") {
         out.truncate(split_ending(&out).0.len());
     }
     Ok(out)

@@ -69,6 +69,16 @@ fn malformed(index: usize, cause: &str) -> Failure {
     Failure::new(Code::InvalidInput, format!("patch line {}: {cause}", index + 1))
 }
 
+/// The files that a patch seems to be for, even if it cannot be parsed.
+pub(crate) fn named_files(patch: &[u8]) -> Vec<PathBuf> {
+    let names = lines(patch).filter_map(|line| {
+        v4a::named_file(line).or_else(|| line.strip_prefix(b"+++ b/")?.split(|&byte| byte == b'\t').next())
+    });
+    let names: std::collections::BTreeSet<&[u8]> =
+        names.map(<[u8]>::trim_ascii).filter(|name| !name.is_empty()).take(MAX_FILES).collect();
+    names.into_iter().map(|name| crate::sys::path_from_bytes(name).into_owned()).collect()
+}
+
 pub(crate) fn parse(patch: &[u8]) -> Result<Vec<Section<'_>>, Failure> {
     within_limit("the patch", patch.len() as u64, MAX_PATCH_BYTES)?;
     let whole: Vec<&[u8]> = lines(super::split_bom(patch).1).collect();

@@ -30,6 +30,10 @@ fn unified(body: &str) -> String {
 #[case::crlf_file("\u{feff}a\r\nb\r\n", v4a("-a\n+A\n+A2\n b\n"), "\u{feff}A\r\nA2\r\nb\r\n")]
 #[case::crlf_patch("a\nb\n", format!("\u{feff}{}", v4a("-a\n+A\n").replace('\n', "\r\n")), "A\nb\n")]
 #[case::no_final_newline("a\nb", v4a("-b\n+B\n"), "a\nB")]
+#[case::blank_line_stays("a\n\nb", v4a("-b\n"), "a\n\n")]
+#[case::echoed_bom("\u{feff}a\n", v4a("+top\n \u{feff}a\n"), "\u{feff}top\na\n")]
+#[case::hint_inside_the_hunk("a\nb\nc\n", v4a("@@ b\n a\n b\n-c\n"), "a\nb\n")]
+#[case::repeated_line_at_the_end("x\nx\n", unified("@@ -2 +2,2 @@\n x\n+x\n"), "x\nx\nx\n")]
 #[case::indent("  a\n  b\n", v4a(" a\n-b\n+B\n"), "  a\n  B\n")]
 #[case::marker_as_content("a\n", v4a(" a\n+*** End Patch\n"), "a\n*** End Patch\n")]
 #[case::wrapped("a\n", format!("apply_patch <<'EOF'\n{}EOF\n", v4a("-a\n+b\n")), "b\n")]
@@ -56,6 +60,10 @@ fn applies(#[case] file: &str, #[case] patch: String, #[case] expected: &str) {
 #[case("diff --git a/f b/f\nBinary files a/f and b/f differ\n".into(), Code::InvalidInput, "binary")]
 #[case(v4a("-x\n+y\n"), Code::Ambiguous, "lines 2, 3")]
 #[case(v4a("-a\n+y\n@@\n-a\n+z\n"), Code::Ambiguous, "two hunks")]
+#[case(v4a("@@ x\n-a\n+b\n"), Code::NoMatch, "not found")]
+#[case(v4a("-a\n*** End of File\n"), Code::NoMatch, "not found")]
+#[case(unified("@@ -1 +1,2 @@\n a\n+x\n"), Code::NoChange, "applied already")]
+#[case(unified("@@ -1,2 +1,3 @@\n+a\n x\n x\n"), Code::NoChange, "applied already")]
 #[case(v4a("-nothing\n"), Code::NoMatch, "hunk at patch line 3")]
 fn fails(#[case] patch: String, #[case] code: Code, #[case] message: &str) {
     let failure = patched("a\nx\nx\n", &patch).unwrap_err();

@@ -63,19 +63,35 @@ impl<'a> Parser<'_, 'a> {
             let text = &self.lines[index][4..];
             let name = unquote(text)
                 .map_or_else(|| text.split(|&byte| byte == b'\t').next().unwrap_or(text).to_vec(), |(name, _)| name);
-            (name != b"/dev/null").then_some(name)
+            // `diff -N` dates an absent file at the epoch, in local time.
+            let is_absent = [&b"\t1970-01-01 "[..], b"\t1969-12-31 "]
+                .iter()
+                .any(|epoch| memchr::memmem::find(text, epoch).is_some());
+            (name != b"/dev/null" && !is_absent).then_some(name)
         })
     }
 
     fn plain_section(&mut self) -> Result<Section<'a>, Failure> {
+        let top_folders = [0, 1].map(|side| {
+            self.lines[self.at + side][4..]
+                .splitn(2, |&byte| byte == b'/')
+                .map(|part| part.split(|&byte| byte == b'\t').next().unwrap_or(part))
+                .collect::<Vec<_>>()
+        });
         let [old, new] = self.file_header();
         let has = |name: &Option<Vec<u8>>, prefix: &[u8]| name.as_ref().is_none_or(|name| name.starts_with(prefix));
-        let skipped = if has(&old, b"a/") && has(&new, b"b/") { 2 } else { 0 };
-        let [from, to] = [old, new].map(|name| name.map(|name| path(&name[skipped..])));
+        // `diff -r old new` names each file under both trees.
+        let compares_trees = matches!([&top_folders[0][..], &top_folders[1][..]], [[one, file], [other, same]] if one != other && file == same);
+        let is_prefixed = compares_trees || (has(&old, b"a/") && has(&new, b"b/"));
+        let unprefixed = |name: Vec<u8>| {
+            path(name.splitn(1 + usize::from(is_prefixed), |&byte| byte == b'/').last().unwrap_or(&name))
+        };
+        let is_new_a_copy = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| new.starts_with(old));
+        let (from, to) = (old.clone().map(unprefixed), if is_new_a_copy { old } else { new }.map(unprefixed));
         if from.is_none() && to.is_none() {
             return Err(malformed(self.at - 1, "both names are /dev/null"));
         }
-        // `diff -u a.orig a` changes `a` and renames nothing.
+        // `diff -u a.orig a` and `diff -u a a.new` both change `a`, and rename nothing.
         let from = from.map(|from| to.clone().unwrap_or(from));
         let hunks = self.hunks()?;
         if hunks.is_empty() {

@@ -44,6 +44,14 @@ pub(super) fn is_marker(line: &[u8]) -> bool {
     marker(line).is_some()
 }
 
+/// The file that a header line names.
+pub(super) fn named_file(line: &[u8]) -> Option<&[u8]> {
+    match marker(line)? {
+        Marker::Add(name) | Marker::Update(name) | Marker::Delete(name) => Some(name),
+        _ => None,
+    }
+}
+
 pub(super) fn parse<'a>(lines: &[&'a [u8]]) -> Result<Vec<Section<'a>>, Failure> {
     let mut sections: Vec<(usize, Section<'a>)> = Vec::new();
     // Outside a section, text is what a model wraps around its patch.
@@ -131,7 +139,9 @@ fn add_line<'a>(section: &mut Section<'a>, line: &'a [u8], index: usize) -> Resu
         [b' ', text @ ..] => Line::new(Sign::Context, text),
         _ => Line::new(Sign::Context, line),
     };
-    hunk.lines.push(line);
+    // A model that read the file echoes its BOM, which stays where it is.
+    let text = if section.from.is_some() { crate::transform::split_bom(line.text).1 } else { line.text };
+    hunk.lines.push(Line { text, ..line });
     Ok(())
 }
 

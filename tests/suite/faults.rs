@@ -1,0 +1,104 @@
+//! Makes each system call of a change fail in turn, and kills the process at each, with strace.
+//!
+//! By default it covers the calls that change the disk, with one error each. With
+//! `SAFEROOT_TEST_THOROUGH=1` it covers every call on a file, with every error.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use rstest::rstest;
+
+use crate::support::{BINARY, Ran, World, available, finish};
+
+const CHANGING_CALLS: &str =
+    "write,fsync,fdatasync,linkat,renameat,renameat2,unlinkat,mkdirat,fchmod,flock,copy_file_range";
+const FAULTS: [&str; 4] = ["signal=KILL", "error=ENOSPC", "error=EIO", "error=EACCES"];
+const PATCH: &str =
+    "*** Update File: a\n-old\n+new\n*** Add File: n/b\n+new\n*** Delete File: d/gone\n*** Move File: c -> d/c\n";
+
+type Tree = BTreeMap<PathBuf, String>;
+
+fn prepared(undoes: bool) -> World {
+    let world = World::new(&["a: old\n", "c: moved\n", "d/gone: x\n"]).with_var("SAFEROOT_SESSION", "s");
+    world.pipe(if undoes { PATCH } else { "*** Add File: earlier\n" }, &["patch"]).expect(0, "VERIFIED");
+    world
+}
+
+fn traced(world: &World, options: &[&str], arguments: &[&str], input: &str) -> Ran {
+    finish(world.command("strace").args(["-o", "../trace"]).args(options).arg(BINARY).args(arguments), input.as_bytes())
+}
+
+/// A crash may leave a file under the staging name, which no caller can reach and the next write clears.
+fn tree(world: &World) -> Tree {
+    world.snapshot().into_iter().filter(|(path, _)| !path.ends_with(".saferoot-stage")).collect()
+}
+
+#[rstest]
+#[case::write(&["write", "a"], "new\n")]
+#[case::patch(&["patch"], PATCH)]
+#[case::rename(&["mv", "d", "e/f"], "")]
+#[case::undo(&["undo"], "")]
+fn every_fault_leaves_old_or_new_and_a_true_footer(#[case] arguments: &[&str], #[case] input: &str) {
+    let (undoes, is_thorough) = (arguments == ["undo"], std::env::var_os("SAFEROOT_TEST_THOROUGH").is_some());
+    let model = prepared(undoes);
+    if !available(
+        "strace",
+        model.command("strace").args(["-o", "/dev/null", "true"]).status().is_ok_and(|status| status.success()),
+    ) {
+        return;
+    }
+    let old = tree(&model);
+    traced(
+        &model,
+        &["-e", &format!("trace={}", if is_thorough { "%file,%desc" } else { CHANGING_CALLS })],
+        arguments,
+        input,
+    )
+    .expect(0, "VERIFIED");
+    let (new, mut counts, mut calls) = (tree(&model), BTreeMap::new(), Vec::new());
+    let mut has_started = !is_thorough;
+    for (name, _) in model.read("../trace").lines().filter_map(|line| line.split_once('(')) {
+        let nth = *counts.entry(name.to_owned()).and_modify(|count| *count += 1).or_insert(1);
+        has_started |= name == "getcwd";
+        calls.extend((has_started && name != "mmap").then(|| (name.to_owned(), nth)));
+    }
+    assert!(calls.len() > 5);
+
+    for (index, (name, nth)) in calls.iter().enumerate() {
+        for fault in if is_thorough { FAULTS.to_vec() } else { vec![FAULTS[0], FAULTS[1 + index % 3]] } {
+            let world = prepared(undoes);
+            let ran = traced(
+                &world,
+                &["-e", &format!("trace={name}"), "-e", &format!("inject={name}:{fault}:when={nth}")],
+                arguments,
+                input,
+            );
+            let (now, case) = (tree(&world), format!("{name} #{nth}, {fault}: {ran:#?}"));
+            assert!(!ran.stderr.contains("panicked"), "{case}");
+            // Nothing is torn: each path is as it was, or as it was meant to be.
+            assert!(
+                old.keys().chain(now.keys()).all(|path| [old.get(path), new.get(path)].contains(&now.get(path))),
+                "{case}"
+            );
+            let says = |word: &str| ran.stdout.contains(word);
+            assert!(
+                (ran.code != 0 && !says("VERIFIED"))
+                    || says("MISMATCH")
+                    || says("NOT WRITTEN")
+                    || says("left the folder")
+                    || now == new,
+                "{case}"
+            );
+            assert!(
+                !says("NOT WRITTEN") || says("VERIFIED") || says("MISMATCH") || (now == old && now == world.snapshot()),
+                "{case}"
+            );
+
+            world.run(&["log"]).expect(0, "VERIFIED");
+            if now != old && now != new && !says("no undo") && !says("left the folder") {
+                world.run(&["undo"]).expect(0, "VERIFIED");
+                assert_eq!(&tree(&world), if undoes { &new } else { &old }, "{case}");
+            }
+        }
+    }
+}
