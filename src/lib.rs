@@ -53,6 +53,9 @@ mod confine;
 mod decision;
 mod environment;
 mod error;
+#[cfg(all(feature = "cli", any(test, fuzzing)))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod guard;
 #[cfg(feature = "journal")]
 mod journal;

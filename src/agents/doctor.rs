@@ -180,10 +180,15 @@ fn installation(agent: Agent, environment: &Environment, report: &mut Report) ->
             _ => return Err(problem("the plugin's files are missing, or from another version")),
         }
     } else {
-        let command = settings::installed_hook(agent, &text).map_err(|failure| failure.at(&path))?;
-        command
-            .and_then(|command| shlex::split(&command))
-            .map(|words| words.into_iter().take_while(|word| word != "hook").collect())
+        let binary = environment.binary.as_deref().map(utf8).unwrap_or_default();
+        match settings::installed_hook(agent, binary.as_str(), &text).map_err(|failure| failure.at(&path))? {
+            Some((_, false)) => {
+                return Err(problem("the hook's matcher leaves out some of the tools that touch files"));
+            }
+            hook => hook
+                .and_then(|(command, _)| shlex::split(&command))
+                .map(|words| words.into_iter().take_while(|word| word != "hook").collect()),
+        }
     };
     let Some((program, flags)) = words.as_ref().and_then(|words| words.split_first()) else {
         report.add(Health::Ok, &agent.to_string(), "not installed");

@@ -169,11 +169,18 @@ fn before(agent: Agent, guard: &Guard, payload: &Payload, intent: Intent) -> Res
     Ok(refusal.map_or(Answer::Silence, Answer::Refuse))
 }
 
-/// A hook cannot filter a search's results, but it can stop one whose glob selects only secrets.
+/// A hook cannot filter a search's results, but it can stop one whose glob names a secret.
 fn aimed_at_secrets(guard: &Guard, path: &str, glob: &str) -> Option<String> {
-    let found = guard.search(path, &Search::names(glob).limit(1)).ok()?;
-    let named = guard.resolver.decide_by_name(&Path::new(path).join(glob.replace('*', "")), false, Access::Read);
-    let is_aimed = !named.is_allowed() && (found.protected > 0 || !glob.contains('*'));
+    let (before, choices, after) = glob
+        .split_once('{')
+        .and_then(|(before, rest)| rest.split_once('}').map(|(choices, after)| (before, choices, after)))
+        .unwrap_or((glob, "", ""));
+    let names = choices.split(',').map(|choice| format!("{before}{choice}{after}").replace("**/", "").replace('*', ""));
+    let named = names
+        .map(|name| guard.resolver.decide_by_name(&Path::new(path).join(name), false, Access::Read))
+        .find(|decision| !decision.is_allowed())?;
+    let is_aimed =
+        !glob.contains('*') || guard.search(path, &Search::names(glob).limit(1)).is_ok_and(|found| found.protected > 0);
     is_aimed.then(|| refuse_read(guard, Decision { path: glob.into(), ..named }))
 }
 

@@ -86,7 +86,12 @@ pub(crate) fn apply(
         let before = text.as_deref().unwrap_or_default();
         let after = match agent {
             Agent::Hermes => settings::with_plugin(before, command.is_some()),
-            _ => settings::with_hooks(agent, before, command.map(|words| shell_words(words)).as_deref()),
+            _ => settings::with_hooks(
+                agent,
+                utf8(binary).as_str(),
+                before,
+                command.map(|words| shell_words(words)).as_deref(),
+            ),
         };
         after.map(|after| if after == before { text.clone() } else { Some(after) }).at(&path)
     };

@@ -35,7 +35,7 @@ enum Moment {
 }
 
 impl Agent {
-    const ALL: [Self; 4] = [Self::Hermes, Self::ClaudeCode, Self::Codex, Self::Gemini];
+    pub(crate) const ALL: [Self; 4] = [Self::Hermes, Self::ClaudeCode, Self::Codex, Self::Gemini];
 
     /// The events that saferoot acts on. The one before a tool comes first.
     fn events(self) -> &'static [(&'static str, Moment)] {

@@ -15,8 +15,12 @@ const TIMEOUT_SECONDS: u64 = 60;
 /// An agent runs the tool when its hook is missing or crashes, unless the status is 2.
 const FAIL_CLOSED: &str = " || exit 2";
 
-fn is_ours(agent: Agent, command: &str) -> bool {
-    command.trim_end_matches(FAIL_CLOSED).ends_with(&format!(" hook {agent}"))
+/// Other tools have a `hook` subcommand too, so the program must be `binary`, or be named like ours.
+fn is_ours(agent: Agent, binary: &str, command: &str) -> bool {
+    let program = shlex::split(command).and_then(|words| words.into_iter().next()).unwrap_or_default();
+    let is_named_so =
+        std::path::Path::new(&program).file_name().is_some_and(|name| name.to_string_lossy().contains(PLUGIN_NAME));
+    (is_named_so || program == binary) && command.trim_end_matches(FAIL_CLOSED).ends_with(&format!(" hook {agent}"))
 }
 
 fn parse(text: &str) -> Result<CstRootNode, Failure> {
@@ -37,20 +41,26 @@ fn parse(text: &str) -> Result<CstRootNode, Failure> {
     Ok(root)
 }
 
-fn command_of(hook: &CstNode) -> Option<String> {
-    hook.as_object()?.get("command")?.value()?.as_string_lit()?.decoded_value().ok()
+fn text_of(object: &CstNode, key: &str) -> Option<String> {
+    object.as_object()?.get(key)?.value()?.as_string_lit()?.decoded_value().ok()
 }
 
-/// The command installed to run before each tool.
-pub(super) fn installed_hook(agent: Agent, text: &str) -> Result<Option<String>, Failure> {
+/// The command installed to run before each tool, and whether its matcher still covers them all.
+pub(super) fn installed_hook(agent: Agent, binary: &str, text: &str) -> Result<Option<(String, bool)>, Failure> {
     let root = parse(text)?;
     let groups = root.object_value().and_then(|object| object.object_value("hooks")?.array_value(agent.events()[0].0));
-    let hooks =
-        groups.iter().flat_map(|groups| groups.elements()).filter_map(|group| group.as_object()?.array_value("hooks"));
-    Ok(hooks
-        .flat_map(|hooks| hooks.elements())
-        .filter_map(|hook| command_of(&hook))
-        .find(|command| is_ours(agent, command)))
+    Ok(groups.iter().flat_map(|groups| groups.elements()).find_map(|group| {
+        let hooks = group.as_object()?.array_value("hooks")?.elements();
+        let command =
+            hooks.iter().filter_map(|hook| text_of(hook, "command")).find(|command| is_ours(agent, binary, command))?;
+        let matcher = text_of(&group, "matcher").filter(|matcher| !matches!(matcher.as_str(), "" | "*" | ".*"));
+        Some((
+            command,
+            matcher.is_none_or(|matcher| {
+                agent.tools().split('|').all(|tool| matcher.split('|').any(|listed| listed == tool))
+            }),
+        ))
+    }))
 }
 
 fn input(value: &Value) -> CstInputValue {
@@ -65,7 +75,7 @@ fn input(value: &Value) -> CstInputValue {
 }
 
 /// The settings with saferoot's hooks running `program`, or with `None`, without them.
-pub(super) fn with_hooks(agent: Agent, text: &str, program: Option<&str>) -> Result<String, Failure> {
+pub(super) fn with_hooks(agent: Agent, binary: &str, text: &str, program: Option<&str>) -> Result<String, Failure> {
     let root = parse(text)?;
     if let Some(events) = root.object_value().and_then(|object| object.object_value("hooks")) {
         let mut removed_any = false;
@@ -81,7 +91,7 @@ pub(super) fn with_hooks(agent: Agent, text: &str, program: Option<&str>) -> Res
                 let (ours, others): (Vec<_>, Vec<_>) = hooks
                     .elements()
                     .into_iter()
-                    .partition(|hook| command_of(hook).is_some_and(|command| is_ours(agent, &command)));
+                    .partition(|hook| text_of(hook, "command").is_some_and(|command| is_ours(agent, binary, &command)));
                 removed |= !ours.is_empty();
                 if others.is_empty() && !ours.is_empty() {
                     group.remove()

@@ -152,20 +152,45 @@ pub(crate) fn edited(text: &str, key: &str, value: Option<&Value>) -> Result<Str
             key
         }
     };
-    // Block style reads best, but inside `{ }` only flow style is valid.
-    let attempts = [false, true].into_iter().filter_map(|is_flow| rewritten(text, at, lookup(&expected, at), is_flow));
+    let styles = [Style::ItemByItem, Style::Block, Style::Flow];
+    let attempts =
+        styles.into_iter().filter_map(|style| rewritten(text, at, lookup(&before, at), lookup(&expected, at), style));
     let mut sound = attempts.filter(|new| parse(new).is_ok_and(|document| document == expected));
     sound.next().ok_or_else(|| cannot(&"the result would not read back as meant"))
 }
 
+/// Ways to write a value, best first.
+#[derive(Clone, Copy)]
+enum Style {
+    /// Keeps the comments inside a list.
+    ItemByItem,
+    Block,
+    /// The only valid one inside `{ }`.
+    Flow,
+}
+
 /// One attempt at the edit, with the file's BOM, line endings and final newline.
-fn rewritten(text: &str, key: &str, value: Option<&Value>, is_flow: bool) -> Option<String> {
+fn rewritten(text: &str, key: &str, old: Option<&Value>, value: Option<&Value>, style: Style) -> Option<String> {
     let file: YamlFile = without_bom(text).parse().ok()?;
     let document = file.ensure_document();
-    match value {
-        None => document.try_remove_path(key).map(drop),
-        Some(value) if is_flow => document.try_set_path(key, value.to_string().parse::<yaml_edit::Document>().ok()?),
-        Some(value) => document.try_set_path(key, yaml(value)),
+    match (value, style) {
+        (None, _) => document.try_remove_path(key).map(drop),
+        (Some(value), Style::ItemByItem) => {
+            let (old, new) = (old?.as_array()?, value.as_array()?);
+            let node = document.try_get_path(key).ok().filter(|_| old.iter().any(|item| new.contains(item)))?;
+            let list = node.as_sequence()?;
+            old.iter()
+                .enumerate()
+                .rev()
+                .filter(|(_, item)| !new.contains(item))
+                .for_each(|(index, _)| _ = list.remove(index));
+            new.iter().filter(|item| !old.contains(item)).for_each(|item| _ = list.push(yaml(item)));
+            Ok(())
+        }
+        (Some(value), Style::Flow) => {
+            document.try_set_path(key, value.to_string().parse::<yaml_edit::Document>().ok()?)
+        }
+        (Some(value), Style::Block) => document.try_set_path(key, yaml(value)),
     }
     .ok()?;
     let mut new = file.to_string();

@@ -127,6 +127,21 @@ impl<'a> Dangers<'a> {
                     "start gateway outside systemd (use 'systemctl --user restart hermes-gateway')",
                 );
             }
+            "git" if operands().next() == Some("checkout") && !arguments.has("-b -B") => {
+                // A bare name may be a branch as well as a folder, and git then takes the branch.
+                let is_path = |word: &Word| {
+                    command
+                        .cwd
+                        .as_ref()
+                        .map(|cwd| cwd.join(&word.text))
+                        .is_some_and(|path| path.is_file() || (word.text.contains('/') && path.is_dir()))
+                };
+                add_if(
+                    arguments.operand_words().skip(1).any(|word| word.has_wildcard || is_path(word)),
+                    Level::Ask,
+                    "git discard working changes",
+                );
+            }
             "rm" | "unlink" => self.removal(command, arguments, found),
             client if SQL_CLIENTS.contains(&client) => sql(command, found),
             _ => {}
@@ -242,7 +257,12 @@ fn hidden_code(command: &Command, arguments: &Arguments<'_>, found: &mut Finding
     piped.into_iter().chain(substituted).for_each(|key| found.add(Level::Ask, key));
 
     let Some(interpreter) = interpreter else { return };
-    let is_dangerous = |code: &str| interpreter.is_dangerous(&without_strings(code, &command.program));
+    static DESTRUCTIVE_QUERY: LazyLock<Regex> = LazyLock::new(|| {
+        regex(r#"(?i)\.(exec\w*|query|run)\(\s*["'`]+\s*(drop (table|database)|truncate |delete from \w+\s*[;"'`])"#)
+    });
+    let is_dangerous = |code: &str| {
+        interpreter.is_dangerous(&without_strings(code, &command.program)) || DESTRUCTIVE_QUERY.is_match(code)
+    };
     let whole = (command.program == "cmd" || interpreter.key.is_some()).then(|| {
         command
             .words

@@ -53,10 +53,17 @@ pub(super) fn of(command: &Command, arguments: &Arguments<'_>) -> Vec<Use> {
         _ => "other",
     };
     if let Some((files, subcommands)) = catalog::program(&command.program).files(arguments) {
-        let skipped = subcommands + usize::from(files.skip && !arguments.has(&files.unless));
-        let operands: Vec<Word> = arguments.operand_words().skip(skipped).cloned().collect();
+        // These options of jq take a second value, and macOS's `sed -i ''` an empty one.
+        let second_values = arguments.values("--arg --argjson").count();
+        let skipped = subcommands + second_values + usize::from(files.skip && !arguments.has(&files.unless));
+        let words = arguments.operand_words().filter(|word| command.program != "sed" || !word.text.is_empty());
+        let mut operands: Vec<Word> = words.skip(skipped).cloned().collect();
+        let searches_here = matches!(command.program.as_str(), "rg" | "ag" | "ack")
+            || (command.program.ends_with("grep") && arguments.has("-r -R --recursive"));
+        operands
+            .extend((operands.is_empty() && searches_here && !command.stdin.is_connected).then(|| Word::literal(".")));
         files.operands.into_iter().for_each(|role| by_role(role, operands.clone(), command, arguments, &mut uses));
-        uses.add(Effect::Read, arguments.values(&files.reads).map(|value| value.to_word()));
+        uses.add(Effect::Read, arguments.values(&files.reads).map(|value| value.to_word().into_pattern()));
         uses.add(Effect::Write, arguments.values(&files.writes).map(|value| value.to_word()));
     }
     by_program(command, arguments, &mut uses);
@@ -81,7 +88,7 @@ fn by_role(role: Role, mut operands: Vec<Word>, command: &Command, arguments: &A
             });
             // `host:path` is another machine's.
             let is_local = |word: &Word| {
-                !matches!(command.program.as_str(), "scp" | "rsync")
+                !matches!(command.program.as_str(), "scp" | "rsync" | "docker" | "podman" | "kubectl")
                     || word.text.split('/').next().is_none_or(|first| !first.contains(':'))
             };
             uses.add(Effect::Read, operands.iter().filter(|word| is_local(word)).cloned());
@@ -106,7 +113,37 @@ fn by_program(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
     let following = |flag: &'static str| {
         command.words.windows(2).filter(move |pair| pair[0].text == flag).map(|pair| pair[1].clone())
     };
+    let saved_here = || {
+        arguments
+            .operand_words()
+            .filter_map(|url| Some(Word::literal(url.text.split(['?', '#']).next()?.rsplit_once('/')?.1)))
+    };
+    let subcommand = arguments.operand_words().next().map_or("", |word| word.text.as_str());
     match command.program.as_str() {
+        "tar" if arguments.has("-x --extract") && !arguments.has("-C --directory -O") => {
+            uses.add(Effect::MakeFolder, [Word::literal(".")])
+        }
+        "unzip" if !arguments.has("-d -l -t -p -Z -v") => uses.add(Effect::MakeFolder, [Word::literal(".")]),
+        "wget" if !arguments.has("-O -P --output-document --directory-prefix --spider") => {
+            uses.add(Effect::Write, saved_here())
+        }
+        "sqlite3" => {
+            let texts =
+                arguments.operand_words().skip(1).map(|word| word.text.as_str()).chain(command.stdin.text.as_deref());
+            let is_change = |statement: &str| {
+                ["insert", "update", "delete", "drop", "replace", "alter", "create"]
+                    .iter()
+                    .any(|verb| statement.trim_start().to_lowercase().starts_with(verb))
+            };
+            let changes = texts.flat_map(|text| text.split(';')).any(is_change) && subcommand != ":memory:";
+            uses.add(Effect::Read, arguments.operand_words().next().cloned());
+            uses.add(Effect::Write, arguments.operand_words().next().filter(|_| changes).cloned());
+        }
+        "git" if subcommand == "config" && arguments.has("--global") => {
+            let sets = (arguments.operands.len() > 2 && !arguments.operand_words().any(|word| word.text == "get"))
+                || arguments.has("--unset --unset-all --remove-section");
+            uses.add(Effect::Write, sets.then(|| Word::literal("~/.gitconfig")));
+        }
         "dd" => {
             uses.add(Effect::Read, after("if="));
             uses.add(Effect::Write, after("of="));
@@ -122,6 +159,10 @@ fn by_program(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
                     word.text.find("=@").or(word.text.find("=<"))? + 2
                 }))
             };
+            uses.add(
+                Effect::Write,
+                saved_here().filter(|_| arguments.has("-O --remote-name") && !arguments.has("--output-dir")),
+            );
             uses.add(Effect::Read, sent.filter_map(file).chain(after("file://")));
         }
         "find" if arguments.has("-delete") => uses.add(Effect::Write, find_starts(command)),
@@ -142,16 +183,10 @@ fn by_program(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
             uses.add(Effect::Read, following("-in").filter(|_| !checks_only));
             uses.add(Effect::Write, following("-out"));
         }
-        "git"
-            if arguments
-                .operand_words()
-                .next()
-                .is_some_and(|word| matches!(word.text.as_str(), "show" | "cat-file")) =>
-        {
-            uses.add(
-                Effect::Read,
-                arguments.operand_words().filter_map(|word| Some(word.tail(word.text.find(':')? + 1))),
-            );
+        "git" if matches!(subcommand, "show" | "cat-file" | "log") => {
+            let revisions = arguments.operand_words().filter(|_| subcommand != "log").cloned();
+            let named = revisions.chain(arguments.values("-L").map(|value| value.to_word()));
+            uses.add(Effect::Read, named.filter_map(|word| Some(word.tail(word.text.rfind(':')? + 1))));
         }
         program => {
             let Some(interpreter) = catalog::program(program).interpreter else { return };

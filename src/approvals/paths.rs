@@ -61,6 +61,10 @@ impl<'a> Paths<'a> {
             let arrivals: Vec<PathBuf> =
                 file.arrivals.iter().filter(|_| is_folder).flat_map(|source| self.meanings(command, source)).collect();
             let effect = if is_folder { Effect::MakeFolder } else { file.effect };
+            // A key is no list of variables, and the shell's complaint would print it.
+            if command.feeds_environment && !self.resolver.decide(&path, Access::Read, Expect::File).locked {
+                continue;
+            }
             self.judge(&path, effect, is_here, file, found);
             for name in arrivals.iter().filter_map(|source| source.file_name()) {
                 self.judge(&path.join(name), Effect::Write, is_here, file, found);

@@ -180,10 +180,12 @@ impl<'a> Put<'a> {
             (None, Some(false)) => mode & !0o111,
             (None, None) => mode,
         };
-        if mode != fresh.mode && sys::set_mode(file, mode).is_err() {
-            // Wider than the old mode could show the content to others.
-            if fresh.mode & !mode & 0o077 != 0 && model.stat().is_some() {
-                return Err(Failure::new(Code::PermissionDenied, format!("the file's mode ({mode:o}) cannot be kept")));
+        if mode != fresh.mode
+            && let Err(error) = sys::set_mode(file, mode)
+        {
+            // A file system with no modes is put up with, unless others could then see the content.
+            if !sys::means_unsupported(&error) || (fresh.mode & !mode & 0o077 != 0 && model.stat().is_some()) {
+                return Err(Failure::from(error).during(format_args!("the file's mode ({mode:o}) cannot be kept")));
             }
             notes.push(format!("mode not kept: it is {:o}, not {mode:o}", fresh.mode));
             return Ok(fresh.mode);

@@ -86,6 +86,12 @@ pub(super) fn hint(guard: &Guard, plan: &Plan, is_about_git: bool) -> String {
         (nearby(plan.hidden.iter().map(|(path, _)| path).collect()), nearby(plan.read_only.iter().collect()));
     let limits = [
         plan.writable.is_some().then(|| "writes outside the safe roots fail".to_owned()),
+        guard
+            .environment()
+            .cwd
+            .join(".git")
+            .is_file()
+            .then(|| "git keeps this worktree's data in the folder that .git names".to_owned()),
         (!hidden.is_empty()).then(|| format!("hidden: {}", listed(&hidden, ", "))),
         (!read_only.is_empty()).then(|| format!("read-only: {}", listed(&read_only, ", "))),
         Some(

@@ -12,3 +12,7 @@ pub(super) fn run_unconfined(mut command: Command) -> Result<u8, NotStarted> {
 pub(super) fn run_confined(_command: Command, _plan: &Plan, _temp: &Path, _cwd: &Path) -> Result<u8, NotStarted> {
     Err(NotStarted::Unconfined("it needs Linux; use a Linux virtual machine or container".to_owned()))
 }
+
+pub(super) fn has_background_jobs() -> bool {
+    false
+}

@@ -102,10 +102,11 @@ impl Invocation {
         let site = site::survey(guard, self, true)?;
         let plan = Plan::new(self.level, &site, &guard.resolver.policy);
         plan.scan_warning().iter().for_each(|warning| tell(warning));
-        let temp = private_folder()?;
+        let mut temp = private_folder()?;
         let git_configs = aftermath::GitConfigs::watch(&plan, &self.words);
         let status = platform::run_confined(self.command(), &plan, temp.path(), &guard.environment().cwd)
             .map_err(|cause| self.with_remedy(guard, cause))?;
+        temp.disable_cleanup(platform::has_background_jobs());
         if self.reports_folder {
             let _ = report_folder(temp.path());
         }

@@ -8,6 +8,7 @@ use std::process::{Child, Command, ExitStatus};
 
 use nix::sys::signal::{self, SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
 use nix::unistd::Pid;
 
 use super::kernel::Confinement;
@@ -39,6 +40,8 @@ pub(super) fn run_confined(mut command: Command, plan: &Plan, temp: &Path, cwd: 
     // SAFETY: the closure runs between fork and exec, where a lock held by another thread would never
     // be released. It takes none but the allocator's, which libc resets in the child.
     unsafe { command.pre_exec(enter) };
+    // Jobs that outlive the command become our children, which is how they are noticed.
+    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
     let spawned = command.spawn();
     drop(command);
     let status = spawned.map(|child| wait(child, &awaited));
@@ -55,6 +58,20 @@ pub(super) fn run_confined(mut command: Command, plan: &Plan, temp: &Path, cwd: 
     }
 }
 
+/// Whether the command left a job running.
+pub(super) fn has_background_jobs() -> bool {
+    let mut reaped = std::iter::repeat_with(|| rustix::process::wait(rustix::process::WaitOptions::NOHANG));
+    reaped.find(|result| !matches!(result, Ok(Some(_)))).is_some_and(|result| result.is_ok())
+}
+
+/// Collects orphans that have ended, and leaves the command itself for its own wait.
+fn reap_orphans(command: Pid) {
+    let ended = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    while let Some(orphan) = waitid(Id::All, ended).ok().and_then(|status| status.pid()).filter(|&pid| pid != command) {
+        let _ = waitpid(orphan, None);
+    }
+}
+
 fn wait(mut child: Child, awaited: &SigSet) -> io::Result<ExitStatus> {
     let signals = SignalFd::with_flags(awaited, SfdFlags::SFD_CLOEXEC)?;
     // A parent that ignores SIGCHLD passes that on, and then none would come.
@@ -64,6 +81,7 @@ fn wait(mut child: Child, awaited: &SigSet) -> io::Result<ExitStatus> {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
         }
+        reap_orphans(Pid::from_raw(child.id() as i32));
         // What the terminal sends has reached the child already.
         let sent = signals.read_signal()?.filter(|info| info.ssi_code != nix::libc::SI_KERNEL);
         if let Some(signal) =

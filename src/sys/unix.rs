@@ -91,6 +91,11 @@ pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     file.set_permissions(std::fs::Permissions::from_mode(mode))
 }
 
+/// FAT and its like answer a change of mode with EPERM.
+pub(crate) fn means_unsupported(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::PERM | Errno::NOTSUP | Errno::NOSYS))
+}
+
 pub(crate) fn set_owner(file: &File, (user, group): (u32, u32)) -> io::Result<()> {
     std::os::unix::fs::fchown(file, Some(user), Some(group)).inspect_err(|_| {
         // Someone who cannot give a file away may still be in its group.

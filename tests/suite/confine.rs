@@ -98,6 +98,15 @@ fn tmp_is_private_and_a_root_there_stays() {
 }
 
 #[test]
+fn a_background_job_keeps_its_temp_folder() {
+    let Some(world) = confinable(&["../script: until [ -e go ]; do sleep 0.02; done; mktemp > made; touch finished"])
+    else {
+        return;
+    };
+    world.shell("$SAFEROOT run -- 'sh ../script > /dev/null 2>&1 &'; touch go; until [ -e finished ]; do sleep 0.02; done; cat made").expect(0, "/tmp/tmp.");
+}
+
+#[test]
 fn signals_and_streams_pass_through() {
     let Some(world) = confinable(&["../script: trap 'exit 9' TERM; touch ready; while :; do sleep 0.05; done"]) else {
         return;

@@ -37,6 +37,7 @@ fn decision(ran: &Ran) -> String {
 #[case("claude-code", "Write", json!({"file_path": ".env.local", "content": "K=***"}), "deny")]
 #[case("claude-code", "Grep", json!({"pattern": "K"}), "silent")]
 #[case("claude-code", "Grep", json!({"pattern": "K", "glob": ".env.l*"}), "deny")]
+#[case("claude-code", "Grep", json!({"pattern": "K", "glob": "{a,.env.local}"}), "deny")]
 #[case("claude-code", "Bash", json!({"command": "git stash clear"}), "ask")]
 #[case("claude-code", "Bash", json!({"command": "touch ../../a"}), "deny")]
 #[case("claude-code", "WebFetch", json!("anything"), "silent")]

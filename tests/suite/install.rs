@@ -4,7 +4,7 @@ use rstest::rstest;
 
 use crate::support::{World, snapshot};
 
-const COMMENTED: &str = "\u{feff}{\r\n  // mine\r\n  \"hooks\": {\"Stop\": [{\"hooks\": [{\"command\": \"say done\"}]}], \"Other\": []},\r\n}";
+const COMMENTED: &str = "\u{feff}{\r\n  // mine\r\n  \"hooks\": {\"Stop\": [{\"hooks\": [{\"command\": \"other hook claude-code\"}]}], \"Other\": []},\r\n}";
 
 #[rstest]
 #[case("hermes", &[])]
@@ -41,7 +41,7 @@ fn uninstall_keeps_what_the_user_added_since() {
     world.shell("for agent in claude-code hermes; do $SAFEROOT uninstall $agent; done").expect(0, "");
     let left = world.read("~/.claude/settings.json");
     assert!(
-        ["\"model\": 1, // mine", "say done", "\"Other\": []"].iter().all(|kept| left.contains(kept))
+        ["\"model\": 1, // mine", "other hook claude-code", "\"Other\": []"].iter().all(|kept| left.contains(kept))
             && !left.contains("saferoot"),
         "{left}"
     );
@@ -62,7 +62,7 @@ fn settings_that_cannot_be_parsed_are_left_alone(#[case] agent: &str, #[case] fi
 #[test]
 fn a_moved_binary_blocks_calls_and_doctor_says_so() {
     let world = World::new(&[]);
-    world.shell("cp $SAFEROOT 'my guard'; './my guard' install claude-code; rm 'my guard'").expect(0, "");
+    world.shell("cp $SAFEROOT 'my saferoot'; './my saferoot' install claude-code; rm 'my saferoot'").expect(0, "");
     let settings: serde_json::Value = serde_json::from_str(&world.read("~/.claude/settings.json")).unwrap();
     world.shell(settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap()).expect(2, "");
     world.run(&["doctor"]).expect(1, "the binary has moved");
@@ -84,4 +84,20 @@ fn doctor_names_common_mistakes() {
     .iter()
     .for_each(|text| _ = ran.expect(1, text));
     assert!(!ran.stdout.contains("hunter2"));
+}
+
+#[test]
+fn doctor_notices_a_narrowed_matcher() {
+    let world = World::new(&[]);
+    world
+        .shell("$SAFEROOT install claude-code; sed -i.old 's/Read|//' ~/.claude/settings.json; $SAFEROOT doctor")
+        .expect(1, "matcher leaves out");
+}
+
+#[test]
+fn comments_inside_the_plugin_list_survive() {
+    let config = "plugins:\n  enabled:\n    - a  # needed\n    # - b\n    - c\n";
+    let world = World::new(&[&format!("~/.hermes/config.yaml: {config}")]);
+    world.shell("$SAFEROOT install hermes; $SAFEROOT config set x 1; $SAFEROOT uninstall hermes").expect(0, "");
+    assert_eq!(world.read("~/.hermes/config.yaml"), format!("{config}x: 1\n"));
 }

@@ -82,7 +82,12 @@ impl Command {
             "cat" | "tee" => text.clone_from(&self.stdin.text),
             _ => {}
         }
-        Stream { text, taint, is_connected: false }
+        Stream {
+            text,
+            taint,
+            paths: if self.program == "find" { find_results(self) } else { Vec::new() },
+            is_connected: false,
+        }
     }
 }
 
@@ -104,6 +109,7 @@ impl Walker {
             in_background: scope.in_background,
             launchers: scope.launchers.clone(),
             changed_variables: scope.changed_variables.clone(),
+            feeds_environment: false,
         };
         // Its place is kept, so that it is listed before what it launches.
         let position = self.script.commands.len();
@@ -224,7 +230,12 @@ impl Walker {
                 }
             }
             "xargs" | "parallel" => {
-                let items = stdin.text.iter().flat_map(|text| text.split_whitespace()).map(Word::literal);
+                let items = stdin
+                    .text
+                    .iter()
+                    .flat_map(|text| text.split_whitespace())
+                    .map(Word::literal)
+                    .chain(std::mem::take(&mut stdin.paths));
                 words.extend(items.take(if words.is_empty() { 0 } else { usize::MAX }));
                 stdin.text = None;
             }
@@ -234,22 +245,12 @@ impl Walker {
         self.run(words, Vec::new(), &stdin)
     }
 
-    /// In `-exec`, `{}` stands for something beneath each starting point.
     fn find_actions(&mut self, find: &Command) {
-        let starts = find_starts(find);
-        let mut rest = find.words.iter();
+        let (found, mut rest) = (find_results(find), find.words.iter());
         while rest.any(|word| matches!(word.text.as_str(), "-exec" | "-execdir" | "-ok" | "-okdir")) {
             let action = rest.by_ref().take_while(|word| !matches!(word.text.as_str(), ";" | "+"));
-            let beneath = |start: &Word| Word {
-                text: format!("{}/{{}}", start.text),
-                unknown_at: start.unknown_at.or(Some(start.text.len() + 1)),
-                ..Word::literal("")
-            };
-            let words = action
-                .flat_map(|word| {
-                    if word.text == "{}" { starts.iter().take(8).map(beneath).collect() } else { vec![word.clone()] }
-                })
-                .collect();
+            let words =
+                action.flat_map(|word| if word.text == "{}" { found.clone() } else { vec![word.clone()] }).collect();
             self.within(find, |walker| walker.run(words, Vec::new(), &Stream::default()));
         }
     }
@@ -268,4 +269,27 @@ pub(in crate::approvals) fn find_starts(find: &Command) -> Vec<Word> {
     let after_options = find.words.iter().skip(1).skip_while(|word| matches!(word.text.as_str(), "-H" | "-L" | "-P"));
     let starts: Vec<Word> = after_options.take_while(|word| !word.text.starts_with(['-', '(', '!'])).cloned().collect();
     if starts.is_empty() { vec![Word::literal(".")] } else { starts }
+}
+
+/// What a `find` may give: something beneath each starting point, and each name that it asks for.
+fn find_results(find: &Command) -> Vec<Word> {
+    let text = |index: usize| find.words.get(index).map_or("", |word| word.text.as_str());
+    let is_sought = |&at: &usize| {
+        matches!(text(at), "-name" | "-iname")
+            && !matches!(text(at - 1), "!" | "-not")
+            && !find.words.iter().any(|word| word.text == "-prune")
+    };
+    let sought = (1..find.words.len().min(64)).filter(is_sought).map(|at| text(at + 1).trim_end_matches('*'));
+    // `.git` is sought as a folder, and would be taken for the file.
+    let names: Vec<&str> = ["{}"]
+        .into_iter()
+        .chain(sought.filter(|name| !matches!(*name, "" | "." | ".." | ".git") && !name.contains('/')))
+        .take(8)
+        .collect();
+    let beneath = |start: &Word, name: &str| Word {
+        text: format!("{}/{name}", start.text),
+        unknown_at: start.unknown_at.or(Some(start.text.len() + 1)),
+        ..Word::default()
+    };
+    find_starts(find).iter().take(8).flat_map(|start| names.iter().map(move |name| beneath(start, name))).collect()
 }

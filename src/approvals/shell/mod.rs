@@ -51,6 +51,8 @@ pub(super) struct Stream {
     /// The text, if the command line spells it out.
     pub(super) text: Option<std::sync::Arc<str>>,
     pub(super) taint: Taint,
+    /// The paths that it may list.
+    pub(super) paths: Vec<Word>,
     pub(super) is_connected: bool,
 }
 
@@ -77,6 +79,8 @@ pub(super) struct Command {
     pub(super) launchers: Vec<String>,
     /// The variables that the command line has set or unset for it. `*` is all of them.
     pub(super) changed_variables: Vec<String>,
+    /// What it prints only becomes variables, as in `export $(cat .env)`.
+    pub(super) feeds_environment: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -217,7 +217,9 @@ impl Walker {
     }
 
     fn simple(&mut self, assignments: &[Node], words: &[Node], redirects: &[Node], stdin: &Stream) -> Stream {
+        let first = self.script.commands.len();
         let words = self.words(words);
+        mark_environment_feeders(&words, &mut self.script.commands[first..]);
         let assigned: Vec<Vec<Word>> = assignments.iter().map(|assignment| self.words([assignment])).collect();
         let (redirects, stdin) = self.redirects(redirects, stdin);
         let standing = self.scope.changed_variables.len();
@@ -269,7 +271,12 @@ impl Walker {
     fn redirects(&mut self, nodes: &[Node], stdin: &Stream) -> (Vec<Redirect>, Stream) {
         let (mut redirects, mut stdin) = (Vec::new(), stdin.clone());
         self.script.is_compound |= !nodes.is_empty();
-        let spelled = |word: Word| Stream { text: Some(word.text.into()), taint: word.taint, is_connected: true };
+        let spelled = |word: Word| Stream {
+            text: Some(word.text.into()),
+            taint: word.taint,
+            is_connected: true,
+            ..Stream::default()
+        };
         for node in nodes {
             match &node.kind {
                 NodeKind::HereDoc { content, quoted: true, .. } => stdin = spelled(Word::literal(content)),
@@ -285,7 +292,7 @@ impl Walker {
                             stdin = spelled(target);
                         } else if !is_descriptor {
                             if op == "<" {
-                                stdin = Stream { text: None, taint: target.taint, is_connected: true };
+                                stdin = Stream { taint: target.taint, is_connected: true, ..Stream::default() };
                             }
                             redirects.extend((op == "<>").then(|| Redirect { writes: false, target: target.clone() }));
                             redirects.push(Redirect { writes: op.contains('>'), target });
@@ -353,5 +360,21 @@ fn merged(first: Stream, second: Stream) -> Stream {
         (Some(first), Some(second)) if first.len() < 4096 => Some(format!("{first}\n{second}").into()),
         (first, second) => second.or(first),
     };
-    Stream { text, taint: first.taint.or(second.taint), is_connected: false }
+    Stream { text, taint: first.taint.or(second.taint), paths: second.paths, is_connected: false }
+}
+
+/// `export $(cat .env | xargs)` shows no more than `source .env` does, if only plain filters take part.
+fn mark_environment_feeders(words: &[Word], substituted: &mut [Command]) {
+    let takes_variables = match words {
+        [program, _] => program.text == "export",
+        [program, _, next, ..] => program.text == "env" && next.unknown_at.is_none() && !next.text.contains('='),
+        _ => false,
+    };
+    let is_filter = |command: &Command| {
+        matches!(command.program.as_str(), "cat" | "grep" | "xargs" | "tr" | "")
+            && command.redirects.iter().all(|redirect| !redirect.writes)
+    };
+    if takes_variables && words[1].text.starts_with("$(") && substituted.iter().all(is_filter) {
+        substituted.iter_mut().for_each(|command| command.feeds_environment = true);
+    }
 }

@@ -33,6 +33,11 @@ impl Word {
         self.written.as_deref().unwrap_or(&self.text)
     }
 
+    /// For a glob that the program expands itself.
+    pub(in crate::approvals) fn into_pattern(self) -> Self {
+        Self { has_wildcard: self.text.contains(['*', '?']), ..self }
+    }
+
     /// The word from an offset on, as the value in `NAME=value` or `-ofile`.
     pub(in crate::approvals) fn tail(&self, from: usize) -> Self {
         let unknown_at = self.unknown_at.map(|at| at.saturating_sub(from));
