@@ -63,7 +63,12 @@ class Machine:
         self.project.mkdir()
         self.hermes_home.mkdir(parents=True)
         self.model = ScriptedModel()
-        self.environment = {"PATH": os.defpath, "LANG": "C.UTF-8", "HOME": str(base / "home"), "HERMES_VERIFY_ON_STOP": "0"}
+        self.environment = {
+            "PATH": os.defpath,
+            "LANG": "C.UTF-8",
+            "HOME": str(base / "home"),
+            "HERMES_VERIFY_ON_STOP": "0",
+        }
         (self.hermes_home / "config.yaml").write_text(f"""\
 model:
   provider: custom
@@ -87,8 +92,15 @@ auxiliary: {{title_generation: {{enabled: false}}}}
 
     def run(self, *command):
         return subprocess.run(
-            command, cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True,
-            text=True, timeout=180, check=True, start_new_session=True,
+            command,
+            cwd=self.project,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=180,
+            check=True,
+            start_new_session=True,
         ).stdout
 
     def turn(self, calls, closing="All files were saved."):

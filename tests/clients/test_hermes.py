@@ -55,7 +55,9 @@ def test_hermes_own_tools_obey_the_policy(machine):
     for refused in ("write secret", "patch secret", "cat secret", "half refused", "only we ask", "patch out"):
         assert results[refused]["error"], refused
     assert SECRET not in "".join(turn.results)
-    written = {str(path.relative_to(machine.base)) for path in machine.base.rglob("*.txt") if "home" not in path.parts[4:5]}
+    written = {
+        str(path.relative_to(machine.base)) for path in machine.base.rglob("*.txt") if "home" not in path.parts[4:5]
+    }
     assert written == {"project/a.txt", "project/sub/c.txt"}
     footer = turn.reply.partition("[saferoot] 5 file changes did not land")[2]
     assert all(name in footer for name in (".env", "b.txt", "outside.txt", "d.txt")), turn.reply
@@ -78,11 +80,13 @@ def test_without_the_binary_nothing_is_written(machine):
 def test_a_confined_script_cannot_leave_the_root(machine):
     machine.run(machine.saferoot, "install", "hermes", "--root", ".", "--confine")
     script = f"open({str(machine.base / 'outside.txt')!r}, 'w')"
-    turn = machine.turn([
-        ("write_file", {"path": "sub/escape.py", "content": script}),
-        ("terminal", {"command": "cd sub # it's a comment"}),
-        ("terminal", {"command": "python3 escape.py"}),
-    ])
+    turn = machine.turn(
+        [
+            ("write_file", {"path": "sub/escape.py", "content": script}),
+            ("terminal", {"command": "cd sub # it's a comment"}),
+            ("terminal", {"command": "python3 escape.py"}),
+        ]
+    )
     result = json.loads(turn.results[2])
     assert result["exit_code"] == 1
     assert "Read-only file system" in result["output"]

@@ -69,7 +69,9 @@ def test_the_footer_tells_what_the_disk_holds(tmp_path, manner, name):
             assert server.is_alive(), "FUSE cannot be mounted here"
             time.sleep(0.01)
         command = [os.environ["SAFEROOT"], "write", disk / name]
-        done = subprocess.run(command, input="0123456789", env={"HOME": tmp_path}, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, input="0123456789", env={"HOME": tmp_path}, capture_output=True, text=True, check=False
+        )
     finally:
         server.terminate()
         server.join()

@@ -6,8 +6,9 @@ import json
 import os
 
 import jsonschema
-from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
+
+from mcp import ClientSession, StdioServerParameters
 
 PATCH = "*** Begin Patch\n*** Add File: p/one\n+1\n*** Add File: p/two\n+2\n*** End Patch"
 HASH = hashlib.sha256(b"one\r\ntwo\r\n").hexdigest()

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use rstest::rstest;
 
-use crate::support::{BINARY, Ran, World, available, finish};
+use crate::support::{Ran, World, available, binary, finish};
 
 const CHANGING_CALLS: &str =
     "write,fsync,fdatasync,linkat,renameat,renameat2,unlinkat,mkdirat,fchmod,flock,copy_file_range";
@@ -25,7 +25,10 @@ fn prepared(undoes: bool) -> World {
 }
 
 fn traced(world: &World, options: &[&str], arguments: &[&str], input: &str) -> Ran {
-    finish(world.command("strace").args(["-o", "../trace"]).args(options).arg(BINARY).args(arguments), input.as_bytes())
+    finish(
+        world.command("strace").args(["-o", "../trace"]).args(options).arg(binary()).args(arguments),
+        input.as_bytes(),
+    )
 }
 
 /// A crash may leave a file under the staging name, which no caller can reach and the next write clears.

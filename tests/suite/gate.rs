@@ -9,7 +9,7 @@ use rustix::pty::{self, OpenptFlags};
 use saferoot::{Answer, Approvals, Question};
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, World};
+use crate::support::{World, binary};
 
 /// Needs approval, and harms nothing: the file is the fixture's own.
 const FLAGGED: [&str; 5] = ["run", "--confine", "none", "--", "API_TOKEN=hunter2 chmod 666 marker"];
@@ -34,7 +34,7 @@ fn at_a_terminal(world: &World, answer: &str) -> (Option<i32>, String) {
     let [stdin, stdout, stderr] = [terminal.try_clone().unwrap(), terminal.try_clone().unwrap(), terminal];
     let mut child = world
         .command("setsid")
-        .args(["--ctty", "--wait", BINARY])
+        .args(["--ctty", "--wait", binary()])
         .args(FLAGGED)
         .stdin(stdin)
         .stdout(stdout)

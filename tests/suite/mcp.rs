@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdout, Stdio};
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, World};
+use crate::support::{World, binary};
 
 struct Client {
     server: Child,
@@ -16,7 +16,7 @@ struct Client {
 impl Client {
     fn start(world: &World, arguments: &[&str], roots: Option<&[&str]>) -> Self {
         let mut server = world
-            .command(BINARY)
+            .command(binary())
             .arg("mcp")
             .args(arguments)
             .stdin(Stdio::piped())

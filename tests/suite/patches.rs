@@ -70,7 +70,7 @@ fn git_diffs_give_the_tree_that_git_has() {
     );
     for commit in commits {
         let diff = git(&format!("{commit}; git add -A; git commit -qm next; git diff -C --find-copies-harder HEAD~"));
-        finish(world.command(crate::support::BINARY).arg("patch"), &diff).expect(0, "VERIFIED");
+        finish(world.command(crate::support::binary()).arg("patch"), &diff).expect(0, "VERIFIED");
         assert_eq!(world.snapshot(), snapshot(&world.path("../outside")), "{commit}");
     }
     world.run(&["undo", "--all"]).expect(0, "VERIFIED");

@@ -11,11 +11,14 @@ use proptest::test_runner::{Config, RngSeed};
 use saferoot::{Code, Environment, Error, Guard, Receipt};
 use serde_json::Value;
 
-pub const BINARY: &str = match option_env!("CARGO_BIN_EXE_saferoot") {
-    Some(path) => path,
-    None => "",
-};
 pub const SECRET: &str = "hunter2-s3cr3t";
+
+/// CI runs a copy of the suite as another user, who cannot reach the build folder.
+pub fn binary() -> &'static str {
+    static COPY: std::sync::LazyLock<Option<String>> =
+        std::sync::LazyLock::new(|| std::env::var("SAFEROOT_TEST_BINARY").ok());
+    COPY.as_deref().or(option_env!("CARGO_BIN_EXE_saferoot")).unwrap_or_default()
+}
 
 pub struct World {
     _folder: tempfile::TempDir,
@@ -146,14 +149,14 @@ impl World {
     pub fn pipe(&self, input: impl AsRef<[u8]>, arguments: &[&str]) -> Ran {
         // In a session of its own, `run` cannot find the developer's terminal and ask there.
         let detaches = cfg!(target_os = "linux") && arguments.first() == Some(&"run");
-        let mut command = self.command(if detaches { "setsid" } else { BINARY });
-        command.args(if detaches { &["--wait", BINARY][..] } else { &[] });
+        let mut command = self.command(if detaches { "setsid" } else { binary() });
+        command.args(if detaches { &["--wait", binary()][..] } else { &[] });
         finish(command.args(arguments.iter().map(|argument| self.expand(argument))), input.as_ref())
     }
 
     /// Runs a script of the test's own, with the binary in `$SAFEROOT`.
     pub fn shell(&self, script: &str) -> Ran {
-        finish(self.command("sh").args(["-ec", script]).env("SAFEROOT", BINARY), b"")
+        finish(self.command("sh").args(["-ec", script]).env("SAFEROOT", binary()), b"")
     }
 
     /// Everything in the project: content, modes and links.

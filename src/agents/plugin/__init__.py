@@ -18,7 +18,7 @@ HERMES_FOOTER = "⚠️ File-mutation verifier"
 
 
 def blocked(error: Exception) -> str:
-    return f"[saferoot] BLOCKED, since the guard could not check this call: {error}. Tell the user to run `saferoot doctor`."
+    return f"[saferoot] BLOCKED, since the call could not be checked: {error}. Ask the user to run `saferoot doctor`."
 
 
 def hermes_would_ask(command: str) -> bool:
