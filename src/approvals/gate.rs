@@ -103,15 +103,18 @@ impl Approvals {
     /// # Errors
     /// If `config.yaml` cannot be read or parsed. Do not run the command then.
     pub fn approve(&self, command: &str, prompter: Option<&dyn Prompter>) -> Result<Approval, Failure> {
+        self.decide(command, prompter).inspect(|approval| self.record(approval))
+    }
+
+    /// As [`Self::approve`], for a caller that records the decision itself.
+    pub(crate) fn decide(&self, command: &str, prompter: Option<&dyn Prompter>) -> Result<Approval, Failure> {
         let settings = self.settings()?;
         let judgement = self.judge(command, &settings);
-        let approval = match judgement.verdict {
+        Ok(match judgement.verdict {
             CommandVerdict::Allow => Approval::granted(judgement, "no approval was needed"),
             CommandVerdict::AskApproval => self.seek_approval(judgement, &settings, prompter),
             _ => Approval::denied(judgement.clone(), &judgement.detail),
-        };
-        self.record(&approval);
-        Ok(approval)
+        })
     }
 
     /// The setting that decides because Hermes has marked the session as having no person.

@@ -72,7 +72,8 @@ impl Globals {
 
 fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exit, Error> {
     match command {
-        Command::Check(check) => explain::check(&globals.guard()?, &check, out),
+        // The process is about to end, so the rules need not be taken apart, nor a watcher waited for.
+        Command::Check(check) => explain::check(&std::mem::ManuallyDrop::new(globals.guard()?), &check, out),
         Command::Rules => Ok(explain::rules(&globals.guard()?, out)),
         Command::Look(look) => files::look(&globals.guard()?, look, out),
         Command::Change(change) => Ok(files::change(globals.guard(), change, out)),

@@ -66,15 +66,20 @@ fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failur
     }
     let terminal = Terminal::open();
     let approval = approvals
-        .approve(&shell_text(&invocation.words), terminal.as_ref().map(|terminal| terminal as &dyn Prompter))?;
+        .decide(&shell_text(&invocation.words), terminal.as_ref().map(|terminal| terminal as &dyn Prompter))?;
     drop(terminal);
+    let record = || {
+        approvals.record(&approval);
+        guard.journal.iter().for_each(|journal| journal.close());
+    };
     if !approval.is_granted {
+        record();
         return Ok(refuse(&approval, out));
     }
     if approval.judgement.verdict != CommandVerdict::Allow {
         out.aside(format_args!("[saferoot] {}", approval.message));
     }
-    match invocation.run(guard, &mut |remark| out.aside(format_args!("[saferoot] {remark}"))) {
+    match invocation.run(guard, &record, &mut |remark| out.aside(format_args!("[saferoot] {remark}"))) {
         Ok(status) => Ok(Exit(status)),
         Err(NotStarted::Failed(failure)) => Err(failure),
         Err(NotStarted::Program(error)) => {

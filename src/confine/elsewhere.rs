@@ -9,7 +9,13 @@ pub(super) fn run_unconfined(mut command: Command) -> Result<u8, NotStarted> {
     Ok(command.status().map_err(NotStarted::Program)?.code().map_or(1, |code| code.try_into().unwrap_or(1)))
 }
 
-pub(super) fn run_confined(_command: Command, _plan: &Plan, _temp: &Path, _cwd: &Path) -> Result<u8, NotStarted> {
+pub(super) fn run_confined(
+    _command: Command,
+    _plan: &Plan,
+    _temp: &Path,
+    _cwd: &Path,
+    _meanwhile: &(dyn Fn() + Sync),
+) -> Result<u8, NotStarted> {
     Err(NotStarted::Unconfined("it needs Linux; use a Linux virtual machine or container".to_owned()))
 }
 

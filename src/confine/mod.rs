@@ -94,9 +94,16 @@ impl Invocation {
         Ok(Plan::new(self.level, &site::survey(guard, self, false)?, &guard.resolver.policy))
     }
 
-    /// Runs the command and returns its status. Remarks for the user go to `tell`.
-    pub(crate) fn run(&self, guard: &Guard, tell: &mut dyn FnMut(&str)) -> Result<u8, NotStarted> {
+    /// Runs the command and returns its status. `record` is called while the kernel is set up, since
+    /// both mostly wait. Remarks for the user go to `tell`.
+    pub(crate) fn run(
+        &self,
+        guard: &Guard,
+        record: &(dyn Fn() + Sync),
+        tell: &mut dyn FnMut(&str),
+    ) -> Result<u8, NotStarted> {
         if self.level == Level::None {
+            record();
             return platform::run_unconfined(self.command());
         }
         let site = site::survey(guard, self, true)?;
@@ -104,7 +111,7 @@ impl Invocation {
         plan.scan_warning().iter().for_each(|warning| tell(warning));
         let mut temp = private_folder()?;
         let git_configs = aftermath::GitConfigs::watch(&plan, &self.words);
-        let status = platform::run_confined(self.command(), &plan, temp.path(), &guard.environment().cwd)
+        let status = platform::run_confined(self.command(), &plan, temp.path(), &guard.environment().cwd, record)
             .map_err(|cause| self.with_remedy(guard, cause))?;
         temp.disable_cleanup(platform::has_background_jobs());
         if self.reports_folder {
@@ -157,7 +164,7 @@ fn probe(guard: &Guard, level: Level) -> Result<(), String> {
         Invocation { words: vec!["/bin/sh".to_owned(), "-c".to_owned(), ":".to_owned()], level, reports_folder: false };
     let (plan, temp) =
         invocation.plan(guard).and_then(|plan| Ok((plan, private_folder()?))).map_err(|failure| failure.to_string())?;
-    match platform::run_confined(invocation.command(), &plan, temp.path(), Path::new("/")) {
+    match platform::run_confined(invocation.command(), &plan, temp.path(), Path::new("/"), &|| ()) {
         Err(NotStarted::Unconfined(cause)) => Err(cause),
         Err(NotStarted::Failed(failure)) => Err(failure.to_string()),
         _ => Ok(()),

@@ -66,10 +66,10 @@ pub(super) fn survey(guard: &Guard, invocation: &Invocation, prepares: bool) -> 
             .chain(roots.iter().flatten().cloned())
             .filter(|folder| !folder.exists())
             .for_each(|folder| drop(std::fs::create_dir_all(folder)));
-        // Made by another process during the run, the journal would have no mask.
-        if let Ok(folder) = guard.require_journal().and_then(|journal| journal.folder()) {
-            let _ = crate::sys::create_private_folder(folder);
-        }
+    }
+    // Made later, the journal would have no mask.
+    if prepares && let Ok(folder) = guard.require_journal().and_then(|journal| journal.folder()) {
+        let _ = crate::sys::create_private_folder(folder);
     }
     let place = |text: &String| match text.strip_prefix('$') {
         Some(name) => environment.path(name.trim_matches(['{', '}'])),

@@ -22,7 +22,13 @@ pub(super) fn run_unconfined(mut command: Command) -> Result<u8, NotStarted> {
     Err(NotStarted::Program(command.exec()))
 }
 
-pub(super) fn run_confined(mut command: Command, plan: &Plan, temp: &Path, cwd: &Path) -> Result<u8, NotStarted> {
+pub(super) fn run_confined(
+    mut command: Command,
+    plan: &Plan,
+    temp: &Path,
+    cwd: &Path,
+    meanwhile: &(dyn Fn() + Sync),
+) -> Result<u8, NotStarted> {
     let failed = |error: io::Error| NotStarted::Failed(Failure::from(error));
     let mut confinement = Confinement::prepare(plan, temp, cwd).map_err(NotStarted::Unconfined)?;
     command.env("TMPDIR", if plan.kept_in_tmp.is_some() { Path::new("/tmp") } else { temp });
@@ -42,9 +48,13 @@ pub(super) fn run_confined(mut command: Command, plan: &Plan, temp: &Path, cwd: 
     unsafe { command.pre_exec(enter) };
     // Jobs that outlive the command become our children, which is how they are noticed.
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-    let spawned = command.spawn();
-    drop(command);
-    let status = spawned.map(|child| wait(child, &awaited));
+    // The thread inherits the blocked signals, so all of them reach `wait`.
+    let status = std::thread::scope(|scope| {
+        scope.spawn(meanwhile);
+        let spawned = command.spawn();
+        drop(command);
+        spawned.map(|child| wait(child, &awaited))
+    });
     let _ = usual.thread_set_mask();
     match status {
         Ok(status) => status

@@ -127,6 +127,11 @@ impl Journal {
         })
     }
 
+    /// Closing syncs, so a caller with time to spare does it early. The next use opens it again.
+    pub(crate) fn close(&self) {
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+
     fn connect(&self) -> Result<Connection, Failure> {
         let folder = self.folder()?;
         sys::create_private_folder(&self.versions_folder()?)?;

@@ -105,10 +105,11 @@ pub(crate) fn open_entry(dir: &Dir, name: &OsStr, write: bool) -> io::Result<Fil
 
 /// Reads one of saferoot's own settings files, which the policy does not govern. `None` if absent.
 pub(crate) fn read_settings(path: &Path, limit: u64) -> io::Result<Option<String>> {
-    let metadata = match std::fs::metadata(path) {
-        Err(error) if is_absent(&error) && !path.is_symlink() => return Ok(None),
-        other => other?,
-    };
+    // A link that leads nowhere is a fault, and no absence.
+    if path.symlink_metadata().is_err_and(|error| is_absent(&error)) {
+        return Ok(None);
+    }
+    let metadata = path.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }

@@ -150,7 +150,9 @@ impl World {
         // In a session of its own, `run` cannot find the developer's terminal and ask there.
         let detaches = cfg!(target_os = "linux") && arguments.first() == Some(&"run");
         let mut command = self.command(if detaches { "setsid" } else { binary() });
-        command.args(if detaches { &["--wait", binary()][..] } else { &[] });
+        if detaches {
+            command.args(["--wait", binary()]);
+        }
         finish(command.args(arguments.iter().map(|argument| self.expand(argument))), input.as_ref())
     }
 
