@@ -184,7 +184,7 @@ fn rewritten(text: &str, key: &str, old: Option<&Value>, value: Option<&Value>, 
                 .rev()
                 .filter(|(_, item)| !new.contains(item))
                 .for_each(|(index, _)| _ = list.remove(index));
-            new.iter().filter(|item| !old.contains(item)).for_each(|item| _ = list.push(yaml(item)));
+            new.iter().filter(|item| !old.contains(item)).for_each(|item| list.push(yaml(item)));
             Ok(())
         }
         (Some(value), Style::Flow) => {
