@@ -56,6 +56,15 @@ pub(super) struct Located {
     pub(super) obstacle: Option<Obstacle>,
 }
 
+impl Located {
+    /// Whether the entry has been replaced, removed or changed since it was found.
+    pub(super) fn is_out_of_date(&self) -> bool {
+        self.stat.is_some_and(|then| {
+            !Stat::of_entry(&self.dir, leaf(&self.path)).is_ok_and(|now| now.is_untouched_since(&then))
+        })
+    }
+}
+
 pub(super) fn leaf(path: &Path) -> &OsStr {
     path.file_name().unwrap_or(OsStr::new("."))
 }

@@ -34,6 +34,7 @@ use crate::sys::{self, Kind, Stat};
 use crate::text::utf8;
 
 pub(crate) const SAFE_ROOT_VARIABLE: &str = "HERMES_WRITE_SAFE_ROOT";
+const MOST_LOOKS: usize = 8;
 
 /// What a path is expected to name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,6 +67,13 @@ pub(crate) struct Limit {
     pub(crate) source: String,
     pub(crate) access: Access,
     pub(crate) folders: Vec<PathBuf>,
+}
+
+/// A path that met no objection.
+struct Examined {
+    located: Located,
+    absolute: PathBuf,
+    readable: bool,
 }
 
 #[derive(Debug)]
@@ -146,8 +154,8 @@ impl Resolver {
     }
 
     pub(crate) fn decide(&self, asked: &Path, access: Access, expect: Expect) -> Decision {
-        match self.examine(asked, access, expect) {
-            Ok((located, _)) => {
+        match self.examine(asked, access, expect, false) {
+            Ok(Examined { located, .. }) => {
                 let mut decision = self.explain(asked, Some(&located.path), &located.hops, access, None);
                 if let Some(Obstacle::Io(error)) = located.obstacle {
                     decision.trace.push(format!("the system stops the way there: {error}"));
@@ -159,12 +167,8 @@ impl Resolver {
     }
 
     pub(crate) fn judge(&self, asked: &Path, access: Access, expect: Expect) -> Result<Target, Error> {
-        let (located, absolute) = self.examine(asked, access, expect).map_err(Error::Refused)?;
-        let is_folder = names_folder(asked, &located, expect);
-        let readable = access == Access::Read
-            || (self.objection_by_rule(asked, &absolute, &located, is_folder, Access::Read).is_none()
-                && self.outside(&located.path, Access::Read).is_none());
-        Ok(self.admit(asked, absolute, located, expect, readable)?.0)
+        let examined = self.examine(asked, access, expect, true).map_err(Error::Refused)?;
+        Ok(self.admit(asked, examined, expect)?.0)
     }
 
     /// Judges a path for writing, and for reading too, as every change that builds on content needs.
@@ -179,8 +183,8 @@ impl Resolver {
 
     /// Judges a file for reading and opens it through the handle that it was judged by.
     pub(crate) fn open(&self, asked: &Path) -> Result<(File, Target), Error> {
-        let (located, absolute) = self.examine(asked, Access::Read, Expect::File).map_err(Error::Refused)?;
-        let (mut target, dir) = self.admit(asked, absolute, located, Expect::File, true)?;
+        let examined = self.examine(asked, Access::Read, Expect::File, true).map_err(Error::Refused)?;
+        let (mut target, dir) = self.admit(asked, examined, Expect::File)?;
         let judged = target.stat.ok_or_else(|| self.missing_file(&target, &dir))?;
         let file = sys::open_entry(&dir, leaf(&target.path), false).at(asked)?;
         let opened = Stat::of_file(&file).at(asked)?;
@@ -188,7 +192,7 @@ impl Resolver {
             return Err(self.refusal(&target, Access::Read, Objection::Special));
         }
         // An editor's save replaces the file, so another identity is judged and not turned away.
-        if opened.identity != judged.identity
+        if !opened.is_untouched_since(&judged)
             && let Some(denial) =
                 self.denial_by_identity(&self.view_from(target.holder(), Access::Read), &opened, true, Access::Read)
         {
@@ -223,14 +227,8 @@ impl Resolver {
         self.explain(&target.asked, Some(&target.path), &[], access, Some(objection)).into()
     }
 
-    fn admit(
-        &self,
-        asked: &Path,
-        absolute: PathBuf,
-        located: Located,
-        expect: Expect,
-        readable: bool,
-    ) -> Result<(Target, cap_std::fs::Dir), Failure> {
+    fn admit(&self, asked: &Path, examined: Examined, expect: Expect) -> Result<(Target, cap_std::fs::Dir), Failure> {
+        let Examined { located, absolute, readable } = examined;
         let Located { dir, path, missing, stat, hops, obstacle } = located;
         if let Some(Obstacle::Io(error)) = obstacle {
             return Err(Failure::io(asked, &error));
@@ -239,27 +237,41 @@ impl Resolver {
         Ok((Target { path, asked: asked.to_owned(), stat, missing, readable, route, shortcut: self.shortcut }, dir))
     }
 
-    fn examine(&self, asked: &Path, access: Access, expect: Expect) -> Result<(Located, PathBuf), Box<Decision>> {
+    /// With `asks_readable`, a path to be written is judged for reading too.
+    fn examine(
+        &self,
+        asked: &Path,
+        access: Access,
+        expect: Expect,
+        asks_readable: bool,
+    ) -> Result<Examined, Box<Decision>> {
         let invalid = |cause: String| Box::new(self.explain(asked, None, &[], access, Some(Objection::Invalid(cause))));
         if let Some(cause) = spelling::fault(asked.as_os_str().as_encoded_bytes(), cfg!(windows)) {
             return Err(invalid(cause.to_owned()));
         }
         let absolute = self.environment.absolute(asked);
-        let located = locate(&absolute, expect.follow(), self.shortcut)
-            .map_err(|error| invalid(format!("it cannot be resolved: {error}")))?;
-        match self.objection(asked, &absolute, &located, access, expect) {
-            None => Ok((located, absolute)),
-            Some(objection) => {
-                let resolved =
-                    Some(located.path.as_path()).filter(|_| !matches!(located.obstacle, Some(Obstacle::Loop)));
-                Err(Box::new(self.explain(
-                    asked,
-                    resolved,
-                    &located.hops[..located.hops.len().min(8)],
-                    access,
-                    Some(objection),
-                )))
+        let mut looks = 1;
+        loop {
+            let located = locate(&absolute, expect.follow(), self.shortcut)
+                .map_err(|error| invalid(format!("it cannot be resolved: {error}")))?;
+            let objection = self.objection(asked, &absolute, &located, access, expect);
+            let is_folder = names_folder(asked, &located, expect);
+            let readable = access == Access::Read
+                || (asks_readable
+                    && objection.is_none()
+                    && self.objection_by_rule(asked, &absolute, &located, is_folder, Access::Read).is_none()
+                    && self.outside(&located.path, Access::Read).is_none());
+            // A replaced file's inode is soon reused, and a protected file may be the one that has it now.
+            if (objection.is_some() || (asks_readable && !readable)) && looks < MOST_LOOKS && located.is_out_of_date() {
+                looks += 1;
+                continue;
             }
+            if objection.is_none() {
+                return Ok(Examined { located, absolute, readable });
+            }
+            let resolved = Some(located.path.as_path()).filter(|_| !matches!(located.obstacle, Some(Obstacle::Loop)));
+            let hops = &located.hops[..located.hops.len().min(8)];
+            return Err(Box::new(self.explain(asked, resolved, hops, access, objection)));
         }
     }
 

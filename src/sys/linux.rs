@@ -13,6 +13,8 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
 
+const MOST_EVENTS: usize = 256;
+
 fn open_without_links(path: &Path, flags: OFlags) -> Option<File> {
     let opened = rustix::fs::openat2(CWD, path, flags | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
     opened.ok().map(File::from)
@@ -64,11 +66,12 @@ impl Watcher {
     }
 
     /// Drains the events. One about a file counts if `matters` says so, and any other always counts.
+    /// So does a flood, which could otherwise keep the caller here for as long as it lasts.
     pub(crate) fn heard_change(&self, matters: impl Fn(i32, &OsStr) -> bool) -> bool {
         let mut buffer = [MaybeUninit::uninit(); 2048];
         let mut events = inotify::Reader::new(&self.0, &mut buffer);
         let mut changed = false;
-        loop {
+        for _ in 0..MOST_EVENTS {
             match events.next() {
                 Ok(event) => {
                     let file = event.file_name().filter(|_| !event.events().contains(ReadFlags::ISDIR));
@@ -77,6 +80,7 @@ impl Watcher {
                 Err(error) => return changed || error != Errno::AGAIN,
             }
         }
+        true
     }
 }
 
@@ -90,5 +94,16 @@ pub(crate) fn start_writeback(file: &File) {
 pub(crate) fn widen_standard_pipes() {
     for pipe in [rustix::stdio::stdin(), rustix::stdio::stdout()] {
         let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_flood_of_events_counts_as_a_change_until_it_is_drained() {
+        let (folder, watcher) = (tempfile::tempdir().unwrap(), super::Watcher::new().unwrap());
+        watcher.watch(folder.path()).unwrap();
+        (0..300).for_each(|number| std::fs::write(folder.path().join(number.to_string()), "").unwrap());
+        assert_eq!([(); 2].map(|()| watcher.heard_change(|_, _| false)), [true, false]);
     }
 }

@@ -84,6 +84,11 @@ impl Stat {
         let content = |stat: &Self| (stat.kind == Kind::File).then_some((stat.identity, stat.len, stat.modified));
         self.kind == earlier.kind && content(self) == content(earlier)
     }
+
+    /// Whether this is the same inode, which has not been reused, linked or changed in any way.
+    pub(crate) fn is_untouched_since(&self, earlier: &Self) -> bool {
+        (self.identity, self.changed, self.names) == (earlier.identity, earlier.changed, earlier.names)
+    }
 }
 
 /// Nanoseconds since 1970.

@@ -25,6 +25,7 @@ fn race(
         scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
                 renameat_with(CWD, world.path("d"), CWD, world.path("l"), RenameFlags::EXCHANGE).unwrap();
+                std::thread::yield_now();
             }
         });
         for _ in 0..ATTEMPTS / 2 {
@@ -89,4 +90,25 @@ fn four_processes_lose_no_edit() {
     });
     assert_eq!(world.read("a"), lines("new"));
     assert_eq!(world.run(&["log", "--status", "verified"]).stdout.lines().count(), 1000);
+}
+
+/// On ext4, the inode of a replaced file goes to the next file that is made.
+#[test]
+fn a_reused_inode_is_not_taken_for_a_hard_link() {
+    let world = World::new(&["a: plain"]);
+    let (guard, done) = (world.guard(), AtomicBool::new(false));
+    let refusals = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                std::fs::write(world.path("saved"), "plain").unwrap();
+                std::fs::rename(world.path("saved"), world.path("a")).unwrap();
+                std::fs::write(world.path(".env"), SECRET).unwrap();
+                std::fs::remove_file(world.path(".env")).unwrap();
+            }
+        });
+        let refusals = (0..1000).filter(|_| guard.read("a").ok().as_deref() != Some(b"plain")).count();
+        done.store(true, Ordering::Relaxed);
+        refusals
+    });
+    assert_eq!(refusals, 0);
 }
