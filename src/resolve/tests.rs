@@ -1,10 +1,13 @@
 #![cfg(unix)]
 
 use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::Path;
 
 use proptest::prelude::*;
 
 use super::locate::{Follow, locate};
+use super::{Expect, Resolver, Target};
+use crate::{Access, Code, Environment};
 
 fn path() -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(vec!["a", "b", "c", "a", "b", "..", "."]), 1..5)
@@ -25,7 +28,7 @@ proptest! {
         for (name, kind, target) in entries {
             let entry = top.join(name);
             // Nothing is made through a link, which could lead out of the fixture.
-            if entry.ancestors().any(std::path::Path::is_symlink) {
+            if entry.ancestors().any(Path::is_symlink) {
                 continue;
             }
             let _ = std::fs::create_dir_all(entry.parent().unwrap()).and_then(|()| match kind {
@@ -47,8 +50,53 @@ proptest! {
                     prop_assert!(walked.obstacle.is_none());
                 }
                 // Where the kernel finds nothing, the resolved path must still be free of links.
-                Err(_) => prop_assert!(walked.obstacle.is_some() || !walked.path.ancestors().any(std::path::Path::is_symlink)),
+                Err(_) => prop_assert!(walked.obstacle.is_some() || !walked.path.ancestors().any(Path::is_symlink)),
             }
         }
     }
+}
+
+fn judged(top: &Path, asked: &str) -> Target {
+    let resolver = Resolver::new(Environment::new(top), None, Vec::new(), &[]).unwrap();
+    resolver.judge(asked.as_ref(), Access::Write, Expect::File).unwrap()
+}
+
+#[test]
+fn a_target_notices_that_its_file_was_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let [file, other] = ["file", "other"].map(|name| folder.path().join(name));
+    let absent = judged(folder.path(), "file");
+    [&file, &other].into_iter().for_each(|path| std::fs::write(path, "").unwrap());
+    let target = judged(folder.path(), "file");
+    assert!(target.open(false).is_ok() && target.unchanged_place().is_ok() && absent.unchanged_place().is_err());
+    std::fs::rename(other, file).unwrap();
+    assert!(target.open(false).is_err() && target.unchanged_place().is_err());
+    assert!(target.refreshed().unwrap().open(false).is_ok());
+}
+
+#[test]
+fn a_target_notices_that_its_way_has_changed() {
+    let folder = tempfile::tempdir().unwrap();
+    let [real, link, other] = ["real", "link", "other"].map(|name| folder.path().join(name));
+    std::fs::create_dir(&real).and_then(|()| symlink("real", &link)).unwrap();
+    let target = judged(folder.path(), "link/file");
+    assert!(target.is_still_reached() && target.open_parent().is_ok());
+    std::fs::rename(&real, other).and_then(|()| symlink("other", &real)).unwrap();
+    assert!(!target.is_still_reached());
+    assert_eq!(target.open_parent().unwrap_err().code(), Code::Conflict);
+}
+
+#[test]
+fn missing_parents_come_outermost_first() {
+    let folder = tempfile::tempdir().unwrap();
+    let top = folder.path().canonicalize().unwrap();
+    let parents = judged(&top, "a/b/c/file").missing_parents();
+    assert_eq!(parents.iter().map(Target::path).collect::<Vec<_>>(), ["a", "a/b", "a/b/c"].map(|name| top.join(name)));
+    assert!(parents.iter().all(|parent| parent.holder() == top && parent.stat().is_none()));
+}
+
+#[test]
+fn staging_names_differ() {
+    let names = [(); 2].map(|()| super::staging_name());
+    assert!(names[0] != names[1] && super::target::is_staging_name(names[0].as_ref()));
 }

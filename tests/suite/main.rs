@@ -4,6 +4,8 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod paths;
+mod races;
+mod reasons;
 mod support;
 mod tree;
 mod writes;
@@ -32,8 +34,7 @@ mod mcp;
 mod mounts;
 #[cfg(feature = "cli")]
 mod patches;
-#[cfg(feature = "cli")]
-mod races;
+
 #[cfg(feature = "cli")]
 mod search;
 #[cfg(feature = "cli")]

@@ -81,3 +81,11 @@ fn a_tree_moves_to_another_file_system_and_back() {
     guard.undo(saferoot::Undo::LastOfSession).unwrap().into_iter().for_each(|receipt| drop(verified(receipt)));
     assert_eq!((world.snapshot(), snapshot(other.path()).len()), (before, 0));
 }
+
+#[rstest]
+#[case(255, None)]
+#[case(256, Some(Code::TooLarge))]
+fn a_move_looks_only_so_deep(#[case] levels: usize, #[case] expected: Option<Code>) {
+    let world = World::new(&[&format!("a/{}", "d/".repeat(levels))]);
+    assert_eq!(code(&world.guard().rename("a", "b")), expected);
+}
