@@ -53,8 +53,12 @@ impl Approvals {
                 self.backend
             ));
         }
-        // A shell drops NULs, and a CR before a newline is an editor's.
-        let text = command.replace('\0', "").replace("\r\n", "\n");
+        // A shell drops NULs, and a CR before a newline is an editor's. A text over the limit may
+        // have been cut, so it must not shrink to fit.
+        let text = match command.len() > shell::MAX_COMMAND_BYTES {
+            true => command.to_owned(),
+            false => command.replace('\0', "").replace("\r\n", "\n"),
+        };
         let mut script = shell::read(&text, self.guard.environment(), is_isolated || self.backend == "ssh");
         let found = self.inspect(&mut script, &mut judgement);
         let first = |level: Level| found.0.iter().find(|finding| finding.level == level);

@@ -217,6 +217,7 @@ fn backends() {
 
 #[rstest]
 #[case::long("a ".repeat(70_000))]
+#[case::long_with_padding("\0".repeat(130_000))]
 #[case::substitutions("$(".repeat(5000) + &")".repeat(5000))]
 #[case::subshells("( ".repeat(20_000) + "a" + &" )".repeat(20_000))]
 #[case::launchers("sudo ".repeat(20_000))]
