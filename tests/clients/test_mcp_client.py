@@ -42,7 +42,8 @@ CALLS = [
     ("get_file_info", {"path": "d/a.txt"}, False, "size: 7\n"),
     ("check_access", {"path": ".env"}, False, '"verdict": "protected"'),
     ("write_file", {"path": ".env", "content": ""}, True, '"rule": "dotenv"'),
-    ("turn_footer", {"end_turn": True}, False, "2 file changes did not land"),
+    # Later changes superseded every failure but the one at .env.
+    ("turn_footer", {"end_turn": True}, False, "1 file change did not land"),
 ]
 
 
