@@ -19,6 +19,8 @@ const MOST_PROBES: usize = 16;
 const MOST_SUBFOLDERS: usize = 32;
 /// Stops at links that lead back to where they are.
 const MOST_NESTED_LINKS: usize = 6;
+/// The journal's stored files: thousands, changed by every large write, and never links.
+const JOURNAL_VERSIONS: &str = "saferoot.journal/versions";
 /// File times may be this coarse, so a change so recent could be followed by one with the same time.
 const CLOCK_TICK_NANOS: i128 = 20_000_000;
 
@@ -216,7 +218,7 @@ impl Surveyor<'_> {
             || self.policy.matcher.has_wildcards(cursor, self.access);
         if is_protected && !was_inside {
             self.subfolders = MOST_SUBFOLDERS;
-        } else if is_protected && self.subfolders > 0 {
+        } else if is_protected && self.subfolders > 0 && !entry.spelling.ends_with(JOURNAL_VERSIONS) {
             self.subfolders -= 1;
         } else if !leads_on {
             self.survey.unfinished.extend(is_protected.then_some(entry));

@@ -100,3 +100,22 @@ fn staging_names_differ() {
     let names = [(); 2].map(|()| super::staging_name());
     assert!(names[0] != names[1] && super::target::is_staging_name(names[0].as_ref()));
 }
+
+#[cfg(feature = "journal")]
+#[test]
+fn stored_versions_are_not_listed_for_a_verdict_and_their_hard_links_are_still_caught() {
+    let folder = tempfile::tempdir().unwrap();
+    let top = folder.path().canonicalize().unwrap();
+    let environment = Environment::new(&top).with_var("HOME", top.join("home"));
+    let guard = crate::Guard::builder().environment(environment.clone()).journal().build().unwrap();
+    assert!([b'a', b'b'].iter().all(|&byte| guard.write("large", vec![byte; 1 << 20]).is_verified()));
+    let versions = top.join("home/.local/state/saferoot.journal/versions");
+    let stored = versions.read_dir().unwrap().next().unwrap().unwrap().path();
+
+    let view = Resolver::new(environment, None, Vec::new(), &[]).unwrap().view_from(&top, Access::Read);
+    let listed =
+        |folder: &Path| view.surveys.iter().flat_map(|survey| &survey.witnesses).any(|seen| seen.path == folder);
+    assert!(listed(versions.parent().unwrap()) && !listed(&versions));
+    std::fs::hard_link(stored, top.join("copy")).unwrap();
+    assert_eq!(guard.check("copy", Access::Read).rule.as_deref(), Some("journal"));
+}
