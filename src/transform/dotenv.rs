@@ -209,22 +209,46 @@ pub(crate) fn set(text: &[u8], key: &str, value: &str, dialect: Dialect) -> Resu
     let assignments = parse_for(text, key, dialect)?;
     let value = quoted(value, dialect);
     let existing = regions_of(text, &assignments, key, |assignment| &assignment.value);
-    if !existing.is_empty() {
-        return Ok(replaced(text, &existing, value.as_bytes()));
+    let new = if existing.is_empty() {
+        require_own_line(text, text.len(), dialect)?;
+        appended(text, &assignments, &format!("{key}={value}"), dialect)
+    } else {
+        replaced(text, &existing, value.as_bytes())
+    };
+    // Nobody sees the file, so nobody else would notice a value that its surroundings swallow.
+    let written = regions_of(&new, &parse(&new, dialect).unwrap_or_default(), key, |assignment| &assignment.value);
+    if written.len() != existing.len().max(1) || written.into_iter().any(|region| new[region] != *value.as_bytes()) {
+        return Err(Failure::new(Code::InvalidInput, "the value would not read back as given from this file"));
     }
+    Ok(new)
+}
+
+/// Refuses to add or remove a shell line at `at` if the line before runs on into it.
+fn require_own_line(text: &[u8], at: usize, dialect: Dialect) -> Result<(), Failure> {
+    let before = split_ending(&text[..at]).0;
+    let line = &before[memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..];
+    let backslashes = line.iter().rev().take_while(|&&byte| byte == b'\\').count();
+    if dialect == Dialect::Shell && backslashes % 2 == 1 && !line.trim_ascii_start().starts_with(b"#") {
+        let number = line_at(text, before.len() - 1);
+        return Err(Failure::new(Code::InvalidInput, format!("line {number} ends in a backslash and runs on")));
+    }
+    Ok(())
+}
+
+fn appended(text: &[u8], assignments: &[Assignment], assignment: &str, dialect: Dialect) -> Vec<u8> {
     let last_break = memchr::memrchr(b'\n', text).map(|at| split_ending(&text[..=at]).1);
     let ending = last_break.unwrap_or(b"\n");
     let separator = if split_bom(text).1.is_empty() || text.ends_with(b"\n") { &b""[..] } else { ending };
     let exports = dialect == Dialect::Shell
         || (!assignments.is_empty() && assignments.iter().all(|assignment| assignment.exported));
-    let line = format!("{}{key}={value}", if exports { "export " } else { "" });
-    Ok([text, separator, line.as_bytes(), ending].concat())
+    [text, separator, if exports { b"export " } else { b"" }, assignment.as_bytes(), ending].concat()
 }
 
 pub(crate) fn unset(text: &[u8], key: &str, dialect: Dialect) -> Result<Vec<u8>, Failure> {
     require_key(key, dialect)?;
     let assignments = parse_for(text, key, dialect)?;
     for assignment in assignments.iter().filter(|assignment| text[assignment.key.clone()] == *key.as_bytes()) {
+        require_own_line(text, assignment.lines.start, dialect)?;
         let rest = text[assignment.value.end..assignment.lines.end].trim_ascii();
         if !matches!(rest, [] | [b';'] | [b'#', ..]) {
             return Err(shares_line(text, assignment));
@@ -312,6 +336,27 @@ mod tests {
     #[case("K=a\rB=2\r", Dotenv)]
     fn a_key_that_cannot_be_told_apart_is_refused(#[case] text: &str, #[case] dialect: Dialect) {
         assert_eq!(set(text.as_bytes(), "K", "v", dialect).unwrap_err().code(), Code::InvalidInput);
+    }
+
+    #[rstest]
+    #[case("x=\\", "line 1 ends in a backslash and runs on")]
+    #[case("A=1\r\nuse flake \\\r\n", "line 2 ends in a backslash and runs on")]
+    fn a_shell_line_that_runs_on_gets_nothing_after_it(#[case] text: &str, #[case] message: &str) {
+        assert_eq!(set(text.as_bytes(), "K", "v", Shell).unwrap_err().message(), message);
+        assert!(set(text.as_bytes(), "K", "v", Dotenv).is_ok());
+    }
+
+    #[test]
+    fn a_continued_line_can_be_changed_but_not_removed() {
+        let text = b"export A=1 \\\n  K=2\nuse nix\n";
+        assert_eq!(set(text, "K", "v", Shell).unwrap(), b"export A=1 \\\n  K=v\nuse nix\n");
+        assert_eq!(unset(text, "K", Shell).unwrap_err().message(), "line 1 ends in a backslash and runs on");
+        assert_eq!(unset(b"# C:\\\nK=1\nA=\\\\\nK=2\n", "K", Shell).unwrap(), b"# C:\\\nA=\\\\\n");
+    }
+
+    #[test]
+    fn a_value_that_would_not_read_back_is_refused() {
+        assert!(set(b"K=1", "K", "a\rb", Dotenv).unwrap_err().message().contains("would not read back"));
     }
 
     #[test]
