@@ -77,6 +77,7 @@ mod tests {
             r".env::$DATA",
             r"a\.env:x",
             r"C:.env",
+            r"1:\a",
             r".env.",
             r"a \b",
             r"NUL",
@@ -133,5 +134,11 @@ mod tests {
     #[case("a/".repeat(2048) + "a", false)]
     fn lengths(#[case] path: String, #[case] usable: bool) {
         assert_eq!(fault(path.as_bytes(), false).is_none(), usable);
+    }
+
+    #[test]
+    fn a_backslash_ends_a_name_on_windows_alone() {
+        assert_eq!([true, false].map(|windows| fault(r"a\".repeat(200).as_bytes(), windows).is_none()), [true, false]);
+        assert!(fault("a".repeat(256).as_bytes(), true).is_some());
     }
 }

@@ -4,7 +4,7 @@ use globset::{GlobBuilder, GlobSetBuilder};
 use proptest::prelude::*;
 use rstest::rstest;
 
-use super::{Origin, Policy, Source};
+use super::{Cursor, Origin, Policy, Source};
 use crate::decision::Access::{self, Read, Write};
 use crate::{Environment, Failure};
 
@@ -93,6 +93,7 @@ fn built_in_rules(#[case] path: &str, #[case] read: &str, #[case] write: &str) {
 #[case(project(), r#"paths = ["deploy/prod"]"#, "/srv/app/deploy/prod/a", "/srv/app/x/deploy/prod")]
 #[case(project(), r#"paths = ["/keys"]"#, "/srv/app/keys/a", "/srv/app/x/keys")]
 #[case(project(), r#"paths = ["/keys"]"#, "/keys/a", "/x/keys")]
+#[cfg_attr(unix, case(project(), r#"paths = ["c:/keys"]"#, "/srv/app/c:/keys", "/keys"))]
 #[case(project(), r#"paths = ["~/notes"]"#, "/home/real/notes/a", "/srv/app/notes")]
 #[case(project(), r#"paths = ["build/"]"#, "/srv/app/build/a", "/srv/app/build")]
 #[case(project(), r#"paths = ["logs/**"]"#, "/srv/app/logs/a", "/srv/app/logs/")]
@@ -147,6 +148,58 @@ fn faults_name_the_file_and_line(#[case] origin: Origin, #[case] text: String, #
 fn a_bom_and_crlf_change_nothing() {
     let text = format!("\u{feff}{}", rule("paths = [\"a\"]").trim_end().replace('\n', "\r\n"));
     assert!(denier(&policy(&[(project(), &text)]).unwrap(), "/srv/app/a", Read).is_some());
+}
+
+fn at(policy: &Policy, path: &str) -> Cursor {
+    policy.matcher.walk(Path::new(path), true)
+}
+
+#[rstest]
+#[case("/etc/nginx", false)]
+#[case("/srv/app", false)]
+#[case("/etc/sudoers.d", true)]
+#[case("/home/real/.config/autostart", true)]
+#[case("/data", true)]
+fn only_built_in_system_folders_keep_their_protection_to_themselves(#[case] path: &str, #[case] passes_on: bool) {
+    let policy = policy(&[(user(), &rule(r#"paths = ["/data"]"#).replace("\"read\", ", ""))]).unwrap();
+    assert_eq!(policy.claims_content(&at(&policy, path), Write), passes_on);
+}
+
+#[rstest]
+#[case("/home", true)]
+#[case("/home/real/.config", true)]
+#[case("/srv/app/keys", true)]
+#[case("/srv/app/src", false)]
+#[case("/home/real/.netrc", false)]
+fn a_folder_knows_of_protected_names_beneath_it(#[case] path: &str, #[case] expected: bool) {
+    let policy = policy(&[(project(), &rule(r#"paths = ["keys/*.pem"]"#))]).unwrap();
+    assert_eq!(policy.denial_beneath(&at(&policy, path), Read).is_some(), expected);
+}
+
+#[test]
+fn of_two_matching_patterns_the_first_listed_is_named() {
+    let policy = policy(&[(project(), &rule(r#"paths = ["*.pem", "a.pem"]"#))]).unwrap();
+    assert_eq!(policy.pattern(policy.denial_of("/srv/app/a.pem".as_ref(), false, Read).unwrap()), "*.pem");
+}
+
+#[test]
+fn the_disk_is_searched_only_for_names_that_deny_the_access_in_each_spelling() {
+    let read_twice = rule(r#"paths = ["~/.AWS", "~/notes"]"#).replace("\"write\"", "\"read\"");
+    let policy = policy(&[(user(), &read_twice)]).unwrap();
+    let anchored = |path| policy.matcher.split(&at(&policy, path), false);
+    let sought = |access, name: &str| {
+        policy.matcher.literal_names(&anchored("/home/real"), access).filter(|known| *known == name).count()
+    };
+    assert_eq!([".aws", ".AWS", "notes", ".bashrc"].map(|name| sought(Read, name)), [1, 1, 1, 0]);
+    assert_eq!([".aws", "notes", ".bashrc"].map(|name| sought(Write, name)), [1, 0, 1]);
+
+    let matcher = &policy.matcher;
+    let [home, ssh, profiles] = ["/home/real", "/etc/ssh", "/opt/h/profiles"].map(anchored);
+    assert_eq!([&home, &ssh, &profiles].map(|cursor| matcher.has_wildcards(cursor, Read)), [false, true, true]);
+    assert_eq!([&home, &ssh, &profiles].map(|cursor| matcher.takes_any_name(cursor)), [false, false, true]);
+    assert_eq!([".Netrc", "readme"].map(|name| matcher.knows(&home, name.as_ref())), [true, false]);
+    assert_eq!([Read, Write].map(|access| matcher.is_live(&anchored("/home/real/.bashrc"), access)), [false, true]);
+    assert_eq!([".netrc", ".env.test", "readme"].map(|name| matcher.mentions(name.as_ref())), [true, true, false]);
 }
 
 proptest! {

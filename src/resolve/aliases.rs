@@ -178,3 +178,77 @@ impl Freshness {
         unchanged
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::thread::sleep;
+
+    use super::{Access, Aliases, Arc, MOST_FOLDERS, Path, Policy, Survey, TRUST, View};
+    use crate::Environment;
+
+    struct Fixture(tempfile::TempDir, Policy, Aliases);
+
+    impl Fixture {
+        fn new() -> Self {
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join(".env"), "").unwrap();
+            let policy = Policy::new(Vec::new(), &Environment::new(folder.path())).unwrap();
+            Self(folder, policy, Aliases::default())
+        }
+
+        fn view(&self, folder: &Path) -> Arc<View> {
+            self.2.view(&self.1, &[], folder, Access::Read)
+        }
+
+        fn own_survey(&self) -> Arc<Survey> {
+            let view = self.view(self.0.path());
+            Arc::clone(view.surveys.iter().find(|survey| survey.witnesses[0].path == self.0.path()).unwrap())
+        }
+
+        /// Tried many times, since a pause or a neighbour's change can come between any two calls.
+        fn reuses_a_view_across(&self, change: impl Fn(usize)) -> bool {
+            (0..40).any(|round| {
+                let before = self.view(self.0.path());
+                change(round);
+                Arc::ptr_eq(&before, &self.view(self.0.path()))
+            })
+        }
+    }
+
+    #[test]
+    fn a_view_is_reused_only_while_the_kernel_vouches_for_it() {
+        let fixture = Fixture::new();
+        let create = |name: String| std::fs::write(fixture.0.path().join(name), "").unwrap();
+        assert!(!fixture.reuses_a_view_across(drop));
+        fixture.2.watch_from_next_call();
+        assert!(fixture.reuses_a_view_across(|round| create(format!("plain{round}"))));
+        assert!(!fixture.reuses_a_view_across(|round| create(format!(".env.{round}"))));
+        let before = fixture.view(fixture.0.path());
+        sleep(TRUST);
+        assert!(!Arc::ptr_eq(&before, &fixture.view(fixture.0.path())));
+    }
+
+    #[test]
+    fn a_settled_survey_stands_until_its_folder_changes() {
+        let fixture = Fixture::new();
+        while fixture.own_survey().unsettled {
+            sleep(TRUST);
+        }
+        let settled = fixture.own_survey();
+        assert!(Arc::ptr_eq(&settled, &fixture.own_survey()));
+        std::fs::write(fixture.0.path().join("other"), "").unwrap();
+        assert!(!Arc::ptr_eq(&settled, &fixture.own_survey()));
+    }
+
+    #[test]
+    fn memory_is_bounded() {
+        let fixture = Fixture::new();
+        let deep = |index: usize| fixture.0.path().join(format!("{index}{}", "/d".repeat(30)));
+        let held = |index| {
+            fixture.view(&deep(index));
+            fixture.2.0.lock().unwrap().1[Access::Read as usize].folders.len()
+        };
+        let most = (0..MOST_FOLDERS / 25).map(held).max().unwrap();
+        assert!((MOST_FOLDERS..MOST_FOLDERS + 50).contains(&most), "{most}");
+    }
+}

@@ -168,6 +168,20 @@ fn a_missing_file_points_to_its_look_alike() {
     assert!(error.to_string().contains("Shot\\u{202f}1.png"), "{error}");
 }
 
+#[rstest]
+fn a_missing_file_points_to_nothing_else(#[values("other.png", "gone/shot.png")] path: &str) {
+    let error = World::new(&["Shot.png: x"]).guard().read(path).unwrap_err();
+    assert!(error.to_string().ends_with("no such file or folder"), "{error}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_pipe_reached_through_proc_is_a_special_file() {
+    let (pipe, _writer) = std::io::pipe().unwrap();
+    let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&pipe));
+    assert_eq!(World::new(&[]).guard().check(path, Read).verdict, SpecialFile);
+}
+
 proptest! {
     #![proptest_config(seeded(30))]
 

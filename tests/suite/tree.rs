@@ -1,7 +1,7 @@
 //! Moves, deletes and listings.
 
 use rstest::rstest;
-use saferoot::{Action, Code, Status};
+use saferoot::{Action, Code, Guard, Status};
 
 use crate::support::{World, available, code, snapshot, verified};
 
@@ -54,6 +54,14 @@ fn folders() {
     assert_eq!(verified(guard.create_dir("a")).action(), Action::Unchanged);
     assert_eq!(guard.create_dir(".ssh").status(), Status::Refused);
     assert!(guard.create_dir("b/.env").is_verified() && world.path("b/.env").is_dir());
+}
+
+#[test]
+fn a_root_and_a_fifo_can_be_looked_at() {
+    let world = World::new(&["p|"]);
+    let guard = Guard::builder().environment(world.environment()).read_root(".").build().unwrap();
+    assert!(guard.info(".").is_ok() && guard.info("p").is_ok() && guard.list(".").is_ok());
+    assert_eq!(verified(guard.create_dir(".")).action(), Action::Unchanged);
 }
 
 #[test]
