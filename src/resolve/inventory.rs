@@ -112,3 +112,71 @@ impl Resolver {
         }
     }
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::fs;
+
+    use super::{Inventory, MOST_SCANNED, Path, Resolver};
+    use crate::Environment;
+
+    fn create(top: &Path, files: &[&str]) {
+        for file in files.iter().map(|name| top.join(name)) {
+            fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(&file, "")).unwrap();
+        }
+    }
+
+    fn inventory(top: &Path, projects: &[&str]) -> Inventory {
+        let environment = Environment::new(top).with_var("HOME", top.join("home"));
+        let projects: Vec<_> = projects.iter().map(|name| top.join(name)).collect();
+        Resolver::new(environment, None, Vec::new(), &[]).unwrap().inventory(&projects)
+    }
+
+    #[test]
+    fn protected_paths_are_listed_with_what_they_deny() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        create(&top, &["home/.netrc", "a/plain", "a/objects/.env", "a/.env/bin", "a/deep/dev", "b/sys/.env.test"]);
+        create(&top, &["a/deep/.git/config", "a/deep/.git/objects/.env", "a/deep/.git/info/.env", "unlisted/.env"]);
+        std::os::unix::fs::symlink("dev", top.join("a/deep/.envrc")).unwrap();
+        let found = inventory(&top, &["a", "a/deep/.git/info", "b"]);
+        let rows = found.paths.iter().filter_map(|(path, entry)| {
+            Some((path.strip_prefix(&top).ok()?.to_str()?, entry.unreadable.is_some(), entry.unwritable.is_some()))
+        });
+        let expected = [
+            ("a/deep/.envrc", true, false),
+            ("a/deep/.git/config", false, true),
+            ("a/deep/.git/info/.env", true, true),
+            ("a/deep/dev", true, false),
+            ("a/objects/.env", true, true),
+            ("b/sys/.env.test", true, false),
+            ("home/.netrc", true, true),
+        ];
+        assert_eq!(rows.collect::<Vec<_>>(), expected);
+        assert!(found.links.contains(&top.join("a/deep/.envrc")) && found.cut_at_depth.is_none());
+        assert!(found.paths[&Path::new("/etc").canonicalize().unwrap()].unwritable.is_some());
+    }
+
+    #[test]
+    fn a_link_is_followed_in_a_folder_that_only_the_scan_sees() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        create(&top, &["a/b/plain", "elsewhere/dev"]);
+        std::os::unix::fs::symlink("../../elsewhere/dev", top.join("a/b/.env")).unwrap();
+        assert!(inventory(&top, &["a"]).paths.contains_key(&top.join("elsewhere/dev")));
+    }
+
+    #[test]
+    fn the_scan_says_at_which_depth_it_met_its_bound() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        create(&top, &["a/many/below/.env", "file"]);
+        // With `many` and `below`, these make the bound exactly.
+        let add = |index: usize| fs::hard_link(top.join("file"), top.join(format!("a/many/{index}"))).unwrap();
+        (2..MOST_SCANNED).for_each(add);
+        let outcome = |found: Inventory| (found.cut_at_depth, found.paths.contains_key(&top.join("a/many/below/.env")));
+        assert_eq!(outcome(inventory(&top, &["a", "a/many"])), (None, true));
+        add(0);
+        assert_eq!(outcome(inventory(&top, &["a"])), (Some(2), false));
+    }
+}
