@@ -225,3 +225,39 @@ impl Walk {
         Located { dir, path, missing: absent.saturating_sub(1), stat, hops, obstacle }
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::{Follow, Obstacle, is_normal, locate, locate_in_one_call};
+
+    #[test]
+    fn a_normal_path_is_absolute_and_has_only_plain_names() {
+        assert!(is_normal("/a/.b/..c".as_ref()));
+        assert!(!["a", "/", "/a/", "/a//b", "/a/./b", "/a/.."].iter().any(|path| is_normal(path.as_ref())));
+    }
+
+    #[test]
+    fn one_call_serves_unless_a_link_or_an_error_needs_the_walk() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        std::fs::write(top.join("file"), "")
+            .and_then(|()| std::os::unix::fs::symlink("file", top.join("link")))
+            .unwrap();
+        let serves = |name: &str, follow| locate_in_one_call(&top.join(name), follow).is_some();
+        let has_openat2 = crate::sys::open_folder_without_links(&top).is_some();
+        let served = [serves("./file", Follow::All), serves("new", Follow::All), serves("link", Follow::Parents)];
+        assert_eq!(served, [has_openat2; 3]);
+        assert!(!serves("link", Follow::All));
+        let unusable = locate(&top.join("a".repeat(256)), Follow::All, true).unwrap();
+        assert!(matches!(unusable.obstacle, Some(Obstacle::Io(_))));
+    }
+
+    #[test]
+    fn a_finding_goes_out_of_date_with_its_entry() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let located = locate(file.path(), Follow::All, true).unwrap();
+        assert!(!located.is_out_of_date());
+        drop(file);
+        assert!(located.is_out_of_date());
+    }
+}

@@ -6,7 +6,7 @@ use saferoot::Access::{self, Read, Write};
 use saferoot::Verdict::{self, Allow, InvalidPath, OutsideRoot, Protected, SpecialFile};
 use saferoot::{Error, Guard};
 
-use crate::support::{World, seeded};
+use crate::support::{World, is_root, seeded};
 
 #[rstest]
 #[case::missing_parents(&[], Write, "a/b/c.txt", Allow)]
@@ -136,6 +136,27 @@ fn a_hard_link_deep_in_a_large_protected_folder_is_caught() {
 }
 
 #[test]
+fn a_late_hard_link_deep_in_a_large_protected_folder_is_caught() {
+    let world = World::new(&["plain: x", "twin => plain", "links/"]);
+    (0..50).for_each(|index| world.add(&[&format!("~/.aws/{index}/deep/key: x")]));
+    std::thread::sleep(std::time::Duration::from_millis(30));
+    let guard = world.guard();
+    assert_eq!(guard.check("twin", Read).verdict, Allow);
+    for index in 0..50 {
+        world.add(&[&format!("links/{index} => ~/.aws/{index}/deep/key")]);
+        assert_eq!(guard.check(format!("links/{index}"), Read).verdict, Protected);
+    }
+}
+
+#[rstest]
+#[case::known_account("~daemon/.netrc", Protected)]
+#[case::plain_name("~daemon/notes", Allow)]
+#[case::no_such_account("~no-such-account/.netrc", Allow)]
+fn the_home_of_another_account_is_guarded_too(#[case] path: &str, #[case] expected: Verdict) {
+    assert_eq!(World::new(&[]).guard().check(path, Read).verdict, expected);
+}
+
+#[test]
 fn policy_files_apply_from_above_from_roots_and_from_the_user() {
     let rule =
         |name: &str| format!("[[rule]]\nid = \"{name}\"\npaths = [\"{name}\"]\ndeny = [\"read\"]\nreason = \"No.\"");
@@ -160,6 +181,23 @@ fn policy_files_apply_from_above_from_roots_and_from_the_user() {
 fn an_unusable_policy_file_stops_everything(#[case] tree: &[&str], #[case] cause: &str) {
     let failure = Guard::builder().environment(World::new(tree).environment()).build().unwrap_err();
     assert!(failure.to_string().contains(cause), "{failure}");
+}
+
+#[test]
+fn a_policy_file_that_may_not_be_read_stops_everything_unless_its_folder_is_closed_too() {
+    let world = World::new(&["sub/protected-paths.toml: # none"]);
+    let build = || Guard::builder().environment(world.environment()).root("sub").build();
+    world.chmod("sub/protected-paths.toml", 0o000);
+    assert_eq!(build().is_ok(), is_root());
+    world.chmod("sub", 0o000);
+    let built = build();
+    world.chmod("sub", 0o700);
+    built.unwrap();
+}
+
+#[test]
+fn a_linked_virtualenv_can_be_listed_by_its_link() {
+    assert_eq!(World::new(&["venv/a: x", ".env -> venv"]).guard().list(".env").unwrap().len(), 1);
 }
 
 #[test]
