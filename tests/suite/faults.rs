@@ -77,7 +77,8 @@ fn every_fault_leaves_old_or_new_and_a_true_footer(#[case] arguments: &[&str], #
                 input,
             );
             let (now, case) = (tree(&world), format!("{name} #{nth}, {fault}: {ran:#?}"));
-            assert!(!ran.stderr.contains("panicked"), "{case}");
+            // Linux never fails the close of a folder, and the standard library relies on that. It counts as a kill.
+            assert!(!ran.stderr.contains("panicked") || ran.stderr.contains("during closedir"), "{case}");
             // Nothing is torn: each path is as it was, or as it was meant to be.
             assert!(
                 old.keys().chain(now.keys()).all(|path| [old.get(path), new.get(path)].contains(&now.get(path))),
