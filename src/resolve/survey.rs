@@ -71,10 +71,7 @@ impl Survey {
         let mut survey = surveyor.survey;
         let now = sys::nanoseconds(SystemTime::now());
         survey.unsettled = survey.fault.is_some()
-            || survey.witnesses.iter().filter_map(|witness| witness.stamp).any(|(_, changed)| {
-                let whole_seconds = changed % 1_000_000_000 == 0;
-                (now - changed).abs() < if whole_seconds { 2_000_000_000 } else { CLOCK_TICK_NANOS }
-            });
+            || survey.witnesses.iter().filter_map(|witness| witness.stamp).any(|(_, changed)| is_recent(changed, now));
         survey
     }
 
@@ -118,6 +115,12 @@ impl Survey {
         }
         deep.as_ref()?.1.get(&file.identity).cloned()
     }
+}
+
+/// Whether another change now could be given the same time. Some file systems count in steps of two seconds.
+fn is_recent(changed: i128, now: i128) -> bool {
+    let whole_seconds = changed % 1_000_000_000 == 0;
+    (now - changed).abs() < if whole_seconds { 2_000_000_000 } else { CLOCK_TICK_NANOS }
 }
 
 fn files_beneath(folders: &[Alias]) -> FxHashMap<Identity, PathBuf> {
@@ -240,5 +243,21 @@ impl Surveyor<'_> {
             self.survey.links.push(Alias { real: real.clone(), spelling: link.spelling.clone() });
         }
         Some((Alias { real: located.path, spelling: link.spelling }, located.stat?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case::within_a_tick(5_001, 5_020, true)]
+    #[case::a_tick_later(5_001, 5_021, false)]
+    #[case::clock_set_back(5_001, 4_990, true)]
+    #[case::far_in_the_future(9_001, 5_000, false)]
+    #[case::coarse_times(4_000, 5_999, true)]
+    #[case::coarse_times_a_step_later(4_000, 6_000, false)]
+    fn a_recent_time_proves_nothing(#[case] changed_ms: i128, #[case] now_ms: i128, #[case] expected: bool) {
+        assert_eq!(super::is_recent(changed_ms * 1_000_000, now_ms * 1_000_000), expected);
     }
 }
