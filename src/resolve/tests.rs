@@ -96,6 +96,42 @@ fn missing_parents_come_outermost_first() {
 }
 
 #[test]
+fn a_target_follows_what_is_made_and_removed_at_its_path() {
+    let folder = tempfile::tempdir().unwrap();
+    let top = folder.path().canonicalize().unwrap();
+    let planned = judged(&top, "a/link");
+    std::fs::create_dir(top.join("a")).and_then(|()| symlink("../b", top.join("a/link"))).unwrap();
+    let made = planned.refreshed().unwrap();
+    assert_eq!((made.holder(), made.link_text().unwrap().as_path()), (top.join("a").as_path(), Path::new("../b")));
+    assert!(made.stat().is_some() && made.vacated().stat().is_none());
+}
+
+#[test]
+fn a_new_parent_is_not_held_to_the_link_that_led_to_its_file() {
+    let folder = tempfile::tempdir().unwrap();
+    symlink("a/file", folder.path().join("link")).unwrap();
+    let parents = judged(folder.path(), "link").missing_parents();
+    assert_eq!(parents.iter().map(Target::is_still_reached).collect::<Vec<_>>(), [true]);
+}
+
+#[test]
+fn a_target_knows_whether_its_content_may_be_seen() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(["notes", ".env.local"].map(|name| judged(folder.path(), name).is_readable()), [true, false]);
+}
+
+#[test]
+fn only_absence_counts_as_a_change_by_another_process() {
+    let folder = tempfile::tempdir().unwrap();
+    let top = folder.path().canonicalize().unwrap();
+    let at = |path: &str| Target { path: top.join(path), ..judged(&top, "file") };
+    let too_long = "x".repeat(300);
+    assert!(at(&too_long).place().is_err());
+    assert_eq!(at("gone/file").open_parent().unwrap_err().code(), Code::Conflict);
+    assert_ne!(at(&format!("{too_long}/file")).open_parent().unwrap_err().code(), Code::Conflict);
+}
+
+#[test]
 fn staging_names_differ() {
     let names = [(); 2].map(|()| super::staging_name());
     assert!(names[0] != names[1] && super::target::is_staging_name(names[0].as_ref()));
