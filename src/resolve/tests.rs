@@ -6,7 +6,7 @@ use std::path::Path;
 use proptest::prelude::*;
 
 use super::locate::{Follow, locate};
-use super::{Expect, Resolver, Target};
+use super::{Expect, Resolver, Target, Visit};
 use crate::{Access, Code, Environment};
 
 fn path() -> impl Strategy<Value = String> {
@@ -129,6 +129,42 @@ fn only_absence_counts_as_a_change_by_another_process() {
     assert!(at(&too_long).place().is_err());
     assert_eq!(at("gone/file").open_parent().unwrap_err().code(), Code::Conflict);
     assert_ne!(at(&format!("{too_long}/file")).open_parent().unwrap_err().code(), Code::Conflict);
+}
+
+#[test]
+fn derived_targets_keep_nothing_of_the_entry_they_came_from() {
+    let folder = tempfile::tempdir().unwrap();
+    let top = folder.path().canonicalize().unwrap();
+    std::fs::write(top.join("file"), "").and_then(|()| symlink("file", top.join("link"))).unwrap();
+    let linked = Target { missing: 1, ..judged(&top, "link") };
+    let inner = linked.counterpart(&judged(&top, "from"), &judged(&top, "from/a/b"));
+    let staged = linked.staging_sibling();
+    assert_eq!((inner.path(), staged.path().parent()), (top.join("file/a/b").as_path(), Some(top.as_path())));
+    assert!(super::target::is_staging_name(staged.path().file_name().unwrap()));
+    for derived in [inner, staged] {
+        assert!(derived.stat().is_none() && derived.missing_parents().is_empty() && derived.is_still_reached());
+    }
+}
+
+#[test]
+fn a_walk_opens_no_secret_under_another_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let top = folder.path().canonicalize().unwrap();
+    for file in [".ssh/old/work/id", "project/a/b/conf", "project/a/b/plain"].map(|name| top.join(name)) {
+        std::fs::create_dir_all(file.parent().unwrap()).and_then(|()| std::fs::write(file, "")).unwrap();
+    }
+    symlink("conf", top.join("project/a/b/.env")).unwrap();
+    std::fs::hard_link(top.join(".ssh/old/work/id"), top.join("project/a/copy")).unwrap();
+    let resolver = Resolver::new(Environment::new(&top).with_var("HOME", &top), None, Vec::new(), &[]).unwrap();
+    let project = resolver.judge("project".as_ref(), Access::Read, Expect::Entry).unwrap();
+    let mut opened = Vec::new();
+    let unreadable = resolver.walk(&project, Access::Read, |entry, _| {
+        if entry.kind == crate::sys::Kind::File && resolver.open_entry(entry)?.is_some() {
+            opened.push(entry.path.clone());
+        }
+        Ok(Visit::Enter)
+    });
+    assert_eq!((unreadable.unwrap().len(), opened), (0, vec![top.join("project/a/b/plain")]));
 }
 
 #[test]

@@ -36,6 +36,8 @@ fn moves(#[case] tree: &[&str], #[case] from: &str, #[case] to: &str, #[case] ex
 #[case::tree(&["a/b/c: x", "a/.env.local: x", "a/l -> ../../outside", "../outside/kept: x"], "a", Status::Verified)]
 #[case::holds_a_secret(&["a/b: x", "a/z/.env: x"], "a", Status::Refused)]
 #[case::holds_a_linked_secret(&["a/dev: x", ".env -> a/dev"], "a", Status::Refused)]
+#[case::holds_a_hard_link_to_a_key(&["~/.ssh/old/work/id: x", "a/b/copy => ~/.ssh/old/work/id"], "a", Status::Refused)]
+#[case::holds_a_link_above_settings(&["conf/settings.json: x", "a/b/.claude -> ../../conf"], "a", Status::Refused)]
 #[case::the_root(&["a: x"], ".", Status::Refused)]
 fn deletes(#[case] tree: &[&str], #[case] path: &str, #[case] expected: Status) {
     let world = World::new(tree);
@@ -43,6 +45,14 @@ fn deletes(#[case] tree: &[&str], #[case] path: &str, #[case] expected: Status) 
     assert_eq!(world.guard().remove_all(path).status(), expected);
     assert_eq!(world.snapshot(), if expected == Status::Verified { Default::default() } else { before });
     assert_eq!(snapshot(&world.path("../outside")), outside);
+}
+
+#[rstest]
+#[case("a/b/notes: x", false)]
+#[case("a/b/.env.local: x", true)]
+fn a_delete_says_when_it_took_unseen_content(#[case] entry: &str, #[case] noted: bool) {
+    let receipt = verified(World::new(&[entry]).guard().remove_all("a"));
+    assert_eq!(receipt.notes().iter().any(|note| note.contains("unseen")), noted, "{receipt}");
 }
 
 #[test]
