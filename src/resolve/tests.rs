@@ -127,6 +127,7 @@ fn only_absence_counts_as_a_change_by_another_process() {
     let at = |path: &str| Target { path: top.join(path), ..judged(&top, "file") };
     let too_long = "x".repeat(300);
     assert!(at(&too_long).place().is_err());
+    assert!(Target { shortcut: false, ..at("file") }.open_parent().is_ok());
     assert_eq!(at("gone/file").open_parent().unwrap_err().code(), Code::Conflict);
     assert_ne!(at(&format!("{too_long}/file")).open_parent().unwrap_err().code(), Code::Conflict);
 }
@@ -150,11 +151,13 @@ fn derived_targets_keep_nothing_of_the_entry_they_came_from() {
 fn a_walk_opens_no_secret_under_another_name() {
     let folder = tempfile::tempdir().unwrap();
     let top = folder.path().canonicalize().unwrap();
-    for file in [".ssh/old/work/id", "project/a/b/conf", "project/a/b/plain"].map(|name| top.join(name)) {
+    // Deeper than a survey lists at first.
+    let key = format!(".ssh/{}id", "d/".repeat(40));
+    for file in [&key, "project/a/b/conf", "project/a/b/plain"].map(|name| top.join(name)) {
         std::fs::create_dir_all(file.parent().unwrap()).and_then(|()| std::fs::write(file, "")).unwrap();
     }
     symlink("conf", top.join("project/a/b/.env")).unwrap();
-    std::fs::hard_link(top.join(".ssh/old/work/id"), top.join("project/a/copy")).unwrap();
+    std::fs::hard_link(top.join(key), top.join("project/a/copy")).unwrap();
     let resolver = Resolver::new(Environment::new(&top).with_var("HOME", &top), None, Vec::new(), &[]).unwrap();
     let project = resolver.judge("project".as_ref(), Access::Read, Expect::Entry).unwrap();
     let mut opened = Vec::new();

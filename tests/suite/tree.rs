@@ -36,7 +36,6 @@ fn moves(#[case] tree: &[&str], #[case] from: &str, #[case] to: &str, #[case] ex
 #[case::tree(&["a/b/c: x", "a/.env.local: x", "a/l -> ../../outside", "../outside/kept: x"], "a", Status::Verified)]
 #[case::holds_a_secret(&["a/b: x", "a/z/.env: x"], "a", Status::Refused)]
 #[case::holds_a_linked_secret(&["a/dev: x", ".env -> a/dev"], "a", Status::Refused)]
-#[case::holds_a_hard_link_to_a_key(&["~/.ssh/old/work/id: x", "a/b/copy => ~/.ssh/old/work/id"], "a", Status::Refused)]
 #[case::holds_a_link_above_settings(&["conf/settings.json: x", "a/b/.claude -> ../../conf"], "a", Status::Refused)]
 #[case::the_root(&["a: x"], ".", Status::Refused)]
 fn deletes(#[case] tree: &[&str], #[case] path: &str, #[case] expected: Status) {
@@ -45,6 +44,13 @@ fn deletes(#[case] tree: &[&str], #[case] path: &str, #[case] expected: Status) 
     assert_eq!(world.guard().remove_all(path).status(), expected);
     assert_eq!(world.snapshot(), if expected == Status::Verified { Default::default() } else { before });
     assert_eq!(snapshot(&world.path("../outside")), outside);
+}
+
+#[test]
+fn a_delete_stops_at_a_hard_link_to_a_deeply_buried_key() {
+    let key = format!("~/.ssh/{}id", "d/".repeat(40));
+    let world = World::new(&[&format!("{key}: x"), &format!("a/b/copy => {key}")]);
+    assert_eq!(world.guard().remove_all("a").status(), Status::Refused);
 }
 
 #[rstest]
