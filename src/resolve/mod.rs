@@ -254,6 +254,8 @@ impl Resolver {
         loop {
             let located = locate(&absolute, expect.follow(), self.shortcut)
                 .map_err(|error| invalid(format!("it cannot be resolved: {error}")))?;
+            // Unpinned, a file that is saved often could lose its inode during every look.
+            let _pinned = (looks > 1).then(|| sys::pin(&located.dir, leaf(&located.path)));
             let objection = self.objection(asked, &absolute, &located, access, expect);
             let is_folder = names_folder(asked, &located, expect);
             let readable = access == Access::Read

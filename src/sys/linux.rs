@@ -30,6 +30,11 @@ pub(crate) fn open_file_without_links(path: &Path) -> Option<File> {
     open_without_links(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)
 }
 
+/// Keeps an entry's inode from being reused. The handle can read nothing, and closing it drops no lock.
+pub(crate) fn pin(dir: &Dir, name: &OsStr) -> Option<File> {
+    rustix::fs::openat(dir, name, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty()).ok().map(File::from)
+}
+
 /// A file with no name, which a crash cannot leave behind.
 pub(crate) fn create_unnamed(dir: &Dir, mode: u32) -> Option<File> {
     // Naming it later needs procfs on older kernels.

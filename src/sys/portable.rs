@@ -15,6 +15,10 @@ pub(crate) fn open_file_without_links(_path: &Path) -> Option<File> {
     None
 }
 
+pub(crate) fn pin(_dir: &Dir, _name: &OsStr) -> Option<File> {
+    None
+}
+
 pub(crate) fn create_unnamed(_dir: &Dir, _mode: u32) -> Option<File> {
     None
 }

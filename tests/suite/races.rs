@@ -110,7 +110,7 @@ fn a_reused_inode_is_not_taken_for_a_hard_link() {
             done.store(true, Ordering::Relaxed);
         });
         let reads = std::iter::repeat_with(|| guard.read("a")).take_while(|_| !done.load(Ordering::Relaxed));
-        reads.filter(Result::is_err).count()
+        reads.filter_map(Result::err).map(|error| error.to_string()).collect::<Vec<_>>()
     });
-    assert_eq!(refusals, 0);
+    assert!(refusals.is_empty(), "{refusals:#?}");
 }
