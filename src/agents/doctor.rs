@@ -69,7 +69,7 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Vec<Finding> {
                 ),
             );
         }
-        let files: String = guard.resolver.policy.files.iter().map(|file| format!(", {}", utf8(file))).collect();
+        let files: String = guard.resolver.policy().files.iter().map(|file| format!(", {}", utf8(file))).collect();
         report.add(Health::Ok, "policy", format!("{} rules from: built in{files}", guard.rules().len()));
         report.check("journal", |report| {
             guard.log(&LogFilter::new().limit(1))?;

@@ -106,7 +106,7 @@ fn judge_names(guard: &Guard, payload: &Payload, intent: &Intent) -> Result<Valu
     };
     let mut decisions = paths
         .iter()
-        .flat_map(|path| accesses.iter().map(move |&access| guard.resolver.decide_by_name(path, false, access)));
+        .flat_map(|path| accesses.iter().map(move |&access| guard.resolver.check_name(path, false, access)));
     Ok(match decisions.find(|decision| !decision.is_allowed()) {
         None => json!({"args": payload.tool_input, "filter": matches!(intent, Intent::Search { .. })}),
         Some(decision) if accesses == [Access::Read] => failure(refuse_read(guard, decision)),
@@ -158,7 +158,7 @@ fn confined(guard: &Guard, text: &str) -> Result<String, Failure> {
         return Err(Failure::new(Code::Config, "the safe roots in force have no folder in common"));
     }
     words.extend(folders.iter().flatten().map(|folder| format!("--root={}", utf8(folder))));
-    words.extend(guard.resolver.policy.named_files.iter().map(|file| format!("--policy={}", utf8(file))));
+    words.extend(guard.resolver.policy().named_files.iter().map(|file| format!("--policy={}", utf8(file))));
     words.extend(guard.session.iter().map(|session| format!("--session={session}")));
     words.extend(["run", "--yolo", "--report-folder", "--", text].map(str::to_owned));
     Ok(format!(

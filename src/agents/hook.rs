@@ -138,7 +138,7 @@ pub(super) fn footers(receipts: &[Receipt]) -> String {
 
 fn before(agent: Agent, guard: &Guard, payload: &Payload, intent: Intent) -> Result<Answer, Failure> {
     let unreadable = |path: &String, expect| {
-        Some(guard.resolver.decide(Path::new(path), Access::Read, expect)).filter(|decision| !decision.is_allowed())
+        Some(guard.resolver.check(Path::new(path), Access::Read, expect)).filter(|decision| !decision.is_allowed())
     };
     let refusal = match &intent {
         Intent::Read(paths) if payload.tool_name.as_deref() == Some("read_many_files") => {
@@ -177,7 +177,7 @@ fn aimed_at_secrets(guard: &Guard, path: &str, glob: &str) -> Option<String> {
         .unwrap_or((glob, "", ""));
     let names = choices.split(',').map(|choice| format!("{before}{choice}{after}").replace("**/", "").replace('*', ""));
     let named = names
-        .map(|name| guard.resolver.decide_by_name(&Path::new(path).join(name), false, Access::Read))
+        .map(|name| guard.resolver.check_name(&Path::new(path).join(name), false, Access::Read))
         .find(|decision| !decision.is_allowed())?;
     let is_aimed =
         !glob.contains('*') || guard.search(path, &Search::names(glob).limit(1)).is_ok_and(|found| found.protected > 0);

@@ -62,7 +62,7 @@ impl<'a> Paths<'a> {
                 file.arrivals.iter().filter(|_| is_folder).flat_map(|source| self.meanings(command, source)).collect();
             let effect = if is_folder { Effect::MakeFolder } else { file.effect };
             // A key is no list of variables, and the shell's complaint would print it.
-            if command.feeds_environment && !self.resolver.decide(&path, Access::Read, Expect::File).locked {
+            if command.feeds_environment && !self.resolver.check(&path, Access::Read, Expect::File).locked {
                 continue;
             }
             self.judge(&path, effect, is_here, file, found);
@@ -82,7 +82,7 @@ impl<'a> Paths<'a> {
         let start = command.cwd.as_deref().filter(|_| word.unknown_at != Some(0)).unwrap_or(Path::new(SOMEWHERE));
         // Programs often expand a `~` that the shell left alone.
         let path = if word.text.starts_with("~/") {
-            self.resolver.environment.absolute(word.text.as_ref())
+            self.resolver.environment().absolute(word.text.as_ref())
         } else {
             start.join(&word.text)
         };
@@ -116,7 +116,7 @@ impl<'a> Paths<'a> {
                 .take(MOST_PATHS + 1)
                 .collect();
         }
-        found.retain(|path| crate::sys::peek(path).is_ok());
+        found.retain(|path| crate::sys::ambient_lstat(path).is_ok());
         found
     }
 
@@ -135,19 +135,18 @@ impl<'a> Paths<'a> {
             Effect::Remove => (Access::Write, Expect::Entry),
         };
         let on_disk = is_here
-            .then(|| self.resolver.decide(path, access, expect))
+            .then(|| self.resolver.check(path, access, expect))
             .filter(|decision| decision.verdict != Verdict::InvalidPath);
-        let decision =
-            on_disk.unwrap_or_else(|| self.resolver.decide_by_name(path, effect == Effect::MakeFolder, access));
+        let decision = on_disk.unwrap_or_else(|| self.resolver.check_name(path, effect == Effect::MakeFolder, access));
         let resolved = decision.resolved.as_ref().map_or(path, |resolved| resolved.as_std_path());
-        let beneath = (effect == Effect::Remove).then(|| self.resolver.decide_beneath(resolved, is_here)).flatten();
+        let beneath = (effect == Effect::Remove).then(|| self.resolver.check_beneath(resolved, is_here)).flatten();
         for refusal in [&decision].into_iter().chain(&beneath).filter(|decision| decision.verdict == Verdict::Protected)
         {
             report(refusal, file, found);
         }
         if access == Access::Write {
             self.writes_unseen |=
-                self.resolver.policy.denial_of(resolved, effect == Effect::MakeFolder, Access::Read).is_some();
+                self.resolver.policy().denial_of(resolved, effect == Effect::MakeFolder, Access::Read).is_some();
             if is_here && let Some(outside) = self.outside(resolved, &file.word) {
                 found.add_detailed(
                     Level::Outside,
@@ -159,13 +158,13 @@ impl<'a> Paths<'a> {
     }
 
     fn outside(&self, resolved: &Path, word: &Word) -> Option<Decision> {
-        let outside = self.resolver.decide_roots(resolved, Access::Write)?;
-        let scratch = [Some(PathBuf::from("/tmp")), self.resolver.environment.path("TMPDIR")];
+        let outside = self.resolver.check_roots(resolved, Access::Write)?;
+        let scratch = [Some(PathBuf::from("/tmp")), self.resolver.environment().path("TMPDIR")];
         let mut scratch = scratch.into_iter().flatten().map(|folder| self.resolver.resolved(&folder, Follow::All));
         // An unknown part could lead into a root, unless what is known has passed them all by.
         let may_lead_inside = word.unknown_at.is_some_and(|at| {
             let known = resolved.ancestors().nth(word.text[at..].matches('/').count() + 1).unwrap_or(Path::new("/"));
-            let mut roots = self.resolver.roots.iter().flat_map(|roots| &roots.exact);
+            let mut roots = self.resolver.roots().iter().flat_map(|roots| &roots.exact);
             roots.any(|root| root.starts_with(known))
         });
         (!may_lead_inside && !is_stream(resolved) && !scratch.any(|folder| resolved.starts_with(folder)))

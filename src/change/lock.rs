@@ -36,7 +36,9 @@ pub(crate) fn judge_locked<T>(
             locks => locks.ok(),
         };
         judged = judge()?;
-        if let Some(locks) = locks.filter(|locks| targets(&judged).iter().all(|target| locks.covers(target.holder()))) {
+        if let Some(locks) =
+            locks.filter(|locks| targets(&judged).iter().all(|target| locks.covers(target.existing_ancestor())))
+        {
             return Ok((judged, locks));
         }
     }
@@ -50,13 +52,14 @@ pub(crate) fn judge_one_locked(judge: impl Fn() -> Result<Target, Error>) -> Res
 
 impl Locks {
     fn take(targets: &[&Target]) -> Result<Self, Failure> {
-        let holders: BTreeMap<&Path, &Target> = targets.iter().map(|&target| (target.holder(), target)).collect();
+        let holders: BTreeMap<&Path, &Target> =
+            targets.iter().map(|&target| (target.existing_ancestor(), target)).collect();
         let mut locks = Self::default();
         // Everyone locks in order of identity, so no two writers wait for each other.
         let mut handles = BTreeMap::new();
         for (folder, target) in holders {
             locks.folders.push(folder.to_owned());
-            match sys::open_for_sync(&target.open_holder()?) {
+            match sys::open_for_sync(&target.open_existing_ancestor()?) {
                 Ok(handle) => drop(handles.insert(Stat::of_file(&handle).at(target.asked())?.identity, handle)),
                 Err(error)
                     if matches!(

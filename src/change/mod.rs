@@ -19,7 +19,7 @@ use cap_std::fs::Dir;
 
 pub(crate) use self::lock::{Locks, judge_locked, judge_one_locked};
 pub(crate) use self::plan::Plan;
-pub(crate) use self::put::{Content, Looks, Put, require_writable};
+pub(crate) use self::put::{Content, Metadata, Put, require_writable};
 pub(crate) use self::stage::Fingerprint;
 use crate::error::{Code, Failure};
 use crate::resolve::Target;
@@ -105,8 +105,8 @@ impl<'a> Step<'a> {
             (Kind::Folder, _) => Op::Folder { mode: Some(before.mode) },
             (Kind::Link, Some(text)) => Op::Link(sys::path_from_bytes(text).into_owned()),
             (Kind::File, Some(bytes)) => {
-                let looks = Looks { mode: Some(before.mode), owner: Some(before.owner), ..Looks::default() };
-                Put::op(Content::Bytes(bytes.into()), looks)
+                let metadata = Metadata { mode: Some(before.mode), owner: Some(before.owner), ..Metadata::default() };
+                Put::op(Content::Bytes(bytes.into()), metadata)
             }
             _ => return Err(Failure::new(Code::Partial, "the old content is not at hand")),
         };

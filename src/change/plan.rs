@@ -121,7 +121,7 @@ impl<'a> Plan<'a> {
             let mut notes = Vec::new();
             if let Err(failure) = step.apply(is_locked, &mut notes) {
                 let failure = failure.at(step.target.asked());
-                return self.retreat(index, &failure);
+                return self.roll_back(index, &failure);
             }
             notes.into_iter().for_each(|note| self.receipts[step.receipt].note(note));
         }
@@ -178,7 +178,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Rolls back after step `failed`, as far as can be. Returns whether anything stays changed.
-    fn retreat(&mut self, failed: usize, failure: &Failure) -> bool {
+    fn roll_back(&mut self, failed: usize, failure: &Failure) -> bool {
         let mut standing = failed;
         if self.steps[..failed].iter().all(Step::can_roll_back) {
             while standing > 0 && self.steps[standing - 1].roll_back().is_ok() {

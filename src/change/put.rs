@@ -46,7 +46,7 @@ impl<'a> Content<'a> {
 
 /// The metadata that a file is to have.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Looks {
+pub(crate) struct Metadata {
     /// Takes owner, mode and extended attributes from this file, by default from the one replaced.
     pub(crate) like: Option<Target>,
     pub(crate) mode: Option<u32>,
@@ -58,7 +58,7 @@ pub(crate) struct Looks {
 
 pub(crate) struct Put<'a> {
     pub(super) content: Content<'a>,
-    looks: Looks,
+    metadata: Metadata,
     staged: Option<Staged>,
     in_place: bool,
     is_durable: bool,
@@ -74,7 +74,7 @@ fn is_mounted(target: &Target) -> Result<bool, Failure> {
 fn create(target: &Target, in_place: bool) -> Result<Staged, Failure> {
     // An ordinary new file gets its mode from the umask and the folder's default ACL.
     let mode = if target.stat().is_none() && target.is_readable() { 0o666 } else { PRIVATE };
-    Ok(if in_place { Staged::scratch()? } else { Staged::create(&target.open_holder()?, mode)? })
+    Ok(if in_place { Staged::scratch()? } else { Staged::create(&target.open_existing_ancestor()?, mode)? })
 }
 
 /// Fails as writing into the file would, since a rename would replace it regardless.
@@ -88,10 +88,10 @@ pub(crate) fn require_writable(target: &Target) -> Result<(), Failure> {
 }
 
 impl<'a> Put<'a> {
-    pub(crate) fn op(content: Content<'a>, looks: Looks) -> super::Op<'a> {
+    pub(crate) fn op(content: Content<'a>, metadata: Metadata) -> super::Op<'a> {
         super::Op::Put(Box::new(Self {
             content,
-            looks,
+            metadata,
             staged: None,
             in_place: false,
             is_durable: false,
@@ -100,7 +100,7 @@ impl<'a> Put<'a> {
     }
 
     pub(crate) fn bytes(bytes: impl Into<Cow<'a, [u8]>>) -> super::Op<'a> {
-        Self::op(Content::Bytes(bytes.into()), Looks::default())
+        Self::op(Content::Bytes(bytes.into()), Metadata::default())
     }
 
     pub(crate) fn fingerprint(&self) -> Option<Fingerprint> {
@@ -135,7 +135,7 @@ impl<'a> Put<'a> {
         };
         let mode = match target.stat().filter(|_| self.in_place) {
             Some(stat) => stat.mode,
-            None => self.dress(&staged.file, target, notes)?,
+            None => self.apply_metadata(&staged.file, target, notes)?,
         };
         (self.staged, self.intended) = (Some(staged), Some((fingerprint, mode)));
         Ok(())
@@ -151,18 +151,18 @@ impl<'a> Put<'a> {
     }
 
     /// Carries over owner, attributes and mode. Returns the mode.
-    fn dress(&self, file: &File, target: &Target, notes: &mut Vec<String>) -> Result<u32, Failure> {
-        let model = self.looks.like.as_ref().unwrap_or(target);
+    fn apply_metadata(&self, file: &File, target: &Target, notes: &mut Vec<String>) -> Result<u32, Failure> {
+        let model = self.metadata.like.as_ref().unwrap_or(target);
         let fresh = Stat::of_file(file)?;
-        let owner = self.looks.owner.or(model.stat().map(|stat| stat.owner));
+        let owner = self.metadata.owner.or(model.stat().map(|stat| stat.owner));
         if let Some(owner) = owner.filter(|&owner| owner != fresh.owner)
             && sys::set_owner(file, owner).is_err()
         {
             notes.push(format!("owner not kept: it was {}:{}", owner.0, owner.1));
         }
         let mut mode = fresh.mode;
-        let inherited = || model.stat().map(|_| sys::attributes(&model.open(false).map_err(io::Error::other)?));
-        let attributes = self.looks.attributes.clone().map(Ok).or_else(inherited);
+        let inherited = || model.stat().map(|_| sys::attributes(&model.open().map_err(io::Error::other)?));
+        let attributes = self.metadata.attributes.clone().map(Ok).or_else(inherited);
         if attributes
             .is_some_and(|attributes| attributes.and_then(|attributes| sys::set_attributes(file, &attributes)).is_err())
         {
@@ -170,11 +170,11 @@ impl<'a> Put<'a> {
         }
         if let Some(stat) = model.stat() {
             mode = stat.mode & !SET_ID;
-            if mode != stat.mode && self.looks.mode.is_none() {
+            if mode != stat.mode && self.metadata.mode.is_none() {
                 notes.push("set-id bits cleared, since the content changed".to_owned());
             }
         }
-        mode = match (self.looks.mode, self.looks.executable) {
+        mode = match (self.metadata.mode, self.metadata.executable) {
             (Some(exact), _) => exact,
             (None, Some(true)) => mode | (mode & 0o444) >> 2,
             (None, Some(false)) => mode & !0o111,
@@ -203,7 +203,7 @@ impl<'a> Put<'a> {
             return write_in_place(target, &staged);
         }
         staged.publish(&place, is_locked)?;
-        if let Some(others) = place.stat.map(|stat| stat.names.saturating_sub(1)).filter(|&others| others > 0) {
+        if let Some(others) = place.stat.map(|stat| stat.link_count.saturating_sub(1)).filter(|&others| others > 0) {
             notes.push(format!(
                 "hard link detached: the old content stays under {}",
                 crate::text::counted(others as usize, "other name")
@@ -215,8 +215,8 @@ impl<'a> Put<'a> {
 
 fn write_in_place(target: &Target, new: &Staged) -> Result<(), Failure> {
     let mut old = Staged::scratch()?;
-    io::copy(&mut target.open(false)?, &mut old.file)?;
-    let mut file = target.open(true)?;
+    io::copy(&mut target.open()?, &mut old.file)?;
+    let mut file = target.open_to_write()?;
     let mut fill = |from: &Staged| -> io::Result<()> {
         file.rewind()?;
         let len = io::copy(&mut from.rewound()?, &mut file)?;

@@ -5,7 +5,7 @@
 
 use std::io::Read;
 
-use super::put::{Content, Looks, Put};
+use super::put::{Content, Metadata, Put};
 use super::{Op, Step, verify};
 use crate::error::{Code, Failure};
 use crate::resolve::Target;
@@ -62,8 +62,11 @@ fn copy<'a>(
                 .at(original.path()));
             }
             Kind::File => {
-                let content = Content::Stream(Box::new(move || Ok(Box::new(original.open(false)?) as Box<dyn Read>)));
-                Put::op(content, Looks { like: Some(original.clone()), mode: Some(stat.mode), ..Looks::default() })
+                let content = Content::Stream(Box::new(move || Ok(Box::new(original.open()?) as Box<dyn Read>)));
+                Put::op(
+                    content,
+                    Metadata { like: Some(original.clone()), mode: Some(stat.mode), ..Metadata::default() },
+                )
             }
         };
         let mut step = Step::new(staging.counterpart(from, original), op, 0);
@@ -77,7 +80,7 @@ fn copy<'a>(
         let (stat, copy) = (original.existing()?, staging.counterpart(from, original));
         let handle = match stat.kind {
             Kind::Folder => sys::open_for_sync(&copy.open_as_folder()?)?,
-            Kind::File => copy.place().and_then(|place| Ok(sys::open_entry(&place.dir, place.name, false)?))?,
+            Kind::File => copy.place().and_then(|place| Ok(sys::open_entry(&place.dir, place.name)?))?,
             _ => continue,
         };
         if stat.kind == Kind::Folder

@@ -50,7 +50,7 @@ fn read_back(step: &Step<'_>) -> Result<(), Failure> {
 }
 
 fn compare(place: &Place<'_>, target: &Target, content: &Content<'_>, intended: &Fingerprint) -> Result<(), Failure> {
-    let file = sys::open_entry(&place.dir, place.name, false)?;
+    let file = sys::open_entry(&place.dir, place.name)?;
     let reported = Stat::of_file(&file)?.len;
     let mut file = file.take(intended.len + 1);
     let same = match content {

@@ -7,15 +7,20 @@ use super::{Level, Plan, site};
 use crate::guard::Guard;
 use crate::journal::Row;
 use crate::policy::roots::listed;
-use crate::resolve::Inventory;
+use crate::resolve::ProtectedPaths;
 use crate::sys::{Kind, Watcher};
 use crate::text::{one_line, utf8};
 
 const MOST_NAMED_MASKS: usize = 8;
 
 /// The kernel can only cover names that exist, so new ones are found by looking again.
-pub(super) fn report_protected_changes(guard: &Guard, plan: &Plan, before: &Inventory, tell: &mut dyn FnMut(&str)) {
-    let after = guard.resolver.inventory(&site::projects(guard));
+pub(super) fn report_protected_changes(
+    guard: &Guard,
+    plan: &Plan,
+    before: &ProtectedPaths,
+    tell: &mut dyn FnMut(&str),
+) {
+    let after = guard.resolver.protected_paths(&site::projects(guard));
     let is_masked = |path: &PathBuf| {
         plan.hidden.iter().map(|(mask, _)| mask).chain(&plan.read_only).any(|mask| path.starts_with(mask))
     };
@@ -32,7 +37,7 @@ pub(super) fn report_protected_changes(guard: &Guard, plan: &Plan, before: &Inve
     let departures = before
         .paths
         .iter()
-        .filter(|(path, _)| crate::sys::peek(path).is_err())
+        .filter(|(path, _)| crate::sys::ambient_lstat(path).is_err())
         .map(|(path, then)| (path, then, "removed"));
     let mut reported: Vec<&PathBuf> = Vec::new();
     for (path, found, verb) in arrivals.chain(departures).filter(|(path, ..)| is_watched(path)) {
@@ -42,7 +47,7 @@ pub(super) fn report_protected_changes(guard: &Guard, plan: &Plan, before: &Inve
             continue;
         };
         reported.push(path);
-        let (path, rule) = (utf8(path).into_string(), &guard.resolver.policy.rule(hit).id);
+        let (path, rule) = (utf8(path).into_string(), &guard.resolver.policy().rule(hit).id);
         let message = format!(
             "PROTECTED NAME {verb} during the command: {} (rule {rule}). Look at it before trusting it.",
             one_line(&path)

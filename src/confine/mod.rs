@@ -91,7 +91,7 @@ impl Invocation {
     }
 
     pub(crate) fn plan(&self, guard: &Guard) -> Result<Plan, Failure> {
-        Ok(Plan::new(self.level, &site::survey(guard, self, false)?, &guard.resolver.policy))
+        Ok(Plan::new(self.level, &site::survey(guard, self, false)?, guard.resolver.policy()))
     }
 
     /// Runs the command and returns its status. `record` is called while the kernel is set up, since
@@ -107,7 +107,7 @@ impl Invocation {
             return platform::run_unconfined(self.command());
         }
         let site = site::survey(guard, self, true)?;
-        let plan = Plan::new(self.level, &site, &guard.resolver.policy);
+        let plan = Plan::new(self.level, &site, guard.resolver.policy());
         plan.scan_warning().iter().for_each(|warning| tell(warning));
         let mut temp = private_folder()?;
         let git_configs = aftermath::GitConfigs::watch(&plan, &self.words);
@@ -153,7 +153,7 @@ fn private_folder() -> Result<tempfile::TempDir, Failure> {
 
 /// The command wrote the report, so it is passed on only if it is a plain file that names a folder.
 fn report_folder(temp: &Path) -> io::Result<()> {
-    let text = io::read_to_string(sys::open_entry(&sys::open_root(temp)?, FOLDER_REPORT.as_ref(), false)?.take(4097))?;
+    let text = io::read_to_string(sys::open_entry(&sys::open_root(temp)?, FOLDER_REPORT.as_ref())?.take(4097))?;
     let folder = text.strip_suffix('\n').filter(|folder| Path::new(folder).is_dir()).unwrap_or_default();
     std::fs::File::options().write(true).open("/dev/fd/3")?.write_all(folder.as_bytes())
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Level;
 use crate::policy::{Hit, Policy};
-use crate::resolve::{Inventory, MOST_SCANNED};
+use crate::resolve::{MOST_SCANNED, ProtectedPaths};
 use crate::sys::Kind;
 use crate::text::{one_line, utf8};
 
@@ -23,7 +23,7 @@ pub(super) struct Site {
     pub(super) powerful_sockets: Vec<PathBuf>,
     /// Paths that the command needs to see, should they lie in `/tmp`.
     pub(super) needed: Vec<PathBuf>,
-    pub(super) inventory: Inventory,
+    pub(super) inventory: ProtectedPaths,
     /// Hidden folders that hold something readable, and so are hidden entry by entry.
     pub(super) partly_readable: Vec<PathBuf>,
     /// The protected paths that the user lets commands read, and write.

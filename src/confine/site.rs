@@ -1,4 +1,4 @@
-//! Looks at the machine, to learn what a plan needs.
+//! Metadata at the machine, to learn what a plan needs.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use crate::decision::Access;
 use crate::error::Failure;
 use crate::guard::{Guard, compile_glob};
 use crate::policy::roots;
-use crate::resolve::Inventory;
+use crate::resolve::ProtectedPaths;
 use crate::sys::Kind;
 
 /// Download caches: the tools that use one, the variable that moves it, where it is by default, and
@@ -45,7 +45,7 @@ pub(super) fn projects(guard: &Guard) -> Vec<PathBuf> {
 /// A missing root or cache cannot be granted, and the command could not make it. With `prepares`
 /// they are made: every root, and the caches of the tools that the command names.
 pub(super) fn survey(guard: &Guard, invocation: &Invocation, prepares: bool) -> Result<Site, Failure> {
-    let (environment, grants) = (guard.environment(), &guard.resolver.policy.run);
+    let (environment, grants) = (guard.environment(), &guard.resolver.policy().run);
     let roots = roots::common(guard.roots(), Access::Write);
     let named = |tools: &str| {
         invocation
@@ -76,8 +76,11 @@ pub(super) fn survey(guard: &Guard, invocation: &Invocation, prepares: bool) -> 
         None => text.starts_with(['/', '~']).then(|| environment.absolute(text.as_ref())),
     };
     let caches = CACHES.iter().map(|(_, variable, default, inner)| cache(variable, default, inner));
-    let inventory =
-        if invocation.level == Level::None { Inventory::default() } else { guard.resolver.inventory(&projects(guard)) };
+    let inventory = if invocation.level == Level::None {
+        ProtectedPaths::default()
+    } else {
+        guard.resolver.protected_paths(&projects(guard))
+    };
     let program = invocation.words.first().map(PathBuf::from).filter(|program| program.is_absolute());
     let path_in_tmp = environment.paths("PATH").into_iter().filter(|folder| folder.starts_with("/tmp"));
     Ok(Site {
@@ -96,8 +99,8 @@ pub(super) fn survey(guard: &Guard, invocation: &Invocation, prepares: bool) -> 
     })
 }
 
-fn partly_readable(guard: &Guard, inventory: &Inventory) -> Vec<PathBuf> {
-    let policy = &guard.resolver.policy;
+fn partly_readable(guard: &Guard, inventory: &ProtectedPaths) -> Vec<PathBuf> {
+    let policy = guard.resolver.policy();
     let has_exceptions = |path: &Path| {
         inventory.paths.get(path).is_some_and(|found| {
             found.stat.kind == Kind::Folder && found.unreadable.is_some_and(|hit| !policy.rule(hit).except.is_empty())
@@ -112,7 +115,7 @@ fn partly_readable(guard: &Guard, inventory: &Inventory) -> Vec<PathBuf> {
 }
 
 /// The protected paths that the user's patterns name. A relative pattern matches at any depth.
-fn granted(guard: &Guard, patterns: &[String], inventory: &Inventory) -> Result<Vec<PathBuf>, Failure> {
+fn granted(guard: &Guard, patterns: &[String], inventory: &ProtectedPaths) -> Result<Vec<PathBuf>, Failure> {
     let mut paths = Vec::new();
     for pattern in patterns.iter().filter(|pattern| !pattern.starts_with('$')) {
         if pattern.starts_with(['/', '~']) {

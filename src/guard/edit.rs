@@ -34,7 +34,7 @@ impl Guard {
 
     pub(crate) fn edit_expecting(&self, path: &Path, edits: &[Edit], sha256: Option<&str>) -> Receipt {
         let plan = || -> Result<Plan<'_>, Error> {
-            let (target, locks) = judge_one_locked(|| self.resolver.judge_both(path, Expect::File))?;
+            let (target, locks) = judge_one_locked(|| self.resolver.judge_read_and_write(path, Expect::File))?;
             require_sha256(&target, sha256)?;
             let old = read_whole(&target, MAX_EDIT_BYTES)?;
             require_writable(&target)?;

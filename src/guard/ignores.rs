@@ -21,7 +21,8 @@ impl<'a> Ignores<'a> {
     /// Loads the files of `top`, and of the folders above it in its repository.
     pub(super) fn new(resolver: &'a Resolver, top: &Path) -> Self {
         let mut ignores = Self { resolver, stack: Vec::new() };
-        let height = top.ancestors().position(|folder| crate::sys::peek(&folder.join(".git")).is_ok()).unwrap_or(0);
+        let height =
+            top.ancestors().position(|folder| crate::sys::ambient_lstat(&folder.join(".git")).is_ok()).unwrap_or(0);
         let folders: Vec<&Path> = top.ancestors().take(height + 1).collect();
         ignores.load(folders[height], ".git/info/exclude", 0);
         folders.iter().rev().for_each(|folder| ignores.load(folder, ".gitignore", 0));

@@ -90,21 +90,21 @@ impl Guard {
     /// # Ok::<(), saferoot::Failure>(())
     /// ```
     pub fn check(&self, path: impl AsRef<Path>, access: Access) -> Decision {
-        self.resolver.decide(path.as_ref(), access, Expect::File)
+        self.resolver.check(path.as_ref(), access, Expect::File)
     }
 
     /// The rules in force, built-in ones first.
     pub fn rules(&self) -> &[Rule] {
-        &self.resolver.policy.rules
+        &self.resolver.policy().rules
     }
 
     /// The limits in force. With none for an access, only the rules limit it.
     pub fn roots(&self) -> &[Roots] {
-        &self.resolver.roots
+        self.resolver.roots()
     }
 
     pub(crate) fn environment(&self) -> &Environment {
-        &self.resolver.environment
+        self.resolver.environment()
     }
 
     /// Carries out a plan: stage, save what it replaces, apply, read back, record.

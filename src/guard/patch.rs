@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Guard;
 use super::rehearsal::{Ends, Slot, Version, leaving, play, taken};
-use crate::change::{Content, Locks, Looks, Op, Plan, Put, judge_locked, require_writable};
+use crate::change::{Content, Locks, Metadata, Op, Plan, Put, judge_locked, require_writable};
 use crate::decision::Access;
 use crate::error::{At, Code, Error, Failure};
 use crate::receipt::{Action, Receipt};
@@ -96,7 +96,7 @@ impl Guard {
             let source = section.from.as_deref().map(|from| match (&section.to, &section.hunks[..]) {
                 (None, []) => self.resolver.judge(from, Access::Write, expect),
                 _ if section.copies => self.resolver.judge(from, Access::Read, expect),
-                _ => self.resolver.judge_both(from, expect),
+                _ => self.resolver.judge_read_and_write(from, expect),
             });
             ends.push([source.transpose()?, None]);
         }
@@ -165,8 +165,8 @@ impl Guard {
             let origin = new.origin.as_ref().and_then(|origin| slots.get(origin));
             arrivals.extend(self.describe(slot, new, origin, &emptied)?.map(|described| (path.clone(), described)));
         }
-        for (path, (mut receipt, looks)) in arrivals {
-            let left = looks.like.as_ref().map(Target::path).filter(|origin| {
+        for (path, (mut receipt, metadata)) in arrivals {
+            let left = metadata.like.as_ref().map(Target::path).filter(|origin| {
                 slots.get(*origin).is_some_and(|slot| slot.current.is_none() && slot.original.is_some())
             });
             let left = left.and_then(|origin| slots.remove(origin));
@@ -176,7 +176,7 @@ impl Guard {
             let Some(Slot { target, original, current: Some(new), .. }) = slots.remove(&path) else { continue };
             let op = match new.is_link {
                 true => Op::Link(path_from_bytes(&new.bytes).into_owned()),
-                false => Put::op(Content::Bytes(new.bytes.into()), looks),
+                false => Put::op(Content::Bytes(new.bytes.into()), metadata),
             };
             plan.report(receipt);
             emptied.retain(|folder| folder.path() != path);
@@ -209,7 +209,7 @@ impl Guard {
         new: &Version,
         origin: Option<&Slot>,
         emptied: &[Target],
-    ) -> Result<Option<(Receipt, Looks)>, Error> {
+    ) -> Result<Option<(Receipt, Metadata)>, Error> {
         let target = &slot.target;
         let is_executable = target.stat().map(|stat| stat.mode & 0o100 != 0);
         let stays = origin.is_some_and(|origin| origin.target.path() == target.path())
@@ -238,6 +238,6 @@ impl Guard {
             receipt.note("unseen content was replaced");
         }
         let like = origin.map(|origin| origin.target.clone());
-        Ok(Some((receipt, Looks { like, executable: new.executable, ..Looks::default() })))
+        Ok(Some((receipt, Metadata { like, executable: new.executable, ..Metadata::default() })))
     }
 }

@@ -67,7 +67,7 @@ pub(crate) fn read_at_most(file: File, len: u64, limit: u64) -> Result<Vec<u8>, 
 
 /// The content of a judged file. The caller decides who may see it.
 pub(crate) fn read_whole(target: &Target, limit: u64) -> Result<Vec<u8>, Failure> {
-    read_at_most(target.open(false)?, target.existing()?.len, limit).at(target.asked())
+    read_at_most(target.open()?, target.existing()?.len, limit).at(target.asked())
 }
 
 impl Guard {

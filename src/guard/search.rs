@@ -68,7 +68,7 @@ impl Search {
         Self::default().glob(glob)
     }
 
-    /// Looks only at these files. With no `/` the glob is matched against the name, at any depth.
+    /// Metadata only at these files. With no `/` the glob is matched against the name, at any depth.
     /// A leading `!` selects the files that do not match.
     pub fn glob(self, glob: impl Into<String>) -> Self {
         Self { glob: Some(glob.into()), ..self }
@@ -79,7 +79,7 @@ impl Search {
         Self { ignore_case, ..self }
     }
 
-    /// Looks in `.git` and in what `.gitignore` excludes, too.
+    /// Metadata in `.git` and in what `.gitignore` excludes, too.
     pub fn include_ignored(self, include_ignored: bool) -> Self {
         Self { include_ignored, ..self }
     }

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use super::read_whole;
-use crate::change::{Content, Looks, Op, Plan, Put, judge_one_locked, require_writable};
+use crate::change::{Content, Metadata, Op, Plan, Put, judge_one_locked, require_writable};
 use crate::decision::Access;
 use crate::error::{At, Code, Error, Failure};
 use crate::receipt::{Action, Receipt};
@@ -24,7 +24,7 @@ pub(crate) fn update(
     change: impl FnOnce(Option<&str>) -> Result<Option<String>, Failure>,
 ) -> Result<(), Failure> {
     let attempt = || -> Result<(), Error> {
-        let resolver = Resolver::unrestricted(path)?;
+        let resolver = Resolver::without_rules(path)?;
         let (target, locks) = judge_one_locked(|| resolver.judge(path, Access::Write, Expect::File))?;
         let old = target.stat().map(|_| read_whole(&target, MAX_SETTINGS_BYTES)).transpose()?;
         let old = old
@@ -36,10 +36,14 @@ pub(crate) fn update(
             return Ok(());
         }
         require_writable(&target)?;
-        let looks = Looks { mode: old.is_none().then_some(0o600), ..Looks::default() };
+        let metadata = Metadata { mode: old.is_none().then_some(0o600), ..Metadata::default() };
         let mut plan = Plan::new(locks);
         plan.report(Receipt::new(Action::Edited, target.path()));
-        plan.add(target, new.map_or(Op::Remove, |text| Put::op(Content::Bytes(text.into_bytes().into()), looks)), None);
+        plan.add(
+            target,
+            new.map_or(Op::Remove, |text| Put::op(Content::Bytes(text.into_bytes().into()), metadata)),
+            None,
+        );
         plan.stage().map_err(|(_, failure)| failure)?;
         plan.land();
         plan.into_receipts().into_iter().try_for_each(|receipt| receipt.into_result().map(drop))

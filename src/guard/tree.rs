@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Guard;
-use crate::change::{Content, Looks, Op, Plan, Put, judge_locked, judge_one_locked};
+use crate::change::{Content, Metadata, Op, Plan, Put, judge_locked, judge_one_locked};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::receipt::{Action, Receipt};
@@ -42,8 +42,8 @@ impl Guard {
         plan.report(Receipt { from: Some(utf8(source.path())), ..Receipt::new(Action::Moved, destination.path()) });
         // An unreadable file could not be moved back. As a copy and a delete, this can be undone.
         if source.kind() == Some(Kind::File) && !destination.is_readable() {
-            let (file, looks) = (source.open(false)?, Looks { like: Some(source.clone()), ..Looks::default() });
-            plan.add(destination, Put::op(Content::Stream(Box::new(|| Ok(Box::new(file)))), looks), None);
+            let (file, metadata) = (source.open()?, Metadata { like: Some(source.clone()), ..Metadata::default() });
+            plan.add(destination, Put::op(Content::Stream(Box::new(|| Ok(Box::new(file)))), metadata), None);
             plan.add(source, Op::Remove, None);
             return Ok(plan);
         }
@@ -79,7 +79,7 @@ impl Guard {
             receipt.note(format!("with {} beneath it", counted(doomed.len(), "item")));
             // Found out halfway, this would leave half a tree.
             let parents: std::collections::BTreeMap<_, _> =
-                doomed.iter().chain([&target]).map(|entry| (entry.holder(), entry)).collect();
+                doomed.iter().chain([&target]).map(|entry| (entry.existing_ancestor(), entry)).collect();
             for (folder, entry) in parents {
                 sys::require_writable(&entry.open_parent()?, ".".as_ref())
                     .map_err(|error| Failure::io(folder, &error))?;

@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::{Guard, read_whole};
-use crate::change::{Content, Fingerprint, Looks, Plan, Put, judge_one_locked, require_writable};
+use crate::change::{Content, Fingerprint, Metadata, Plan, Put, judge_one_locked, require_writable};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::receipt::{Action, Receipt};
@@ -55,7 +55,7 @@ pub(super) fn require_sha256(target: &Target, expected: Option<&str>) -> Result<
     if target.stat().is_none() {
         return Err(Failure::new(Code::Conflict, "a hash was expected, but the file does not exist"));
     }
-    if Fingerprint::of_stream(target.open(false)?)?.sha256.eq_ignore_ascii_case(expected) {
+    if Fingerprint::of_stream(target.open()?)?.sha256.eq_ignore_ascii_case(expected) {
         return Ok(());
     }
     Err(Failure::new(Code::Conflict, "the file has changed since it was read; read it again"))
@@ -113,7 +113,7 @@ impl Guard {
     /// Comparing a hash with a file that may not be read would let its content be guessed.
     fn judge_for_write(&self, path: &Path, options: &WriteOptions) -> Result<Target, Error> {
         match options.expected_sha256 {
-            Some(_) => self.resolver.judge_both(path, Expect::File),
+            Some(_) => self.resolver.judge_read_and_write(path, Expect::File),
             None => self.resolver.judge(path, Access::Write, Expect::File),
         }
     }
@@ -136,12 +136,12 @@ impl Guard {
         }
         let mut plan = Plan::new(locks);
         plan.report(receipt);
-        plan.add(target, Put::op(content, Looks::default()), None);
+        plan.add(target, Put::op(content, Metadata::default()), None);
         Ok(plan)
     }
 }
 
-/// Looks for harm that new content does to a file that exists.
+/// Metadata for harm that new content does to a file that exists.
 fn inspect(target: &Target, content: &Content<'_>, appends: bool, receipt: &mut Receipt) -> Result<(), Failure> {
     if !target.is_readable() && !appends {
         receipt.note("unseen content was replaced");
@@ -162,7 +162,7 @@ fn inspect(target: &Target, content: &Content<'_>, appends: bool, receipt: &mut 
 }
 
 fn appended<'a>(target: &Target, addition: Content<'a>, receipt: &mut Receipt) -> Result<Content<'a>, Failure> {
-    let mut old = target.open(false)?;
+    let mut old = target.open()?;
     let mut separator = &b""[..];
     // The caller cannot see that the last line is unfinished, and would run into its value.
     if receipt.unseen

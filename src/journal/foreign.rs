@@ -21,7 +21,7 @@ use crate::text::one_line;
 pub(super) const CHANGED: &str = "changed";
 
 fn content_of(target: &Target) -> Result<Option<Fingerprint>, Failure> {
-    (target.kind() == Some(Kind::File)).then(|| Ok(Fingerprint::of_stream(target.open(false)?)?)).transpose()
+    (target.kind() == Some(Kind::File)).then(|| Ok(Fingerprint::of_stream(target.open()?)?)).transpose()
 }
 
 fn differs() -> Failure {
@@ -110,7 +110,7 @@ impl Guard {
     pub(crate) fn confirm(&self, path: &Path, content: &[u8]) -> Receipt {
         let intended = Fingerprint::of(content);
         let check = || -> Result<Receipt, Error> {
-            let target = self.resolver.judge_both(path, Expect::File)?;
+            let target = self.resolver.judge_read_and_write(path, Expect::File)?;
             target.existing()?;
             if content_of(&target)?.as_ref() != Some(&intended) {
                 return Err(differs().into());

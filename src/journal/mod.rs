@@ -106,7 +106,7 @@ impl Journal {
 
     /// Runs a query. Looking does not create a journal: with none, the answer is empty.
     fn read<T: Default>(&self, work: impl FnOnce(&Connection) -> Result<T, Failure>) -> Result<T, Failure> {
-        if sys::peek(&self.folder()?.join(DATABASE_NAME)).is_err_and(|error| sys::is_absent(&error)) {
+        if sys::ambient_lstat(&self.folder()?.join(DATABASE_NAME)).is_err_and(|error| sys::is_absent(&error)) {
             return Ok(T::default());
         }
         self.with_connection(|connection| work(connection))

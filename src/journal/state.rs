@@ -62,7 +62,7 @@ impl State {
     pub(super) fn before(target: &Target, after: &Self) -> Result<Self, Failure> {
         let mut state = Self::of(target)?;
         if let (Self::File { attributes, .. }, Self::Absent) = (&mut state, after) {
-            *attributes = sys::attributes(&target.open(false)?).ok().filter(|attributes| !attributes.is_empty());
+            *attributes = sys::attributes(&target.open()?).ok().filter(|attributes| !attributes.is_empty());
         }
         Ok(state)
     }
@@ -104,7 +104,7 @@ impl State {
             (None, Some(version)) if version.len == stat.len => Fingerprint::of_stream(version.open()?)?.sha256,
             _ => return Ok(false),
         };
-        Ok(Fingerprint::of_stream(target.open(false)?)?.sha256 == expected)
+        Ok(Fingerprint::of_stream(target.open()?)?.sha256 == expected)
     }
 }
 
@@ -164,7 +164,7 @@ impl Journal {
             return Ok(Version { len: bytes.len() as u64, store: Store::Row(bytes) });
         }
         let path = self.versions_folder()?.join(crate::resolve::random_name());
-        let mut original = target.open(false)?;
+        let mut original = target.open()?;
         let copied = sys::create_private_file(&path)
             .and_then(|mut copy| Ok((io::copy(&mut original, &mut copy)?, copy.sync_data()?)));
         let version = Version { len: copied.as_ref().map_or(0, |(len, ())| *len), store: Store::File(path) };
@@ -175,7 +175,7 @@ impl Journal {
 
 /// A summary of a path's metadata that changes when the file does.
 pub(super) fn stamp(path: &Path) -> String {
-    match sys::peek(path) {
+    match sys::ambient_lstat(path) {
         Ok(stat) if stat.kind == Kind::Folder => "folder".to_owned(),
         Ok(stat) => format!("{} {} {}", stat.identity.1, stat.len, stat.modified),
         Err(_) => "absent".to_owned(),

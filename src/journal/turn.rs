@@ -53,7 +53,7 @@ struct Attempt {
 }
 
 impl Guard {
-    /// Looks at the disk again and reports what this session tried and did not achieve, since its
+    /// Metadata at the disk again and reports what this session tried and did not achieve, since its
     /// last [`Self::end_turn`].
     pub fn turn_report(&self) -> Result<TurnReport, Failure> {
         Ok(self.review_turn()?.0)

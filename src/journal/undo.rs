@@ -7,7 +7,7 @@ use rusqlite::{OptionalExtension, Transaction};
 
 use super::Journal;
 use super::state::{State, Store, Version};
-use crate::change::{Content, Looks, Op, Plan, Put, judge_locked};
+use crate::change::{Content, Metadata, Op, Plan, Put, judge_locked};
 use crate::decision::Access;
 use crate::error::{At, Code, Error, Failure};
 use crate::guard::Guard;
@@ -257,7 +257,7 @@ impl Guard {
 }
 
 fn is_present(path: &Path) -> bool {
-    crate::sys::peek(path).is_ok()
+    crate::sys::ambient_lstat(path).is_ok()
 }
 
 fn changed_since(path: &Path) -> Failure {
@@ -284,7 +284,10 @@ fn restore(plan: &mut Plan<'static>, step: &Recorded, target: Target) -> Result<
                 Store::Row(bytes) => Content::Bytes(bytes.into()),
                 Store::File(_) => Content::Stream(Box::new(move || version.open())),
             };
-            Put::op(content, Looks { mode: *mode, owner: *owner, attributes: attributes.clone(), ..Looks::default() })
+            Put::op(
+                content,
+                Metadata { mode: *mode, owner: *owner, attributes: attributes.clone(), ..Metadata::default() },
+            )
         }
         _ => {
             plan.receipts

@@ -100,14 +100,14 @@ impl Resolver {
 /// Verdicts for paths that are only mentioned, as in a shell command, and never opened.
 impl Resolver {
     /// By the name alone, for another machine's path or one that is only partly known.
-    pub(crate) fn decide_by_name(&self, path: &Path, is_folder: bool, access: Access) -> Decision {
+    pub(crate) fn check_name(&self, path: &Path, is_folder: bool, access: Access) -> Decision {
         let name = path_clean::clean(self.environment.absolute(path));
         let objection = self.policy.denial_of(&name, is_folder, access).map(|hit| Objection::Protected(hit.into()));
         self.explain(path, Some(&name), &[], access, objection)
     }
 
     /// The refusal that deleting or moving a folder meets in the protected names beneath it.
-    pub(crate) fn decide_beneath(&self, folder: &Path, is_local: bool) -> Option<Decision> {
+    pub(crate) fn check_beneath(&self, folder: &Path, is_local: bool) -> Option<Decision> {
         let by_name =
             || self.policy.denial_beneath(&self.policy.matcher.walk(folder, true), Access::Write).map(Denial::from);
         let denial = if is_local { self.denial_beneath(folder, Access::Write) } else { by_name() }?;
@@ -115,7 +115,7 @@ impl Resolver {
     }
 
     /// The refusal that a resolved path meets in the roots, whatever the rules say.
-    pub(crate) fn decide_roots(&self, resolved: &Path, access: Access) -> Option<Decision> {
+    pub(crate) fn check_roots(&self, resolved: &Path, access: Access) -> Option<Decision> {
         Some(self.explain(
             resolved,
             Some(resolved),

@@ -43,7 +43,9 @@ pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[Pat
 fn read(path: &Path) -> Result<Option<String>, Failure> {
     match sys::read_settings(path, MAX_POLICY_BYTES) {
         // Inside a folder that this user cannot enter, there is no policy of theirs to miss.
-        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied && sys::peek(path).is_err() => Ok(None),
+        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied && sys::ambient_lstat(path).is_err() => {
+            Ok(None)
+        }
         other => other.map_err(|error| unreadable(path, &error)),
     }
 }

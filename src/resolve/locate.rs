@@ -69,8 +69,8 @@ pub(super) fn leaf(path: &Path) -> &OsStr {
     path.file_name().unwrap_or(OsStr::new("."))
 }
 
-pub(super) fn locate(absolute: &Path, follow: Follow, shortcut: bool) -> io::Result<Located> {
-    if shortcut && let Some(located) = locate_in_one_call(absolute, follow) {
+pub(super) fn locate(absolute: &Path, follow: Follow, use_openat2: bool) -> io::Result<Located> {
+    if use_openat2 && let Some(located) = locate_in_one_call(absolute, follow) {
         return Ok(located);
     }
     Walk::start(absolute)?.run(follow)

@@ -5,10 +5,10 @@
 
 mod aliases;
 mod explain;
-mod inventory;
 mod load;
 mod locate;
 mod names;
+mod protected_paths;
 mod survey;
 mod target;
 #[cfg(test)]
@@ -21,9 +21,9 @@ use std::sync::Arc;
 
 use self::aliases::{Aliases, View};
 use self::explain::Objection;
-pub(crate) use self::inventory::{Inventory, MOST_SCANNED};
 pub(crate) use self::locate::Follow;
 use self::locate::{Located, Obstacle, leaf, locate};
+pub(crate) use self::protected_paths::{MOST_SCANNED, ProtectedPaths};
 pub(crate) use self::target::{Place, STAGING_NAME, Target, changed_meanwhile, not_found, random_name, staging_name};
 pub(crate) use self::tree::{Entry, Visit};
 use crate::decision::{Access, Decision};
@@ -78,12 +78,12 @@ struct Examined {
 
 #[derive(Debug)]
 pub(crate) struct Resolver {
-    pub(crate) environment: Environment,
-    pub(crate) policy: Policy,
-    pub(crate) roots: Vec<Roots>,
+    environment: Environment,
+    policy: Policy,
+    roots: Vec<Roots>,
     root_folders: Vec<PathBuf>,
     aliases: Aliases,
-    shortcut: bool,
+    use_openat2: bool,
 }
 
 impl Resolver {
@@ -100,10 +100,10 @@ impl Resolver {
         if !folders.is_empty() {
             limits.insert(0, Limit { source: SAFE_ROOT_VARIABLE.to_owned(), access: Access::Write, folders });
         }
-        let shortcut = environment.text("SAFEROOT_RESOLVER") != Some("walk");
+        let use_openat2 = environment.text("SAFEROOT_RESOLVER") != Some("walk");
         let resolve = |folder: &PathBuf| match folder.as_os_str().is_empty() {
             true => Err(Failure::new(Code::InvalidInput, "a root cannot be an empty path")),
-            false => Ok(locate(&environment.absolute(folder), Follow::All, shortcut).at(folder)?.path),
+            false => Ok(locate(&environment.absolute(folder), Follow::All, use_openat2).at(folder)?.path),
         };
         let mut roots = Vec::new();
         for limit in &limits {
@@ -121,11 +121,11 @@ impl Resolver {
         let named: Vec<PathBuf> = policy_files.iter().map(|file| environment.absolute(file)).collect();
         let policy = load::load(&environment, &[&directories[..], &root_folders].concat(), &named)?;
         environment.cwd = directories.last().cloned().unwrap_or(environment.cwd);
-        Ok(Self { environment, policy, roots, root_folders, aliases: Aliases::default(), shortcut })
+        Ok(Self { environment, policy, roots, root_folders, aliases: Aliases::default(), use_openat2 })
     }
 
     /// With no rules and no roots, for the user's own changes to a settings file.
-    pub(crate) fn unrestricted(file: &Path) -> Result<Self, Failure> {
+    pub(crate) fn without_rules(file: &Path) -> Result<Self, Failure> {
         let environment = Environment::new(file.parent().unwrap_or(file));
         let policy = Policy::empty(&environment)?;
         Ok(Self {
@@ -134,8 +134,20 @@ impl Resolver {
             roots: Vec::new(),
             root_folders: Vec::new(),
             aliases: Aliases::default(),
-            shortcut: true,
+            use_openat2: true,
         })
+    }
+
+    pub(crate) fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub(crate) fn roots(&self) -> &[Roots] {
+        &self.roots
     }
 
     pub(crate) fn expect_many_calls(&self) {
@@ -150,10 +162,14 @@ impl Resolver {
     pub(crate) fn resolved(&self, asked: &Path, follow: Follow) -> PathBuf {
         let absolute = self.environment.absolute(asked);
         let usable = spelling::fault(asked.as_os_str().as_encoded_bytes(), cfg!(windows)).is_none();
-        usable.then(|| locate(&absolute, follow, self.shortcut).ok()).flatten().map_or(absolute, |located| located.path)
+        usable
+            .then(|| locate(&absolute, follow, self.use_openat2).ok())
+            .flatten()
+            .map_or(absolute, |located| located.path)
     }
 
-    pub(crate) fn decide(&self, asked: &Path, access: Access, expect: Expect) -> Decision {
+    /// The verdict alone. It looks at the disk, and gives nothing to act on.
+    pub(crate) fn check(&self, asked: &Path, access: Access, expect: Expect) -> Decision {
         match self.examine(asked, access, expect, false) {
             Ok(Examined { located, .. }) => {
                 let mut decision = self.explain(asked, Some(&located.path), &located.hops, access, None);
@@ -166,13 +182,14 @@ impl Resolver {
         }
     }
 
+    /// Looks at the disk and, if the policy allows the access, gives the target to act on.
     pub(crate) fn judge(&self, asked: &Path, access: Access, expect: Expect) -> Result<Target, Error> {
         let examined = self.examine(asked, access, expect, true).map_err(Error::Refused)?;
         Ok(self.admit(asked, examined, expect)?.0)
     }
 
     /// Judges a path for writing, and for reading too, as every change that builds on content needs.
-    pub(crate) fn judge_both(&self, asked: &Path, expect: Expect) -> Result<Target, Error> {
+    pub(crate) fn judge_read_and_write(&self, asked: &Path, expect: Expect) -> Result<Target, Error> {
         let target = self.judge(asked, Access::Write, expect)?;
         if target.readable {
             return Ok(target);
@@ -186,15 +203,19 @@ impl Resolver {
         let examined = self.examine(asked, Access::Read, Expect::File, true).map_err(Error::Refused)?;
         let (mut target, dir) = self.admit(asked, examined, Expect::File)?;
         let judged = target.stat.ok_or_else(|| self.missing_file(&target, &dir))?;
-        let file = sys::open_entry(&dir, leaf(&target.path), false).at(asked)?;
+        let file = sys::open_entry(&dir, leaf(&target.path)).at(asked)?;
         let opened = Stat::of_file(&file).at(asked)?;
         if opened.kind != Kind::File {
             return Err(self.refusal(&target, Access::Read, Objection::Special));
         }
         // An editor's save replaces the file, so another identity is judged and not turned away.
         if !opened.is_untouched_since(&judged)
-            && let Some(denial) =
-                self.denial_by_identity(&self.view_from(target.holder(), Access::Read), &opened, true, Access::Read)
+            && let Some(denial) = self.denial_by_identity(
+                &self.view_from(target.existing_ancestor(), Access::Read),
+                &opened,
+                true,
+                Access::Read,
+            )
         {
             return Err(self.refusal(&target, Access::Read, Objection::Protected(denial)));
         }
@@ -234,7 +255,10 @@ impl Resolver {
             return Err(Failure::io(asked, &error));
         }
         let route = (!hops.is_empty()).then(|| (absolute, expect.follow()));
-        Ok((Target { path, asked: asked.to_owned(), stat, missing, readable, route, shortcut: self.shortcut }, dir))
+        Ok((
+            Target { path, asked: asked.to_owned(), stat, missing, readable, route, use_openat2: self.use_openat2 },
+            dir,
+        ))
     }
 
     /// With `asks_readable`, a path to be written is judged for reading too.
@@ -252,7 +276,7 @@ impl Resolver {
         let absolute = self.environment.absolute(asked);
         let mut looks = 1;
         loop {
-            let located = locate(&absolute, expect.follow(), self.shortcut)
+            let located = locate(&absolute, expect.follow(), self.use_openat2)
                 .map_err(|error| invalid(format!("it cannot be resolved: {error}")))?;
             // Unpinned, a file that is saved often could lose its inode during every look.
             let _pinned = (looks > 1).then(|| sys::pin(&located.dir, leaf(&located.path)));

@@ -66,7 +66,8 @@ impl Resolver {
         let by_name =
             own.into_iter().chain(self.denial_as_written(asked, absolute, is_folder, access)).chain(on_the_way);
         let by_alias = self.denial_by_alias(&view, &located.path, is_folder, access);
-        let by_identity = located.stat.and_then(|stat| self.denial_by_identity(&view, &stat, stat.names > 1, access));
+        let by_identity =
+            located.stat.and_then(|stat| self.denial_by_identity(&view, &stat, stat.link_count > 1, access));
         let denial = self.strongest(by_name.map(Denial::from).chain(by_alias).chain(by_identity));
         denial
             .map(Objection::Protected)

@@ -1,4 +1,4 @@
-//! Looks at protected places on the disk, to learn which other names their content has.
+//! Metadata at protected places on the disk, to learn which other names their content has.
 
 use std::ffi::OsString;
 use std::io;
@@ -42,7 +42,7 @@ pub(super) struct Witness {
 }
 
 pub(super) fn stamp(folder: &Path) -> Option<(Identity, i128)> {
-    sys::peek(folder).ok().map(|stat| (stat.identity, stat.changed))
+    sys::ambient_lstat(folder).ok().map(|stat| (stat.identity, stat.changed))
 }
 
 #[derive(Debug, Default)]
@@ -103,7 +103,7 @@ impl Survey {
         self.identities
             .get(&identity)
             .map(|&index| &self.found[index])
-            .filter(|entry| sys::peek(&entry.real).is_ok_and(|stat| stat.identity == identity))
+            .filter(|entry| sys::ambient_lstat(&entry.real).is_ok_and(|stat| stat.identity == identity))
     }
 
     /// As [`Self::name_of`], searching protected folders to the bottom. Gaining a name updates a
@@ -129,9 +129,9 @@ fn files_beneath(folders: &[Alias]) -> FxHashMap<Identity, PathBuf> {
     while let Some(folder) = pending.pop() {
         for entry in std::fs::read_dir(&folder.real).into_iter().flatten().flatten() {
             let spelling = folder.spelling.join(entry.file_name());
-            match sys::peek(&entry.path()) {
+            match sys::ambient_lstat(&entry.path()) {
                 Ok(stat) if stat.kind == Kind::Folder => pending.push(Alias { real: entry.path(), spelling }),
-                Ok(stat) if stat.names > 1 => drop(files.insert(stat.identity, spelling)),
+                Ok(stat) if stat.link_count > 1 => drop(files.insert(stat.identity, spelling)),
                 _ => {}
             }
         }
@@ -185,7 +185,7 @@ impl Surveyor<'_> {
             }
         } else {
             for name in literal {
-                let found = self.survey.unless_faulty(&folder.real, sys::peek(&folder.real.join(name)));
+                let found = self.survey.unless_faulty(&folder.real, sys::ambient_lstat(&folder.real.join(name)));
                 entries.extend(found.map(|stat| (name.to_owned(), stat.kind, stat.identity)));
             }
         }

@@ -24,7 +24,7 @@ pub(crate) struct Target {
     pub(super) readable: bool,
     /// The absolute path that was asked for, if it led here through a link.
     pub(super) route: Option<(PathBuf, Follow)>,
-    pub(super) shortcut: bool,
+    pub(super) use_openat2: bool,
 }
 
 /// A target's folder, open, and what its name holds now.
@@ -97,12 +97,12 @@ impl Target {
     }
 
     /// The deepest folder on the path that existed.
-    pub(crate) fn holder(&self) -> &Path {
+    pub(crate) fn existing_ancestor(&self) -> &Path {
         self.path.ancestors().nth(self.missing + 1).unwrap_or(&self.path)
     }
 
-    pub(crate) fn open_holder(&self) -> Result<Dir, Failure> {
-        self.open_folder(self.holder())
+    pub(crate) fn open_existing_ancestor(&self) -> Result<Dir, Failure> {
+        self.open_folder(self.existing_ancestor())
     }
 
     pub(crate) fn open_parent(&self) -> Result<Dir, Failure> {
@@ -114,7 +114,7 @@ impl Target {
     }
 
     fn open_folder(&self, folder: &Path) -> Result<Dir, Failure> {
-        open_folder(folder, self.shortcut).at(&self.asked)
+        open_folder(folder, self.use_openat2).at(&self.asked)
     }
 
     pub(crate) fn place(&self) -> Result<Place<'_>, Failure> {
@@ -137,9 +137,17 @@ impl Target {
     }
 
     /// Opens the very file that was judged.
-    pub(crate) fn open(&self, write: bool) -> Result<File, Failure> {
+    pub(crate) fn open(&self) -> Result<File, Failure> {
+        self.open_by(sys::open_entry)
+    }
+
+    pub(crate) fn open_to_write(&self) -> Result<File, Failure> {
+        self.open_by(sys::open_entry_to_write)
+    }
+
+    fn open_by(&self, open: fn(&Dir, &OsStr) -> io::Result<File>) -> Result<File, Failure> {
         let judged = self.existing()?;
-        let file = sys::open_entry(&self.open_parent()?, leaf(&self.path), write).at(&self.asked)?;
+        let file = open(&self.open_parent()?, leaf(&self.path)).at(&self.asked)?;
         let is_same = Stat::of_file(&file).at(&self.asked)?.is_still(judged) && judged.kind == Kind::File;
         if is_same { Ok(file) } else { Err(changed_meanwhile().at(&self.asked)) }
     }
@@ -151,14 +159,14 @@ impl Target {
     /// Whether the path that was asked for still leads here.
     pub(crate) fn is_still_reached(&self) -> bool {
         self.route.as_ref().is_none_or(|(absolute, follow)| {
-            locate(absolute, *follow, self.shortcut).is_ok_and(|located| located.path == self.path)
+            locate(absolute, *follow, self.use_openat2).is_ok_and(|located| located.path == self.path)
         })
     }
 }
 
 /// Opens a resolved folder, and fails if a link has appeared on its path.
-pub(super) fn open_folder(folder: &Path, shortcut: bool) -> Result<Dir, Failure> {
-    if shortcut && let Some(dir) = sys::open_folder_without_links(folder) {
+pub(super) fn open_folder(folder: &Path, use_openat2: bool) -> Result<Dir, Failure> {
+    if use_openat2 && let Some(dir) = sys::open_folder_without_links(folder) {
         return Ok(dir);
     }
     // Locating any entry opens its folder.

@@ -40,7 +40,7 @@ proptest! {
         }
         for request in requests {
             let request = top.join(request);
-            let [fast, walked] = [true, false].map(|shortcut| locate(&request, Follow::All, shortcut).unwrap());
+            let [fast, walked] = [true, false].map(|use_openat2| locate(&request, Follow::All, use_openat2).unwrap());
             let summary = |located: &super::Located| (located.path.clone(), located.missing, located.stat.map(|stat| stat.identity));
             prop_assert_eq!(summary(&fast), summary(&walked));
             match request.canonicalize() {
@@ -68,10 +68,10 @@ fn a_target_notices_that_its_file_was_replaced() {
     let absent = judged(folder.path(), "file");
     [&file, &other].into_iter().for_each(|path| std::fs::write(path, "").unwrap());
     let target = judged(folder.path(), "file");
-    assert!(target.open(false).is_ok() && target.unchanged_place().is_ok() && absent.unchanged_place().is_err());
+    assert!(target.open().is_ok() && target.unchanged_place().is_ok() && absent.unchanged_place().is_err());
     std::fs::rename(other, file).unwrap();
-    assert!(target.open(false).is_err() && target.unchanged_place().is_err());
-    assert!(target.refreshed().unwrap().open(false).is_ok());
+    assert!(target.open().is_err() && target.unchanged_place().is_err());
+    assert!(target.refreshed().unwrap().open().is_ok());
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn missing_parents_come_outermost_first() {
     let top = folder.path().canonicalize().unwrap();
     let parents = judged(&top, "a/b/c/file").missing_parents();
     assert_eq!(parents.iter().map(Target::path).collect::<Vec<_>>(), ["a", "a/b", "a/b/c"].map(|name| top.join(name)));
-    assert!(parents.iter().all(|parent| parent.holder() == top && parent.stat().is_none()));
+    assert!(parents.iter().all(|parent| parent.existing_ancestor() == top && parent.stat().is_none()));
 }
 
 #[test]
@@ -102,7 +102,10 @@ fn a_target_follows_what_is_made_and_removed_at_its_path() {
     let planned = judged(&top, "a/link");
     std::fs::create_dir(top.join("a")).and_then(|()| symlink("../b", top.join("a/link"))).unwrap();
     let made = planned.refreshed().unwrap();
-    assert_eq!((made.holder(), made.link_text().unwrap().as_path()), (top.join("a").as_path(), Path::new("../b")));
+    assert_eq!(
+        (made.existing_ancestor(), made.link_text().unwrap().as_path()),
+        (top.join("a").as_path(), Path::new("../b"))
+    );
     assert!(made.stat().is_some() && made.vacated().stat().is_none());
 }
 
@@ -127,7 +130,7 @@ fn only_absence_counts_as_a_change_by_another_process() {
     let at = |path: &str| Target { path: top.join(path), ..judged(&top, "file") };
     let too_long = "x".repeat(300);
     assert!(at(&too_long).place().is_err());
-    assert!(Target { shortcut: false, ..at("file") }.open_parent().is_ok());
+    assert!(Target { use_openat2: false, ..at("file") }.open_parent().is_ok());
     assert_eq!(at("gone/file").open_parent().unwrap_err().code(), Code::Conflict);
     assert_ne!(at(&format!("{too_long}/file")).open_parent().unwrap_err().code(), Code::Conflict);
 }

@@ -157,18 +157,18 @@ impl Resolver {
         if entry.is_protected() {
             return Ok(None);
         }
-        let file = match self.shortcut.then(|| sys::open_file_without_links(&entry.path)).flatten() {
+        let file = match self.use_openat2.then(|| sys::open_file_without_links(&entry.path)).flatten() {
             Some(file) => file,
             None => {
                 let dir = open_folder(entry.path.parent().unwrap_or(&entry.path), false)?;
-                sys::open_entry(&dir, leaf(&entry.path), false)?
+                sys::open_entry(&dir, leaf(&entry.path))?
             }
         };
         let stat = Stat::of_file(&file)?;
         if stat.kind != Kind::File {
             return Err(super::changed_meanwhile());
         }
-        Ok(self.denial_by_identity(&entry.view, &stat, stat.names > 1, Access::Read).is_none().then_some(file))
+        Ok(self.denial_by_identity(&entry.view, &stat, stat.link_count > 1, Access::Read).is_none().then_some(file))
     }
 
     /// Walks to the very bottom or fails, since a delete or move must have seen everything.
@@ -198,7 +198,15 @@ impl Resolver {
     fn descendant(&self, entry: &Entry, dir: &Dir) -> Result<Target, Failure> {
         let stat = Stat::of_entry(dir, leaf(&entry.path)).at(&entry.path)?;
         let (path, asked) = (entry.path.clone(), entry.path.clone());
-        Ok(Target { path, asked, stat: Some(stat), missing: 0, readable: false, route: None, shortcut: self.shortcut })
+        Ok(Target {
+            path,
+            asked,
+            stat: Some(stat),
+            missing: 0,
+            readable: false,
+            route: None,
+            use_openat2: self.use_openat2,
+        })
     }
 
     /// Everything beneath a folder, provided that all of it may be written.
@@ -206,8 +214,9 @@ impl Resolver {
         let mut targets = Vec::new();
         self.walk_whole(top, Access::Write, |entry, dir| {
             let mut target = self.descendant(entry, dir)?;
-            let same_file =
-                target.stat.and_then(|stat| self.denial_by_identity(&entry.view, &stat, stat.names > 1, Access::Write));
+            let same_file = target
+                .stat
+                .and_then(|stat| self.denial_by_identity(&entry.view, &stat, stat.link_count > 1, Access::Write));
             if let Some(denial) = entry.denial.map(Denial::from).or(same_file) {
                 return Err(self.refuse_entry(&entry.path, Access::Write, denial));
             }
@@ -225,7 +234,7 @@ impl Resolver {
     /// Judges both ends of a move. Also returns what a folder holds, which must end up exactly as
     /// protected as it was.
     pub(crate) fn judge_move(&self, from: &Path, to: &Path) -> Result<(Target, Target, Vec<Target>), Error> {
-        let source = self.judge_both(from, Expect::Entry)?;
+        let source = self.judge_read_and_write(from, Expect::Entry)?;
         let kind = source.existing()?.kind;
         let destination =
             self.judge(&if kind == Kind::Folder { to.join("") } else { to.to_owned() }, Access::Write, Expect::Entry)?;

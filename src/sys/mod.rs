@@ -60,7 +60,7 @@ pub(crate) type Identity = (u64, u64);
 pub(crate) struct Stat {
     pub(crate) kind: Kind,
     pub(crate) identity: Identity,
-    pub(crate) names: u64,
+    pub(crate) link_count: u64,
     pub(crate) len: u64,
     pub(crate) mode: u32,
     pub(crate) owner: (u32, u32),
@@ -87,7 +87,7 @@ impl Stat {
 
     /// Whether this is the same inode, which has not been reused, linked or changed in any way.
     pub(crate) fn is_untouched_since(&self, earlier: &Self) -> bool {
-        (self.identity, self.changed, self.names) == (earlier.identity, earlier.changed, earlier.names)
+        (self.identity, self.changed, self.link_count) == (earlier.identity, earlier.changed, earlier.link_count)
     }
 }
 
@@ -101,11 +101,18 @@ pub(crate) fn open_root(root: &Path) -> io::Result<Dir> {
     Dir::open_ambient_dir(root, cap_std::ambient_authority())
 }
 
-/// Opens one entry without following a link or waiting on a FIFO.
-pub(crate) fn open_entry(dir: &Dir, name: &OsStr, write: bool) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    options.read(!write).write(write).follow(FollowSymlinks::No).nonblock(true);
-    Ok(dir.open_with(name, &options)?.into_std())
+/// Opens one entry for reading, without following a link or waiting on a FIFO.
+pub(crate) fn open_entry(dir: &Dir, name: &OsStr) -> io::Result<File> {
+    open_plainly(dir, name, OpenOptions::new().read(true))
+}
+
+/// As [`open_entry`], for writing.
+pub(crate) fn open_entry_to_write(dir: &Dir, name: &OsStr) -> io::Result<File> {
+    open_plainly(dir, name, OpenOptions::new().write(true))
+}
+
+fn open_plainly(dir: &Dir, name: &OsStr, options: &mut OpenOptions) -> io::Result<File> {
+    Ok(dir.open_with(name, options.follow(FollowSymlinks::No).nonblock(true))?.into_std())
 }
 
 /// Reads one of saferoot's own settings files, which the policy does not govern. `None` if absent.

@@ -21,7 +21,7 @@ impl From<&Metadata> for Stat {
         Self {
             kind: metadata.file_type().into(),
             identity: (metadata.dev(), metadata.ino()),
-            names: metadata.nlink(),
+            link_count: metadata.nlink(),
             len: metadata.len(),
             mode: metadata.mode() & 0o7777,
             owner: (metadata.uid(), metadata.gid()),
@@ -31,8 +31,8 @@ impl From<&Metadata> for Stat {
     }
 }
 
-/// Looks at a path without opening it or following its last name.
-pub(crate) fn peek(path: &Path) -> io::Result<Stat> {
+/// Metadata at a path without opening it or following its last name.
+pub(crate) fn ambient_lstat(path: &Path) -> io::Result<Stat> {
     Ok(Stat::from(&Metadata::from_just_metadata(std::fs::symlink_metadata(path)?)))
 }
 

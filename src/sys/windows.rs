@@ -18,7 +18,7 @@ impl From<&Metadata> for Stat {
         Self {
             kind: metadata.file_type().into(),
             identity: (metadata.dev(), metadata.ino()),
-            names: metadata.nlink(),
+            link_count: metadata.nlink(),
             len: metadata.len(),
             mode: if metadata.permissions().readonly() { 0o444 } else { 0o666 },
             owner: (0, 0),
@@ -29,7 +29,7 @@ impl From<&Metadata> for Stat {
 }
 
 /// An identity needs an open handle here, so the entry is reached through its folder.
-pub(crate) fn peek(path: &Path) -> io::Result<Stat> {
+pub(crate) fn ambient_lstat(path: &Path) -> io::Result<Stat> {
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) => Stat::of_entry(&super::open_root(folder)?, name),
         _ => Ok(Stat::from(&super::open_root(path)?.dir_metadata()?)),
@@ -37,7 +37,7 @@ pub(crate) fn peek(path: &Path) -> io::Result<Stat> {
 }
 
 pub(crate) fn listed_inode(entry: &std::fs::DirEntry) -> u64 {
-    peek(&entry.path()).map_or(0, |stat| stat.identity.1)
+    ambient_lstat(&entry.path()).map_or(0, |stat| stat.identity.1)
 }
 
 pub(crate) fn path_from_bytes(bytes: &[u8]) -> Cow<'_, Path> {
@@ -69,7 +69,7 @@ pub(crate) fn rename_new(from: &Dir, old: &OsStr, to: &Dir, new: &OsStr) -> io::
 }
 
 pub(crate) fn require_writable(dir: &Dir, name: &OsStr) -> io::Result<()> {
-    if dir.is_dir(name) { Ok(()) } else { super::open_entry(dir, name, true).map(drop) }
+    if dir.is_dir(name) { Ok(()) } else { super::open_entry_to_write(dir, name).map(drop) }
 }
 
 pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {

@@ -21,7 +21,7 @@ pub(crate) struct Protected {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Inventory {
+pub(crate) struct ProtectedPaths {
     pub(crate) paths: BTreeMap<PathBuf, Protected>,
     /// Links that protected names pass through.
     pub(crate) links: Vec<PathBuf>,
@@ -31,8 +31,8 @@ pub(crate) struct Inventory {
 
 impl Resolver {
     /// Anchored places everywhere, and names that match anywhere above and beneath `projects`.
-    pub(crate) fn inventory(&self, projects: &[PathBuf]) -> Inventory {
-        let mut inventory = Inventory::default();
+    pub(crate) fn protected_paths(&self, projects: &[PathBuf]) -> ProtectedPaths {
+        let mut inventory = ProtectedPaths::default();
         for access in [Access::Read, Access::Write] {
             let views: Vec<_> = projects.iter().map(|project| self.view_from(project, access)).collect();
             let mut surveys: Vec<_> = views.iter().flat_map(|view| &view.surveys).collect();
@@ -52,7 +52,7 @@ impl Resolver {
         inventory
     }
 
-    fn take_from(&self, survey: &Survey, inventory: &mut Inventory) {
+    fn take_from(&self, survey: &Survey, inventory: &mut ProtectedPaths) {
         survey.found.iter().for_each(|entry| self.take(entry, inventory));
         for alias in &survey.links {
             let hops = locate(&alias.spelling, Follow::All, false).map(|located| located.hops).unwrap_or_default();
@@ -60,8 +60,8 @@ impl Resolver {
         }
     }
 
-    fn take(&self, entry: &Alias, inventory: &mut Inventory) {
-        let Ok(stat) = sys::peek(&entry.real) else { return };
+    fn take(&self, entry: &Alias, inventory: &mut ProtectedPaths) {
+        let Ok(stat) = sys::ambient_lstat(&entry.real) else { return };
         let cursor = self.policy.matcher.walk(&entry.spelling, stat.kind == Kind::Folder);
         let [unreadable, unwritable] = [Access::Read, Access::Write].map(|access| self.policy.denial(&cursor, access));
         if unreadable.or(unwritable).is_some() {
@@ -70,7 +70,7 @@ impl Resolver {
         }
     }
 
-    fn scan(&self, projects: &[PathBuf], inventory: &mut Inventory) {
+    fn scan(&self, projects: &[PathBuf], inventory: &mut ProtectedPaths) {
         let matcher = &self.policy.matcher;
         let outermost = projects
             .iter()
@@ -117,7 +117,7 @@ impl Resolver {
 mod tests {
     use std::fs;
 
-    use super::{Inventory, MOST_SCANNED, Path, Resolver};
+    use super::{MOST_SCANNED, Path, ProtectedPaths, Resolver};
     use crate::Environment;
 
     fn create(top: &Path, files: &[&str]) {
@@ -126,10 +126,10 @@ mod tests {
         }
     }
 
-    fn inventory(top: &Path, projects: &[&str]) -> Inventory {
+    fn inventory(top: &Path, projects: &[&str]) -> ProtectedPaths {
         let environment = Environment::new(top).with_var("HOME", top.join("home"));
         let projects: Vec<_> = projects.iter().map(|name| top.join(name)).collect();
-        Resolver::new(environment, None, Vec::new(), &[]).unwrap().inventory(&projects)
+        Resolver::new(environment, None, Vec::new(), &[]).unwrap().protected_paths(&projects)
     }
 
     #[test]
@@ -174,7 +174,8 @@ mod tests {
         // With `many` and `below`, these make the bound exactly.
         let add = |index: usize| fs::hard_link(top.join("file"), top.join(format!("a/many/{index}"))).unwrap();
         (2..MOST_SCANNED).for_each(add);
-        let outcome = |found: Inventory| (found.cut_at_depth, found.paths.contains_key(&top.join("a/many/below/.env")));
+        let outcome =
+            |found: ProtectedPaths| (found.cut_at_depth, found.paths.contains_key(&top.join("a/many/below/.env")));
         assert_eq!(outcome(inventory(&top, &["a", "a/many"])), (None, true));
         add(0);
         assert_eq!(outcome(inventory(&top, &["a"])), (Some(2), false));
