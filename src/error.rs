@@ -5,7 +5,8 @@ use std::io;
 use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde::Serialize;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 
 use crate::decision::Decision;
 use crate::text::{one_line, utf8};
@@ -20,6 +21,44 @@ pub enum Error {
     /// The policy allowed it, and something else went wrong.
     #[error(transparent)]
     Failed(#[from] Failure),
+}
+
+impl Error {
+    /// The JSON keys that say why, which a receipt shares with a bare error.
+    pub(crate) fn serialize_cause<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        match self {
+            Self::Failed(failure) => {
+                map.serialize_entry("code", &failure.code)?;
+                map.serialize_entry("reason", &failure.message)
+            }
+            Self::Refused(decision) => {
+                map.serialize_entry("resolved", &decision.resolved)?;
+                map.serialize_entry("access", &decision.access)?;
+                map.serialize_entry("verdict", &decision.verdict)?;
+                map.serialize_entry("rule", &decision.rule)?;
+                map.serialize_entry("pattern", &decision.pattern)?;
+                map.serialize_entry("source", &decision.source)?;
+                map.serialize_entry("locked", &decision.locked)?;
+                map.serialize_entry("reason", &decision.reason)?;
+                map.serialize_entry("remedy", &decision.remedy)?;
+                map.serialize_entry("trace", &decision.trace)
+            }
+        }
+    }
+}
+
+impl Serialize for Error {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (status, path) = match self {
+            Self::Refused(decision) => ("refused", Some(decision.path.as_path())),
+            Self::Failed(failure) => ("failed", failure.path()),
+        };
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("status", status)?;
+        map.serialize_entry("path", &path)?;
+        self.serialize_cause(&mut map)?;
+        map.end()
+    }
 }
 
 impl From<Decision> for Error {
@@ -161,6 +200,8 @@ impl From<io::Error> for Failure {
     }
 }
 
+// Released by mistake, so it stays, out of sight.
+#[doc(hidden)]
 impl From<serde_json::Error> for Failure {
     fn from(error: serde_json::Error) -> Self {
         Self::new(Code::InvalidInput, format!("bad JSON: {error}"))

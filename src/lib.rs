@@ -53,6 +53,7 @@ mod confine;
 mod decision;
 mod environment;
 mod error;
+mod footer;
 #[cfg(all(feature = "cli", any(test, fuzzing)))]
 #[doc(hidden)]
 pub mod fuzzing;

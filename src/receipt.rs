@@ -8,6 +8,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use crate::error::{Code, Error};
+use crate::footer;
 use crate::text::{one_line, shortened, utf8};
 
 /// How an attempted change ended.
@@ -108,7 +109,9 @@ impl Receipt {
 
     /// Drops every claim about a change that did not land.
     pub(crate) fn fail(&mut self, error: impl Into<Error>) {
-        (self.bytes, self.sha256, self.diff) = (None, None, None);
+        self.bytes = None;
+        self.sha256 = None;
+        self.diff = None;
         self.notes.clear();
         self.error = Some(error.into());
     }
@@ -186,33 +189,32 @@ impl Receipt {
     pub fn footer(&self) -> String {
         let path = shortened(self.path.as_str(), 4096);
         let mut line = match &self.error {
-            None => self.landed(),
+            None if self.dry_run => footer::dry_run(self.what_landed()),
+            None => footer::verified(self.what_landed()),
             Some(Error::Refused(decision)) => {
-                let about = self.other_path(Some(&decision.path));
-                format!("NOT WRITTEN {path}: {about}{}", decision.explanation())
+                footer::not_written(path, self.other_path(Some(&decision.path)) + &decision.explanation())
             }
             Some(Error::Failed(failure)) => {
-                let word = match failure.code() {
-                    Code::Mismatch | Code::Partial => "MISMATCH",
-                    _ => "NOT WRITTEN",
-                };
-                format!("{word} {path}: {}{}", self.other_path(failure.path()), failure.message())
+                let cause = self.other_path(failure.path()) + failure.message();
+                match failure.code() {
+                    Code::Mismatch | Code::Partial => footer::mismatch(path, cause),
+                    _ => footer::not_written(path, cause),
+                }
             }
         };
         for note in &self.notes {
-            let _ = write!(line, " [{note}]");
+            let _ = write!(line, " [{}]", one_line(note));
         }
-        format!("[saferoot] {}", one_line(&line))
+        line
     }
 
-    fn landed(&self) -> String {
-        let word = if self.dry_run { "DRY RUN, nothing written: would have" } else { "VERIFIED" };
+    fn what_landed(&self) -> String {
         let from = self.from.as_ref().map(|from| format!("{from} to ")).unwrap_or_default();
         let content = match (self.bytes, &self.sha256) {
             (Some(bytes), Some(hash)) => format!(" ({bytes} bytes, sha256 {})", &hash[..12]),
             _ => String::new(),
         };
-        format!("{word} {} {from}{}{content}", self.action, self.path)
+        format!("{} {from}{}{content}", self.action, self.path)
     }
 
     /// Names the path that an error is about, unless the footer shows it already.
@@ -249,24 +251,8 @@ impl Serialize for Receipt {
         if let Some(diff) = &self.diff {
             map.serialize_entry("diff", diff)?;
         }
-        match &self.error {
-            None => {}
-            Some(Error::Failed(failure)) => {
-                map.serialize_entry("code", &failure.code())?;
-                map.serialize_entry("reason", failure.message())?;
-            }
-            Some(Error::Refused(decision)) => {
-                map.serialize_entry("resolved", &decision.resolved)?;
-                map.serialize_entry("access", &decision.access)?;
-                map.serialize_entry("verdict", &decision.verdict)?;
-                map.serialize_entry("rule", &decision.rule)?;
-                map.serialize_entry("pattern", &decision.pattern)?;
-                map.serialize_entry("source", &decision.source)?;
-                map.serialize_entry("locked", &decision.locked)?;
-                map.serialize_entry("reason", &decision.reason)?;
-                map.serialize_entry("remedy", &decision.remedy)?;
-                map.serialize_entry("trace", &decision.trace)?;
-            }
+        if let Some(error) = &self.error {
+            error.serialize_cause(&mut map)?;
         }
         map.end()
     }

@@ -5,7 +5,6 @@ use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::process::ExitCode;
 
 use serde::Serialize;
-use serde_json::json;
 
 use crate::decision::Decision;
 use crate::error::{Error, Failure, within_limit};
@@ -109,23 +108,15 @@ impl Output {
 
     /// Reports an error that has no receipt.
     pub(super) fn error(&mut self, error: &Error) -> Exit {
-        let (exit, object) = match error {
-            Error::Refused(decision) => {
-                let mut object = json!(decision);
-                object["status"] = json!("refused");
-                (Exit::REFUSED, object)
-            }
-            Error::Failed(failure) => (
-                Exit::FAILED,
-                json!({"status": "failed", "code": failure.code(), "path": failure.path(), "reason": failure.message()}),
-            ),
-        };
         if self.json {
-            self.object(&object)
+            self.object(error);
         } else {
-            self.aside(format_args!("saferoot: {error}"))
+            self.aside(format_args!("saferoot: {error}"));
         }
-        exit
+        match error {
+            Error::Refused(_) => Exit::REFUSED,
+            Error::Failed(_) => Exit::FAILED,
+        }
     }
 
     /// A reader that has seen enough is no failure, and must not hide the real outcome.

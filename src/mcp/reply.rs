@@ -61,11 +61,7 @@ impl Reply {
     }
 
     pub(super) fn error(error: &Error) -> Self {
-        let reply = Self { outcome: outcome(Some(error)), ..Self::text(wording(error)) };
-        match error {
-            Error::Refused(decision) => reply.with(json!({"status": "refused"})).with(decision),
-            Error::Failed(failure) => reply.with(json!({"status": "failed", "code": failure.code()})),
-        }
+        Self { outcome: outcome(Some(error)), ..Self::text(wording(error)) }.with(error)
     }
 
     /// `preface` is what the reference server says, and is shown only if the change went through.
