@@ -65,6 +65,8 @@ mod mcp;
 mod policy;
 mod receipt;
 mod resolve;
+#[cfg(feature = "approvals")]
+mod settings;
 mod sys;
 mod text;
 mod transform;

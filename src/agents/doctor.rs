@@ -9,12 +9,14 @@ use serde_json::{Value, json};
 
 use super::install::{PLUGIN_FILES, PLUGIN_SETTINGS, plugin_folder, settings_path};
 use super::{Agent, hermes, settings};
-use crate::approvals::{Approvals, Mode, config, is_on};
+use crate::approvals::Approvals;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
-use crate::guard::{Guard, settings_file};
+use crate::guard::Guard;
 use crate::journal::LogFilter;
 use crate::resolve::SAFE_ROOT_VARIABLE;
+use crate::settings::approvals::{ApprovalMode, is_on};
+use crate::settings::user_file;
 use crate::text::utf8;
 use crate::transform::dotenv;
 
@@ -93,8 +95,9 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Vec<Finding> {
 
 fn hermes_settings(guard: &Guard, report: &mut Report) -> Result<(), Failure> {
     let environment = guard.environment();
-    let (settings, dotenv_path) = (Approvals::new(guard).settings()?, config::home(environment)?.join(".env"));
-    let dotenv = settings_file::read(&dotenv_path)?.unwrap_or_default();
+    let (settings, dotenv_path) =
+        (Approvals::new(guard).settings()?, crate::settings::hermes::home(environment)?.join(".env"));
+    let dotenv = user_file::read(&dotenv_path)?.unwrap_or_default();
     let stored = |name: &str| dotenv::get(dotenv.as_bytes(), name);
     if let Some(root) = stored(SAFE_ROOT_VARIABLE).filter(|root| environment.text(SAFE_ROOT_VARIABLE) != Some(root)) {
         let status = if environment.var(SAFE_ROOT_VARIABLE).is_some() { Health::Problem } else { Health::Warning };
@@ -113,11 +116,12 @@ fn hermes_settings(guard: &Guard, report: &mut Report) -> Result<(), Failure> {
         environment.clone().with_var("HERMES_YOLO_MODE", stored("HERMES_YOLO_MODE").unwrap_or_default());
     if is_on(environment, "HERMES_YOLO_MODE")
         || is_on(&with_stored_yolo, "HERMES_YOLO_MODE")
-        || settings.mode == Mode::Off
+        || settings.mode == ApprovalMode::Off
     {
         report.add(Health::Warning, "approvals", "YOLO is on (HERMES_YOLO_MODE or approvals.mode: off), so dangerous commands run unasked; denials still hold");
     }
-    match settings.backend(environment) {
+    let backend = settings.backend(environment);
+    match (backend.name, backend.has_host_mounts) {
         (backend, true) => report.add(
             Health::Warning,
             "backend",
@@ -162,13 +166,14 @@ fn installation(agent: Agent, environment: &Environment, report: &mut Report) ->
     let path = settings_path(agent, environment)?;
     let problem =
         |message: &str| Failure::new(Code::Config, format!("{message}; run `saferoot install {agent}` again"));
-    let text = settings_file::read(&path)?.unwrap_or_default();
+    let text = user_file::read(&path)?.unwrap_or_default();
     let words: Option<Vec<String>> = if agent == Agent::Hermes {
-        let (folder, is_enabled) = (plugin_folder(environment)?, settings::is_plugin_enabled(&config::read(&path)?)?);
-        let own = settings_file::read(&folder.join(PLUGIN_SETTINGS))?;
-        let is_current = PLUGIN_FILES.iter().all(|(name, text)| {
-            settings_file::read(&folder.join(name)).is_ok_and(|found| found.as_deref() == Some(text))
-        });
+        let (folder, is_enabled) =
+            (plugin_folder(environment)?, settings::is_plugin_enabled(&crate::settings::hermes::read(&path)?)?);
+        let own = user_file::read(&folder.join(PLUGIN_SETTINGS))?;
+        let is_current = PLUGIN_FILES
+            .iter()
+            .all(|(name, text)| user_file::read(&folder.join(name)).is_ok_and(|found| found.as_deref() == Some(text)));
         match own {
             None if !is_enabled => None,
             Some(_) if !is_enabled => {

@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use super::hermes_search;
 use super::hook::{Answer, change, changed_paths, conclude_command, footers, refuse_read};
 use super::intent::{Intent, Payload, malformed};
-use crate::approvals::{Approvals, CommandVerdict, Mode};
+use crate::approvals::{Approvals, CommandVerdict};
 use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
 use crate::policy::roots;
 use crate::receipt::{Action, Receipt};
+use crate::settings::approvals::ApprovalMode;
 use crate::text::{shell_words, utf8};
 
 /// Before a terminal command. Answered with `block`, `ask` or neither, and the `command` to run.
@@ -123,12 +124,12 @@ fn judge_names(guard: &Guard, payload: &Payload, intent: &Intent) -> Result<Valu
 fn command(guard: &Guard, payload: &Payload, backend: &str, text: &str) -> Result<Value, Failure> {
     let approvals = Approvals::new(guard);
     let settings = approvals.settings()?;
-    let approvals = approvals.backend(backend).host_mounts(settings.backend(guard.environment()).1);
+    let approvals = approvals.backend(backend).host_mounts(settings.backend(guard.environment()).has_host_mounts);
     let is_yolo = payload.extra["yolo"] == true;
     approvals.set_yolo(is_yolo);
     let judgement = approvals.test(text)?;
     // With prompts off Hermes would pass an ask without showing it to anyone.
-    let can_ask = !(is_yolo || settings.mode == Mode::Off);
+    let can_ask = !(is_yolo || settings.mode == ApprovalMode::Off);
     let is_unparsed = judgement.verdict == CommandVerdict::AskApproval && judgement.categories.is_empty();
     let key = if is_unparsed {
         crate::change::Fingerprint::of(text.as_bytes()).sha256
@@ -137,7 +138,7 @@ fn command(guard: &Guard, payload: &Payload, backend: &str, text: &str) -> Resul
     };
     let run =
         if payload.extra["confine"] == true && backend == "local" { confined(guard, text)? } else { text.to_owned() };
-    Ok(match conclude_command(&approvals, judgement, can_ask)? {
+    Ok(match conclude_command(&approvals, text, can_ask)? {
         Answer::Refuse(message) => json!({"block": message}),
         Answer::Ask(message) => json!({"ask": message, "key": key, "needs_person": is_unparsed, "command": run}),
         _ => json!({"command": run}),

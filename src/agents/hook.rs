@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::intent::{Intent, Payload, malformed};
 use super::{Agent, Moment, hermes};
-use crate::approvals::{Approval, Approvals, CommandVerdict, Judgement};
+use crate::approvals::{Approvals, CommandVerdict, Ruling};
 use crate::decision::{Access, Decision};
 use crate::error::{Code, Error, Failure};
 use crate::guard::{Guard, GuardBuilder, Search};
@@ -156,13 +156,13 @@ fn before(agent: Agent, guard: &Guard, payload: &Payload, intent: Intent) -> Res
             .or_else(|| aimed_at_secrets(guard, path, glob.as_ref()?)),
         Intent::Command { text, .. } => {
             let approvals = Approvals::new(guard);
-            let (backend, has_host_mounts) = if agent == Agent::Hermes {
+            let backend = if agent == Agent::Hermes {
                 approvals.settings()?.backend(guard.environment())
             } else {
-                ("local".to_owned(), false)
+                crate::settings::approvals::Backend::local()
             };
-            let approvals = approvals.backend(&backend).host_mounts(has_host_mounts);
-            return conclude_command(&approvals, approvals.test(text)?, agent == Agent::ClaudeCode);
+            let approvals = approvals.backend(&backend.name).host_mounts(backend.has_host_mounts);
+            return conclude_command(&approvals, text, agent == Agent::ClaudeCode);
         }
         _ => foresee(guard, &payload.call(), &intent)?,
     };
@@ -184,21 +184,15 @@ fn aimed_at_secrets(guard: &Guard, path: &str, glob: &str) -> Option<String> {
     is_aimed.then(|| refuse_read(guard, Decision { path: glob.into(), ..named }))
 }
 
-/// Turns a verdict into an answer. What is settled here is recorded; the agent's own prompt is not seen.
-pub(super) fn conclude_command(approvals: &Approvals, judgement: Judgement, can_ask: bool) -> Result<Answer, Failure> {
-    let approval = match (judgement.verdict, approvals.unattended_setting()) {
-        (CommandVerdict::Allow, _) => return Ok(Answer::Silence),
-        (CommandVerdict::AskApproval, Some(setting)) => {
-            approvals.decide_unattended(judgement, &*approvals.settings()?, setting)
-        }
-        (CommandVerdict::AskApproval, None) if can_ask => {
+/// Turns a ruling into an answer. What is settled here is recorded; the agent's own prompt is not seen.
+pub(super) fn conclude_command(approvals: &Approvals, text: &str, can_ask: bool) -> Result<Answer, Failure> {
+    let approval = match approvals.rule_on(text)? {
+        Ruling::Settled(approval) if approval.judgement.verdict == CommandVerdict::Allow => return Ok(Answer::Silence),
+        Ruling::Settled(approval) => approval,
+        Ruling::NeedsPerson(judgement) if can_ask => {
             return Ok(Answer::Ask(format!("[saferoot] {}: {}", judgement.rule.unwrap_or_default(), judgement.detail)));
         }
-        (CommandVerdict::AskApproval, None) => Approval::denied(
-            judgement,
-            "it needs a person's approval, and this hook cannot ask; ask the user to run it or to add it to command_allowlist",
-        ),
-        _ => Approval::denied(judgement.clone(), &judgement.detail),
+        Ruling::NeedsPerson(judgement) => approvals.without_prompt(judgement)?,
     };
     approvals.record(&approval);
     Ok(if approval.is_granted { Answer::Silence } else { Answer::Refuse(approval.message) })

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Agent, settings};
-use crate::approvals::config;
 use crate::change::Fingerprint;
 use crate::environment::Environment;
 use crate::error::{At, Code, Failure};
-use crate::guard::{Guard, settings_file};
+use crate::guard::Guard;
+use crate::settings::user_file;
 use crate::text::{shell_words, utf8};
 
 /// How long the plugin waits for an answer. A large search takes the longest.
@@ -47,7 +47,7 @@ struct Note {
 pub(super) fn settings_path(agent: Agent, environment: &Environment) -> Result<PathBuf, Failure> {
     let in_home = |folder: &str| environment.home().map(|home| home.join(folder));
     let (folder, name) = match agent {
-        Agent::Hermes => return config::path(environment),
+        Agent::Hermes => return crate::settings::hermes::path(environment),
         Agent::ClaudeCode => (environment.path("CLAUDE_CONFIG_DIR").or_else(|| in_home(".claude")), "settings.json"),
         Agent::Codex => (environment.path("CODEX_HOME").or_else(|| in_home(".codex")), "hooks.json"),
         Agent::Gemini => (
@@ -59,7 +59,7 @@ pub(super) fn settings_path(agent: Agent, environment: &Environment) -> Result<P
 }
 
 pub(super) fn plugin_folder(environment: &Environment) -> Result<PathBuf, Failure> {
-    Ok(config::home(environment)?.join("plugins").join(settings::PLUGIN_NAME))
+    Ok(crate::settings::hermes::home(environment)?.join("plugins").join(settings::PLUGIN_NAME))
 }
 
 /// The settings can hold keys, so their copy lives where agents cannot read.
@@ -77,8 +77,8 @@ pub(crate) fn apply(
 ) -> Result<Vec<FileChange>, Failure> {
     let environment = guard.environment();
     let path = settings_path(agent, environment)?;
-    let (old, note_path) = (settings_file::read(&path)?, note_path(guard, &path)?);
-    let note: Option<Note> = settings_file::read(&note_path)?.and_then(|text| serde_json::from_str(&text).ok());
+    let (old, note_path) = (user_file::read(&path)?, note_path(guard, &path)?);
+    let note: Option<Note> = user_file::read(&note_path)?.and_then(|text| serde_json::from_str(&text).ok());
     let binary =
         environment.binary.as_deref().ok_or_else(|| Failure::new(Code::Io, "saferoot cannot find its own program"))?;
     let command = setup.map(|setup| [&[utf8(binary).into_string()], &setup.flags[..]].concat());
@@ -101,7 +101,7 @@ pub(crate) fn apply(
         .map_or_else(|| edit(&old, None), |note| Ok(note.original.clone()))?;
     let is_first = note.is_none()
         && agent == Agent::Hermes
-        && !settings::is_plugin_enabled(&config::parse(old.as_deref().unwrap_or_default())?)?;
+        && !settings::is_plugin_enabled(&crate::settings::yaml::parse(old.as_deref().unwrap_or_default())?)?;
     let original = if is_first { old.clone() } else { original };
     let new = match &command {
         Some(_) if agent == Agent::Hermes => edit(&old, command.as_ref())?,
@@ -117,7 +117,7 @@ pub(crate) fn apply(
         );
         for (name, text) in [(PLUGIN_SETTINGS, own.as_str())].into_iter().chain(PLUGIN_FILES) {
             let path = plugin_folder(environment)?.join(name);
-            changes.push(FileChange { old: settings_file::read(&path)?, new: setup.map(|_| text.to_owned()), path });
+            changes.push(FileChange { old: user_file::read(&path)?, new: setup.map(|_| text.to_owned()), path });
         }
     }
     // The plugin is enabled only while its files are there.
@@ -136,11 +136,11 @@ pub(crate) fn apply(
         folders.dedup();
         crate::sys::create_private_folder(guard.require_journal()?.folder()?).at(&note_path)?;
         let text = serde_json::to_string(&Note { original, installed: new, folders: folders.clone() })?;
-        settings_file::update(&note_path, |_| Ok(Some(text)))?;
+        user_file::update(&note_path, |_| Ok(Some(text)))?;
     }
     for change in &changes {
         let unchanged = |now: Option<&str>| now == change.old.as_deref();
-        settings_file::update(&change.path, |now| {
+        user_file::update(&change.path, |now| {
             if unchanged(now) { Ok(change.new.clone()) } else { Err(crate::resolve::changed_meanwhile()) }
         })?;
     }

@@ -5,7 +5,6 @@ use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
 use serde_json::{Value, json};
 
 use super::{Agent, Moment};
-use crate::approvals::config;
 use crate::error::{Code, Failure};
 use crate::text::{BOM, without_bom};
 
@@ -147,12 +146,15 @@ pub(super) fn is_plugin_enabled(document: &Value) -> Result<bool, Failure> {
 pub(super) fn with_plugin(text: &str, is_enabled: bool) -> Result<String, Failure> {
     let (mut text, name) = (text.to_owned(), json!(PLUGIN_NAME));
     for (list, is_wanted) in [("enabled", is_enabled), ("disabled", false)] {
-        let mut names = plugin_list(&config::parse(&text)?, list)?;
+        let mut names = plugin_list(&crate::settings::yaml::parse(&text)?, list)?;
         if names.contains(&name) != is_wanted {
             names.retain(|other| *other != name);
             names.extend(is_wanted.then(|| name.clone()));
-            text =
-                config::edited(&text, &format!("plugins.{list}"), (!names.is_empty()).then(|| json!(names)).as_ref())?;
+            text = crate::settings::yaml::edited(
+                &text,
+                &format!("plugins.{list}"),
+                (!names.is_empty()).then(|| json!(names)).as_ref(),
+            )?;
         }
     }
     Ok(text)

@@ -8,9 +8,9 @@ use unicode_normalization::UnicodeNormalization;
 use super::catalog::{self, Level};
 use super::dangers::Dangers;
 use super::paths::Paths;
-use super::settings::{Mode, Settings};
 use super::shell::{self, Command, Fault, Script};
-use super::{Approvals, CommandVerdict, Finding, Findings, ISOLATED_BACKENDS, Judgement, fnmatch, operands};
+use super::{Approvals, CommandVerdict, Finding, Findings, Judgement, fnmatch, operands};
+use crate::settings::approvals::{ApprovalMode, Settings};
 use crate::text::shortened;
 
 /// The trace shows this many commands. All of them are judged.
@@ -18,8 +18,10 @@ const MOST_VARIANTS: usize = 100;
 
 impl Judgement {
     fn decide(mut self, verdict: CommandVerdict, rule: Option<&str>, detail: impl Into<String>) -> Self {
-        (self.verdict, self.exit_code) = (verdict, verdict.exit_code());
-        (self.rule, self.detail) = (rule.map(str::to_owned), detail.into());
+        self.verdict = verdict;
+        self.exit_code = verdict.exit_code();
+        self.rule = rule.map(str::to_owned);
+        self.detail = detail.into();
         self
     }
 
@@ -36,30 +38,31 @@ impl Approvals {
     pub(super) fn judge(&self, command: &str, settings: &Settings) -> Judgement {
         let mut judgement = Judgement {
             command: command.to_owned(),
-            env_type: self.backend.clone(),
+            env_type: self.backend.name.clone(),
             verdict: CommandVerdict::Allow,
             exit_code: 0,
             rule: None,
             detail: String::new(),
             normalized_variants: vec![shortened(command.trim(), shell::MAX_COMMAND_BYTES).into_owned()],
             categories: Vec::new(),
+            is_for_a_person_alone: false,
             may_hold_secret: false,
             is_simple: false,
         };
-        let is_isolated = ISOLATED_BACKENDS.contains(&self.backend.as_str());
-        if is_isolated && !self.has_host_mounts {
+        if self.backend.is_container() && !self.backend.has_host_mounts {
             return judgement.allow(format!(
                 "env_type '{}' is an isolated container backend; the runtime skips all command guards for it",
-                self.backend
+                self.backend.name
             ));
         }
         // A shell drops NULs, and a CR before a newline is an editor's. A text over the limit may
         // have been cut, so it must not shrink to fit.
-        let text = match command.len() > shell::MAX_COMMAND_BYTES {
-            true => command.to_owned(),
-            false => command.replace('\0', "").replace("\r\n", "\n"),
+        let text = if command.len() > shell::MAX_COMMAND_BYTES {
+            command.to_owned()
+        } else {
+            command.replace('\0', "").replace("\r\n", "\n")
         };
-        let mut script = shell::read(&text, self.guard.environment(), is_isolated || self.backend == "ssh");
+        let mut script = shell::read(&text, self.guard.environment(), self.backend.is_remote());
         let found = self.inspect(&mut script, &mut judgement);
         let first = |level: Level| found.0.iter().find(|finding| finding.level == level);
 
@@ -87,9 +90,10 @@ impl Approvals {
         }
         if let Some(Fault::Syntax(cause)) = &script.fault {
             let detail = format!("it cannot be judged ({}), so only a person can approve it", shortened(cause, 200));
+            judgement.is_for_a_person_alone = true;
             return judgement.decide(CommandVerdict::AskApproval, Some("command could not be parsed"), detail);
         }
-        if self.yolo.load(Ordering::Relaxed) || settings.mode == Mode::Off {
+        if self.yolo.load(Ordering::Relaxed) || settings.mode == ApprovalMode::Off {
             return judgement.allow("approval prompts are off (--yolo or approvals.mode: off), and no denial matched");
         }
         let by_pattern = judgement.is_simple
@@ -117,11 +121,14 @@ impl Approvals {
         for command in &script.commands {
             let arguments = command.arguments();
             dangers.inspect(command, &arguments, &mut found);
-            operands::of(command, &arguments).iter().for_each(|file| paths.inspect(command, file, &mut found));
+            for file in &operands::of(command, &arguments) {
+                paths.inspect(command, file, &mut found);
+            }
             if judgement.normalized_variants.len() < MOST_VARIANTS {
-                let variant = Some(command.written())
-                    .filter(|variant| !variant.is_empty() && !judgement.normalized_variants.contains(variant));
-                judgement.normalized_variants.extend(variant);
+                let variant = command.written();
+                if !variant.is_empty() && !judgement.normalized_variants.contains(&variant) {
+                    judgement.normalized_variants.push(variant);
+                }
             }
         }
         if script.has_fork_bomb {

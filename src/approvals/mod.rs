@@ -4,7 +4,6 @@
 
 mod arguments;
 mod catalog;
-pub(crate) mod config;
 mod dangers;
 mod fnmatch;
 mod gate;
@@ -12,11 +11,8 @@ mod judge;
 mod mask;
 mod operands;
 mod paths;
-#[cfg(feature = "reviewer")]
-mod reviewer;
-mod settings;
 mod shell;
-#[cfg(feature = "journal")]
+#[cfg(feature = "cli")]
 pub(crate) mod suggest;
 
 use std::collections::BTreeSet;
@@ -27,13 +23,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::Serialize;
 
 use self::catalog::Level;
+#[cfg(feature = "cli")]
+pub(crate) use self::gate::Ruling;
 pub use self::gate::{Answer, Approval, Prompter, Question};
-pub(crate) use self::settings::{Mode, Settings, is_on};
 pub(crate) use self::shell::MAX_COMMAND_BYTES;
 use crate::error::Failure;
 use crate::guard::Guard;
-
-const ISOLATED_BACKENDS: [&str; 5] = ["docker", "singularity", "modal", "daytona", "vercel_sandbox"];
+use crate::settings::approvals::{Backend, Settings, is_on};
 
 /// The kind of answer about a command.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -89,9 +85,12 @@ pub struct Judgement {
     pub detail: String,
     /// The command, then each command inside it with its quoting removed.
     pub normalized_variants: Vec<String>,
-    /// Every category that needs approval. Empty if it could not be parsed, and only a person may approve.
+    /// Every category that needs approval.
     #[serde(skip)]
     pub(crate) categories: Vec<String>,
+    /// No mode, allowlist or reviewer may approve it, as when it could not be parsed.
+    #[serde(skip)]
+    pub(crate) is_for_a_person_alone: bool,
     /// It writes to an unreadable file, so its text is kept out of the journal.
     #[serde(skip)]
     may_hold_secret: bool,
@@ -143,8 +142,7 @@ impl Findings {
 #[derive(Debug)]
 pub struct Approvals {
     guard: Guard,
-    backend: String,
-    has_host_mounts: bool,
+    backend: Backend,
     yolo: AtomicBool,
     /// The categories approved for this session.
     approved: Mutex<BTreeSet<String>>,
@@ -156,8 +154,7 @@ impl Approvals {
     pub fn new(guard: &Guard) -> Self {
         Self {
             guard: guard.clone(),
-            backend: "local".to_owned(),
-            has_host_mounts: false,
+            backend: Backend::local(),
             yolo: is_on(guard.environment(), "HERMES_YOLO_MODE").into(),
             approved: Mutex::default(),
             settings: Mutex::default(),
@@ -168,13 +165,13 @@ impl Approvals {
     /// guards. On `ssh`, paths are judged by name.
     #[must_use]
     pub fn backend(self, backend: &str) -> Self {
-        Self { backend: backend.trim().to_lowercase(), ..self }
+        Self { backend: Backend { name: backend.trim().to_lowercase(), ..self.backend }, ..self }
     }
 
     /// Keeps the guards on for a container that can reach this machine's files.
     #[must_use]
     pub fn host_mounts(self, has_host_mounts: bool) -> Self {
-        Self { has_host_mounts, ..self }
+        Self { backend: Backend { has_host_mounts, ..self.backend }, ..self }
     }
 
     /// Switches YOLO for this session. It lifts prompts, and no denial.

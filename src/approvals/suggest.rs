@@ -9,10 +9,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::mask::masked;
-use super::settings::Mode;
-use super::{Approvals, CommandVerdict, Judgement, Settings, catalog};
+use super::{Approvals, CommandVerdict, Judgement, catalog};
 use crate::error::{At, Code, Failure};
 use crate::journal::LogFilter;
+use crate::settings::approvals::{ApprovalMode, Settings};
 use crate::text::shortened;
 
 const MOST_EXAMPLES: usize = 3;
@@ -66,10 +66,12 @@ impl Approvals {
         }
         self.set_yolo(false);
         let mut settings = Settings::of(self.settings()?.document.clone())?;
-        settings.mode = Mode::Manual;
+        settings.mode = ApprovalMode::Manual;
 
         let mut runs: BTreeMap<String, usize> = BTreeMap::new();
-        commands.into_iter().for_each(|command| *runs.entry(command).or_default() += 1);
+        for command in commands {
+            *runs.entry(command).or_default() += 1;
+        }
         let mut proposals: BTreeMap<String, Proposal> = BTreeMap::new();
         for (command, count) in runs {
             let judgement = self.judge(&command, &settings);
@@ -81,15 +83,17 @@ impl Approvals {
                 });
                 proposal.count += count;
                 proposal.classes.extend(judgement.categories.iter().cloned());
-                proposal.examples.extend(
-                    (proposal.examples.len() < MOST_EXAMPLES).then(|| shortened(&masked(&command), 100).into_owned()),
-                );
+                if proposal.examples.len() < MOST_EXAMPLES {
+                    proposal.examples.push(shortened(&masked(&command), 100).into_owned());
+                }
             }
         }
         let mut proposals: Vec<Proposal> =
             proposals.into_values().filter(|proposal| proposal.count >= min_count).collect();
         proposals.sort_by_key(|proposal| std::cmp::Reverse(proposal.count));
-        proposals.iter_mut().zip(1..).for_each(|(proposal, n)| proposal.n = n);
+        for (proposal, n) in proposals.iter_mut().zip(1..) {
+            proposal.n = n;
+        }
         Ok(proposals)
     }
 }

@@ -3,6 +3,7 @@
 //! Every verb describes its work as a [`Plan`], so all of them share one order of operations, one
 //! rollback and one meaning of `VERIFIED`.
 
+mod content;
 mod lock;
 mod plan;
 mod put;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 
 use cap_std::fs::Dir;
 
+pub(crate) use self::content::{read_at_most, read_whole};
 pub(crate) use self::lock::{Locks, judge_locked, judge_one_locked};
 pub(crate) use self::plan::Plan;
 pub(crate) use self::put::{Content, Metadata, Put, require_writable};

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::output::{Exit, Output};
-use crate::approvals::{Approvals, Judgement, MAX_COMMAND_BYTES, config};
+use crate::approvals::{Approvals, Judgement, MAX_COMMAND_BYTES};
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
 use crate::text::{counted, one_line, utf8};
@@ -96,7 +96,7 @@ fn print(judgement: &Judgement, out: &mut Output) -> Exit {
 }
 
 fn suggest(guard: &Guard, approvals: &Approvals, arguments: &Suggest, out: &mut Output) -> Result<Exit, Failure> {
-    let default = config::home(guard.environment())?.join("state.db");
+    let default = crate::settings::hermes::home(guard.environment())?.join("state.db");
     let database = arguments.db.clone().or(default.exists().then_some(default));
     let age = Some(Duration::from_secs(u64::from(arguments.days) * 86_400)).filter(|age| !age.is_zero());
     let since = age.and_then(|age| SystemTime::now().checked_sub(age)).unwrap_or(SystemTime::UNIX_EPOCH);
@@ -113,7 +113,7 @@ fn suggest(guard: &Guard, approvals: &Approvals, arguments: &Suggest, out: &mut 
         };
         let patterns: Vec<String> = arguments.apply.iter().map(chosen).collect::<Result<_, _>>()?;
         (report["allowlist_size"], report["applied"]) =
-            (json!(config::allow(guard.environment(), &patterns)?), json!(patterns));
+            (json!(crate::settings::approvals::allow(guard.environment(), &patterns)?), json!(patterns));
         out.either(&report, format_args!("✓ Added to command_allowlist: {}", patterns.join(", ")));
     } else if out.json || proposals.is_empty() {
         out.either(&report, "Nothing to propose. Commands that delete or destroy are never proposed.");

@@ -4,7 +4,6 @@ use clap::Subcommand;
 use serde_json::{Value, json};
 
 use super::output::{Exit, Output};
-use crate::approvals::config;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::text::{one_line, utf8};
@@ -31,12 +30,12 @@ pub(super) enum ConfigCommand {
 
 pub(super) fn run(command: ConfigCommand, out: &mut Output) -> Result<Exit, Failure> {
     let environment = Environment::from_process()?;
-    let path = config::path(&environment)?;
+    let path = crate::settings::hermes::path(&environment)?;
     let shown = utf8(&path);
     match command {
         ConfigCommand::Path => out.either(&json!({"path": shown}), &shown),
         ConfigCommand::Get { key } => {
-            let value = config::get(&config::read(&path)?, &key)
+            let value = crate::settings::hermes::get(&crate::settings::hermes::read(&path)?, &key)
                 .ok_or_else(|| Failure::new(Code::NotFound, format!("{key} is not set")))?;
             let text = match &value {
                 Value::String(text) => text.clone(),
@@ -48,20 +47,23 @@ pub(super) fn run(command: ConfigCommand, out: &mut Output) -> Result<Exit, Fail
             out.either(&value, text.trim_end());
         }
         ConfigCommand::Set { key, value, force } => {
-            let value = config::value_of(&key, &value)?;
-            config::update(&environment, &key, |_| Ok(Some(value.clone())))?;
+            let value = crate::settings::hermes::value_of(&key, &value)?;
+            crate::settings::approvals::update(&environment, &key, |_| Ok(Some(value.clone())))?;
             let echo = if key.ends_with("api_key") { json!("***") } else { value };
             let text = echo.as_str().map_or_else(|| as_python(&echo), str::to_owned);
             out.either(
                 &json!({"key": key, "value": echo, "path": shown}),
                 one_line(&format!("✓ Set {key} = {text} in {shown}")),
             );
-            if !force && key.starts_with("approvals.") && config::lookup(&config::defaults(), &key).is_none() {
+            if !force
+                && key.starts_with("approvals.")
+                && crate::settings::yaml::lookup(&crate::settings::hermes::defaults(), &key).is_none()
+            {
                 out.aside(format_args!("saferoot: {key} was saved, but it is not a setting that saferoot knows"));
             }
         }
         ConfigCommand::Unset { key } => {
-            config::update(&environment, &key, |_| Ok(None))?;
+            crate::settings::approvals::update(&environment, &key, |_| Ok(None))?;
             out.either(&json!({"key": key, "path": shown}), format_args!("✓ Unset {key} in {shown}"));
         }
     }

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use super::Guard;
 use super::write::require_sha256;
-use super::{Guard, read_whole};
+use crate::change::read_whole;
 use crate::change::{Plan, Put, judge_one_locked, require_writable};
 use crate::decision::Access;
 use crate::error::{Error, Failure, within_limit};

@@ -10,7 +10,6 @@ mod read;
 mod rehearsal;
 #[cfg(feature = "search")]
 mod search;
-pub(crate) mod settings_file;
 mod tree;
 mod write;
 
@@ -21,7 +20,7 @@ pub use self::builder::GuardBuilder;
 pub(crate) use self::edit::MAX_DOTENV_BYTES;
 pub use self::list::{FileInfo, FileKind, ListEntry};
 pub use self::read::Reader;
-pub(crate) use self::read::{read_at_most, read_whole, span_of_lines};
+pub(crate) use self::read::span_of_lines;
 #[cfg(feature = "search")]
 pub use self::search::{Found, Match, Search};
 #[cfg(feature = "search")]

@@ -5,7 +5,8 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use super::Guard;
-use crate::error::{At, Code, Error, Failure, within_limit};
+use crate::change::read_at_most;
+use crate::error::{At, Code, Error, Failure};
 use crate::resolve::Target;
 
 const MAX_WHOLE_READ_BYTES: u64 = 256 << 20;
@@ -55,19 +56,6 @@ impl Read for Reader {
         *left -= lines;
         Ok(bytes)
     }
-}
-
-pub(crate) fn read_at_most(file: File, len: u64, limit: u64) -> Result<Vec<u8>, Failure> {
-    within_limit("the file", len, limit)?;
-    let mut bytes = Vec::with_capacity(len as usize + 1);
-    file.take(limit + 1).read_to_end(&mut bytes)?;
-    within_limit("the file", bytes.len() as u64, limit)?;
-    Ok(bytes)
-}
-
-/// The content of a judged file. The caller decides who may see it.
-pub(crate) fn read_whole(target: &Target, limit: u64) -> Result<Vec<u8>, Failure> {
-    read_at_most(target.open()?, target.existing()?.len, limit).at(target.asked())
 }
 
 impl Guard {

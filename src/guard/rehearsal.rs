@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::read_whole;
+use crate::change::read_whole;
 use crate::error::{At, Code, Failure, within_limit};
 use crate::resolve::{Target, not_found};
 use crate::sys::Kind;

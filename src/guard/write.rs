@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::{Guard, read_whole};
+use super::Guard;
+use crate::change::read_whole;
 use crate::change::{Content, Fingerprint, Metadata, Plan, Put, judge_one_locked, require_writable};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Journal, MAX_MB_VARIABLE};
+use crate::change::read_whole;
 use crate::change::{Fingerprint, Op, Step};
 use crate::error::{Code, Failure};
-use crate::guard::read_whole;
 use crate::resolve::Target;
 use crate::sys::{self, Kind};
 

@@ -12,8 +12,9 @@ use serde_json::json;
 use super::reply::{Reply, wording};
 use super::{Call, bad_arguments};
 use crate::change::Fingerprint;
+use crate::change::read_at_most;
 use crate::error::{At, Error, Failure};
-use crate::guard::{Guard, read_at_most, span_of_lines};
+use crate::guard::{Guard, span_of_lines};
 
 const MAX_TEXT_BYTES: usize = 4 << 20;
 const MAX_PAGE_BYTES: usize = 256 << 10;

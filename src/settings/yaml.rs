@@ -1,35 +1,11 @@
-//! Reads and edits Hermes' `config.yaml`, keeping its comments.
-
-use std::path::{Path, PathBuf};
+//! Reads and edits YAML, keeping its comments.
 
 use serde_json::{Value, json};
 use yaml_edit::path::YamlPath;
 use yaml_edit::{ScalarValue, YamlFile, YamlValue};
 
-use super::settings::Settings;
-use crate::environment::Environment;
-use crate::error::{At, Code, Failure};
-use crate::guard::settings_file;
+use crate::error::{Code, Failure};
 use crate::text::{BOM, without_bom};
-
-/// The Hermes home in use. With no `HERMES_HOME`, Hermes' launcher goes by `active_profile`.
-pub(crate) fn home(environment: &Environment) -> Result<PathBuf, Failure> {
-    let home = environment.hermes_home().ok_or_else(|| Failure::new(Code::Config, "set HOME or HERMES_HOME"))?;
-    if environment.text("HERMES_HOME").is_some() {
-        return Ok(home);
-    }
-    let active = settings_file::read(&home.join("active_profile"))?.unwrap_or_default();
-    let profile = home.join("profiles").join(active.trim());
-    Ok(if !active.trim().is_empty() && profile.is_dir() { profile } else { home })
-}
-
-pub(crate) fn path(environment: &Environment) -> Result<PathBuf, Failure> {
-    Ok(home(environment)?.join("config.yaml"))
-}
-
-pub(crate) fn read(path: &Path) -> Result<Value, Failure> {
-    parse(&settings_file::read(path)?.unwrap_or_default()).at(path)
-}
 
 /// The message names the line and quotes none of it, since the file can hold keys.
 pub(crate) fn parse(text: &str) -> Result<Value, Failure> {
@@ -51,53 +27,8 @@ pub(crate) fn parse(text: &str) -> Result<Value, Failure> {
     }
 }
 
-pub(crate) fn defaults() -> Value {
-    json!({
-        "approvals": {"mode": "smart", "timeout": 300, "cron_mode": "deny", "single_query_mode": "deny", "unattended_mode": "deny", "deny": [], "smart_policy": ""},
-        "command_allowlist": [],
-        "auxiliary": {"approval": {"provider": "auto", "model": "", "base_url": "", "api_key": "", "timeout": 30}},
-        "terminal": {"backend": "local"},
-    })
-}
-
 pub(crate) fn lookup<'a>(document: &'a Value, key: &str) -> Option<&'a Value> {
     key.split('.').try_fold(document, |value, name| value.get(name))
-}
-
-/// A key's value, with the defaults filled in.
-pub(crate) fn get(document: &Value, key: &str) -> Option<Value> {
-    fn overlay(base: &mut Value, over: &Value) {
-        match (base.as_object_mut(), over) {
-            (Some(base), Value::Object(over)) => {
-                over.iter().for_each(|(name, value)| overlay(base.entry(name).or_insert(Value::Null), value))
-            }
-            (Some(_), Value::Null) => {}
-            _ => *base = over.clone(),
-        }
-    }
-    let mut whole = defaults();
-    overlay(&mut whole, document);
-    lookup(&whole, key).cloned()
-}
-
-/// What a word on the command line means for a key, as Hermes reads it.
-pub(crate) fn value_of(key: &str, text: &str) -> Result<Value, Failure> {
-    let is_one_of = |words: [&str; 3]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    Ok(match lookup(&defaults(), key) {
-        Some(Value::String(_)) => text.into(),
-        Some(Value::Array(_)) => Value::Array(serde_json::from_str(text).map_err(|error| {
-            Failure::new(
-                Code::InvalidInput,
-                format!("{key} takes a JSON list, as in '[\"git push --force*\"]' ({error})"),
-            )
-        })?),
-        _ if is_one_of(["true", "yes", "on"]) => true.into(),
-        _ if is_one_of(["false", "no", "off"]) => false.into(),
-        _ => serde_json::from_str(text)
-            .ok()
-            .filter(|value: &Value| !value.is_string() && !value.is_null())
-            .unwrap_or_else(|| text.into()),
-    })
 }
 
 fn yaml(value: &Value) -> YamlValue {
@@ -179,12 +110,14 @@ fn rewritten(text: &str, key: &str, old: Option<&Value>, value: Option<&Value>, 
             let (old, new) = (old?.as_array()?, value.as_array()?);
             let node = document.try_get_path(key).ok().filter(|_| old.iter().any(|item| new.contains(item)))?;
             let list = node.as_sequence()?;
-            old.iter()
-                .enumerate()
-                .rev()
-                .filter(|(_, item)| !new.contains(item))
-                .for_each(|(index, _)| _ = list.remove(index));
-            new.iter().filter(|item| !old.contains(item)).for_each(|item| list.push(yaml(item)));
+            for (index, item) in old.iter().enumerate().rev() {
+                if !new.contains(item) {
+                    list.remove(index);
+                }
+            }
+            for item in new.iter().filter(|item| !old.contains(item)) {
+                list.push(yaml(item));
+            }
             Ok(())
         }
         (Some(value), Style::Flow) => {
@@ -201,32 +134,4 @@ fn rewritten(text: &str, key: &str, old: Option<&Value>, value: Option<&Value>, 
         new = new.replace("\r\n", "\n").replace('\n', "\r\n");
     }
     Some(if text.starts_with(BOM) { format!("{BOM}{new}") } else { new })
-}
-
-/// Sets or removes a key, atomically. `value` is given the document as it is under the lock.
-pub(crate) fn update(
-    environment: &Environment,
-    key: &str,
-    value: impl Fn(&Value) -> Result<Option<Value>, Failure>,
-) -> Result<PathBuf, Failure> {
-    let path = path(environment)?;
-    settings_file::update(&path, |text| {
-        let text = text.unwrap_or_default();
-        let new = edited(text, key, value(&parse(text)?)?.as_ref())?;
-        Settings::of(parse(&new)?)?;
-        Ok(Some(new))
-    })?;
-    Ok(path)
-}
-
-/// Adds entries to `command_allowlist`. Returns its new length.
-pub(crate) fn allow(environment: &Environment, entries: &[String]) -> Result<usize, Failure> {
-    let length = std::cell::Cell::new(0);
-    update(environment, "command_allowlist", |document| {
-        let mut list = Settings::of(document.clone())?.allowlist;
-        list.extend(entries.iter().filter(|entry| !list.contains(entry)).cloned().collect::<Vec<_>>());
-        length.set(list.len());
-        Ok(Some(json!(list)))
-    })?;
-    Ok(length.get())
 }

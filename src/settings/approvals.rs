@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
-use super::config;
+use super::hermes;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::sys;
@@ -13,17 +13,81 @@ use crate::sys;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Mode {
+pub(crate) enum ApprovalMode {
     Smart,
     Manual,
     Off,
 }
 
+/// A kind of session with no person in it. Each has a setting that stands in for one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unattended {
+    SingleQuery,
+    Cron,
+    Other,
+}
+
+impl Unattended {
+    /// The kind that Hermes has marked this session as, if any.
+    pub(crate) fn of(environment: &Environment) -> Option<Self> {
+        let platform = environment.text("HERMES_SESSION_PLATFORM").unwrap_or_default().to_lowercase();
+        if is_on(environment, "HERMES_SINGLE_QUERY_SESSION") {
+            Some(Self::SingleQuery)
+        } else if is_on(environment, "HERMES_CRON_SESSION") {
+            Some(Self::Cron)
+        } else if matches!(platform.as_str(), "webhook" | "msgraph_webhook" | "api_server") {
+            Some(Self::Other)
+        } else {
+            None
+        }
+    }
+
+    /// Its key under `approvals`.
+    pub(crate) fn key(self) -> &'static str {
+        match self {
+            Self::SingleQuery => "single_query_mode",
+            Self::Cron => "cron_mode",
+            Self::Other => "unattended_mode",
+        }
+    }
+}
+
+/// Where commands run.
+#[derive(Debug, Clone)]
+pub(crate) struct Backend {
+    /// As Hermes names it.
+    pub(crate) name: String,
+    /// A container that can reach this machine's files.
+    pub(crate) has_host_mounts: bool,
+}
+
+const ISOLATED_BACKENDS: [&str; 5] = ["docker", "singularity", "modal", "daytona", "vercel_sandbox"];
+
+impl Backend {
+    pub(crate) fn local() -> Self {
+        Self { name: "local".to_owned(), has_host_mounts: false }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_local(&self) -> bool {
+        self.name == "local"
+    }
+
+    pub(crate) fn is_container(&self) -> bool {
+        ISOLATED_BACKENDS.contains(&self.name.as_str())
+    }
+
+    /// Whether a command's paths are another machine's.
+    pub(crate) fn is_remote(&self) -> bool {
+        self.is_container() || self.name == "ssh"
+    }
+}
+
 pub(crate) struct Settings {
-    pub(crate) mode: Mode,
-    pub(super) timeout: Duration,
-    pub(super) deny: Vec<String>,
-    pub(super) allowlist: Vec<String>,
+    pub(crate) mode: ApprovalMode,
+    pub(crate) timeout: Duration,
+    pub(crate) deny: Vec<String>,
+    pub(crate) allowlist: Vec<String>,
     pub(crate) document: Value,
     path: Option<PathBuf>,
     /// The file's size and time when it was read. `None` if that is too recent to rely on.
@@ -49,38 +113,38 @@ fn stamp(path: Option<&PathBuf>) -> Option<(u64, SystemTime)> {
     Some((metadata.len(), metadata.modified().ok()?))
 }
 
-pub(super) fn seconds(value: &Value, default: Duration) -> Duration {
+pub(crate) fn seconds(value: &Value, default: Duration) -> Duration {
     let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
     number.and_then(|seconds| Duration::try_from_secs_f64(seconds.min(1e7)).ok()).unwrap_or(default)
 }
 
 impl Settings {
-    pub(super) fn load(environment: &Environment) -> Result<Self, Failure> {
-        let path = config::path(environment).ok();
+    pub(crate) fn load(environment: &Environment) -> Result<Self, Failure> {
+        let path = hermes::path(environment).ok();
         let stamp = stamp(path.as_ref());
         let is_settled = stamp
             .is_none_or(|(_, time)| (sys::nanoseconds(SystemTime::now()) - sys::nanoseconds(time)).abs() > 20_000_000);
-        let document = path.as_deref().map_or(Ok(Value::Null), config::read)?;
+        let document = path.as_deref().map_or(Ok(Value::Null), hermes::read)?;
         let settings = Self::of(document).map_err(|failure| failure.at(path.clone().unwrap_or_default()))?;
         Ok(Self { path, stamp: is_settled.then_some(stamp), ..settings })
     }
 
-    pub(super) fn is_current(&self) -> bool {
+    pub(crate) fn is_current(&self) -> bool {
         self.stamp == Some(stamp(self.path.as_ref()))
     }
 
-    pub(super) fn of(document: Value) -> Result<Self, Failure> {
+    pub(crate) fn of(document: Value) -> Result<Self, Failure> {
         let approvals = field(&document, "approvals")?.unwrap_or(&Value::Null);
         if !(approvals.is_object() || approvals.is_null()) {
             return Err(Failure::new(Code::Config, "`approvals` must hold keys such as `mode` and `deny`"));
         }
         let mode = match field(approvals, "mode")? {
-            None => Mode::Smart,
+            None => ApprovalMode::Smart,
             // YAML reads a bare `off` as false.
-            Some(Value::Bool(false)) => Mode::Off,
-            Some(Value::String(mode)) if mode.trim().eq_ignore_ascii_case("off") => Mode::Off,
-            Some(Value::String(mode)) if mode.trim().eq_ignore_ascii_case("smart") => Mode::Smart,
-            Some(_) => Mode::Manual,
+            Some(Value::Bool(false)) => ApprovalMode::Off,
+            Some(Value::String(mode)) if mode.trim().eq_ignore_ascii_case("off") => ApprovalMode::Off,
+            Some(Value::String(mode)) if mode.trim().eq_ignore_ascii_case("smart") => ApprovalMode::Smart,
+            Some(_) => ApprovalMode::Manual,
         };
         let (deny, allowlist) = (patterns(approvals, "deny")?, patterns(&document, "command_allowlist")?);
         Ok(Self {
@@ -94,14 +158,15 @@ impl Settings {
         })
     }
 
-    /// Whether a key such as `cron_mode` says to approve. As in Hermes, only these strings do.
-    pub(super) fn approves_unattended(&self, key: &str) -> bool {
-        let value = self.document["approvals"][key].as_str().unwrap_or_default().trim();
+    /// As in Hermes, only these strings say to approve.
+    pub(crate) fn approves(&self, unattended: Unattended) -> bool {
+        let value = self.document["approvals"][unattended.key()].as_str().unwrap_or_default().trim();
         ["approve", "allow", "yes", "off"].iter().any(|word| value.eq_ignore_ascii_case(word))
     }
 
-    /// The backend that Hermes runs commands on, and whether it can reach this machine's files.
-    pub(crate) fn backend(&self, environment: &Environment) -> (String, bool) {
+    /// The backend that Hermes runs commands on.
+    #[cfg(feature = "cli")]
+    pub(crate) fn backend(&self, environment: &Environment) -> Backend {
         let terminal = &self.document["terminal"];
         let name =
             environment.text("TERMINAL_ENV").or(terminal["backend"].as_str()).unwrap_or("local").trim().to_lowercase();
@@ -119,7 +184,7 @@ impl Settings {
         let mounts_cwd = terminal["docker_mount_cwd_to_workspace"] == true
             || is_on(environment, "TERMINAL_DOCKER_MOUNT_CWD_TO_WORKSPACE");
         let has_host_mounts = name == "docker" && (mounts_cwd || volumes.into_iter().any(is_host_path));
-        (name, has_host_mounts)
+        Backend { name, has_host_mounts }
     }
 }
 
@@ -144,4 +209,29 @@ fn patterns(object: &Value, name: &str) -> Result<Vec<String>, Failure> {
         _ => Err(Failure::new(Code::Config, format!("entry {} of `{name}` is not text; put it in quotes", index + 1))),
     };
     entries.into_iter().enumerate().map(text).filter(|pattern| !pattern.as_ref().is_ok_and(String::is_empty)).collect()
+}
+
+/// Sets or removes a key of `config.yaml`, unless that would leave the approval settings unreadable.
+pub(crate) fn update(
+    environment: &Environment,
+    key: &str,
+    value: impl FnOnce(&Value) -> Result<Option<Value>, Failure>,
+) -> Result<(), Failure> {
+    hermes::update(environment, key, value, |document| Settings::of(document).map(drop))
+}
+
+/// Adds entries to `command_allowlist`. Returns its new length.
+pub(crate) fn allow(environment: &Environment, entries: &[String]) -> Result<usize, Failure> {
+    let mut length = 0;
+    update(environment, "command_allowlist", |document| {
+        let mut list = Settings::of(document.clone())?.allowlist;
+        for entry in entries {
+            if !list.contains(entry) {
+                list.push(entry.clone());
+            }
+        }
+        length = list.len();
+        Ok(Some(list.into()))
+    })?;
+    Ok(length)
 }

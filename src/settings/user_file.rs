@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use super::read_whole;
+use crate::change::read_whole;
 use crate::change::{Content, Metadata, Op, Plan, Put, judge_one_locked, require_writable};
 use crate::decision::Access;
 use crate::error::{At, Code, Error, Failure};

@@ -1,0 +1,207 @@
+//! The gate: from a verdict to yes or no, by settings, a reviewer or a person. The library, `run`,
+//! the hooks and the Hermes plugin all pass through this one.
+
+mod question;
+#[cfg(feature = "reviewer")]
+mod reviewer;
+
+use std::collections::BTreeSet;
+use std::sync::{MutexGuard, PoisonError};
+
+pub use self::question::{Answer, Prompter, Question};
+use super::mask::masked;
+use super::{Approvals, CommandVerdict, Judgement};
+use crate::error::Failure;
+use crate::settings::approvals::{self as settings, Settings, Unattended};
+use crate::text::one_line;
+
+const DO_NOT_RETRY: &str = "Do not retry this command, reword it, or reach the same end another way.";
+
+/// The gate's decision.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+#[must_use = "the command may have been denied"]
+pub struct Approval {
+    /// Whether the command may run now.
+    pub is_granted: bool,
+    /// Who or what decided. A denial starts with `BLOCKED` and is written for the agent.
+    pub message: String,
+    /// The verdict that the gate started from.
+    pub judgement: Judgement,
+}
+
+/// How far the gate gets without a person.
+pub(crate) enum Ruling {
+    Settled(Approval),
+    /// The caller puts this to a person, or says that it cannot.
+    NeedsPerson(Judgement),
+}
+
+impl Approval {
+    pub(crate) fn granted(judgement: Judgement, message: impl Into<String>) -> Self {
+        Self { is_granted: true, message: message.into(), judgement }
+    }
+
+    pub(crate) fn denied(judgement: Judgement, cause: &str) -> Self {
+        let rule = judgement.rule.as_deref().unwrap_or_default();
+        let message =
+            format!("BLOCKED ({}, {rule}): {}. {DO_NOT_RETRY}", judgement.verdict, cause.trim_end_matches('.'));
+        Self { is_granted: false, message: one_line(&message).into_owned(), judgement }
+    }
+}
+
+impl Approvals {
+    /// Decides whether a command may run now, asking the reviewer or `prompter` if need be, and
+    /// records the decision in the guard's journal. With no prompter, `approvals.unattended_mode` decides.
+    ///
+    /// ```
+    /// use saferoot::{Answer, Approvals, Environment, Guard, Question};
+    ///
+    /// # let home = tempfile::tempdir()?;
+    /// # let environment = Environment::new(home.path()).with_var("HOME", home.path());
+    /// let approvals = Approvals::new(&Guard::builder().environment(environment).build()?);
+    /// assert!(approvals.approve("rm -r build", Some(&|_: &Question| Answer::Once))?.is_granted);
+    /// assert!(approvals.approve("rm -r build", None)?.message.starts_with("BLOCKED"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If `config.yaml` cannot be read or parsed. Do not run the command then.
+    pub fn approve(&self, command: &str, prompter: Option<&dyn Prompter>) -> Result<Approval, Failure> {
+        let approval = self.decide(command, prompter)?;
+        #[cfg(feature = "journal")]
+        self.record(&approval);
+        Ok(approval)
+    }
+
+    /// As [`Self::approve`], for a caller that records the decision itself.
+    pub(crate) fn decide(&self, command: &str, prompter: Option<&dyn Prompter>) -> Result<Approval, Failure> {
+        match (self.rule_on(command)?, prompter) {
+            (Ruling::Settled(approval), _) => Ok(approval),
+            (Ruling::NeedsPerson(judgement), Some(prompter)) => Ok(self.ask(prompter, judgement, &*self.settings()?)),
+            (Ruling::NeedsPerson(judgement), None) => {
+                Ok(without_person(judgement, &*self.settings()?, Unattended::Other))
+            }
+        }
+    }
+
+    /// Every step that comes before a person: the verdict, Hermes' marks on an unattended session,
+    /// this session's earlier answers, and the reviewer.
+    pub(crate) fn rule_on(&self, command: &str) -> Result<Ruling, Failure> {
+        let settings = self.settings()?;
+        let judgement = self.judge(command, &settings);
+        let approval = if judgement.verdict == CommandVerdict::Allow {
+            Approval::granted(judgement, "no approval was needed")
+        } else if judgement.verdict != CommandVerdict::AskApproval {
+            let cause = judgement.detail.clone();
+            Approval::denied(judgement, &cause)
+        } else if let Some(unattended) = Unattended::of(self.guard.environment()) {
+            without_person(judgement, &settings, unattended)
+        } else if judgement.is_for_a_person_alone {
+            return Ok(Ruling::NeedsPerson(judgement));
+        } else if judgement.categories.iter().all(|category| self.approved().contains(category)) {
+            Approval::granted(judgement, "approved earlier for this session")
+        } else {
+            #[cfg(feature = "reviewer")]
+            match reviewer::review(&settings, &question(&judgement, &settings)) {
+                reviewer::Review::Approve => Approval::granted(judgement, "approved once by the reviewer"),
+                reviewer::Review::Deny => Approval::denied(judgement, "the reviewer judged it dangerous"),
+                reviewer::Review::Escalate => return Ok(Ruling::NeedsPerson(judgement)),
+            }
+            #[cfg(not(feature = "reviewer"))]
+            return Ok(Ruling::NeedsPerson(judgement));
+        };
+        Ok(Ruling::Settled(approval))
+    }
+
+    /// Settles what needs a person in an agent that has one, but gives its hooks no way to ask.
+    #[cfg(feature = "cli")]
+    pub(crate) fn without_prompt(&self, judgement: Judgement) -> Result<Approval, Failure> {
+        let approval = without_person(judgement, &*self.settings()?, Unattended::Other);
+        if approval.is_granted {
+            return Ok(approval);
+        }
+        let cause = "it needs a person's approval, and this hook cannot ask; \
+            ask the user to run it or to add it to command_allowlist";
+        Ok(Approval::denied(approval.judgement, cause))
+    }
+
+    fn approved(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.approved.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn ask(&self, prompter: &dyn Prompter, judgement: Judgement, settings: &Settings) -> Approval {
+        let answer = prompter.ask(&question(&judgement, settings));
+        if matches!(answer, Answer::Session | Answer::Always) {
+            self.approved().extend(judgement.categories.iter().cloned());
+        }
+        match answer {
+            Answer::Deny => Approval::denied(judgement, "the user denied it"),
+            Answer::TimedOut => {
+                let seconds = settings.timeout.as_secs_f64();
+                let cause = format!("it timed out: nobody answered within approvals.timeout ({seconds} s)");
+                Approval::denied(judgement, &cause)
+            }
+            Answer::Always if !judgement.is_for_a_person_alone => {
+                let message = match settings::allow(self.guard.environment(), &judgement.categories) {
+                    Ok(_) => "approved by the user, and saved to command_allowlist".to_owned(),
+                    Err(failure) => format!("approved by the user, but not saved: {failure}"),
+                };
+                Approval::granted(judgement, message)
+            }
+            _ => Approval::granted(judgement, "approved by the user"),
+        }
+    }
+
+    /// The decision stands whether or not it can be recorded.
+    #[cfg(feature = "journal")]
+    pub(crate) fn record(&self, approval: &Approval) {
+        let (Some(journal), judgement) = (&self.guard.journal, &approval.judgement) else { return };
+        let first_word =
+            judgement.command.split_whitespace().next().filter(|word| !word.contains('=')).unwrap_or_default();
+        let command = match judgement.may_hold_secret {
+            true => format!("{} … (the rest may hold a secret)", crate::text::shortened(first_word, 100)),
+            false => masked(&crate::text::shortened(&judgement.command, 2000)),
+        };
+        let detail = serde_json::json!({
+            "command": command, "env_type": judgement.env_type, "verdict": judgement.verdict, "rule": judgement.rule,
+            "detail": judgement.detail, "outcome": approval.message,
+        });
+        let row = crate::journal::Row {
+            kind: "command",
+            action: "command".to_owned(),
+            status: if approval.is_granted { "allowed" } else { "refused" }.to_owned(),
+            path: crate::text::utf8(&self.guard.environment().cwd).into_string(),
+            summary: one_line(&format!(
+                "[saferoot] {} {command}: {}",
+                if approval.is_granted { "ALLOWED" } else { "NOT RUN" },
+                approval.message
+            ))
+            .into_owned(),
+            detail: detail.to_string(),
+            stamp: None,
+        };
+        let _ = journal.append(&[row], self.guard.session.as_deref());
+    }
+}
+
+fn question(judgement: &Judgement, settings: &Settings) -> Question {
+    Question {
+        command: masked(&judgement.command),
+        detail: judgement.detail.clone(),
+        categories: judgement.categories.clone(),
+        timeout: settings.timeout,
+    }
+}
+
+fn without_person(judgement: Judgement, settings: &Settings, unattended: Unattended) -> Approval {
+    let key = unattended.key();
+    if judgement.is_for_a_person_alone {
+        let cause = format!("{}, and nobody is there to ask", judgement.detail);
+        Approval::denied(judgement, &cause)
+    } else if settings.approves(unattended) {
+        Approval::granted(judgement, format!("approved by approvals.{key}"))
+    } else {
+        Approval::denied(judgement, &format!("it needs approval, nobody is there to ask, and approvals.{key} is deny"))
+    }
+}

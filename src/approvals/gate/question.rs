@@ -1,0 +1,45 @@
+//! What a person or the reviewer is asked, and what they can answer.
+
+use std::time::Duration;
+
+/// What a person is asked.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Question {
+    /// The command, with secrets masked.
+    pub command: String,
+    /// Why it needs approval.
+    pub detail: String,
+    /// What [`Answer::Session`] and [`Answer::Always`] would approve. If empty, they count as once.
+    pub categories: Vec<String>,
+    /// How long to wait before answering [`Answer::TimedOut`].
+    pub timeout: Duration,
+}
+
+/// What a person says.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Answer {
+    /// Run it this time.
+    Once,
+    /// Run its categories until the [`Approvals`](crate::Approvals) is dropped.
+    Session,
+    /// Also save its categories to `command_allowlist`.
+    Always,
+    /// Do not run it.
+    Deny,
+    /// Nobody answered in time, which denies.
+    TimedOut,
+}
+
+/// A way to ask a person. Any `Fn(&Question) -> Answer` is one.
+pub trait Prompter {
+    /// Shows the question and waits for the answer.
+    fn ask(&self, question: &Question) -> Answer;
+}
+
+impl<F: Fn(&Question) -> Answer> Prompter for F {
+    fn ask(&self, question: &Question) -> Answer {
+        self(question)
+    }
+}
