@@ -34,7 +34,8 @@ mod mcp;
 mod mounts;
 #[cfg(feature = "cli")]
 mod patches;
-
+#[cfg(feature = "cli")]
+mod released;
 #[cfg(feature = "cli")]
 mod search;
 #[cfg(feature = "cli")]
