@@ -6,6 +6,7 @@
 mod paths;
 mod races;
 mod reasons;
+mod released_api;
 mod support;
 mod tree;
 mod writes;
@@ -36,6 +37,8 @@ mod mounts;
 mod patches;
 #[cfg(feature = "cli")]
 mod released;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod released_surface;
 #[cfg(feature = "cli")]
 mod search;
 #[cfg(feature = "cli")]
