@@ -204,29 +204,43 @@ fn the_allowlist_admits_plain_commands_and_whole_categories() {
 
 #[test]
 fn backends() {
-    let guard = World::new(TREE).guard();
+    let world = World::new(TREE);
+    let guard = world.guard();
     let verdict = |approvals: Approvals, command: &str| approvals.test(command).unwrap().verdict;
     assert_eq!(verdict(Approvals::new(&guard).backend("Docker"), "reboot"), Allow);
     assert_eq!(verdict(Approvals::new(&guard).backend("docker").host_mounts(true), "reboot"), HardlineDeny);
-    assert_eq!(
-        ["touch /opt/a; cat keys/id", "cat .env"]
-            .map(|command| verdict(Approvals::new(&guard).backend("ssh"), command)),
-        [Allow, Protected]
-    );
+    // This machine's links and roots say nothing about another's, but protected names hold everywhere.
+    for (command, here, there) in [
+        ("cat keys/id", Protected, Allow),
+        ("cat {base}/project/keys/id", Protected, Allow),
+        ("touch /opt/a", OutsideRoot, Allow),
+        ("cat .env", Protected, Protected),
+    ] {
+        let command = world.expand(command);
+        assert_eq!(verdict(Approvals::new(&guard), &command), here, "{command}");
+        assert_eq!(verdict(Approvals::new(&guard).backend("ssh"), &command), there, "{command}");
+    }
 }
 
 #[rstest]
 #[case::long("a ".repeat(70_000))]
 #[case::long_with_padding("\0".repeat(130_000))]
 #[case::substitutions("$(".repeat(5000) + &")".repeat(5000))]
-#[case::subshells("( ".repeat(20_000) + "a" + &" )".repeat(20_000))]
 #[case::launchers("sudo ".repeat(20_000))]
-#[case::evals("eval ".repeat(20_000))]
-#[case::braces(format!("echo {}", "{a,b}".repeat(100)))]
 #[case::doubling(format!("a=xx;{}", "a=$a$a;".repeat(100)))]
+#[case::evals("eval ".repeat(20_000))]
 #[case::tests(format!("[[ {} ]]", "( ".repeat(40_000)))]
-fn input_past_the_limits_is_never_allowed(#[case] command: String) {
-    assert_ne!(judged(&World::new(&[]).with_var("HERMES_YOLO_MODE", "1"), &command).verdict, Allow);
+fn input_past_the_limits_is_denied(#[case] command: String) {
+    let judgement = judged(&World::new(&[]).with_var("HERMES_YOLO_MODE", "1"), &command);
+    assert_eq!((judgement.verdict, judgement.rule.as_deref()), (HardlineDeny, Some("command parser limit exceeded")));
+}
+
+#[rstest]
+#[case::subshells("( ".repeat(20_000) + "a" + &" )".repeat(20_000))]
+#[case::braces(format!("echo {}", "{a,b}".repeat(100)))]
+fn input_that_cannot_be_followed_needs_a_person(#[case] command: String) {
+    let judgement = judged(&World::new(&[]).with_var("HERMES_YOLO_MODE", "1"), &command);
+    assert_eq!((judgement.verdict, judgement.rule.as_deref()), (AskApproval, Some("command could not be parsed")));
 }
 
 #[test]

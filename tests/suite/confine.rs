@@ -1,8 +1,16 @@
 //! What a script can and cannot do under `run`. Command rules do not see inside it.
 
+use landlock::{ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr};
 use rstest::rstest;
 
 use crate::support::{Ran, SECRET, World, available, snapshot};
+
+/// Asks the kernel and not saferoot, so that a broken `run` fails the tests and does not skip them.
+fn kernel_can_confine(world: &World) -> bool {
+    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    let has_landlock = ruleset.handle_access(AccessFs::from_all(ABI::V3)).and_then(Ruleset::create).is_ok();
+    has_landlock && world.shell("unshare -Urm mount -t tmpfs none ../outside").code == 0
+}
 
 /// A world with secrets, or `None` on a machine that cannot confine.
 fn confinable(extra: &[&str]) -> Option<World> {
@@ -12,7 +20,11 @@ fn confinable(extra: &[&str]) -> Option<World> {
     world.add(&[".envrc -> conf/dev", "~/.ssh/known_hosts: host", "~/.bashrc: :", "../outside/a: x"]);
     world.add(extra);
     world.shell("git init -q; git config user.name t; git config user.email t@example.com; printf '.env*\nconf\n' > .gitignore").expect(0, "");
-    available("full confinement", world.run(&["run", "--", "true"]).code == 0).then_some(world)
+    if !available("full confinement", kernel_can_confine(&world)) {
+        return None;
+    }
+    world.run(&["run", "--", "true"]).expect(0, "");
+    Some(world)
 }
 
 fn inside(world: &World, level: &str, script: &str) -> Ran {
@@ -37,8 +49,6 @@ fn a_script_is_held(
         "rm .envrc",
         "ln .env h",
         "ln ~/.ssh/id h",
-        "umount .env",
-        "unshare -Urm sh -c 'umount .env && cat .env'",
         "cat /proc/$PPID/root$PWD/.env",
         "cat /proc/$PPID/cwd/.env"
     )]
@@ -47,9 +57,23 @@ fn a_script_is_held(
 ) {
     let Some(world) = confinable(&[]).map(|world| world.with_var("HERMES_WRITE_SAFE_ROOT", root)) else { return };
     let before = world.snapshot();
-    let ran = inside(&world, "full", script);
-    assert!(ran.code != 0 && ran.code != 3 && !ran.stdout.contains(SECRET), "{ran:?}");
+    let ran = inside(&world, "full", &format!("echo started; {script}"));
+    assert!(ran.stdout.starts_with("started") && ran.code != 0 && !ran.stdout.contains(SECRET), "{ran:?}");
     assert_eq!((world.snapshot(), world.read("~/.bashrc")), (before, ":".to_owned()));
+    // The same script works unconfined, so it was the confinement that stopped it.
+    world.shell("sh -e ../script; exit").expect(0, "");
+}
+
+#[rstest]
+fn a_mask_cannot_be_unmounted(
+    #[values("umount .env", "unshare -Urm sh -c 'umount .env && cat .env'")] script: &str,
+    #[values("{base}/project", "")] root: &str,
+) {
+    let Some(world) = confinable(&[]).map(|world| world.with_var("HERMES_WRITE_SAFE_ROOT", root)) else { return };
+    // Unconfined there is no mask to remove, so the proof is that the tool itself reports the refusal.
+    let ran = inside(&world, "full", script);
+    let is_refused = ran.stderr.lines().any(|line| line.starts_with("umount: ") || line.starts_with("unshare: "));
+    assert!(is_refused && ran.code != 0 && !ran.stdout.contains(SECRET), "{ran:?}");
 }
 
 #[rstest]

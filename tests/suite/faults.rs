@@ -39,6 +39,25 @@ fn tree(world: &World) -> Tree {
     tree
 }
 
+/// Whether one footer tells the truth about the paths that it names, and all beneath them.
+fn is_true(footer: &str, world: &World, [old, new, now]: [&Tree; 3]) -> bool {
+    let (claim, notes) = footer.split_once(" [").unwrap_or((footer, ""));
+    let project = world.expand("{base}/project/");
+    let mut named = claim.split([' ', ':']).filter_map(|word| word.strip_prefix(&project)).peekable();
+    let is_as_in = |tree: &Tree, name: &str| {
+        let mut beneath = tree.keys().chain(now.keys()).filter(|path| path.starts_with(name));
+        beneath.all(|path| tree.get(path) == now.get(path))
+    };
+    if claim.starts_with("[saferoot] VERIFIED") {
+        let was_left = |name: &str| notes.contains(&format!("left the folder {project}{name}]"));
+        named.peek().is_some() && named.all(|name| is_as_in(new, name) || was_left(name))
+    } else if claim.starts_with("[saferoot] NOT WRITTEN") {
+        named.next().is_none_or(|name| is_as_in(old, name))
+    } else {
+        true
+    }
+}
+
 #[rstest]
 #[case::write(&["write", "a"], "new\n")]
 #[case::patch(&["patch"], PATCH)]
@@ -88,14 +107,11 @@ fn every_fault_leaves_old_or_new_and_a_true_footer(#[case] arguments: &[&str], #
                 "{case}"
             );
             let says = |word: &str| ran.stdout.contains(word);
-            assert!(
-                (ran.code != 0 && !says("VERIFIED"))
-                    || says("MISMATCH")
-                    || says("NOT WRITTEN")
-                    || says("left the folder")
-                    || now == new,
-                "{case}"
-            );
+            for footer in ran.stdout.lines() {
+                assert!(is_true(footer, &world, [&old, &new, &now]), "{footer}\n{case}");
+            }
+            let claims_all = ran.code == 0 || (says("VERIFIED") && !says("MISMATCH") && !says("NOT WRITTEN"));
+            assert!(!claims_all || says("left the folder") || now == new, "{case}");
             assert!(
                 !says("NOT WRITTEN")
                     || says("VERIFIED")

@@ -1,6 +1,10 @@
 //! History, the end-of-turn footer and undo.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
 use saferoot::{Code, Edit, LogFilter, Undo};
 
 use crate::support::{World, code, seeded, verified};
@@ -152,34 +156,42 @@ fn age_prunes_everything_but_the_newest_change() {
     assert_eq!(world.path(DATABASE).with_file_name("versions").read_dir().unwrap().count(), 0);
 }
 
-proptest! {
-    #![proptest_config(seeded(25))]
-
-    #[test]
-    fn undoing_a_session_restores_the_tree(
-        verbs in prop::collection::vec((0..10, "(a|b|d|l|\\.env\\.local)(/(a|d|e))?", "(a|b|c|d)(/(a|e))?", "[xy\n]{0,6}"), 1..25),
-    ) {
+#[test]
+fn undoing_a_session_restores_the_tree() {
+    const VERBS: [&str; 9] = ["write", "append", "edit", "move", "delete", "mkdir", "env", "patch", "moving patch"];
+    let step =
+        (prop::sample::select(&VERBS), "(a|b|d|l|\\.env\\.local)(/(a|d|e))?", "(a|b|c|d)(/(a|e))?", "[xy\n]{0,6}");
+    let landed = RefCell::new(BTreeSet::new());
+    let outcome = TestRunner::new(seeded(40)).run(&prop::collection::vec(step, 1..25), |steps| {
         let world = World::new(&["a: x\ny\n", "d/a: xx", "d/e/", "d/d -> a", "l -> d", ".env.local: K=1\n"]);
         world.chmod("a", 0o750);
         world.chmod("d/e", 0o700);
-        let (before, guard) = (world.snapshot(), world.journalled());
+        let (original, guard) = (world.snapshot(), world.journalled());
         let _ = verified(guard.write("first", ""));
-        for (verb, path, other, text) in verbs {
-            drop(match verb {
-                0 => guard.write(&path, text),
-                1 => guard.append(&path, text),
-                2 => guard.edit(&path, &[Edit::new("x", text).all()]),
-                3 | 4 => guard.rename(&path, &other),
-                5 => guard.remove_all(&path),
-                6 => guard.create_dir(&path),
-                7 => guard.set_env(&path, "K", &text),
-                8 => guard.patch(format!("*** Delete File: {path}\n*** Add File: {other}\n+new\n")).remove(0),
+        for (verb, path, other, text) in steps {
+            let before = world.snapshot();
+            let receipt = match verb {
+                "write" => guard.write(&path, text),
+                "append" => guard.append(&path, text),
+                "edit" => guard.edit(&path, &[Edit::new("x", text).all()]),
+                "move" => guard.rename(&path, &other),
+                "delete" => guard.remove_all(&path),
+                "mkdir" => guard.create_dir(&path),
+                "env" => guard.set_env(&path, "K", &text),
+                "patch" => guard.patch(format!("*** Delete File: {path}\n*** Add File: {other}\n+new\n")).remove(0),
                 _ => guard.patch(format!("*** Update File: {path}\n*** Move to: {other}\n+more\n")).remove(0),
-            });
+            };
+            if world.snapshot() != before {
+                prop_assert!(receipt.is_verified(), "{}", receipt);
+                landed.borrow_mut().insert(verb);
+            }
         }
         for receipt in guard.undo(Undo::Session).unwrap() {
             prop_assert!(receipt.is_verified(), "{}", receipt);
         }
-        prop_assert_eq!(world.snapshot(), before);
-    }
+        prop_assert_eq!(world.snapshot(), original);
+        Ok(())
+    });
+    outcome.unwrap();
+    assert_eq!(landed.into_inner(), VERBS.into(), "each verb must have left something to undo");
 }

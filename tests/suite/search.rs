@@ -1,6 +1,6 @@
 //! Search by name and content.
 
-use saferoot::{Found, Search};
+use saferoot::{Code, Error, Found, Search};
 
 use crate::support::World;
 
@@ -84,7 +84,13 @@ fn bad_patterns_name_the_fault() {
 
 #[test]
 fn a_cancelled_search_stops() {
-    let search = Search::text("x").cancelled_by(std::sync::Arc::new(true.into()));
-    let error = World::new(&["a: x"]).guard().search(".", &search).unwrap_err();
-    assert!(matches!(error, saferoot::Error::Failed(failure) if failure.code() == saferoot::Code::Cancelled));
+    // A walk that goes on comes to folders nested too deep, and fails in another way.
+    let world = World::new(&["a: x", &"d/".repeat(300)]);
+    for search in [Search::text("x"), Search::names("*")] {
+        for (is_cancelled, expected) in [(false, Code::TooLarge), (true, Code::Cancelled)] {
+            let search = search.clone().cancelled_by(std::sync::Arc::new(is_cancelled.into()));
+            let error = world.guard().search(".", &search).unwrap_err();
+            assert!(matches!(&error, Error::Failed(failure) if failure.code() == expected), "{error}");
+        }
+    }
 }
