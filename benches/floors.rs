@@ -42,7 +42,9 @@ fn compare(
     }
     let time = |work: &mut dyn FnMut()| {
         let start = Instant::now();
-        (0..batch).for_each(|_| work());
+        for _ in 0..batch {
+            work();
+        }
         start.elapsed() / batch
     };
     let (our_times, floor_times) = (0..rounds).map(|_| (time(&mut ours), time(&mut floor))).unzip();
@@ -126,7 +128,9 @@ impl Bench {
             durable_write(&bare, &content)
         });
         if is_wanted("journalled 4 KB write, 100,000 rows") {
-            (0..100_000).for_each(|_| assert!(journalled.read(".env").is_err()));
+            for _ in 0..100_000 {
+                assert!(journalled.read(".env").is_err());
+            }
             write("journalled 4 KB write, 100,000 rows", &journalled);
         }
 
@@ -218,5 +222,7 @@ fn toggler<'a>(guard: &'a Guard, path: &'a Path) -> impl FnMut() + 'a {
 
 fn main() {
     println!("| Work | µs | Beside | µs | Ratio |\n|---|--:|---|--:|--:|");
-    [Bench::files, Bench::processes, Bench::search, Bench::commands].iter().for_each(|rows| rows(&Bench::new()));
+    for rows in [Bench::files, Bench::processes, Bench::search, Bench::commands] {
+        rows(&Bench::new());
+    }
 }

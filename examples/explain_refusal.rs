@@ -10,8 +10,12 @@ fn main() -> Result<(), saferoot::Failure> {
     let details =
         [("rule", decision.rule), ("from", decision.source), ("why", decision.reason), ("do", decision.remedy)];
     for (label, text) in details {
-        text.inspect(|text| println!("  {label}: {text}"));
+        if let Some(text) = text {
+            println!("  {label}: {text}");
+        }
     }
-    decision.trace.iter().for_each(|step| println!("  via: {step}"));
+    for step in &decision.trace {
+        println!("  via: {step}");
+    }
     Ok(())
 }

@@ -85,7 +85,9 @@ fn every_fault_leaves_old_or_new_and_a_true_footer(#[case] arguments: &[&str], #
     for (name, _) in model.read("../trace").lines().filter_map(|line| line.split_once('(')) {
         let nth = *counts.entry(name.to_owned()).and_modify(|count| *count += 1).or_insert(1);
         has_started |= name == "getcwd";
-        calls.extend((has_started && name != "mmap").then(|| (name.to_owned(), nth)));
+        if has_started && name != "mmap" {
+            calls.push((name.to_owned(), nth));
+        }
     }
     assert!(calls.len() > 5);
 

@@ -73,7 +73,9 @@ fn every_failure_blocks(#[values("hermes", "claude-code", "codex", "gemini")] ag
         },
         json!({"command": "ls"}),
     );
-    ["", "{", "[]", "{}"].iter().for_each(|payload| _ = world.pipe(payload, &["hook", agent]).expect(2, "BLOCKED"));
+    for payload in ["", "{", "[]", "{}"] {
+        world.pipe(payload, &["hook", agent]).expect(2, "BLOCKED");
+    }
     hook(&world, agent, "SomeNewEvent", tool, &input).expect(2, "unknown event");
     world.run(&["hook", agent, "--misspelt"]).expect(2, "");
     world.add(&["protected-paths.toml: ["]);

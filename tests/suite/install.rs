@@ -74,15 +74,15 @@ fn doctor_names_common_mistakes() {
         "~/.hermes/config.yaml: model: {api_key: hunter2}\nterminal: {backend: docker, docker_volumes: ['/srv:/srv']}";
     let world = World::new(&[config, "~/.hermes/.env: HERMES_WRITE_SAFE_ROOT=\"/nowhere\"\r\nHERMES_YOLO_MODE=1"]);
     let ran = world.run(&["doctor"]);
-    [
+    for text in [
         "sets HERMES_WRITE_SAFE_ROOT differently",
         "/nowhere (from Hermes' .env) does not exist",
         "YOLO is on",
         "host mounts",
         "model.api_key",
-    ]
-    .iter()
-    .for_each(|text| _ = ran.expect(1, text));
+    ] {
+        ran.expect(1, text);
+    }
     assert!(!ran.stdout.contains("hunter2"));
 }
 

@@ -15,7 +15,9 @@ const DATABASE: &str = "~/.local/state/saferoot.journal/journal.db";
 fn undo_walks_back_and_an_undo_can_be_undone() {
     let world = World::new(&["a: 0"]);
     let guard = world.journalled();
-    ["1", "2"].iter().for_each(|content| drop(verified(guard.write("a", content))));
+    for content in ["1", "2"] {
+        let _ = verified(guard.write("a", content));
+    }
     let undo = |which| (verified(guard.undo(which).unwrap().remove(0)).id().unwrap(), world.read("a"));
     assert_eq!(undo(Undo::Last).1, "1");
     let (id, content) = undo(Undo::Last);
@@ -84,7 +86,9 @@ fn undo_brings_back_attributes_and_a_file_moved_out_of_sight() {
     let (guard, mut tag) = (world.journalled(), [0; 4]);
     rustix::fs::setxattr(world.path("a"), "user.tag", b"blue", rustix::fs::XattrFlags::empty()).unwrap();
     let _ = verified(guard.rename("a", ".env.local"));
-    guard.undo(Undo::Last).unwrap().into_iter().for_each(|receipt| drop(verified(receipt)));
+    for receipt in guard.undo(Undo::Last).unwrap() {
+        let _ = verified(receipt);
+    }
     rustix::fs::getxattr(world.path("a"), "user.tag", &mut tag).unwrap();
     assert_eq!((&tag, world.exists(".env.local")), (b"blue", false));
 }
@@ -137,7 +141,9 @@ fn size_prunes_old_versions_but_not_unseen_ones() {
     let world = World::new(&[".env.local: K=1\n"]).with_var("SAFEROOT_JOURNAL_MAX_MB", "1");
     let guard = world.journalled();
     let unseen = verified(guard.write(".env.local", "K=2\n")).id().unwrap();
-    (0..10u8).for_each(|byte| drop(verified(guard.write("big", vec![byte; 300 << 10]))));
+    for byte in 0..10u8 {
+        let _ = verified(guard.write("big", vec![byte; 300 << 10]));
+    }
     assert!(world.path(DATABASE).with_file_name("versions").read_dir().unwrap().count() <= 4);
     assert!(guard.undo(Undo::Id(3)).is_err() && guard.undo(Undo::Last).is_ok());
     assert!(guard.undo(Undo::Id(unseen)).is_ok() && world.read(".env.local") == "K=1\n");

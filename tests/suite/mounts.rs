@@ -48,5 +48,7 @@ fn a_mounted_file_is_written_in_place() {
 #[case("mount --bind ~/.netrc a", "a")]
 fn a_protected_place_is_known_wherever_it_is_mounted(#[case] mount: &str, #[case] path: &str) {
     let world = World::new(&["m/", "a: x", "~/.aws/deep/key: k", "~/.netrc: k"]);
-    mounted(&world, &format!("{mount}; $SAFEROOT read {path}")).inspect(|ran| _ = ran.expect(3, "credentials"));
+    if let Some(ran) = mounted(&world, &format!("{mount}; $SAFEROOT read {path}")) {
+        ran.expect(3, "credentials");
+    }
 }

@@ -128,9 +128,9 @@ fn links_made_after_start_up_are_caught(
 #[test]
 fn a_hard_link_deep_in_a_large_protected_folder_is_caught() {
     let world = World::new(&[]);
-    (0..50).for_each(|index| {
-        world.add(&[&format!("~/.aws/{index}/deep/key: x"), &format!("h{index} => ~/.aws/{index}/deep/key")])
-    });
+    for index in 0..50 {
+        world.add(&[&format!("~/.aws/{index}/deep/key: x"), &format!("h{index} => ~/.aws/{index}/deep/key")]);
+    }
     let guard = world.guard();
     assert!((0..50).all(|index| guard.check(format!("h{index}"), Read).verdict == Protected));
 }
@@ -138,7 +138,9 @@ fn a_hard_link_deep_in_a_large_protected_folder_is_caught() {
 #[test]
 fn a_late_hard_link_deep_in_a_large_protected_folder_is_caught() {
     let world = World::new(&["plain: x", "twin => plain", "links/"]);
-    (0..50).for_each(|index| world.add(&[&format!("~/.aws/{index}/deep/key: x")]));
+    for index in 0..50 {
+        world.add(&[&format!("~/.aws/{index}/deep/key: x")]);
+    }
     std::thread::sleep(std::time::Duration::from_millis(30));
     let guard = world.guard();
     assert_eq!(guard.check("twin", Read).verdict, Allow);

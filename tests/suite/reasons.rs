@@ -39,10 +39,10 @@ fn a_path_outside_is_told_where_to_go(
     #[case] remedy: &str,
 ) {
     let world = World::new(&[]);
-    let builder = roots.iter().fold(Guard::builder().environment(world.environment()), |builder, root| match access {
-        Read => builder.read_root(root),
-        _ => builder.root(root),
-    });
+    let mut builder = Guard::builder().environment(world.environment());
+    for root in roots {
+        builder = if access == Read { builder.read_root(root) } else { builder.root(root) };
+    }
     let decision = builder.build().unwrap().check("elsewhere", access);
     assert_eq!((decision.rule.unwrap(), decision.remedy.unwrap()), (rule.to_owned(), world.expand(remedy)));
 }
@@ -71,7 +71,9 @@ fn a_link_loop_resolves_to_nothing() {
 #[rstest]
 fn links_are_followed_as_far_as_the_kernel_follows_them(#[values(40, 41)] links: usize) {
     let world = World::new(&["0: x"]);
-    (1..=links).for_each(|link| world.add(&[&format!("{link} -> {}", link - 1)]));
+    for link in 1..=links {
+        world.add(&[&format!("{link} -> {}", link - 1)]);
+    }
     assert_eq!(world.guard().read(links.to_string()).is_ok(), links == 40);
 }
 

@@ -52,7 +52,9 @@ fn gitignore_applies_from_the_repository_down() {
 #[test]
 fn pages_cover_every_match_once_and_in_order() {
     let world = World::new(&[]);
-    (0..100).for_each(|file| world.add(&[&format!("{file:03}: hit\r\nmiss\r\nhit\r\n")]));
+    for file in 0..100 {
+        world.add(&[&format!("{file:03}: hit\r\nmiss\r\nhit\r\n")]);
+    }
     let (guard, mut next, mut seen) = (world.guard(), Some(0), Vec::new());
     while let Some(offset) = next {
         let page = guard.search(".", &Search::regex("t$").offset(offset).limit(30)).unwrap();

@@ -123,8 +123,11 @@ impl World {
     }
 
     pub fn environment(&self) -> Environment {
-        let environment = Environment::new(self.base.join("project"));
-        self.vars.iter().fold(environment, |environment, (name, value)| environment.with_var(name, value))
+        let mut environment = Environment::new(self.base.join("project"));
+        for (name, value) in &self.vars {
+            environment = environment.with_var(name, value);
+        }
+        environment
     }
 
     pub fn guard(&self) -> Guard {
@@ -190,7 +193,9 @@ pub fn snapshot(top: &Path) -> BTreeMap<PathBuf, String> {
             } else {
                 format!("{:o}", metadata.permissions().mode())
             };
-            pending.extend(metadata.is_dir().then(|| path.clone()));
+            if metadata.is_dir() {
+                pending.push(path.clone());
+            }
             found.insert(path.strip_prefix(top).unwrap().to_owned(), what);
         }
     }

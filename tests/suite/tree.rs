@@ -102,7 +102,9 @@ fn a_tree_moves_to_another_file_system_and_back() {
     let (before, guard) = (world.snapshot(), world.journalled());
     assert!(verified(guard.rename("a", other.path().join("a"))).notes()[0].contains("another file system"));
     assert_eq!((snapshot(other.path()), world.snapshot().len()), (before.clone(), 0));
-    guard.undo(saferoot::Undo::LastOfSession).unwrap().into_iter().for_each(|receipt| drop(verified(receipt)));
+    for receipt in guard.undo(saferoot::Undo::LastOfSession).unwrap() {
+        let _ = verified(receipt);
+    }
     assert_eq!((world.snapshot(), snapshot(other.path()).len()), (before, 0));
 }
 

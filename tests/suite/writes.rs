@@ -15,7 +15,13 @@ fn a_guard_can_be_shared_between_threads() {
     let world = World::new(&[]);
     let guard: Guard = world.guard();
     std::thread::scope(|scope| {
-        (0..4).for_each(|_| drop(scope.spawn(|| (0..25).for_each(|_| drop(verified(guard.append("log", "x")))))))
+        for _ in 0..4 {
+            scope.spawn(|| {
+                for _ in 0..25 {
+                    let _ = verified(guard.append("log", "x"));
+                }
+            });
+        }
     });
     assert_eq!(world.read("log").len(), 100);
 }
@@ -128,11 +134,11 @@ fn a_long_stream_is_appended_whole() {
 #[case(9, None, "")]
 #[case(1, Some(0), "")]
 fn line_ranges(#[case] first: u64, #[case] count: Option<u64>, #[case] expected: &str) {
-    let reader = World::new(&["a: 1\r\n2\n3"]).guard().open("a").unwrap().from_line(first);
-    assert_eq!(
-        std::io::read_to_string(count.into_iter().fold(reader, saferoot::Reader::at_most_lines)).unwrap(),
-        expected
-    );
+    let mut reader = World::new(&["a: 1\r\n2\n3"]).guard().open("a").unwrap().from_line(first);
+    if let Some(count) = count {
+        reader = reader.at_most_lines(count);
+    }
+    assert_eq!(std::io::read_to_string(reader).unwrap(), expected);
 }
 
 #[test]
