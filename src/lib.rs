@@ -83,7 +83,9 @@ pub use guard::{FileInfo, FileKind, Guard, GuardBuilder, ListEntry, Reader, Writ
 #[cfg(feature = "search")]
 pub use guard::{Found, Match, Search};
 #[cfg(feature = "journal")]
-pub use journal::{Event, LogFilter, TurnReport, Undo};
+pub use guard::{LogFilter, TurnReport, Undo};
+#[cfg(feature = "journal")]
+pub use journal::Event;
 pub use policy::{Roots, Rule};
 pub use receipt::{Action, Receipt, Status};
 pub use transform::Edit;

@@ -107,6 +107,12 @@ impl Receipt {
         }
     }
 
+    pub(crate) fn add_notes(&mut self, notes: impl IntoIterator<Item = String>) {
+        for note in notes {
+            self.note(note);
+        }
+    }
+
     /// Drops every claim about a change that did not land.
     pub(crate) fn fail(&mut self, error: impl Into<Error>) {
         self.bytes = None;

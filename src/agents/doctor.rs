@@ -13,7 +13,7 @@ use crate::approvals::Approvals;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
-use crate::journal::LogFilter;
+use crate::guard::LogFilter;
 use crate::resolve::SAFE_ROOT_VARIABLE;
 use crate::settings::approvals::{ApprovalMode, is_on};
 use crate::settings::user_file;
@@ -71,11 +71,11 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Vec<Finding> {
                 ),
             );
         }
-        let files: String = guard.resolver.policy().files.iter().map(|file| format!(", {}", utf8(file))).collect();
+        let files: String = guard.resolver().policy().files.iter().map(|file| format!(", {}", utf8(file))).collect();
         report.add(Health::Ok, "policy", format!("{} rules from: built in{files}", guard.rules().len()));
         report.check("journal", |report| {
             guard.log(&LogFilter::new().limit(1))?;
-            report.add(Health::Ok, "journal", utf8(guard.require_journal()?.folder()?));
+            report.add(Health::Ok, "journal", utf8(guard.journal_folder()?));
             Ok(())
         });
         match crate::confine::best_level(&guard) {

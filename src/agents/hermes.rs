@@ -62,7 +62,7 @@ fn perform(guard: &Guard, payload: &Payload, intent: &Intent) -> Value {
             Err(error) => failure(format!("[saferoot] NOT SEARCHED {error}")),
         },
         _ => {
-            let made_parents = matches!(intent, Intent::Write { path, .. } if guard.resolver.resolved(Path::new(path), crate::resolve::Follow::All).parent().is_some_and(|parent| !parent.exists()));
+            let made_parents = matches!(intent, Intent::Write { path, .. } if guard.resolver().resolved(Path::new(path), crate::resolve::Follow::All).parent().is_some_and(|parent| !parent.exists()));
             json!({"result": change_result(&change(guard, intent), matches!(intent, Intent::Write { .. }).then_some(made_parents))})
         }
     }
@@ -107,7 +107,7 @@ fn judge_names(guard: &Guard, payload: &Payload, intent: &Intent) -> Result<Valu
     };
     let mut decisions = paths
         .iter()
-        .flat_map(|path| accesses.iter().map(move |&access| guard.resolver.check_name(path, false, access)));
+        .flat_map(|path| accesses.iter().map(move |&access| guard.resolver().check_name(path, false, access)));
     Ok(match decisions.find(|decision| !decision.is_allowed()) {
         None => json!({"args": payload.tool_input, "filter": matches!(intent, Intent::Search { .. })}),
         Some(decision) if accesses == [Access::Read] => failure(refuse_read(guard, decision)),
@@ -115,8 +115,7 @@ fn judge_names(guard: &Guard, payload: &Payload, intent: &Intent) -> Result<Valu
             let mut receipt =
                 [Receipt::new(Action::Write, decision.resolved.as_ref().unwrap_or(&decision.path).as_std_path())];
             receipt[0].fail(decision);
-            guard.record(&mut receipt);
-            failure(footers(&receipt))
+            failure(footers(&guard.recorded(receipt.to_vec())))
         }
     })
 }
@@ -159,8 +158,8 @@ fn confined(guard: &Guard, text: &str) -> Result<String, Failure> {
         return Err(Failure::new(Code::Config, "the safe roots in force have no folder in common"));
     }
     words.extend(folders.iter().flatten().map(|folder| format!("--root={}", utf8(folder))));
-    words.extend(guard.resolver.policy().named_files.iter().map(|file| format!("--policy={}", utf8(file))));
-    words.extend(guard.session.iter().map(|session| format!("--session={session}")));
+    words.extend(guard.resolver().policy().named_files.iter().map(|file| format!("--policy={}", utf8(file))));
+    words.extend(guard.session().iter().map(|session| format!("--session={session}")));
     words.extend(["run", "--yolo", "--report-folder", "--", text].map(str::to_owned));
     Ok(format!(
         "{{ saferoot_folder=$({} 3>&1 1>&4 4>&-); saferoot_status=$?; }} 4>&1; cd -- \"${{saferoot_folder:-.}}\"; (exit $saferoot_status)",

@@ -87,7 +87,7 @@ pub(super) fn without_protected(guard: &Guard, result: &str) -> Result<Value, Fa
     // Hermes may put plain text after the JSON.
     let first = serde_json::Deserializer::from_str(result).into_iter::<Map<String, Value>>().next();
     let mut result = first.ok_or_else(|| malformed("the search has no result"))??;
-    let is_open = |path: &str| guard.resolver.check_name(Path::new(path), false, Access::Read).is_allowed();
+    let is_open = |path: &str| guard.resolver().check_name(Path::new(path), false, Access::Read).is_allowed();
     for (key, value) in &mut result {
         match value {
             Value::Array(hits) => hits.retain(|hit| hit.as_str().or(hit["path"].as_str()).is_some_and(is_open)),

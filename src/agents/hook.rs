@@ -138,7 +138,7 @@ pub(super) fn footers(receipts: &[Receipt]) -> String {
 
 fn before(agent: Agent, guard: &Guard, payload: &Payload, intent: Intent) -> Result<Answer, Failure> {
     let unreadable = |path: &String, expect| {
-        Some(guard.resolver.check(Path::new(path), Access::Read, expect)).filter(|decision| !decision.is_allowed())
+        Some(guard.resolver().check(Path::new(path), Access::Read, expect)).filter(|decision| !decision.is_allowed())
     };
     let refusal = match &intent {
         Intent::Read(paths) if payload.tool_name.as_deref() == Some("read_many_files") => {
@@ -177,7 +177,7 @@ fn aimed_at_secrets(guard: &Guard, path: &str, glob: &str) -> Option<String> {
         .unwrap_or((glob, "", ""));
     let names = choices.split(',').map(|choice| format!("{before}{choice}{after}").replace("**/", "").replace('*', ""));
     let named = names
-        .map(|name| guard.resolver.check_name(&Path::new(path).join(name), false, Access::Read))
+        .map(|name| guard.resolver().check_name(&Path::new(path).join(name), false, Access::Read))
         .find(|decision| !decision.is_allowed())?;
     let is_aimed =
         !glob.contains('*') || guard.search(path, &Search::names(glob).limit(1)).is_ok_and(|found| found.protected > 0);
@@ -223,7 +223,7 @@ pub(super) fn changed_paths(intent: &Intent) -> Result<Vec<std::path::PathBuf>, 
 /// Judges a change and keeps what it will replace. Returns the refusal, if there is one.
 fn foresee(guard: &Guard, call: &str, intent: &Intent) -> Result<Option<String>, Failure> {
     let paths = changed_paths(intent)?;
-    let mut receipts = change(&guard.foreseeing(call), intent);
+    let mut receipts = change(&guard.announcing(call), intent);
     // The agent's own matching is looser than ours, so an edit that would fail here may land there.
     let is_final = |receipt: &Receipt| match receipt.error() {
         Some(Error::Failed(failure)) => {
@@ -233,11 +233,11 @@ fn foresee(guard: &Guard, call: &str, intent: &Intent) -> Result<Option<String>,
         _ => receipt.status() == Status::Refused,
     };
     if receipts.iter().any(is_final) {
-        guard.record(&mut receipts);
+        receipts = guard.recorded(receipts);
         return Ok(Some(footers(&receipts)));
     }
     if receipts.iter().any(|receipt| receipt.error().is_some()) {
-        return Ok(guard.foresee_unknown(call, &paths).err().map(|error| format!("[saferoot] NOT WRITTEN {error}")));
+        return Ok(guard.announce_unknown(call, &paths).err().map(|receipt| receipt.footer()));
     }
     Ok(None)
 }
@@ -248,9 +248,9 @@ fn after(guard: &Guard, payload: &Payload, intent: &Intent) -> Result<Answer, Fa
     {
         return Ok(Answer::Silence);
     }
-    let mut lines = guard.settle(&payload.call())?;
+    let mut lines = guard.check_announced(&payload.call())?;
     if let (true, Intent::Write { path, content }) = (lines.is_empty(), intent) {
-        lines.push(guard.confirm(Path::new(path), content.as_bytes()).footer());
+        lines.push(guard.check_unannounced(Path::new(path), content.as_bytes()).footer());
     }
     Ok(if lines.is_empty() {
         Answer::Footer("[saferoot] NOT VERIFIED: the file was not seen before the change".to_owned())

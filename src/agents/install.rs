@@ -65,7 +65,7 @@ pub(super) fn plugin_folder(environment: &Environment) -> Result<PathBuf, Failur
 /// The settings can hold keys, so their copy lives where agents cannot read.
 fn note_path(guard: &Guard, settings: &Path) -> Result<PathBuf, Failure> {
     let name = Fingerprint::of(settings.as_os_str().as_encoded_bytes()).sha256;
-    Ok(guard.require_journal()?.folder()?.join(format!("install-{}.json", &name[..16])))
+    Ok(guard.journal_folder()?.join(format!("install-{}.json", &name[..16])))
 }
 
 /// Installs with a `setup`, and uninstalls with none. Returns the files that change.
@@ -134,7 +134,7 @@ pub(crate) fn apply(
         folders.extend(needed.filter(|folder| !folder.exists()).map(Path::to_path_buf));
         folders.sort_by(|a, b| b.cmp(a));
         folders.dedup();
-        crate::sys::create_private_folder(guard.require_journal()?.folder()?).at(&note_path)?;
+        crate::sys::create_private_folder(guard.journal_folder()?).at(&note_path)?;
         let text = serde_json::to_string(&Note { original, installed: new, folders: folders.clone() })?;
         user_file::update(&note_path, |_| Ok(Some(text)))?;
     }

@@ -117,7 +117,7 @@ impl Approvals {
 
     fn inspect(&self, script: &mut Script, judgement: &mut Judgement) -> Findings {
         let mut found = Findings::default();
-        let (mut dangers, mut paths) = (Dangers::new(self.guard.environment()), Paths::new(&self.guard.resolver));
+        let (mut dangers, mut paths) = (Dangers::new(self.guard.environment()), Paths::new(self.guard.resolver()));
         for command in &script.commands {
             let arguments = command.arguments();
             dangers.inspect(command, &arguments, &mut found);

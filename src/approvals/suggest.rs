@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::mask::masked;
 use super::{Approvals, CommandVerdict, Judgement, catalog};
 use crate::error::{At, Code, Failure};
-use crate::journal::LogFilter;
+use crate::guard::LogFilter;
 use crate::settings::approvals::{ApprovalMode, Settings};
 use crate::text::shortened;
 

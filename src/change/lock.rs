@@ -24,6 +24,13 @@ pub(crate) struct Locks {
     pub(super) incomplete: bool,
 }
 
+/// Whether other writers are kept out of a folder.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Locking {
+    Held,
+    NotHeld,
+}
+
 /// Locks the folders of the targets that `judge` gives, and returns what it gives under the lock.
 pub(crate) fn judge_locked<T>(
     judge: impl Fn() -> Result<T, Error>,
@@ -84,15 +91,21 @@ impl Locks {
         self.folders.binary_search_by(|held| held.as_path().cmp(folder)).is_ok()
     }
 
-    pub(super) fn holds(&self, folder: &Path) -> bool {
-        !self.incomplete && self.covers(folder)
+    pub(super) fn of(&self, folder: Option<&Path>) -> Locking {
+        if !self.incomplete && folder.is_some_and(|folder| self.covers(folder)) {
+            Locking::Held
+        } else {
+            Locking::NotHeld
+        }
     }
 }
 
 // A child process that is starting up may share the handles, and closing ours would not release them.
 impl Drop for Locks {
     fn drop(&mut self) {
-        self.handles.iter().for_each(|handle| drop(handle.unlock()));
+        for handle in &self.handles {
+            let _ = handle.unlock();
+        }
     }
 }
 

@@ -19,6 +19,7 @@ use std::path::PathBuf;
 use cap_std::fs::Dir;
 
 pub(crate) use self::content::{read_at_most, read_whole};
+use self::lock::Locking;
 pub(crate) use self::lock::{Locks, judge_locked, judge_one_locked};
 pub(crate) use self::plan::Plan;
 pub(crate) use self::put::{Content, Metadata, Put, require_writable};
@@ -43,7 +44,7 @@ pub(crate) struct Step<'a> {
     pub(crate) previous: Option<Vec<u8>>,
     /// The receipt that reports on it.
     pub(crate) receipt: usize,
-    /// A parent folder that is made or tidied away in passing.
+    /// A parent folder that is made or tidied away on the way.
     pub(crate) incidental: bool,
 }
 
@@ -52,10 +53,10 @@ impl<'a> Step<'a> {
         Self { target, op, previous: None, receipt, incidental: false }
     }
 
-    fn apply(&mut self, is_locked: bool, notes: &mut Vec<String>) -> Result<(), Failure> {
+    fn apply(&mut self, locking: Locking, notes: &mut Vec<String>) -> Result<(), Failure> {
         let target = &self.target;
         match &mut self.op {
-            Op::Put(put) => put.land(target, is_locked, notes),
+            Op::Put(put) => put.land(target, locking, notes),
             Op::Remove => remove(target).or_else(|failure| if self.incidental { Ok(()) } else { Err(failure) }),
             Op::Link(text) => {
                 target.unchanged_place().and_then(|place| Ok(sys::create_link(&place.dir, place.name, text)?))
@@ -100,7 +101,7 @@ impl<'a> Step<'a> {
     /// Puts back what was there before [`Self::apply`].
     fn roll_back(&self) -> Result<(), Failure> {
         let Some(before) = self.target.stat() else {
-            // Another writer may have come to use a parent that was made in passing.
+            // Another writer may have come to use a parent that was made on the way.
             return remove_made(&self.target).or_else(|failure| if self.incidental { Ok(()) } else { Err(failure) });
         };
         let op = match (before.kind, &self.previous) {
@@ -113,7 +114,7 @@ impl<'a> Step<'a> {
             _ => return Err(Failure::new(Code::Partial, "the old content is not at hand")),
         };
         let mut inverse = Step::new(self.target.refreshed()?, op, self.receipt);
-        inverse.apply(false, &mut Vec::new())?;
+        inverse.apply(Locking::NotHeld, &mut Vec::new())?;
         verify::verify(&inverse)
     }
 }

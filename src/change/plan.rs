@@ -1,13 +1,22 @@
 //! The steps of one change, and the receipts that will report on them.
+//!
+//! What a crash leaves, by when it comes:
+//!
+//! - While staging: nothing. New content has no name yet, or one that the `staging` rule covers.
+//! - While landing: each path holds its old entry or its new one, since a step is one rename, link or
+//!   unlink of content that is synced already. Removals go last, so what was moved is never in
+//!   neither place. The journal has every old version by then, so undo can finish the way back.
+//! - While verifying: the whole change, with no receipt.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::{Locks, Op, Step, sync_folder, verify};
+use super::{Fingerprint, Locks, Op, Step, sync_folder, verify};
 use crate::error::{Code, Failure};
 use crate::receipt::Receipt;
 use crate::resolve::Target;
 use crate::sys::Kind;
+use crate::text::utf8;
 
 /// Each staged file holds a descriptor until it lands.
 const MOST_STAGED_AHEAD: usize = 800;
@@ -18,16 +27,46 @@ pub(crate) struct Plan<'a> {
     /// The paths that some step creates.
     created: HashSet<PathBuf>,
     locks: Locks,
+    /// The journal's id of the change that this one takes back.
+    #[cfg(feature = "journal")]
+    pub(crate) reverts: Option<i64>,
+    /// How many steps stand on the disk.
+    landed: usize,
+    /// The step that failed while landing, and why.
+    stopped_at: Option<(usize, Failure)>,
 }
 
 impl<'a> Plan<'a> {
     pub(crate) fn new(locks: Locks) -> Self {
-        Self { steps: Vec::new(), receipts: Vec::new(), created: HashSet::new(), locks }
+        Self {
+            steps: Vec::new(),
+            receipts: Vec::new(),
+            created: HashSet::new(),
+            locks,
+            #[cfg(feature = "journal")]
+            reverts: None,
+            landed: 0,
+            stopped_at: None,
+        }
     }
 
     /// Starts a receipt. The steps added next belong to it.
     pub(crate) fn report(&mut self, receipt: Receipt) {
         self.receipts.push(receipt);
+    }
+
+    /// Adds a note to the receipt that was started last.
+    #[cfg(feature = "journal")]
+    pub(crate) fn note(&mut self, note: impl Into<String>) {
+        if let Some(receipt) = self.receipts.last_mut() {
+            receipt.note(note);
+        }
+    }
+
+    pub(crate) fn note_all(&mut self, note: &str) {
+        for receipt in &mut self.receipts {
+            receipt.note(note);
+        }
     }
 
     /// Adds a step, after any that clear its way and make its parents.
@@ -48,14 +87,15 @@ impl<'a> Plan<'a> {
         self.steps.push(Step { previous, ..Step::new(target, op, receipt) });
     }
 
-    /// Removes a folder in passing, if the other steps leave it empty.
+    /// Removes a folder on the way, if the other steps leave it empty.
     pub(crate) fn tidy(&mut self, folder: Target) {
         self.steps
             .push(Step { incidental: true, ..Step::new(folder, Op::Remove, self.receipts.len().saturating_sub(1)) });
     }
 
     /// Orders the steps and stages new content. The targets are not touched.
-    pub(crate) fn stage(&mut self) -> Result<(), (usize, Failure)> {
+    /// A failure is put on the receipts too.
+    pub(crate) fn stage(&mut self) -> Result<(), Failure> {
         // Removals go last, so that a crash loses nothing, unless they are in a new entry's way.
         let created = &self.created;
         self.steps.sort_by_cached_key(|step| {
@@ -67,14 +107,16 @@ impl<'a> Plan<'a> {
                 _ => (1, depth),
             }
         });
-        let puts = self.steps.iter_mut().filter_map(|step| match &mut step.op {
-            Op::Put(put) => Some((put, &step.target, step.receipt)),
-            _ => None,
-        });
-        for (put, target, receipt) in puts.take(MOST_STAGED_AHEAD) {
+        let puts = self.steps.iter_mut().filter(|step| matches!(step.op, Op::Put(_)));
+        for step in puts.take(MOST_STAGED_AHEAD) {
+            let Op::Put(put) = &mut step.op else { continue };
             let mut notes = Vec::new();
-            put.stage(target, &mut notes).map_err(|failure| (receipt, failure.at(target.asked())))?;
-            notes.into_iter().for_each(|note| self.receipts[receipt].note(note));
+            if let Err(failure) = put.stage(&step.target, &mut notes) {
+                let (culprit, failure) = (step.receipt, failure.at(step.target.asked()));
+                self.abandon(culprit, &failure);
+                return Err(failure);
+            }
+            self.receipts[step.receipt].add_notes(notes);
         }
         Ok(())
     }
@@ -87,13 +129,13 @@ impl<'a> Plan<'a> {
     /// Fills in the receipts as for a dry run.
     pub(crate) fn preview(mut self) -> Vec<Receipt> {
         for step in &self.steps {
-            let receipt = &mut self.receipts[step.receipt];
-            if let (Op::Put(put), false) = (&step.op, receipt.unseen) {
-                (receipt.bytes, receipt.sha256) =
-                    put.fingerprint().map(|content| (content.len, content.sha256)).unzip();
+            if let Op::Put(put) = &step.op {
+                describe_content(&mut self.receipts[step.receipt], put.fingerprint());
             }
         }
-        self.receipts.iter_mut().for_each(|receipt| receipt.dry_run = true);
+        for receipt in &mut self.receipts {
+            receipt.dry_run = true;
+        }
         self.receipts
     }
 
@@ -105,42 +147,56 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Applies the staged steps and settles the receipts. Returns whether the disk may have changed.
-    pub(crate) fn land(&mut self) -> bool {
-        for step in &mut self.steps {
-            let Op::Put(put) = &mut step.op else { continue };
-            if let Err(failure) = put.make_durable(&mut self.receipts[step.receipt].notes) {
-                let (culprit, failure) = (step.receipt, failure.at(step.target.asked()));
-                self.abandon(culprit, &failure);
-                return false;
+    /// Applies the staged steps. If one fails, those before it are rolled back as far as they can be.
+    pub(crate) fn land(&mut self) {
+        for (index, step) in self.steps.iter_mut().enumerate() {
+            if let Op::Put(put) = &mut step.op
+                && let Err(failure) = put.make_durable(&mut self.receipts[step.receipt].notes)
+            {
+                self.stopped_at = Some((index, failure.at(step.target.asked())));
+                return;
             }
         }
-        for index in 0..self.steps.len() {
-            let step = &mut self.steps[index];
-            let is_locked = step.target.path().parent().is_some_and(|folder| self.locks.holds(folder));
+        while let Some(step) = self.steps.get_mut(self.landed) {
+            let locking = self.locks.of(step.target.path().parent());
             let mut notes = Vec::new();
-            if let Err(failure) = step.apply(is_locked, &mut notes) {
-                let failure = failure.at(step.target.asked());
-                return self.roll_back(index, &failure);
+            if let Err(failure) = step.apply(locking, &mut notes) {
+                self.stopped_at = Some((self.landed, failure.at(step.target.asked())));
+                return self.roll_back();
             }
-            notes.into_iter().for_each(|note| self.receipts[step.receipt].note(note));
+            self.receipts[step.receipt].add_notes(notes);
+            self.landed += 1;
         }
-        self.confirm(self.steps.len());
-        true
     }
 
-    /// Syncs and reads back the first `landed` steps.
-    fn confirm(&mut self, landed: usize) {
-        let steps = &self.steps[..landed];
+    fn roll_back(&mut self) {
+        if self.steps[..self.landed].iter().all(Step::can_roll_back) {
+            while self.landed > 0 && self.steps[self.landed - 1].roll_back().is_ok() {
+                self.landed -= 1;
+            }
+        }
+    }
+
+    /// Whether anything may differ from before [`Self::land`].
+    pub(crate) fn has_changed_disk(&self) -> bool {
+        self.landed > 0 || self.stopped_at.as_ref().is_some_and(|(_, failure)| failure.code() == Code::Partial)
+    }
+
+    /// Syncs and reads back what has landed, and settles every receipt.
+    pub(crate) fn verify(&mut self) {
+        let steps = &self.steps[..self.landed];
         let removed: HashSet<&Path> =
             steps.iter().filter(|step| matches!(step.op, Op::Remove)).map(|step| step.target.path()).collect();
-        // What is beneath a removed folder is confirmed by that folder's absence.
+        // What was beneath a removed folder is confirmed by that folder's absence.
         let is_subsumed = |target: &Target| target.path().parent().is_some_and(|parent| removed.contains(parent));
         let mut folders: BTreeMap<Option<&Path>, (&Target, Vec<usize>)> = BTreeMap::new();
-        for step in steps.iter().filter(|step| !(matches!(step.op, Op::Remove) && is_subsumed(&step.target))) {
-            let left =
-                if let Op::Move { from, .. } = &step.op { Some(from).filter(|from| !is_subsumed(from)) } else { None };
-            for target in left.into_iter().chain([&step.target]) {
+        for step in steps {
+            let touched = match &step.op {
+                Op::Remove if is_subsumed(&step.target) => vec![],
+                Op::Move { from, .. } if !is_subsumed(from) => vec![from, &step.target],
+                _ => vec![&step.target],
+            };
+            for target in touched {
                 folders.entry(target.path().parent()).or_insert((target, Vec::new())).1.push(step.receipt);
             }
         }
@@ -150,63 +206,70 @@ impl<'a> Plan<'a> {
                 Ok(dir) => sync_folder(&dir, &mut notes),
                 Err(_) => notes.push(super::put::NOT_SYNCED.to_owned()),
             }
-            notes.extend(self.locks.incomplete.then(|| "not locked against other writers".to_owned()));
-            receipts.into_iter().for_each(|receipt| notes.iter().for_each(|note| self.receipts[receipt].note(note)));
+            if self.locks.incomplete {
+                notes.push("not locked against other writers".to_owned());
+            }
+            for receipt in receipts {
+                self.receipts[receipt].add_notes(notes.clone());
+            }
         }
         for step in steps {
-            let is_removal = matches!(step.op, Op::Remove);
-            if is_removal && (is_subsumed(&step.target) || self.created.contains(step.target.path())) {
-                continue;
+            let is_replaced = self.created.contains(step.target.path());
+            if !(matches!(step.op, Op::Remove) && (is_subsumed(&step.target) || is_replaced)) {
+                read_back(step, &mut self.receipts[step.receipt]);
             }
-            let receipt = &mut self.receipts[step.receipt];
-            match (verify::verify(step), &step.op) {
-                (Err(_), Op::Remove) if step.incidental => {
-                    receipt.note(format!("left the folder {}", crate::text::utf8(step.target.path())))
-                }
-                (Err(failure), _) => receipt.fail(failure.at(step.target.asked())),
-                (Ok(()), Op::Put(put))
-                    if receipt.error.is_none()
-                        && !receipt.unseen
-                        && receipt.path == crate::text::utf8(step.target.path()) =>
-                {
-                    (receipt.bytes, receipt.sha256) =
-                        put.fingerprint().map(|content| (content.len, content.sha256)).unzip();
-                }
-                (Ok(()), _) => {}
-            }
+        }
+        if let Some((failed, failure)) = self.stopped_at.clone() {
+            self.report_stop(self.steps[failed].receipt, &failure);
         }
     }
 
-    /// Rolls back after step `failed`, as far as can be. Returns whether anything stays changed.
-    fn roll_back(&mut self, failed: usize, failure: &Failure) -> bool {
-        let mut standing = failed;
-        if self.steps[..failed].iter().all(Step::can_roll_back) {
-            while standing > 0 && self.steps[standing - 1].roll_back().is_ok() {
-                standing -= 1;
-            }
+    /// Says on each receipt how much of it stands, after a step of the receipt `culprit` failed.
+    fn report_stop(&mut self, culprit: usize, failure: &Failure) {
+        if self.landed == 0 {
+            return self.abandon(culprit, failure);
         }
-        let culprit = self.steps[failed].receipt;
-        if standing == 0 {
-            self.abandon(culprit, failure);
-            return failure.code() == Code::Partial;
-        }
-        self.confirm(standing);
-        let mut progress = vec![(0, 0); self.receipts.len()];
+        let mut landed = vec![0; self.receipts.len()];
+        let mut planned = vec![0; self.receipts.len()];
         for (index, step) in self.steps.iter().enumerate().filter(|(_, step)| !step.incidental) {
-            progress[step.receipt].0 += usize::from(index < standing);
-            progress[step.receipt].1 += 1;
+            landed[step.receipt] += usize::from(index < self.landed);
+            planned[step.receipt] += 1;
         }
-        for (index, (receipt, (landed, planned))) in self.receipts.iter_mut().zip(progress).enumerate() {
-            match landed {
-                0 if index == culprit => receipt.fail(failure.clone()),
-                0 => receipt.fail(Failure::new(Code::Aborted, format!("not changed, because of {failure}"))),
-                _ if landed == planned => {
-                    receipt.note("this landed and could not be rolled back, though the rest of the change failed")
-                }
-                _ => receipt
-                    .fail(Failure::new(Code::Partial, format!("{landed} of {planned} steps landed, then: {failure}"))),
+        for (index, receipt) in self.receipts.iter_mut().enumerate() {
+            let (landed, planned) = (landed[index], planned[index]);
+            if landed == 0 && index == culprit {
+                receipt.fail(failure.clone());
+            } else if landed == 0 {
+                receipt.fail(Failure::new(Code::Aborted, format!("not changed, because of {failure}")));
+            } else if landed == planned {
+                receipt.note("this landed and could not be rolled back, though the rest of the change failed");
+            } else {
+                receipt
+                    .fail(Failure::new(Code::Partial, format!("{landed} of {planned} steps landed, then: {failure}")));
             }
         }
-        true
+    }
+}
+
+fn read_back(step: &Step<'_>, receipt: &mut Receipt) {
+    match (verify::verify(step), &step.op) {
+        (Err(_), Op::Remove) if step.incidental => {
+            receipt.note(format!("left the folder {}", utf8(step.target.path())))
+        }
+        (Err(failure), _) => receipt.fail(failure.at(step.target.asked())),
+        (Ok(()), Op::Put(put)) if receipt.error.is_none() && receipt.path == utf8(step.target.path()) => {
+            describe_content(receipt, put.fingerprint());
+        }
+        (Ok(()), _) => {}
+    }
+}
+
+/// Gives the size and hash, unless they would let content that the caller has not seen be guessed.
+fn describe_content(receipt: &mut Receipt, content: Option<Fingerprint>) {
+    if let Some(content) = content
+        && !receipt.unseen
+    {
+        receipt.bytes = Some(content.len);
+        receipt.sha256 = Some(content.sha256);
     }
 }

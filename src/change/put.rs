@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 
+use super::lock::Locking;
 use super::stage::{Fingerprint, Staged, sync};
 use crate::error::{Code, Failure};
 use crate::resolve::{Place, Target};
@@ -137,14 +138,17 @@ impl<'a> Put<'a> {
             Some(stat) => stat.mode,
             None => self.apply_metadata(&staged.file, target, notes)?,
         };
-        (self.staged, self.intended) = (Some(staged), Some((fingerprint, mode)));
+        self.staged = Some(staged);
+        self.intended = Some((fingerprint, mode));
         Ok(())
     }
 
     /// Kept apart from staging: once the journal has synced, the disk has little left to do for this.
     pub(super) fn make_durable(&mut self, notes: &mut Vec<String>) -> Result<(), Failure> {
         if let Some(staged) = self.staged.as_ref().filter(|_| !self.in_place && !self.is_durable) {
-            notes.extend((!sync(&staged.file)?).then(|| NOT_SYNCED.to_owned()));
+            if !sync(&staged.file)? {
+                notes.push(NOT_SYNCED.to_owned());
+            }
             self.is_durable = true;
         }
         Ok(())
@@ -193,7 +197,7 @@ impl<'a> Put<'a> {
         Ok(mode)
     }
 
-    pub(super) fn land(&mut self, target: &Target, is_locked: bool, notes: &mut Vec<String>) -> Result<(), Failure> {
+    pub(super) fn land(&mut self, target: &Target, locking: Locking, notes: &mut Vec<String>) -> Result<(), Failure> {
         self.stage(target, notes)?;
         self.make_durable(notes)?;
         let staged = self.staged.take().ok_or_else(|| Failure::new(Code::Io, "nothing was staged"))?;
@@ -202,7 +206,7 @@ impl<'a> Put<'a> {
             notes.push("not atomic: the file is a mount point, so it was written in place".to_owned());
             return write_in_place(target, &staged);
         }
-        staged.publish(&place, is_locked)?;
+        staged.publish(&place, locking)?;
         if let Some(others) = place.stat.map(|stat| stat.link_count.saturating_sub(1)).filter(|&others| others > 0) {
             notes.push(format!(
                 "hard link detached: the old content stays under {}",

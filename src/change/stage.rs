@@ -7,6 +7,7 @@ use std::io::{self, Read, Seek, Write};
 use cap_std::fs::Dir;
 use sha2::{Digest, Sha256};
 
+use super::lock::Locking;
 use crate::resolve::{Place, STAGING_NAME, staging_name};
 use crate::sys;
 
@@ -80,12 +81,12 @@ impl Staged {
     }
 
     /// Gives the content its final name in one step.
-    pub(super) fn publish(mut self, place: &Place<'_>, is_locked: bool) -> io::Result<()> {
+    pub(super) fn publish(mut self, place: &Place<'_>, locking: Locking) -> io::Result<()> {
         if self.named.is_none() {
             if place.stat.is_none() {
                 return sys::give_name(&self.file, &place.dir, place.name);
             }
-            self.name_in(&place.dir, is_locked)?;
+            self.name_in(&place.dir, locking)?;
         }
         if let Some((dir, name)) = &self.named {
             match place.stat {
@@ -99,8 +100,8 @@ impl Staged {
 
     /// A link cannot replace a name, so the file needs one of its own first. Under the folder's lock
     /// that is always the same name, and each write clears what a crash left there.
-    fn name_in(&mut self, dir: &Dir, is_locked: bool) -> io::Result<()> {
-        let name = OsString::from(if is_locked { STAGING_NAME.to_owned() } else { staging_name() });
+    fn name_in(&mut self, dir: &Dir, locking: Locking) -> io::Result<()> {
+        let name = OsString::from(if locking == Locking::Held { STAGING_NAME.to_owned() } else { staging_name() });
         let dir = dir.try_clone()?;
         let give_name = |name: &OsStr| sys::give_name(&self.file, &dir, name);
         match give_name(&name) {

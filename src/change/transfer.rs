@@ -5,6 +5,7 @@
 
 use std::io::Read;
 
+use super::lock::Locking;
 use super::put::{Content, Metadata, Put};
 use super::{Op, Step, verify};
 use crate::error::{Code, Failure};
@@ -33,7 +34,9 @@ pub(super) fn transfer(
         Ok(())
     });
     if arrived.is_err() {
-        copies.iter().rev().for_each(|copy| drop(super::remove_made(copy)));
+        for copy in copies.iter().rev() {
+            let _ = super::remove_made(copy);
+        }
         return arrived;
     }
     notes.push("not atomic: copied to another file system, then removed".to_owned());
@@ -70,7 +73,7 @@ fn copy<'a>(
             }
         };
         let mut step = Step::new(staging.counterpart(from, original), op, 0);
-        step.apply(false, notes)?;
+        step.apply(Locking::NotHeld, notes)?;
         copies.push(step.target.clone());
         verify::verify(&step)
             .map_err(|failure| Failure::new(Code::Io, format!("the copy is faulty: {}", failure.message())))?;

@@ -87,7 +87,7 @@ fn change(
     let named =
         globals.root.iter().map(|path| ("--root", path)).chain(globals.policy.iter().map(|path| ("--policy", path)));
     let flags: Vec<String> = named
-        .flat_map(|(flag, path)| [flag.to_owned(), utf8(&guard.resolver.resolved(path, Follow::All)).into_string()])
+        .flat_map(|(flag, path)| [flag.to_owned(), utf8(&guard.resolver().resolved(path, Follow::All)).into_string()])
         .collect();
     let changes = install::apply(&guard, agent, confine.map(|confine| Setup { flags, confine }).as_ref(), dry_run)?;
     for change in &changes {

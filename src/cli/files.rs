@@ -12,7 +12,6 @@ use super::output::{Exit, Output, read_stdin};
 use crate::error::{At, Code, Error, Failure, within_limit};
 use crate::guard::{FileKind, Guard, MAX_DOTENV_BYTES, Reader, Search, WriteOptions};
 use crate::receipt::{Action, Receipt};
-use crate::resolve::Follow;
 use crate::text::{counted, one_line, split_ending, timestamp, utf8};
 use crate::transform::Edit;
 use crate::transform::patch::MAX_PATCH_BYTES;
@@ -256,8 +255,7 @@ pub(super) fn change(guard: Result<Guard, Failure>, command: Change, out: &mut O
         Change::Patch { .. } => ".".into(),
     };
     let receipts = match guard {
-        Ok(guard) => perform(&guard, command)
-            .unwrap_or_else(|failure| vec![guard.failed(Action::Write, &path, Follow::All, failure.into())]),
+        Ok(guard) => perform(&guard, command).unwrap_or_else(|failure| vec![guard.reject(&path, failure)]),
         Err(failure) => {
             let mut receipt = Receipt::new(Action::Write, &std::path::absolute(&path).unwrap_or(path));
             receipt.fail(failure);

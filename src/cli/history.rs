@@ -12,8 +12,8 @@ use super::output::{Exit, Output};
 use crate::decision::Decision;
 use crate::error::Error;
 use crate::guard::Guard;
-use crate::journal::{Event, LogFilter, Undo};
 use crate::text::{one_line, timestamp};
+use crate::{Event, LogFilter, Undo};
 
 #[derive(Subcommand)]
 #[command(defer = true)]

@@ -70,7 +70,7 @@ fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failur
     drop(terminal);
     let record = || {
         approvals.record(&approval);
-        guard.journal.iter().for_each(|journal| journal.close());
+        guard.close_journal();
     };
     if !approval.is_granted {
         record();

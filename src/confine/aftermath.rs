@@ -5,65 +5,25 @@ use std::path::PathBuf;
 
 use super::{Level, Plan, site};
 use crate::guard::Guard;
-use crate::journal::Row;
 use crate::policy::roots::listed;
 use crate::resolve::ProtectedPaths;
-use crate::sys::{Kind, Watcher};
+use crate::sys::Watcher;
 use crate::text::{one_line, utf8};
 
 const MOST_NAMED_MASKS: usize = 8;
 
-/// The kernel can only cover names that exist, so new ones are found by looking again.
 pub(super) fn report_protected_changes(
     guard: &Guard,
     plan: &Plan,
     before: &ProtectedPaths,
     tell: &mut dyn FnMut(&str),
 ) {
-    let after = guard.resolver.protected_paths(&site::projects(guard));
-    let is_masked = |path: &PathBuf| {
+    let is_masked = |path: &std::path::Path| {
         plan.hidden.iter().map(|(mask, _)| mask).chain(&plan.read_only).any(|mask| path.starts_with(mask))
     };
-    let own_journal = guard.require_journal().and_then(|journal| journal.folder()).ok();
-    let is_watched = |path: &PathBuf| {
-        plan.may_write(path) && !is_masked(path) && own_journal.is_none_or(|journal| !path.starts_with(journal))
-    };
-    let arrivals = after.paths.iter().filter_map(|(path, now)| match before.paths.get(path) {
-        None => Some((path, now, "created")),
-        Some(then) => (now.stat.kind != Kind::Folder
-            && (now.stat.identity, now.stat.changed) != (then.stat.identity, then.stat.changed))
-            .then_some((path, now, "changed")),
-    });
-    let departures = before
-        .paths
-        .iter()
-        .filter(|(path, _)| crate::sys::ambient_lstat(path).is_err())
-        .map(|(path, then)| (path, then, "removed"));
-    let mut reported: Vec<&PathBuf> = Vec::new();
-    for (path, found, verb) in arrivals.chain(departures).filter(|(path, ..)| is_watched(path)) {
-        let Some(hit) =
-            found.unwritable.or(found.unreadable).filter(|_| !reported.iter().any(|above| path.starts_with(above)))
-        else {
-            continue;
-        };
-        reported.push(path);
-        let (path, rule) = (utf8(path).into_string(), &guard.resolver.policy().rule(hit).id);
-        let message = format!(
-            "PROTECTED NAME {verb} during the command: {} (rule {rule}). Look at it before trusting it.",
-            one_line(&path)
-        );
-        tell(&message);
-        let detail = serde_json::json!({"rule": rule}).to_string();
-        let row = Row {
-            kind: "command",
-            action: verb.to_owned(),
-            status: "changed".to_owned(),
-            path,
-            summary: format!("[saferoot] {message}"),
-            detail,
-            stamp: None,
-        };
-        let _ = guard.require_journal().and_then(|journal| journal.append(&[row], guard.session.as_deref()));
+    let names = crate::guard::ProtectedNames { projects: &site::projects(guard), before };
+    for footer in guard.check_protected_names(&names, |path| plan.may_write(path) && !is_masked(path)) {
+        tell(crate::footer::cli::without_tag(&footer));
     }
 }
 

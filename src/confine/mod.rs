@@ -91,7 +91,7 @@ impl Invocation {
     }
 
     pub(crate) fn plan(&self, guard: &Guard) -> Result<Plan, Failure> {
-        Ok(Plan::new(self.level, &site::survey(guard, self, false)?, guard.resolver.policy()))
+        Ok(Plan::new(self.level, &site::survey(guard, self, false)?, guard.resolver().policy()))
     }
 
     /// Runs the command and returns its status. `record` is called while the kernel is set up, since
@@ -107,7 +107,7 @@ impl Invocation {
             return platform::run_unconfined(self.command());
         }
         let site = site::survey(guard, self, true)?;
-        let plan = Plan::new(self.level, &site, guard.resolver.policy());
+        let plan = Plan::new(self.level, &site, guard.resolver().policy());
         plan.scan_warning().iter().for_each(|warning| tell(warning));
         let mut temp = private_folder()?;
         let git_configs = aftermath::GitConfigs::watch(&plan, &self.words);

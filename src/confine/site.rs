@@ -45,7 +45,7 @@ pub(super) fn projects(guard: &Guard) -> Vec<PathBuf> {
 /// A missing root or cache cannot be granted, and the command could not make it. With `prepares`
 /// they are made: every root, and the caches of the tools that the command names.
 pub(super) fn survey(guard: &Guard, invocation: &Invocation, prepares: bool) -> Result<Site, Failure> {
-    let (environment, grants) = (guard.environment(), &guard.resolver.policy().run);
+    let (environment, grants) = (guard.environment(), &guard.resolver().policy().run);
     let roots = roots::common(guard.roots(), Access::Write);
     let named = |tools: &str| {
         invocation
@@ -68,7 +68,7 @@ pub(super) fn survey(guard: &Guard, invocation: &Invocation, prepares: bool) -> 
             .for_each(|folder| drop(std::fs::create_dir_all(folder)));
     }
     // Made later, the journal would have no mask.
-    if prepares && let Ok(folder) = guard.require_journal().and_then(|journal| journal.folder()) {
+    if prepares && let Ok(folder) = guard.journal_folder() {
         let _ = crate::sys::create_private_folder(folder);
     }
     let place = |text: &String| match text.strip_prefix('$') {
@@ -79,7 +79,7 @@ pub(super) fn survey(guard: &Guard, invocation: &Invocation, prepares: bool) -> 
     let inventory = if invocation.level == Level::None {
         ProtectedPaths::default()
     } else {
-        guard.resolver.protected_paths(&projects(guard))
+        guard.resolver().protected_paths(&projects(guard))
     };
     let program = invocation.words.first().map(PathBuf::from).filter(|program| program.is_absolute());
     let path_in_tmp = environment.paths("PATH").into_iter().filter(|folder| folder.starts_with("/tmp"));
@@ -100,7 +100,7 @@ pub(super) fn survey(guard: &Guard, invocation: &Invocation, prepares: bool) -> 
 }
 
 fn partly_readable(guard: &Guard, inventory: &ProtectedPaths) -> Vec<PathBuf> {
-    let policy = guard.resolver.policy();
+    let policy = guard.resolver().policy();
     let has_exceptions = |path: &Path| {
         inventory.paths.get(path).is_some_and(|found| {
             found.stat.kind == Kind::Folder && found.unreadable.is_some_and(|hit| !policy.rule(hit).except.is_empty())

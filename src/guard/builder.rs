@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Guard;
+use super::recorder::Recorder;
+use super::{Guard, Mode};
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::Failure;
@@ -76,6 +77,7 @@ impl GuardBuilder {
     }
 
     /// The session to use if neither the caller nor the environment names one.
+    #[cfg(feature = "cli")]
     pub(crate) fn default_session(self, session: String) -> Self {
         Self { default_session: Some(session), ..self }
     }
@@ -92,16 +94,13 @@ impl GuardBuilder {
     /// If a policy file or setting cannot be used. The error names the file and line.
     pub fn build(self) -> Result<Guard, Failure> {
         let environment = self.environment.map_or_else(Environment::from_process, Ok)?;
-        Ok(Guard {
-            session: self
-                .session
-                .or_else(|| environment.text("SAFEROOT_SESSION").map(str::to_owned))
-                .or(self.default_session),
+        let session = self.session.or_else(|| environment.text("SAFEROOT_SESSION").map(str::to_owned));
+        let recorder = Recorder {
+            session: session.or(self.default_session),
             #[cfg(feature = "journal")]
-            journal: self.journal.then(|| crate::journal::Journal::new(&environment)).transpose()?.map(Arc::new),
-            resolver: Arc::new(Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?),
-            dry_run: false,
-            foreseen_call: None,
-        })
+            journal: if self.journal { Some(Arc::new(crate::journal::Journal::new(&environment)?)) } else { None },
+        };
+        let resolver = Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?;
+        Ok(Guard { resolver: Arc::new(resolver), recorder, mode: Mode::Perform })
     }
 }

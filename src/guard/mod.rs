@@ -1,38 +1,48 @@
 //! The file verbs. Each judges its paths, describes its work as a plan, and commits it.
 
 mod builder;
+mod commit;
 mod edit;
-#[cfg(feature = "search")]
-mod ignores;
+#[cfg(feature = "journal")]
+mod history;
 mod list;
+#[cfg(feature = "cli")]
+mod observe;
 mod patch;
 mod read;
-mod rehearsal;
+#[cfg_attr(not(feature = "journal"), path = "no_recorder.rs")]
+mod recorder;
 #[cfg(feature = "search")]
 mod search;
 mod tree;
 mod write;
 
 use std::path::Path;
+#[cfg(feature = "cli")]
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use self::builder::GuardBuilder;
 pub(crate) use self::edit::MAX_DOTENV_BYTES;
+#[cfg(feature = "journal")]
+pub use self::history::{LogFilter, TurnReport, Undo};
 pub use self::list::{FileInfo, FileKind, ListEntry};
+#[cfg(feature = "cli")]
+pub(crate) use self::observe::ProtectedNames;
 pub use self::read::Reader;
 pub(crate) use self::read::span_of_lines;
+use self::recorder::Recorder;
 #[cfg(feature = "search")]
 pub use self::search::{Found, Match, Search};
 #[cfg(feature = "search")]
 pub(crate) use self::search::{cancelled, compile_glob};
 pub use self::write::WriteOptions;
-use crate::change::Plan;
 use crate::decision::{Access, Decision};
-use crate::environment::Environment;
-use crate::error::{Error, Failure};
+use crate::error::Failure;
+#[cfg(feature = "journal")]
+use crate::journal::Journal;
 use crate::policy::{Roots, Rule};
-use crate::receipt::{Action, Receipt};
-use crate::resolve::{Expect, Follow, Resolver};
+use crate::resolve::{Expect, Resolver};
 
 /// Judges, performs and verifies an agent's file operations.
 ///
@@ -40,13 +50,20 @@ use crate::resolve::{Expect, Follow, Resolver};
 /// it is built. Links and files on the disk are looked at on every call.
 #[derive(Debug, Clone)]
 pub struct Guard {
-    pub(crate) resolver: Arc<Resolver>,
-    #[cfg(feature = "journal")]
-    pub(crate) journal: Option<Arc<crate::journal::Journal>>,
-    pub(crate) session: Option<String>,
-    pub(crate) dry_run: bool,
-    /// In a dry run, the agent's own tool call that is about to make the change for real.
-    pub(crate) foreseen_call: Option<String>,
+    resolver: Arc<Resolver>,
+    recorder: Recorder,
+    mode: Mode,
+}
+
+/// What a guard does with a change that it allows.
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Mode {
+    Perform,
+    /// Describes it, and records nothing.
+    Preview,
+    /// Keeps what it replaces, and leaves the work to the agent's own tool call of this name.
+    #[cfg(feature = "cli")]
+    Announce(String),
 }
 
 impl Guard {
@@ -67,13 +84,15 @@ impl Guard {
     /// The same guard, with changes checked and described but not made or recorded.
     #[must_use]
     pub fn dry_run(&self) -> Self {
-        Self { dry_run: true, ..self.clone() }
+        Self { mode: Mode::Preview, ..self.clone() }
     }
 
     /// The same guard, acting for another session.
     #[must_use]
     pub fn with_session(&self, session: impl Into<String>) -> Self {
-        Self { session: Some(session.into()), ..self.clone() }
+        let mut guard = self.clone();
+        guard.recorder.session = Some(session.into());
+        guard
     }
 
     /// Says whether a file could be read or written, and why not. Changes and records nothing.
@@ -102,68 +121,65 @@ impl Guard {
         self.resolver.roots()
     }
 
-    pub(crate) fn environment(&self) -> &Environment {
+    /// The session that the guard acts for.
+    pub fn session(&self) -> Option<&str> {
+        self.recorder.session.as_deref()
+    }
+
+    #[cfg(feature = "approvals")]
+    pub(crate) fn environment(&self) -> &crate::Environment {
         self.resolver.environment()
     }
 
-    /// Carries out a plan: stage, save what it replaces, apply, read back, record.
-    pub(crate) fn commit(&self, mut plan: Plan<'_>, reverts: Option<u64>) -> Vec<Receipt> {
-        if self.dry_run {
-            #[cfg(feature = "journal")]
-            if let (Some(journal), Some(_)) = (&self.journal, &self.foreseen_call)
-                && let Err(cause) = self.begin(journal, &plan, None)
-                && crate::journal::abandon_if_irreplaceable(&mut plan, &cause)
-            {
-                return plan.receipts;
-            }
-            return plan.preview();
-        }
-        if let Err((culprit, failure)) = plan.stage() {
-            plan.abandon(culprit, &failure);
-            self.record(&mut plan.receipts);
-            return plan.receipts;
-        }
-        #[cfg(feature = "journal")]
-        if let Some(journal) = &self.journal {
-            return self.land_journalled(journal, plan, reverts);
-        }
-        let _ = reverts;
-        plan.land();
-        plan.receipts
+    /// For the services above, which judge paths that they never open. Front ends do not use it.
+    #[cfg(feature = "approvals")]
+    pub(crate) fn resolver(&self) -> &Resolver {
+        &self.resolver
     }
 
-    /// Commits a plan for one path, or reports why there is none.
-    pub(crate) fn conclude(
-        &self,
-        action: Action,
-        path: &Path,
-        follow: Follow,
-        plan: Result<Plan<'_>, Error>,
-    ) -> Receipt {
-        let error = match plan.map(|plan| self.commit(plan, None).pop()) {
-            Ok(Some(receipt)) => return receipt,
-            Ok(None) => crate::resolve::changed_meanwhile().into(),
-            Err(error) => error,
-        };
-        let mut receipt = [self.failed(action, path, follow, error)];
-        self.record(&mut receipt);
-        let [receipt] = receipt;
-        receipt
+    #[cfg(feature = "journal")]
+    fn journal(&self) -> Result<&Journal, Failure> {
+        self.recorder.journal()
     }
 
-    /// A receipt for a change that never started.
-    pub(crate) fn failed(&self, action: Action, path: &Path, follow: Follow, error: Error) -> Receipt {
-        let mut receipt = Receipt::new(action, &self.resolver.resolved(path, follow));
-        receipt.fail(match error {
-            Error::Failed(failure) => failure.at(path).into(),
-            refused => refused,
-        });
-        receipt
+    /// Records a decision about a command, which stands whether or not that can be done.
+    #[cfg(all(feature = "journal", feature = "approvals"))]
+    pub(crate) fn record_command(&self, event: crate::journal::NewEvent) {
+        self.recorder.event(event);
+    }
+}
+
+/// What the command needs beyond the library's interface.
+#[cfg(feature = "cli")]
+impl Guard {
+    /// The policy files in force.
+    pub(crate) fn policy_files(&self) -> &[PathBuf] {
+        &self.resolver.policy().files
     }
 
-    #[cfg(not(feature = "journal"))]
-    pub(crate) fn record(&self, _receipts: &mut [Receipt]) {}
+    /// The folders that every limit on an access admits. `None` if nothing limits it.
+    pub(crate) fn common_roots(&self, access: Access) -> Option<Vec<PathBuf>> {
+        crate::policy::roots::common(self.roots(), access)
+    }
 
-    #[cfg(not(feature = "journal"))]
-    pub(crate) fn record_refusal(&self, _error: &Error) {}
+    /// Where a path leads, for a report. Nothing is opened by it.
+    pub(crate) fn resolved(&self, path: &Path) -> PathBuf {
+        self.resolver.resolved(path, crate::resolve::Follow::All)
+    }
+
+    /// For a server, which will outlive the cost of asking the kernel to report changes.
+    pub(crate) fn expect_many_calls(&self) {
+        self.resolver.expect_many_calls();
+    }
+
+    pub(crate) fn journal_folder(&self) -> Result<&Path, Failure> {
+        Ok(self.journal()?.folder()?)
+    }
+
+    /// Closing syncs, so a caller with time to spare does it early. The next use opens it again.
+    pub(crate) fn close_journal(&self) {
+        if let Ok(journal) = self.journal() {
+            journal.close();
+        }
+    }
 }

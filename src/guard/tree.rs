@@ -18,7 +18,7 @@ impl Guard {
         self.conclude(Action::Moved, to.as_ref(), Follow::Parents, self.plan_move(from.as_ref(), to.as_ref()))
     }
 
-    pub(crate) fn plan_move(&self, from: &Path, to: &Path) -> Result<Plan<'static>, Error> {
+    pub(super) fn plan_move(&self, from: &Path, to: &Path) -> Result<Plan<'static>, Error> {
         let ((source, destination, descendants), locks) =
             judge_locked(|| self.resolver.judge_move(from, to), |ends| vec![&ends.0, &ends.1])?;
         if destination.stat().is_some() {
@@ -94,7 +94,9 @@ impl Guard {
         }
         let mut plan = Plan::new(locks);
         plan.report(receipt);
-        doomed.into_iter().for_each(|entry| plan.add(entry, Op::Remove, None));
+        for entry in doomed {
+            plan.add(entry, Op::Remove, None);
+        }
         Ok(plan)
     }
 

@@ -1,15 +1,16 @@
-//! History, previous versions and undo, in SQLite.
+//! The store behind history and undo: events, and the versions that changes replaced, in SQLite.
+//! It decides nothing, and touches no file outside its own folder.
 //!
 //! A change is written twice: what it is about to do, with the versions it replaces, synced before
 //! the disk is touched; then its outcome. A row that is still `started` marks a crash between them.
 
-mod foreign;
-mod log;
+mod event;
+mod migrations;
 mod prune;
-mod record;
+mod query;
 mod state;
-mod turn;
-mod undo;
+mod versions;
+mod write;
 
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
@@ -17,16 +18,16 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
-pub use self::log::{Event, LogFilter};
-pub(crate) use self::record::{Row, abandon_if_irreplaceable};
-pub use self::turn::TurnReport;
-pub use self::undo::Undo;
+pub use self::event::Event;
+pub(crate) use self::event::{ChangeId, NewEvent, Origin, Outcome, Subject};
+pub(crate) use self::query::{Attempt, EventQuery, RecordedStep};
+pub(crate) use self::state::State;
+pub(crate) use self::versions::Location;
+pub(crate) use self::write::{Begun, Conclusion, PlannedStep};
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
-use crate::guard::Guard;
 use crate::sys;
 
-const FORMAT: i64 = 1;
 const FOLDER_NAME: &str = "saferoot.journal";
 const DATABASE_NAME: &str = "journal.db";
 const DEFAULT_MAX_DAYS: u64 = 30;
@@ -43,6 +44,8 @@ pub(crate) struct Journal {
     connection: Mutex<Option<Connection>>,
 }
 
+// Released by mistake, so it stays, out of sight.
+#[doc(hidden)]
 impl From<rusqlite::Error> for Failure {
     fn from(error: rusqlite::Error) -> Self {
         let advice = match error.sqlite_error_code() {
@@ -53,6 +56,13 @@ impl From<rusqlite::Error> for Failure {
         };
         Self::new(Code::Journal, format!("{error}{advice}"))
     }
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Durability {
+    Synced,
+    /// A power cut may lose the transaction, but never tears it.
+    Lazy,
 }
 
 fn now_ms() -> i64 {
@@ -112,13 +122,16 @@ impl Journal {
         self.with_connection(|connection| work(connection))
     }
 
-    /// Runs one transaction. Unless it is `durable`, a power cut may lose it, but never tears it.
-    fn write<T>(&self, durable: bool, work: impl FnOnce(&Transaction<'_>) -> Result<T, Failure>) -> Result<T, Failure> {
+    /// Runs one transaction.
+    fn write<T>(
+        &self,
+        durability: Durability,
+        work: impl FnOnce(&Transaction<'_>) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
         self.with_connection(|connection| {
-            connection.execute_batch(if durable {
-                "PRAGMA synchronous = FULL"
-            } else {
-                "PRAGMA synchronous = NORMAL"
+            connection.execute_batch(match durability {
+                Durability::Synced => "PRAGMA synchronous = FULL",
+                Durability::Lazy => "PRAGMA synchronous = NORMAL",
             })?;
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let value = work(&transaction)?;
@@ -128,6 +141,7 @@ impl Journal {
     }
 
     /// Closing syncs, so a caller with time to spare does it early. The next use opens it again.
+    #[cfg(feature = "cli")]
     pub(crate) fn close(&self) {
         self.connection.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
@@ -138,7 +152,9 @@ impl Journal {
         // SQLite does not wait for a rival while it switches a new file to WAL.
         let gate = sys::open_for_sync(&sys::open_root(folder)?).ok().filter(|gate| gate.lock().is_ok());
         let connected = open_database(&folder.join(DATABASE_NAME));
-        gate.iter().for_each(|gate| drop(gate.unlock()));
+        if let Some(gate) = gate {
+            let _ = gate.unlock();
+        }
         connected
     }
 }
@@ -148,29 +164,10 @@ fn open_database(path: &std::path::Path) -> Result<Connection, Failure> {
         Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
         _ => {}
     }
-    let connection =
+    let mut connection =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(Duration::from_secs(10))?;
-    match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
-        FORMAT => {}
-        0 => connection.execute_batch(concat!(
-            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;",
-            include_str!("schema.sql"),
-            "COMMIT;"
-        ))?,
-        other => {
-            return Err(Failure::new(
-                Code::Journal,
-                format!("it has format {other}, from a newer saferoot; upgrade to use it"),
-            ));
-        }
-    }
+    migrations::migrate(&mut connection)?;
     connection.execute_batch("PRAGMA journal_size_limit = 8388608")?;
     Ok(connection)
-}
-
-impl Guard {
-    pub(crate) fn require_journal(&self) -> Result<&Journal, Failure> {
-        self.journal.as_deref().ok_or_else(|| Failure::new(Code::Journal, "this guard was built without a journal"))
-    }
 }

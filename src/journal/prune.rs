@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use rusqlite::Transaction;
 
-use super::{Journal, now_ms};
+use super::write::{Begun, forget_steps};
+use super::{Durability, Journal, now_ms};
 use crate::error::Failure;
 
 /// Pruning runs once in this many events, and after each version that needed a file.
@@ -12,19 +13,12 @@ const EVENTS_BETWEEN_PRUNES: i64 = 64;
 /// About what an event's row takes.
 const ROW_BYTES: i64 = 512;
 
-/// Removes a change's steps. Returns the version files that are now unused.
-pub(super) fn forget_steps(transaction: &Transaction<'_>, change: i64) -> Result<Vec<String>, Failure> {
-    let mut statement = transaction.prepare_cached("DELETE FROM steps WHERE change = ? RETURNING file")?;
-    let files = statement.query_map([change], |row| row.get::<_, Option<String>>(0))?;
-    Ok(files.filter_map(Result::transpose).collect::<Result<_, _>>()?)
-}
-
 impl Journal {
     /// A failure here loses nothing, and the next prune tries again.
-    pub(super) fn prune_if_due(&self, change: i64, events: usize, saved_files: bool) {
+    pub(crate) fn prune_if_due(&self, Begun { change, events, saved_files }: Begun) {
         let is_due = (change - 1) / EVENTS_BETWEEN_PRUNES != (change - 1 + events as i64) / EVENTS_BETWEEN_PRUNES;
         if (is_due || saved_files || self.oldest_has_expired(change))
-            && let Ok(unused) = self.write(false, |transaction| self.prune(transaction, change))
+            && let Ok(unused) = self.write(Durability::Lazy, |transaction| self.prune(transaction, change))
         {
             self.remove_versions(&unused);
         }
@@ -110,7 +104,9 @@ impl Journal {
 
     pub(super) fn remove_versions(&self, names: &[String]) {
         if let Ok(folder) = self.versions_folder() {
-            names.iter().for_each(|name| drop(std::fs::remove_file(folder.join(name))));
+            for name in names {
+                let _ = std::fs::remove_file(folder.join(name));
+            }
         }
     }
 }

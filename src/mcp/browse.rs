@@ -86,7 +86,7 @@ fn walk(call: &mut Call, bare_names_float: bool, mut visit: impl FnMut(&Entry, &
         .map(|pattern| compile_glob(&floating(pattern), false))
         .collect::<Result<Vec<_>, _>>()?;
     let top = call.guard.judge_folder(Path::new(&path))?;
-    call.guard.resolver.walk(&top, Access::Read, |entry, _| {
+    call.guard.resolver().walk(&top, Access::Read, |entry, _| {
         let relative = entry.path.strip_prefix(top.path()).unwrap_or(&entry.path);
         if call.cancel.load(Ordering::Relaxed) {
             Err(cancelled().into())

@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::reply::Reply;
 use super::{Call, bad_arguments};
-use crate::error::{Code, Error, Failure};
+use crate::error::{Error, Failure};
+use crate::guard::Undo;
 use crate::guard::{Guard, WriteOptions};
-use crate::journal::Undo;
 use crate::receipt::Receipt;
 use crate::text::one_line;
 use crate::transform::Edit;
@@ -72,7 +72,10 @@ pub(super) fn patch(call: &mut Call) -> Result<Reply, Error> {
     let guard = call.guard_unless_dry()?;
     let receipts = guard.patch(call.take::<String>("patch")?);
     // The caller wrote the diff, and needs it back only as a preview.
-    Ok(call.conclude(&if guard.dry_run { fenced_diff(&receipts) } else { String::new() }, receipts))
+    Ok(call.conclude(
+        &if receipts.iter().any(|receipt| receipt.dry_run) { fenced_diff(&receipts) } else { String::new() },
+        receipts,
+    ))
 }
 
 /// The reference server's layout. The fence is longer than any run of backticks inside it.
@@ -119,19 +122,9 @@ pub(super) fn delete(call: &mut Call) -> Result<Reply, Error> {
 /// Goes by this connection's own list, since a session's name can be shared.
 pub(super) fn undo(call: &mut Call) -> Result<Reply, Error> {
     let (id, all): (Option<u64>, _) = (call.take("id")?, call.flag("all")?);
-    let (own, journal) = (call.own.list().clone(), call.guard.require_journal()?);
-    let mut receipts = Vec::new();
-    for (change, is_undo) in own.into_iter().rev() {
-        if id.map_or(!is_undo && journal.is_undone(change)? == Some(false), |id| id == change) {
-            receipts.extend(call.guard.undo(Undo::Id(change))?);
-            if !all || receipts.iter().any(|receipt| !receipt.is_verified()) {
-                break;
-            }
-        }
-    }
-    if receipts.is_empty() {
-        return Err(Failure::new(Code::NotFound, "this connection has no such change to undo").into());
-    }
+    let own: Vec<u64> = call.own.list().iter().map(|(id, _)| *id).collect();
+    let which = id.map_or(if all { Undo::Session } else { Undo::LastOfSession }, Undo::Id);
+    let receipts = call.guard.undo_among(which, Some(&own))?;
     Ok(call.conclude("", receipts))
 }
 

@@ -72,7 +72,7 @@ impl Scope {
     }
 
     pub(super) async fn guard(&self) -> Result<Guard, Failure> {
-        self.guard.read().await.clone().inspect(|guard| guard.resolver.expect_many_calls())
+        self.guard.read().await.clone().inspect(|guard| guard.resolver().expect_many_calls())
     }
 
     /// An empty list narrows nothing: clients send one when they have no workspace open.

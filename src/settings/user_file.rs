@@ -44,9 +44,11 @@ pub(crate) fn update(
             new.map_or(Op::Remove, |text| Put::op(Content::Bytes(text.into_bytes().into()), metadata)),
             None,
         );
-        plan.stage().map_err(|(_, failure)| failure)?;
+        plan.stage()?;
         plan.land();
-        plan.into_receipts().into_iter().try_for_each(|receipt| receipt.into_result().map(drop))
+        plan.verify();
+        plan.into_receipts().remove(0).into_result()?;
+        Ok(())
     };
     attempt()
         .map_err(|error| match error {

@@ -129,6 +129,12 @@ pub(crate) fn read_settings(path: &Path, limit: u64) -> io::Result<Option<String
     io::read_to_string(File::open(path)?.take(limit)).map(Some)
 }
 
+/// The inverse of [`path_from_bytes`].
+#[cfg(feature = "journal")]
+pub(crate) fn path_bytes(path: &Path) -> Vec<u8> {
+    path.as_os_str().as_encoded_bytes().to_vec()
+}
+
 pub(crate) fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }

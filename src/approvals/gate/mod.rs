@@ -12,6 +12,8 @@ pub use self::question::{Answer, Prompter, Question};
 use super::mask::masked;
 use super::{Approvals, CommandVerdict, Judgement};
 use crate::error::Failure;
+#[cfg(feature = "journal")]
+use crate::journal::{NewEvent, Outcome, Subject};
 use crate::settings::approvals::{self as settings, Settings, Unattended};
 use crate::text::one_line;
 
@@ -156,32 +158,26 @@ impl Approvals {
     /// The decision stands whether or not it can be recorded.
     #[cfg(feature = "journal")]
     pub(crate) fn record(&self, approval: &Approval) {
-        let (Some(journal), judgement) = (&self.guard.journal, &approval.judgement) else { return };
+        let judgement = &approval.judgement;
         let first_word =
             judgement.command.split_whitespace().next().filter(|word| !word.contains('=')).unwrap_or_default();
-        let command = match judgement.may_hold_secret {
-            true => format!("{} … (the rest may hold a secret)", crate::text::shortened(first_word, 100)),
-            false => masked(&crate::text::shortened(&judgement.command, 2000)),
+        let command = if judgement.may_hold_secret {
+            format!("{} … (the rest may hold a secret)", crate::text::shortened(first_word, 100))
+        } else {
+            masked(&crate::text::shortened(&judgement.command, 2000))
         };
         let detail = serde_json::json!({
             "command": command, "env_type": judgement.env_type, "verdict": judgement.verdict, "rule": judgement.rule,
             "detail": judgement.detail, "outcome": approval.message,
         });
-        let row = crate::journal::Row {
-            kind: "command",
-            action: "command".to_owned(),
-            status: if approval.is_granted { "allowed" } else { "refused" }.to_owned(),
-            path: crate::text::utf8(&self.guard.environment().cwd).into_string(),
-            summary: one_line(&format!(
-                "[saferoot] {} {command}: {}",
-                if approval.is_granted { "ALLOWED" } else { "NOT RUN" },
-                approval.message
-            ))
-            .into_owned(),
-            detail: detail.to_string(),
-            stamp: None,
+        let (outcome, footer) = if approval.is_granted {
+            (Outcome::Allowed, crate::footer::allowed(&command, &approval.message))
+        } else {
+            (Outcome::Refused, crate::footer::not_run(&command, &approval.message))
         };
-        let _ = journal.append(&[row], self.guard.session.as_deref());
+        let path = crate::text::utf8(&self.guard.environment().cwd).into_string();
+        let subject = Subject::Command;
+        self.guard.record_command(NewEvent { subject, outcome, path, footer, detail: detail.to_string(), stamp: None });
     }
 }
 

@@ -1,11 +1,13 @@
 //! Applies a patch to all of its files or to none.
 //! Only the difference between the first and last state of each path reaches the disk.
 
+mod simulate;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use self::simulate::{Draft, Ends, PathState, leaving, simulate, taken};
 use super::Guard;
-use super::rehearsal::{Ends, Slot, Version, leaving, play, taken};
 use crate::change::{Content, Locks, Metadata, Op, Plan, Put, judge_locked, require_writable};
 use crate::decision::Access;
 use crate::error::{At, Code, Error, Failure};
@@ -30,7 +32,7 @@ impl Guard {
     /// ```
     #[must_use = "a receipt may say that the change did not happen"]
     pub fn patch(&self, patch: impl AsRef<[u8]>) -> Vec<Receipt> {
-        let mut receipts = match patch::parse(patch.as_ref()) {
+        let receipts = match patch::parse(patch.as_ref()) {
             Err(failure) => {
                 let failed = |path: &Path| self.failed(Action::Edited, path, Follow::All, failure.clone().into());
                 match &patch::named_files(patch.as_ref())[..] {
@@ -40,12 +42,11 @@ impl Guard {
                 }
             }
             Ok(sections) => match self.plan_patch(&sections) {
-                Ok(plan) => return self.commit(plan, None),
+                Ok(plan) => return self.commit(plan),
                 Err(error) => self.reject_patch(&sections, &error),
             },
         };
-        self.record(&mut receipts);
-        receipts
+        self.recorded(receipts)
     }
 
     fn reject_patch(&self, sections: &[Section<'_>], error: &Error) -> Vec<Receipt> {
@@ -74,7 +75,9 @@ impl Guard {
             };
             let follow = if action == Action::Deleted { Follow::Parents } else { Follow::All };
             let receipt = self.failed(action, path, follow, error);
-            receipts.extend(seen.insert(receipt.path.clone()).then_some(receipt));
+            if seen.insert(receipt.path.clone()) {
+                receipts.push(receipt);
+            }
         }
         receipts
     }
@@ -82,10 +85,10 @@ impl Guard {
     fn plan_patch(&self, sections: &[Section<'_>]) -> Result<Plan<'static>, Error> {
         let (ends, locks) =
             judge_locked(|| self.judge_sections(sections), |ends| ends.iter().flatten().flatten().collect())?;
-        let slots = play(sections, &ends)?;
+        let states = simulate(sections, &ends)?;
         let emptied =
-            if sections.iter().all(|section| section.by_git) { self.emptied_folders(&slots) } else { Vec::new() };
-        self.plan_difference(slots, emptied, locks)
+            if sections.iter().all(|section| section.by_git) { self.emptied_folders(&states) } else { Vec::new() };
+        self.plan_difference(states, emptied, locks)
     }
 
     fn judge_sections(&self, sections: &[Section<'_>]) -> Result<Vec<Ends>, Error> {
@@ -129,10 +132,11 @@ impl Guard {
     }
 
     /// The folders beneath the working directory that the patch leaves with nothing in them.
-    fn emptied_folders(&self, slots: &BTreeMap<PathBuf, Slot>) -> Vec<Target> {
+    fn emptied_folders(&self, states: &BTreeMap<PathBuf, PathState>) -> Vec<Target> {
         let top = self.resolver.resolved(Path::new("."), Follow::All);
-        let paths =
-            |stays: bool| slots.iter().filter(move |(_, slot)| slot.current.is_some() == stays).map(|(path, _)| path);
+        let paths = |stays: bool| {
+            states.iter().filter(move |(_, state)| state.current.is_some() == stays).map(|(path, _)| path)
+        };
         let mut gone: BTreeSet<PathBuf> = paths(false).cloned().collect();
         let kept: BTreeSet<&Path> = paths(true).flat_map(|path| path.ancestors().skip(1)).collect();
         let above = paths(false).flat_map(|path| path.ancestors().skip(1));
@@ -154,41 +158,47 @@ impl Guard {
 
     fn plan_difference(
         &self,
-        mut slots: BTreeMap<PathBuf, Slot>,
+        mut states: BTreeMap<PathBuf, PathState>,
         mut emptied: Vec<Target>,
         locks: Locks,
     ) -> Result<Plan<'static>, Error> {
         let mut plan = Plan::new(locks);
         let mut arrivals = Vec::new();
-        for (path, slot) in &slots {
-            let Some(new) = &slot.current else { continue };
-            let origin = new.origin.as_ref().and_then(|origin| slots.get(origin));
-            arrivals.extend(self.describe(slot, new, origin, &emptied)?.map(|described| (path.clone(), described)));
+        for (path, state) in &states {
+            let Some(new) = &state.current else { continue };
+            let origin = new.origin.as_ref().and_then(|origin| states.get(origin));
+            arrivals.extend(self.describe(state, new, origin, &emptied)?.map(|described| (path.clone(), described)));
         }
         for (path, (mut receipt, metadata)) in arrivals {
             let left = metadata.like.as_ref().map(Target::path).filter(|origin| {
-                slots.get(*origin).is_some_and(|slot| slot.current.is_none() && slot.original.is_some())
+                states.get(*origin).is_some_and(|state| state.current.is_none() && state.original.is_some())
             });
-            let left = left.and_then(|origin| slots.remove(origin));
+            let left = left.and_then(|origin| states.remove(origin));
             if let Some(left) = &left {
-                (receipt.action, receipt.from) = (Action::Moved, Some(utf8(left.target.path())));
+                receipt.action = Action::Moved;
+                receipt.from = Some(utf8(left.target.path()));
             }
-            let Some(Slot { target, original, current: Some(new), .. }) = slots.remove(&path) else { continue };
-            let op = match new.is_link {
-                true => Op::Link(path_from_bytes(&new.bytes).into_owned()),
-                false => Put::op(Content::Bytes(new.bytes.into()), metadata),
+            let Some(PathState { target, original, current: Some(new), .. }) = states.remove(&path) else { continue };
+            let op = if new.is_link {
+                Op::Link(path_from_bytes(&new.bytes).into_owned())
+            } else {
+                Put::op(Content::Bytes(new.bytes.into()), metadata)
             };
             plan.report(receipt);
             emptied.retain(|folder| folder.path() != path);
             plan.add(target, op, original.map(|old| old.bytes));
-            left.into_iter().for_each(|left| plan.add(left.target, Op::Remove, left.original.map(|old| old.bytes)));
+            if let Some(left) = left {
+                plan.add(left.target, Op::Remove, left.original.map(|old| old.bytes));
+            }
         }
-        for slot in slots.into_values().filter(|slot| slot.current.is_none()) {
-            let Some(old) = slot.original else { continue };
-            let mut receipt = Receipt::new(Action::Deleted, slot.target.path());
-            receipt.notes.extend((!slot.target.is_readable()).then(|| "unseen content was deleted".to_owned()));
+        for state in states.into_values().filter(|state| state.current.is_none()) {
+            let Some(old) = state.original else { continue };
+            let mut receipt = Receipt::new(Action::Deleted, state.target.path());
+            if !state.target.is_readable() {
+                receipt.note("unseen content was deleted");
+            }
             plan.report(receipt);
-            plan.add(slot.target, Op::Remove, Some(old.bytes));
+            plan.add(state.target, Op::Remove, Some(old.bytes));
         }
         if plan.steps.is_empty() {
             return Err(Failure::new(Code::NoChange, "the patch changes no byte").into());
@@ -198,23 +208,25 @@ impl Guard {
         {
             self.resolver.require_nothing_beneath(&step.target)?;
         }
-        emptied.into_iter().for_each(|folder| plan.tidy(folder));
+        for folder in emptied {
+            plan.tidy(folder);
+        }
         Ok(plan)
     }
 
     /// The receipt and metadata for a path that ends up holding `new`. `None` if it holds that now.
     fn describe(
         &self,
-        slot: &Slot,
-        new: &Version,
-        origin: Option<&Slot>,
+        state: &PathState,
+        new: &Draft,
+        origin: Option<&PathState>,
         emptied: &[Target],
     ) -> Result<Option<(Receipt, Metadata)>, Error> {
-        let target = &slot.target;
+        let target = &state.target;
         let is_executable = target.stat().map(|stat| stat.mode & 0o100 != 0);
         let stays = origin.is_some_and(|origin| origin.target.path() == target.path())
             && new.executable.is_none_or(|wanted| Some(wanted) == is_executable);
-        if stays && slot.original.as_ref().is_some_and(|old| old.bytes == new.bytes) {
+        if stays && state.original.as_ref().is_some_and(|old| old.bytes == new.bytes) {
             return Ok(None);
         }
         match target.kind() {
@@ -225,7 +237,7 @@ impl Guard {
             _ => {}
         }
         let mut receipt =
-            Receipt::new(if slot.original.is_some() { Action::Edited } else { Action::Created }, target.path());
+            Receipt::new(if state.original.is_some() { Action::Edited } else { Action::Created }, target.path());
         receipt.notes.clone_from(&new.notes);
         let old = origin.and_then(|origin| origin.original.as_ref()).map(|old| &old.bytes[..]);
         if target.is_readable() {
@@ -233,7 +245,7 @@ impl Guard {
             let old_name = origin.map_or_else(|| "/dev/null".into(), |origin| utf8(origin.target.path()));
             receipt.diff =
                 Some(diff::unified(old_name.as_str(), old.unwrap_or_default(), receipt.path.as_str(), &new.bytes));
-        } else if slot.original.is_some() {
+        } else if state.original.is_some() {
             crate::transform::dotenv::require_unmasked(&new.bytes).at(target.asked())?;
             receipt.note("unseen content was replaced");
         }

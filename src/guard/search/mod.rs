@@ -1,5 +1,7 @@
 //! Search by name and by content.
 
+mod ignores;
+
 use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -12,8 +14,8 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use serde::Serialize;
 
+use self::ignores::Ignores;
 use super::Guard;
-use super::ignores::Ignores;
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::resolve::{Entry, Target, Visit};

@@ -18,7 +18,7 @@ pub(super) type Ends = [Option<Target>; 2];
 
 /// A file or link, as the patch has left it so far.
 #[derive(Clone)]
-pub(super) struct Version {
+pub(super) struct Draft {
     pub(super) bytes: Vec<u8>,
     pub(super) is_link: bool,
     pub(super) executable: Option<bool>,
@@ -27,12 +27,12 @@ pub(super) struct Version {
     pub(super) notes: Vec<String>,
 }
 
-pub(super) struct Slot {
+pub(super) struct PathState {
     pub(super) target: Target,
-    pub(super) original: Option<Version>,
-    pub(super) current: Option<Version>,
+    pub(super) original: Option<Draft>,
+    pub(super) current: Option<Draft>,
     /// What a new file has pushed aside, until the later section that removes it.
-    displaced: Option<Version>,
+    displaced: Option<Draft>,
 }
 
 pub(super) fn taken(target: &Target) -> Failure {
@@ -47,7 +47,7 @@ pub(super) fn leaving<'a>(sections: &'a [Section<'_>], ends: &'a [Ends]) -> impl
     leaves.filter_map(|(index, (_, [source, _]))| Some((index, source.as_ref()?.path())))
 }
 
-fn load(target: &Target) -> Result<Slot, Failure> {
+fn load(target: &Target) -> Result<PathState, Failure> {
     let bytes = match target.kind() {
         Some(Kind::File) => Some(read_whole(target, MAX_EDIT_BYTES)?),
         Some(Kind::Link) => Some(target.link_text()?.into_os_string().into_encoded_bytes()),
@@ -57,36 +57,37 @@ fn load(target: &Target) -> Result<Slot, Failure> {
         Some(Kind::Folder) | None => None,
     };
     let is_link = target.kind() == Some(Kind::Link);
-    let original = bytes.map(|bytes| Version {
+    let original = bytes.map(|bytes| Draft {
         bytes,
         is_link,
         executable: None,
         origin: Some(target.path().to_owned()),
         notes: Vec::new(),
     });
-    Ok(Slot { target: target.clone(), current: original.clone(), original, displaced: None })
+    Ok(PathState { target: target.clone(), current: original.clone(), original, displaced: None })
 }
 
-pub(super) fn play(sections: &[Section<'_>], ends: &[Ends]) -> Result<BTreeMap<PathBuf, Slot>, Failure> {
-    let mut slots: BTreeMap<PathBuf, Slot> = BTreeMap::new();
+pub(super) fn simulate(sections: &[Section<'_>], ends: &[Ends]) -> Result<BTreeMap<PathBuf, PathState>, Failure> {
+    let mut states: BTreeMap<PathBuf, PathState> = BTreeMap::new();
     let mut total = 0;
     for target in ends.iter().flatten().flatten() {
-        if !slots.contains_key(target.path()) {
+        if !states.contains_key(target.path()) {
             total += target.stat().map_or(0, |stat| stat.len);
             within_limit("the size of the patched files together", total, MAX_TOTAL_BYTES)?;
-            slots.insert(target.path().to_owned(), load(target)?);
+            states.insert(target.path().to_owned(), load(target)?);
         }
     }
     let last_to_leave: BTreeMap<&Path, usize> = leaving(sections, ends).map(|(index, path)| (path, index)).collect();
     for (index, (section, [source, destination])) in sections.iter().zip(ends).enumerate() {
         let mut version =
-            Version { bytes: Vec::new(), is_link: section.is_link, executable: None, origin: None, notes: Vec::new() };
-        if let Some((source, slot)) = source.as_ref().and_then(|source| Some((source, slots.get_mut(source.path())?))) {
+            Draft { bytes: Vec::new(), is_link: section.is_link, executable: None, origin: None, notes: Vec::new() };
+        if let Some((source, state)) = source.as_ref().and_then(|source| Some((source, states.get_mut(source.path())?)))
+        {
             let leaves = section.from != section.to;
             let found = if section.copies {
-                slot.original.clone()
+                state.original.clone()
             } else {
-                slot.displaced.take_if(|_| leaves).or_else(|| slot.current.take())
+                state.displaced.take_if(|_| leaves).or_else(|| state.current.take())
             };
             let is_folder =
                 || Failure::new(Code::InvalidInput, "this is a directory, and a patch changes only files and links");
@@ -108,8 +109,8 @@ pub(super) fn play(sections: &[Section<'_>], ends: &[Ends]) -> Result<BTreeMap<P
             version.bytes = patch::apply(&version.bytes, &section.hunks, &mut version.notes).at(named.asked())?;
         }
         version.executable = section.executable.or(version.executable);
-        let Some((destination, slot)) =
-            destination.as_ref().and_then(|target| Some((target, slots.get_mut(target.path())?)))
+        let Some((destination, state)) =
+            destination.as_ref().and_then(|target| Some((target, states.get_mut(target.path())?)))
         else {
             if !section.hunks.is_empty() && !version.bytes.is_empty() {
                 return Err(
@@ -118,16 +119,16 @@ pub(super) fn play(sections: &[Section<'_>], ends: &[Ends]) -> Result<BTreeMap<P
             }
             continue;
         };
-        if let Some(occupant) = slot.current.replace(version) {
+        if let Some(occupant) = state.current.replace(version) {
             // Git lists files by name, so one may arrive before the one in its way has left.
             if !section.by_git
-                || slot.displaced.is_some()
+                || state.displaced.is_some()
                 || last_to_leave.get(destination.path()).is_none_or(|&later| later <= index)
             {
                 return Err(taken(destination));
             }
-            slot.displaced = Some(occupant);
+            state.displaced = Some(occupant);
         }
     }
-    Ok(slots)
+    Ok(states)
 }

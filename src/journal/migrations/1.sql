@@ -1,4 +1,4 @@
--- Format 1. Released journals must keep opening: change this only together with a migration.
+-- Format 1. It is released, so this file never changes: add a migration after it.
 
 -- One row for each path of each attempt, for each refused read, and for each judged command.
 CREATE TABLE events (
@@ -36,5 +36,3 @@ CREATE INDEX steps_with_files ON steps (unseen, size) WHERE file IS NOT NULL;
 
 -- Where each session's last turn ended. '' stands for no session.
 CREATE TABLE turns (session TEXT PRIMARY KEY, event INTEGER NOT NULL) WITHOUT ROWID;
-
-PRAGMA user_version = 1;

@@ -1,0 +1,66 @@
+//! Brings a journal of any released format up to the present one.
+//!
+//! A new journal takes the same steps as an old one, so the two cannot differ. Each step commits
+//! together with its number, so a crash leaves one format or the next.
+
+use rusqlite::{Connection, TransactionBehavior};
+
+use crate::error::{Code, Failure};
+
+/// Entry `n` turns format `n` into format `n + 1`. Format 0 is an empty database.
+const STEPS: &[&str] = &[include_str!("1.sql")];
+
+pub(super) fn migrate(connection: &mut Connection) -> Result<(), Failure> {
+    apply(connection, STEPS)
+}
+
+fn format_of(connection: &Connection) -> Result<usize, Failure> {
+    Ok(connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize)
+}
+
+fn apply(connection: &mut Connection, steps: &[&str]) -> Result<(), Failure> {
+    let mut format = format_of(connection)?;
+    if format == 0 {
+        connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
+    }
+    while format < steps.len() {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // Another process may have taken this step while we waited for the lock.
+        if format_of(&transaction)? == format {
+            transaction.execute_batch(steps[format])?;
+            transaction.pragma_update(None, "user_version", format as u32 + 1)?;
+        }
+        transaction.commit()?;
+        format = format_of(connection)?;
+    }
+    if format > steps.len() {
+        let message = format!("it has format {format}, from a newer saferoot; upgrade to use it");
+        return Err(Failure::new(Code::Journal, message));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Connection, apply, format_of};
+
+    const FIRST: &str = "CREATE TABLE notes (text); INSERT INTO notes VALUES ('kept');";
+
+    #[test]
+    fn only_the_missing_steps_are_taken() {
+        let mut connection = Connection::open_in_memory().unwrap();
+        apply(&mut connection, &[FIRST]).unwrap();
+        apply(&mut connection, &[FIRST, "ALTER TABLE notes ADD COLUMN mark DEFAULT 7"]).unwrap();
+        let row: (String, i64) = connection.query_row("SELECT * FROM notes", [], |row| row.try_into()).unwrap();
+        assert_eq!((row, format_of(&connection).unwrap()), (("kept".to_owned(), 7), 2));
+        assert!(apply(&mut connection, &[FIRST]).unwrap_err().message().contains("newer saferoot"));
+    }
+
+    #[test]
+    fn a_step_that_fails_leaves_the_format_before_it() {
+        let mut connection = Connection::open_in_memory().unwrap();
+        assert!(apply(&mut connection, &[FIRST, "DELETE FROM notes; not SQL"]).is_err());
+        let count: i64 = connection.query_row("SELECT count(*) FROM notes", [], |row| row.get(0)).unwrap();
+        assert_eq!((count, format_of(&connection).unwrap()), (1, 1));
+    }
+}
