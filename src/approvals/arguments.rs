@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::shell::Word;
+use super::word::Word;
 
 /// A word's part after its option, as in `-ofile` or `--output=file`, or the whole next word.
 #[derive(Clone, Copy)]

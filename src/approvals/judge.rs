@@ -6,10 +6,11 @@ use rustc_hash::FxHashSet;
 use unicode_normalization::UnicodeNormalization;
 
 use super::catalog::{self, Level};
-use super::dangers::Dangers;
-use super::paths::Paths;
+use super::rules::dangers::Dangers;
+use super::rules::operands;
+use super::rules::paths::Paths;
 use super::shell::{self, Command, Fault, Script};
-use super::{Approvals, CommandVerdict, Finding, Findings, Judgement, fnmatch, operands};
+use super::{Approvals, CommandVerdict, Finding, Findings, Judgement, fnmatch};
 use crate::settings::approvals::{ApprovalMode, Settings};
 use crate::text::shortened;
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::dangers::regex;
+use super::rules::regex;
 
 /// In each, the first group stays and the rest is the secret.
 static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {

@@ -4,16 +4,15 @@
 
 mod arguments;
 mod catalog;
-mod dangers;
 mod fnmatch;
 mod gate;
 mod judge;
 mod mask;
-mod operands;
-mod paths;
+mod rules;
 mod shell;
 #[cfg(feature = "cli")]
 pub(crate) mod suggest;
+mod word;
 
 use std::collections::BTreeSet;
 use std::fmt;

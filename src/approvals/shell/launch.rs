@@ -4,11 +4,12 @@ use std::path::Path;
 
 use path_clean::PathClean;
 
+use super::expand::{name_length, unescape};
 use super::walk::Walker;
-use super::word::{name_length, unescape};
-use super::{Command, Redirect, Stream, Taint, Word};
+use super::{Command, Redirect, Stream};
 use crate::approvals::arguments::Arguments;
 use crate::approvals::catalog::{self, Launcher};
+use crate::approvals::word::{Taint, Word};
 
 impl Command {
     pub(in crate::approvals) fn written(&self) -> String {

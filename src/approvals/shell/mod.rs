@@ -1,16 +1,16 @@
 //! From shell text to the simple commands in it. The parser's own types stop here.
 
-mod extent;
+mod delimiters;
+mod expand;
 mod launch;
 mod walk;
-mod word;
 
 use std::path::PathBuf;
 use std::sync::mpsc;
 use std::time::Duration;
 
 pub(super) use self::launch::find_starts;
-pub(super) use self::word::Word;
+use super::word::{Taint, Word};
 use crate::environment::Environment;
 
 pub(crate) const MAX_COMMAND_BYTES: usize = 128_000;
@@ -25,25 +25,6 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// The variables that are expanded. Others may be secret, or differ where the command runs.
 const KNOWN_VARIABLES: [&str; 7] =
     ["HOME", "TMPDIR", "HERMES_HOME", "HERMES_WRITE_SAFE_ROOT", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "USER"];
-
-/// Where text came from, as far as that makes running it dangerous.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Taint {
-    pub(super) downloaded: bool,
-    /// The program that decoded it.
-    pub(super) decoded: Option<&'static str>,
-    pub(super) process_ids: bool,
-}
-
-impl Taint {
-    fn or(self, other: Self) -> Self {
-        Self {
-            downloaded: self.downloaded || other.downloaded,
-            decoded: self.decoded.or(other.decoded),
-            process_ids: self.process_ids || other.process_ids,
-        }
-    }
-}
 
 /// What flows through a pipe or a heredoc.
 #[derive(Debug, Clone, Default)]
@@ -106,7 +87,7 @@ pub(super) fn read(text: &str, environment: &Environment, is_remote: bool) -> Sc
     if text.len() > MAX_COMMAND_BYTES {
         return over("it is longer than 128,000 bytes");
     }
-    if extent::nests_deeper_than(text, MAX_DEPTH) {
+    if delimiters::nests_deeper_than(text, MAX_DEPTH) {
         return over(walk::TOO_DEEP);
     }
     let known = KNOWN_VARIABLES.iter().filter(|name| text.contains(**name) || **name == "HOME");

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use rable::{ListOperator, Node, NodeKind};
 
-use super::word::{Expander, Mode, Variables, name_length};
-use super::{Command, Fault, MAX_DEPTH, MAX_EXPANDED_BYTES, Redirect, Script, Stream, Taint, Word};
+use super::expand::{Expander, Syntax, Variables, name_length};
+use super::{Command, Fault, MAX_DEPTH, MAX_EXPANDED_BYTES, Redirect, Script, Stream};
+use crate::approvals::word::{Taint, Word};
 
 pub(super) const TOO_DEEP: &str = "it nests more than 24 levels deep";
 
@@ -80,7 +81,7 @@ impl Walker {
         if !self.spend(text.len()) {
             return Stream::default();
         }
-        if self.depth > 0 && super::extent::nests_deeper_than(text, MAX_DEPTH) {
+        if self.depth > 0 && super::delimiters::nests_deeper_than(text, MAX_DEPTH) {
             self.fail(Fault::Limit(TOO_DEEP));
             return Stream::default();
         }
@@ -142,7 +143,7 @@ impl Walker {
                 self.compound([&**body], redirects, stdin)
             }
             NodeKind::ForArith { init, cond, incr, body, redirects } => {
-                self.text(&format!("{init} {cond} {incr}"), Mode::Body, &[]);
+                self.text(&format!("{init} {cond} {incr}"), Syntax::Body, &[]);
                 self.compound([&**body], redirects, stdin)
             }
             NodeKind::Case { word, patterns, redirects } => {
@@ -157,7 +158,7 @@ impl Walker {
                 self.compound([&**body], redirects, stdin)
             }
             NodeKind::ArithmeticCommand { raw_content, redirects, .. } => {
-                self.text(raw_content, Mode::Body, &[]);
+                self.text(raw_content, Syntax::Body, &[]);
                 self.compound([], redirects, stdin)
             }
             NodeKind::Coproc { command: inner, .. }
@@ -281,7 +282,7 @@ impl Walker {
             match &node.kind {
                 NodeKind::HereDoc { content, quoted: true, .. } => stdin = spelled(Word::literal(content)),
                 NodeKind::HereDoc { content, .. } => {
-                    stdin = spelled(self.text(content, Mode::Body, &[]).pop().unwrap_or_default())
+                    stdin = spelled(self.text(content, Syntax::Body, &[]).pop().unwrap_or_default())
                 }
                 NodeKind::Redirect { op, target, .. } => {
                     for target in self.words([&**target]) {
@@ -314,8 +315,8 @@ impl Walker {
                 {
                     words.push(Word::literal(value))
                 }
-                NodeKind::Word { value, parts, .. } => words.extend(self.text(value, Mode::Word, parts)),
-                NodeKind::CondTerm { value, .. } => words.extend(self.text(value, Mode::Word, &[])),
+                NodeKind::Word { value, parts, .. } => words.extend(self.text(value, Syntax::Word, parts)),
+                NodeKind::CondTerm { value, .. } => words.extend(self.text(value, Syntax::Word, &[])),
                 NodeKind::Array { elements } => words.extend(self.words(elements)),
                 _ => {}
             }
@@ -325,8 +326,8 @@ impl Walker {
 
     /// Expands text and visits its substitutions: as the parser's trees where it gave them all, and
     /// otherwise from their text as well.
-    fn text(&mut self, raw: &str, mode: Mode, parts: &[Node]) -> Vec<Word> {
-        let mut expansion = Expander { variables: &self.variables, cwd: self.scope.cwd.as_deref() }.expand(raw, mode);
+    fn text(&mut self, raw: &str, syntax: Syntax, parts: &[Node]) -> Vec<Word> {
+        let mut expansion = Expander { variables: &self.variables, cwd: self.scope.cwd.as_deref() }.expand(raw, syntax);
         if !self.spend(expansion.words.iter().map(|word| word.text.len() + 16).sum()) {
             return Vec::new();
         }

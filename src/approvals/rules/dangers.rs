@@ -6,10 +6,12 @@ use std::sync::LazyLock;
 use path_clean::PathClean;
 use regex_lite::Regex;
 
-use super::Findings;
-use super::arguments::Arguments;
-use super::catalog::{self, Level};
-use super::shell::{Command, Taint, Word};
+use super::regex;
+use crate::approvals::Findings;
+use crate::approvals::arguments::Arguments;
+use crate::approvals::catalog::{self, Level};
+use crate::approvals::shell::Command;
+use crate::approvals::word::{Taint, Word};
 use crate::environment::Environment;
 
 const SYSTEM_FOLDERS: [&str; 11] =
@@ -29,14 +31,10 @@ const SQL_CLIENTS: [&str; 11] = [
     "mycli",
 ];
 
-pub(super) struct Dangers<'a> {
+pub(in crate::approvals) struct Dangers<'a> {
     environment: &'a Environment,
     /// Files that earlier commands on the line downloaded or made executable, with the key for running them.
     prepared: Vec<(PathBuf, &'static str)>,
-}
-
-pub(super) fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("every pattern is a literal that the tests compile")
 }
 
 fn is_disk(path: &str) -> bool {
@@ -47,11 +45,11 @@ fn is_disk(path: &str) -> bool {
 }
 
 impl<'a> Dangers<'a> {
-    pub(super) fn new(environment: &'a Environment) -> Self {
+    pub(in crate::approvals) fn new(environment: &'a Environment) -> Self {
         Self { environment, prepared: Vec::new() }
     }
 
-    pub(super) fn inspect(&mut self, command: &Command, arguments: &Arguments<'_>, found: &mut Findings) {
+    pub(in crate::approvals) fn inspect(&mut self, command: &Command, arguments: &Arguments<'_>, found: &mut Findings) {
         catalog::program(&command.program)
             .categories(arguments)
             .for_each(|category| found.add(category.level, &category.key));

@@ -4,63 +4,17 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::Taint;
-use super::extent::{closing, closing_quote};
+use super::delimiters::{closing, closing_quote};
+use crate::approvals::word::Word;
 
 /// The most words that braces and loop variables make of one.
 const MOST_ALTERNATIVES: usize = 256;
 
 pub(super) type Variables = FxHashMap<String, Vec<Word>>;
 
-#[derive(Debug, Clone, Default)]
-pub(in crate::approvals) struct Word {
-    /// What the program would get. An unknown expansion stays as it was written.
-    pub(in crate::approvals) text: String,
-    /// The same before `~` and variables were expanded, if that differs.
-    pub(super) written: Option<String>,
-    /// Where in `text` the first unknown expansion starts.
-    pub(in crate::approvals) unknown_at: Option<usize>,
-    pub(in crate::approvals) has_wildcard: bool,
-    pub(in crate::approvals) taint: Taint,
-}
-
-impl Word {
-    pub(in crate::approvals) fn literal(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
-    }
-
-    pub(in crate::approvals) fn written(&self) -> &str {
-        self.written.as_deref().unwrap_or(&self.text)
-    }
-
-    /// For a glob that the program expands itself.
-    pub(in crate::approvals) fn into_pattern(self) -> Self {
-        Self { has_wildcard: self.text.contains(['*', '?']), ..self }
-    }
-
-    /// The word from an offset on, as the value in `NAME=value` or `-ofile`.
-    pub(in crate::approvals) fn tail(&self, from: usize) -> Self {
-        let unknown_at = self.unknown_at.map(|at| at.saturating_sub(from));
-        Self { text: self.text[from..].to_owned(), written: None, unknown_at, ..*self }
-    }
-
-    fn push(&mut self, text: &str) {
-        self.text.push_str(text);
-        self.written.iter_mut().for_each(|written| written.push_str(text));
-    }
-
-    fn push_value(&mut self, source: &str, value: &Self, is_quoted: bool) {
-        self.written.get_or_insert_with(|| self.text.clone()).push_str(source);
-        self.unknown_at = self.unknown_at.or(value.unknown_at.map(|at| at + self.text.len()));
-        self.has_wildcard |= value.has_wildcard || (!is_quoted && value.text.contains(['*', '?']));
-        self.taint = self.taint.or(value.taint);
-        self.text.push_str(&value.text);
-    }
-}
-
 /// How much of the shell's syntax applies to a text.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
+pub(super) enum Syntax {
     Word,
     /// An unquoted heredoc, or arithmetic: only `$`, backticks and a few escapes.
     Body,
@@ -82,22 +36,22 @@ pub(super) struct Expander<'a> {
 }
 
 impl Expander<'_> {
-    pub(super) fn expand(&self, raw: &str, mode: Mode) -> Expansion {
+    pub(super) fn expand(&self, raw: &str, syntax: Syntax) -> Expansion {
         let mut out =
             Expansion { words: vec![Word::default()], substitutions: Vec::new(), is_incomplete: false, splits: false };
-        let (mut rest, mut in_quotes) = (raw, mode == Mode::Body);
+        let (mut rest, mut in_quotes) = (raw, syntax == Syntax::Body);
         while !rest.is_empty() {
             let plain = rest.find(['\\', '\'', '"', '$', '`', '~', '{', '*', '?', '[', '<', '>']).unwrap_or(rest.len());
             let before = &raw[..raw.len() - rest.len()];
             let taken = if plain > 0 {
                 out.push(&rest[..plain])
             } else {
-                self.special(rest, before, mode, &mut in_quotes, &mut out)
+                self.special(rest, before, syntax, &mut in_quotes, &mut out)
             };
             rest = &rest[taken.min(rest.len())..];
         }
         if out.splits
-            && mode == Mode::Word
+            && syntax == Syntax::Word
             && out.words.iter().any(|word| word.text.contains(' ') && word.unknown_at.is_none())
         {
             let split = |word: Word| {
@@ -112,14 +66,14 @@ impl Expander<'_> {
     }
 
     /// Handles the construct that `rest` starts with, and returns its length.
-    fn special(&self, rest: &str, before: &str, mode: Mode, in_quotes: &mut bool, out: &mut Expansion) -> usize {
+    fn special(&self, rest: &str, before: &str, syntax: Syntax, in_quotes: &mut bool, out: &mut Expansion) -> usize {
         let after = &rest[1..];
         match rest.as_bytes() {
             [b'\\', b'\n', ..] => 2,
-            [b'\\', next, ..] if !*in_quotes || b"$`\\".contains(next) || (*next == b'"' && mode == Mode::Word) => {
+            [b'\\', next, ..] if !*in_quotes || b"$`\\".contains(next) || (*next == b'"' && syntax == Syntax::Word) => {
                 1 + out.push(&after[..after.chars().next().map_or(0, char::len_utf8)])
             }
-            [b'"', ..] if mode == Mode::Word => {
+            [b'"', ..] if syntax == Syntax::Word => {
                 *in_quotes = !*in_quotes;
                 1
             }
@@ -170,7 +124,7 @@ impl Expander<'_> {
 
     /// Finds the substitutions in text whose own value is not needed.
     fn look_inside(&self, text: &str, out: &mut Expansion) {
-        let inner = self.expand(text, Mode::Body);
+        let inner = self.expand(text, Syntax::Body);
         out.substitutions.extend(inner.substitutions.into_iter().map(|(script, _)| (script, false)));
         out.is_incomplete |= inner.is_incomplete;
     }
@@ -228,7 +182,7 @@ impl Expander<'_> {
         let Some((end, _)) = end.filter(|_| depth == 0 && cuts.len() > 2) else { return out.push("{") };
         let mut values = Vec::new();
         for cut in cuts.windows(2) {
-            let inner = self.expand(&rest[cut[0] + 1..cut[1]], Mode::Word);
+            let inner = self.expand(&rest[cut[0] + 1..cut[1]], Syntax::Word);
             values.extend(inner.words);
             out.substitutions.extend(inner.substitutions);
             out.is_incomplete |= inner.is_incomplete;

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use path_clean::PathClean;
 use rustc_hash::FxHashSet;
 
-use super::catalog::{DATA, Level};
-use super::operands::{Effect, Use};
-use super::shell::{Command, Word};
-use super::{Findings, fnmatch};
+use super::operands::{FileEffect, Use};
+use crate::approvals::catalog::{DATA, Level};
+use crate::approvals::shell::Command;
+use crate::approvals::word::Word;
+use crate::approvals::{Findings, fnmatch};
 use crate::decision::{Access, Decision, Verdict};
 use crate::resolve::{Expect, Follow, Resolver};
 
@@ -18,12 +19,12 @@ const MOST_PATHS: usize = 50_000;
 /// Stands in for a folder that cannot be known. Only rules that match anywhere apply beneath it.
 const SOMEWHERE: &str = "/…";
 
-pub(super) struct Paths<'a> {
+pub(in crate::approvals) struct Paths<'a> {
     resolver: &'a Resolver,
     judged: FxHashSet<(PathBuf, u8)>,
     listings: usize,
     /// A change goes to a file that may not be read, so the command line may hold a secret.
-    pub(super) writes_unseen: bool,
+    pub(in crate::approvals) writes_unseen: bool,
 }
 
 fn is_stream(path: &Path) -> bool {
@@ -44,30 +45,30 @@ fn is_stream(path: &Path) -> bool {
 }
 
 impl<'a> Paths<'a> {
-    pub(super) fn new(resolver: &'a Resolver) -> Self {
+    pub(in crate::approvals) fn new(resolver: &'a Resolver) -> Self {
         Self { resolver, judged: FxHashSet::default(), listings: 0, writes_unseen: false }
     }
 
     /// Whether some path went unjudged.
-    pub(super) fn is_exhausted(&self) -> bool {
+    pub(in crate::approvals) fn is_exhausted(&self) -> bool {
         self.listings > MOST_LISTINGS || self.judged.len() > MOST_PATHS
     }
 
-    pub(super) fn inspect(&mut self, command: &Command, file: &Use, found: &mut Findings) {
+    pub(in crate::approvals) fn inspect(&mut self, command: &Command, file: &Use, found: &mut Findings) {
         let is_here = self.is_here(command, &file.word);
         for path in self.meanings(command, &file.word) {
             let is_folder = !file.arrivals.is_empty()
                 && (file.arrivals.len() > 1 || file.word.text.ends_with('/') || (is_here && path.is_dir()));
             let arrivals: Vec<PathBuf> =
                 file.arrivals.iter().filter(|_| is_folder).flat_map(|source| self.meanings(command, source)).collect();
-            let effect = if is_folder { Effect::MakeFolder } else { file.effect };
+            let effect = if is_folder { FileEffect::MakeFolder } else { file.effect };
             // A key is no list of variables, and the shell's complaint would print it.
             if command.feeds_environment && !self.resolver.check(&path, Access::Read, Expect::File).locked {
                 continue;
             }
             self.judge(&path, effect, is_here, file, found);
             for name in arrivals.iter().filter_map(|source| source.file_name()) {
-                self.judge(&path.join(name), Effect::Write, is_here, file, found);
+                self.judge(&path.join(name), FileEffect::Write, is_here, file, found);
             }
         }
     }
@@ -120,7 +121,7 @@ impl<'a> Paths<'a> {
         found
     }
 
-    fn judge(&mut self, path: &Path, effect: Effect, is_here: bool, file: &Use, found: &mut Findings) {
+    fn judge(&mut self, path: &Path, effect: FileEffect, is_here: bool, file: &Use, found: &mut Findings) {
         if is_stream(&path.clean())
             || self.is_exhausted()
             || !self.judged.insert((path.to_owned(), effect as u8 * 2 + u8::from(is_here)))
@@ -128,25 +129,26 @@ impl<'a> Paths<'a> {
             return;
         }
         let (access, expect) = match effect {
-            Effect::Read => (Access::Read, Expect::Anything),
-            Effect::Write => (Access::Write, Expect::Anything),
-            Effect::MakeFolder => (Access::Write, Expect::Folder),
-            Effect::Remove if file.word.text.ends_with('/') => (Access::Write, Expect::Anything),
-            Effect::Remove => (Access::Write, Expect::Entry),
+            FileEffect::Read => (Access::Read, Expect::Anything),
+            FileEffect::Write => (Access::Write, Expect::Anything),
+            FileEffect::MakeFolder => (Access::Write, Expect::Folder),
+            FileEffect::Remove if file.word.text.ends_with('/') => (Access::Write, Expect::Anything),
+            FileEffect::Remove => (Access::Write, Expect::Entry),
         };
         let on_disk = is_here
             .then(|| self.resolver.check(path, access, expect))
             .filter(|decision| decision.verdict != Verdict::InvalidPath);
-        let decision = on_disk.unwrap_or_else(|| self.resolver.check_name(path, effect == Effect::MakeFolder, access));
+        let decision =
+            on_disk.unwrap_or_else(|| self.resolver.check_name(path, effect == FileEffect::MakeFolder, access));
         let resolved = decision.resolved.as_ref().map_or(path, |resolved| resolved.as_std_path());
-        let beneath = (effect == Effect::Remove).then(|| self.resolver.check_beneath(resolved, is_here)).flatten();
+        let beneath = (effect == FileEffect::Remove).then(|| self.resolver.check_beneath(resolved, is_here)).flatten();
         for refusal in [&decision].into_iter().chain(&beneath).filter(|decision| decision.verdict == Verdict::Protected)
         {
             report(refusal, file, found);
         }
         if access == Access::Write {
             self.writes_unseen |=
-                self.resolver.policy().denial_of(resolved, effect == Effect::MakeFolder, Access::Read).is_some();
+                self.resolver.policy().denial_of(resolved, effect == FileEffect::MakeFolder, Access::Read).is_some();
             if is_here && let Some(outside) = self.outside(resolved, &file.word) {
                 found.add_detailed(
                     Level::Outside,

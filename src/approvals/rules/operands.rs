@@ -4,13 +4,14 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::arguments::Arguments;
-use super::catalog::{self, Role};
-use super::dangers::regex;
-use super::shell::{Command, Word, find_starts};
+use super::regex;
+use crate::approvals::arguments::Arguments;
+use crate::approvals::catalog::{self, Role};
+use crate::approvals::shell::{Command, find_starts};
+use crate::approvals::word::Word;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Effect {
+pub(in crate::approvals) enum FileEffect {
     Read,
     Write,
     MakeFolder,
@@ -18,13 +19,13 @@ pub(super) enum Effect {
     Remove,
 }
 
-pub(super) struct Use {
-    pub(super) word: Word,
-    pub(super) effect: Effect,
+pub(in crate::approvals) struct Use {
+    pub(in crate::approvals) word: Word,
+    pub(in crate::approvals) effect: FileEffect,
     /// If the word names a folder, these go into it under their own names.
-    pub(super) arrivals: Vec<Word>,
+    pub(in crate::approvals) arrivals: Vec<Word>,
     /// How it is changed, for `path_keys`.
-    pub(super) manner: &'static str,
+    pub(in crate::approvals) manner: &'static str,
 }
 
 struct Uses {
@@ -33,7 +34,7 @@ struct Uses {
 }
 
 impl Uses {
-    fn add(&mut self, effect: Effect, words: impl IntoIterator<Item = Word>) {
+    fn add(&mut self, effect: FileEffect, words: impl IntoIterator<Item = Word>) {
         let words = words.into_iter().filter(|word| {
             !matches!(word.text.as_str(), "" | "-") && !word.text.starts_with("<(") && !word.text.starts_with(">(")
         });
@@ -41,10 +42,10 @@ impl Uses {
     }
 }
 
-pub(super) fn of(command: &Command, arguments: &Arguments<'_>) -> Vec<Use> {
+pub(in crate::approvals) fn of(command: &Command, arguments: &Arguments<'_>) -> Vec<Use> {
     let mut uses = Uses { list: Vec::new(), manner: "redirect" };
     for redirect in &command.redirects {
-        uses.add(if redirect.writes { Effect::Write } else { Effect::Read }, [redirect.target.clone()]);
+        uses.add(if redirect.writes { FileEffect::Write } else { FileEffect::Read }, [redirect.target.clone()]);
     }
     uses.manner = match command.program.as_str() {
         "tee" => "tee",
@@ -63,8 +64,8 @@ pub(super) fn of(command: &Command, arguments: &Arguments<'_>) -> Vec<Use> {
         operands
             .extend((operands.is_empty() && searches_here && !command.stdin.is_connected).then(|| Word::literal(".")));
         files.operands.into_iter().for_each(|role| by_role(role, operands.clone(), command, arguments, &mut uses));
-        uses.add(Effect::Read, arguments.values(&files.reads).map(|value| value.to_word().into_pattern()));
-        uses.add(Effect::Write, arguments.values(&files.writes).map(|value| value.to_word()));
+        uses.add(FileEffect::Read, arguments.values(&files.reads).map(|value| value.to_word().into_pattern()));
+        uses.add(FileEffect::Write, arguments.values(&files.writes).map(|value| value.to_word()));
     }
     by_program(command, arguments, &mut uses);
     uses.list
@@ -72,14 +73,16 @@ pub(super) fn of(command: &Command, arguments: &Arguments<'_>) -> Vec<Use> {
 
 fn by_role(role: Role, mut operands: Vec<Word>, command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
     match role {
-        Role::Read => uses.add(Effect::Read, operands),
-        Role::Write => uses.add(Effect::Write, operands),
-        Role::Remove => uses.add(Effect::Remove, operands),
-        Role::Make => uses.add(Effect::MakeFolder, operands),
-        Role::Edit => [Effect::Read, Effect::Write].into_iter().for_each(|effect| uses.add(effect, operands.clone())),
+        Role::Read => uses.add(FileEffect::Read, operands),
+        Role::Write => uses.add(FileEffect::Write, operands),
+        Role::Remove => uses.add(FileEffect::Remove, operands),
+        Role::Make => uses.add(FileEffect::MakeFolder, operands),
+        Role::Edit => {
+            [FileEffect::Read, FileEffect::Write].into_iter().for_each(|effect| uses.add(effect, operands.clone()))
+        }
         Role::WriteFirst | Role::Archive => {
-            uses.add(Effect::Write, operands.first().cloned());
-            uses.add(Effect::Read, operands.into_iter().skip(1).filter(|_| role == Role::Archive));
+            uses.add(FileEffect::Write, operands.first().cloned());
+            uses.add(FileEffect::Read, operands.into_iter().skip(1).filter(|_| role == Role::Archive));
         }
         Role::Copy | Role::Move => {
             let named = arguments.values("-t --target-directory").next().map(|value| value.to_word());
@@ -91,11 +94,11 @@ fn by_role(role: Role, mut operands: Vec<Word>, command: &Command, arguments: &A
                 !matches!(command.program.as_str(), "scp" | "rsync" | "docker" | "podman" | "kubectl")
                     || word.text.split('/').next().is_none_or(|first| !first.contains(':'))
             };
-            uses.add(Effect::Read, operands.iter().filter(|word| is_local(word)).cloned());
-            uses.add(Effect::Remove, operands.iter().filter(|_| role == Role::Move).cloned());
+            uses.add(FileEffect::Read, operands.iter().filter(|word| is_local(word)).cloned());
+            uses.add(FileEffect::Remove, operands.iter().filter(|_| role == Role::Move).cloned());
             uses.list.extend(destination.filter(is_local).map(|word| Use {
                 word,
-                effect: Effect::Write,
+                effect: FileEffect::Write,
                 arrivals: operands,
                 manner: uses.manner,
             }));
@@ -121,11 +124,11 @@ fn by_program(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
     let subcommand = arguments.operand_words().next().map_or("", |word| word.text.as_str());
     match command.program.as_str() {
         "tar" if arguments.has("-x --extract") && !arguments.has("-C --directory -O") => {
-            uses.add(Effect::MakeFolder, [Word::literal(".")])
+            uses.add(FileEffect::MakeFolder, [Word::literal(".")])
         }
-        "unzip" if !arguments.has("-d -l -t -p -Z -v") => uses.add(Effect::MakeFolder, [Word::literal(".")]),
+        "unzip" if !arguments.has("-d -l -t -p -Z -v") => uses.add(FileEffect::MakeFolder, [Word::literal(".")]),
         "wget" if !arguments.has("-O -P --output-document --directory-prefix --spider") => {
-            uses.add(Effect::Write, saved_here())
+            uses.add(FileEffect::Write, saved_here())
         }
         "sqlite3" => {
             let texts =
@@ -136,17 +139,17 @@ fn by_program(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
                     .any(|verb| statement.trim_start().to_lowercase().starts_with(verb))
             };
             let changes = texts.flat_map(|text| text.split(';')).any(is_change) && subcommand != ":memory:";
-            uses.add(Effect::Read, arguments.operand_words().next().cloned());
-            uses.add(Effect::Write, arguments.operand_words().next().filter(|_| changes).cloned());
+            uses.add(FileEffect::Read, arguments.operand_words().next().cloned());
+            uses.add(FileEffect::Write, arguments.operand_words().next().filter(|_| changes).cloned());
         }
         "git" if subcommand == "config" && arguments.has("--global") => {
             let sets = (arguments.operands.len() > 2 && !arguments.operand_words().any(|word| word.text == "get"))
                 || arguments.has("--unset --unset-all --remove-section");
-            uses.add(Effect::Write, sets.then(|| Word::literal("~/.gitconfig")));
+            uses.add(FileEffect::Write, sets.then(|| Word::literal("~/.gitconfig")));
         }
         "dd" => {
-            uses.add(Effect::Read, after("if="));
-            uses.add(Effect::Write, after("of="));
+            uses.add(FileEffect::Read, after("if="));
+            uses.add(FileEffect::Write, after("of="));
         }
         "curl" => {
             let sent = arguments
@@ -160,12 +163,12 @@ fn by_program(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
                 }))
             };
             uses.add(
-                Effect::Write,
+                FileEffect::Write,
                 saved_here().filter(|_| arguments.has("-O --remote-name") && !arguments.has("--output-dir")),
             );
-            uses.add(Effect::Read, sent.filter_map(file).chain(after("file://")));
+            uses.add(FileEffect::Read, sent.filter_map(file).chain(after("file://")));
         }
-        "find" if arguments.has("-delete") => uses.add(Effect::Write, find_starts(command)),
+        "find" if arguments.has("-delete") => uses.add(FileEffect::Write, find_starts(command)),
         "apply_patch" | "applypatch" | "patch" => {
             let patch =
                 command.stdin.text.as_deref().or(arguments.operand_words().next().map(|word| word.text.as_str()));
@@ -174,19 +177,19 @@ fn by_program(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
             {
                 let word =
                     |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| Word::literal(path.to_string_lossy()));
-                uses.add(Effect::Read, word(&section.from).filter(|_| section.to.is_some()));
-                uses.add(Effect::Write, word(&section.from).into_iter().chain(word(&section.to)));
+                uses.add(FileEffect::Read, word(&section.from).filter(|_| section.to.is_some()));
+                uses.add(FileEffect::Write, word(&section.from).into_iter().chain(word(&section.to)));
             }
         }
         "openssl" => {
             let checks_only = arguments.has("-pubout -noout") && !arguments.has("-text");
-            uses.add(Effect::Read, following("-in").filter(|_| !checks_only));
-            uses.add(Effect::Write, following("-out"));
+            uses.add(FileEffect::Read, following("-in").filter(|_| !checks_only));
+            uses.add(FileEffect::Write, following("-out"));
         }
         "git" if matches!(subcommand, "show" | "cat-file" | "log") => {
             let revisions = arguments.operand_words().filter(|_| subcommand != "log").cloned();
             let named = revisions.chain(arguments.values("-L").map(|value| value.to_word()));
-            uses.add(Effect::Read, named.filter_map(|word| Some(word.tail(word.text.rfind(':')? + 1))));
+            uses.add(FileEffect::Read, named.filter_map(|word| Some(word.tail(word.text.rfind(':')? + 1))));
         }
         program => {
             let Some(interpreter) = catalog::program(program).interpreter else { return };
@@ -216,7 +219,7 @@ fn in_code(code: &str, uses: &mut Uses) {
             || (function == "open" && after.contains(','))
             || (function == "Path" && after.ends_with("write"));
         if function != "Path" || after.starts_with('.') {
-            uses.add(if writes { Effect::Write } else { Effect::Read }, [Word::literal(&found[2])]);
+            uses.add(if writes { FileEffect::Write } else { FileEffect::Read }, [Word::literal(&found[2])]);
         }
     }
 }
