@@ -109,11 +109,6 @@ impl Environment {
         active.into_iter().chain(root).collect()
     }
 
-    pub(crate) fn user_policy(&self) -> Option<PathBuf> {
-        let config = self.path("XDG_CONFIG_HOME").or_else(|| Some(self.home()?.join(".config")))?;
-        Some(config.join("saferoot").join(crate::policy::FILE_NAME))
-    }
-
     /// Expands a leading `~` and anchors a relative path. Links and `..` are left for the resolver.
     pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
         let expanded = split_tilde(path).and_then(|(account, rest)| {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use crate::agents::{Agent, hook};
-use crate::policy::{Origin, Policy, Source};
+use crate::policy::{Anchors, Draft, Origin, Source};
 use crate::transform::dotenv::{self, Dialect};
 use crate::transform::{Edit, diff, patch, splice};
 use crate::{Access, Approvals, Environment, Guard};
@@ -43,9 +43,9 @@ pub fn dotenv(input: &[u8]) {
 pub fn policy(input: &[u8]) {
     let (text, path) = halves(input);
     let origin = Origin::Project("/nonexistent/project/protected-paths.toml".into());
-    if let Ok(policy) =
-        Policy::new(vec![Source { origin, text: String::from_utf8_lossy(text).into_owned().into() }], &nowhere())
-    {
+    let source = Source { origin, text: String::from_utf8_lossy(text).into_owned().into() };
+    let anchors = Anchors { homes: nowhere().homes(), hermes_homes: nowhere().hermes_homes(), ..Anchors::default() };
+    if let Ok(policy) = Draft::new(vec![source]).compile(&anchors) {
         let _ = policy.denial_of(&nowhere().absolute(&crate::sys::path_from_bytes(path)), false, Access::Read);
         assert!(policy.denial_of("/nonexistent/project/.env".as_ref(), false, Access::Read).is_some());
     }

@@ -29,9 +29,7 @@ pub(super) fn report_protected_changes(
 
 /// Names what may have caused a failure, and how to grant it.
 pub(super) fn hint(guard: &Guard, plan: &Plan, is_about_git: bool) -> String {
-    let policy = guard
-        .environment()
-        .user_policy()
+    let policy = crate::resolve::user_policy(guard.environment())
         .map_or_else(|| "the user's policy".to_owned(), |path| utf8(&path).into_string());
     if is_about_git {
         return format!(

@@ -5,53 +5,81 @@ use std::path::{Path, PathBuf};
 use path_clean::PathClean;
 use toml::Spanned;
 
-use super::file::{Origin, Relax, RuleEntry, Source};
+use super::anchors::{Anchors, variable_in};
+use super::file::{Document, Origin, Relax, RuleEntry, Source};
 use super::matcher::{Applies, End, Hit, Mask, Matcher, NodeId, ROOT};
-use super::{Policy, Rule};
+use super::{BUILT_IN, Policy, Rule};
 use crate::decision::Access;
-use crate::environment::Environment;
+
 use crate::error::Failure;
 
 const DEFAULT_REMEDY: &str = "Ask the user to make this change.";
 const DEFAULT_READ_REMEDY: &str = "Ask the user for what you need from it.";
 
 struct Compiler<'a> {
-    environment: &'a Environment,
+    anchors: &'a Anchors,
     sources: &'a [Source],
     matcher: Matcher,
     rules: Vec<Rule>,
+    /// How many of `rules` are built in. Those come first.
+    built_in_rules: usize,
     home: NodeId,
     hermes: NodeId,
 }
 
-pub(super) fn compile(sources: &[Source], environment: &Environment) -> Result<Policy, Failure> {
-    let mut compiler = Compiler::new(sources, environment);
-    let mut relaxations = Vec::new();
-    let mut run = Default::default();
-    for source in sources {
-        let document = source.parse()?;
-        for entry in document.rule {
-            compiler.add_rule(source, entry)?;
-        }
-        relaxations.extend(document.relax.into_iter().map(|relax| (source, relax)));
-        if let Some(grants) = document.run {
-            run = grants.into_inner();
-        }
+/// Policy files that have been parsed, and wait to be told where their anchors are.
+#[derive(Default)]
+pub(crate) struct Draft {
+    sources: Vec<Source>,
+    /// One for each source. A fault waits for its turn, so that the first file's is the one reported.
+    documents: Vec<Result<Document, Failure>>,
+}
+
+impl Draft {
+    /// The built-in rules with `overlays` added.
+    pub(crate) fn new(overlays: Vec<Source>) -> Self {
+        let mut sources = vec![Source { origin: Origin::BuiltIn, text: BUILT_IN.into() }];
+        sources.extend(overlays);
+        Self { documents: sources.iter().map(Source::parse).collect(), sources }
     }
-    for (source, relax) in relaxations {
-        compiler.relax(&relax).map_err(|message| source.fault(relax.id.span().start, &message))?;
+
+    /// The name in each pattern that starts with `${NAME}`.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = &str> {
+        let rules = self.documents.iter().flatten().flat_map(|document| &document.rule);
+        let patterns = rules.flat_map(|rule| rule.paths.iter().chain(&rule.except).chain(&rule.except_files));
+        patterns.filter_map(|pattern| variable_in(pattern.get_ref()))
     }
-    let files = sources.iter().filter_map(|source| source.origin.path().cloned()).collect();
-    let named = sources.iter().filter(|source| matches!(source.origin, Origin::Named(..)));
-    let named_files = named.filter_map(|source| source.origin.path().cloned()).collect();
-    Ok(Policy { named_files, rules: compiler.rules, matcher: compiler.matcher, run, files })
+
+    pub(crate) fn compile(self, anchors: &Anchors) -> Result<Policy, Failure> {
+        let sources = &self.sources;
+        let mut compiler = Compiler::new(sources, anchors);
+        let mut relaxations = Vec::new();
+        let mut run = Default::default();
+        for (source, document) in sources.iter().zip(self.documents) {
+            let document = document?;
+            for entry in document.rule {
+                compiler.add_rule(source, entry)?;
+            }
+            relaxations.extend(document.relax.into_iter().map(|relax| (source, relax)));
+            if let Some(grants) = document.run {
+                run = grants.into_inner();
+            }
+        }
+        for (source, relax) in relaxations {
+            compiler.relax(&relax).map_err(|message| source.fault(relax.id.span().start, &message))?;
+        }
+        let files = sources.iter().filter_map(|source| source.origin.path().cloned()).collect();
+        let named = sources.iter().filter(|source| matches!(source.origin, Origin::Named(..)));
+        let named_files = named.filter_map(|source| source.origin.path().cloned()).collect();
+        Ok(Policy { named_files, rules: compiler.rules, matcher: compiler.matcher, run, files })
+    }
 }
 
 impl<'a> Compiler<'a> {
-    fn new(sources: &'a [Source], environment: &'a Environment) -> Self {
+    fn new(sources: &'a [Source], anchors: &'a Anchors) -> Self {
         let mut matcher = Matcher::new();
         let (home, hermes) = (matcher.add_node(), matcher.add_node());
-        for (places, shared) in [(environment.homes(), home), (environment.hermes_homes(), hermes)] {
+        for (places, shared) in [(&anchors.homes, home), (&anchors.hermes_homes, hermes)] {
             for place in places {
                 let node = matcher.add_place(&place.clean());
                 matcher.graft(node, shared);
@@ -63,7 +91,7 @@ impl<'a> Compiler<'a> {
                 matcher.graft(node, to);
             }
         }
-        Self { environment, sources, matcher, rules: Vec::new(), home, hermes }
+        Self { anchors, sources, matcher, rules: Vec::new(), built_in_rules: 0, home, hermes }
     }
 
     fn add_rule(&mut self, source: &Source, entry: RuleEntry) -> Result<(), Failure> {
@@ -95,6 +123,9 @@ impl<'a> Compiler<'a> {
             remedy: entry.remedy,
             source: source.origin.label(),
         });
+        if matches!(source.origin, Origin::BuiltIn) {
+            self.built_in_rules = self.rules.len();
+        }
         Ok(())
     }
 
@@ -125,12 +156,12 @@ impl<'a> Compiler<'a> {
         if first == "~" {
             return Ok((vec![self.home], rest));
         }
-        if let Some(name) = first.strip_prefix("${").and_then(|name| name.strip_suffix('}')) {
+        if let Some(name) = variable_in(text) {
             let places = match name {
                 "hermes" => return Ok((vec![self.hermes], rest)),
-                "binary" => self.environment.binary.iter().cloned().collect(),
+                "binary" => self.anchors.binary.iter().cloned().collect(),
                 "policies" => self.sources.iter().filter_map(|source| source.origin.path().cloned()).collect(),
-                _ => self.environment.paths(name),
+                _ => self.anchors.variables.get(name).cloned().unwrap_or_default(),
             };
             return Ok((self.places(&places), rest));
         }
@@ -167,10 +198,10 @@ impl<'a> Compiler<'a> {
         let id = relax.id.get_ref();
         // An unknown id may belong to another project's policy. A project's locked rule stays whole,
         // since failing here would let a cloned repository stop the user's tools.
-        for rule in self.rules.iter_mut().filter(|rule| rule.id == *id) {
+        for (index, rule) in self.rules.iter_mut().enumerate().filter(|(_, rule)| rule.id == *id) {
             if !rule.locked {
                 rule.deny.retain(|access| !relax.allow.contains(access));
-            } else if rule.source == Origin::BuiltIn.label() {
+            } else if index < self.built_in_rules {
                 return Err(format!("rule {id:?} is locked and cannot be relaxed"));
             }
         }

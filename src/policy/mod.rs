@@ -1,5 +1,6 @@
 //! Rules and roots, applied to names. Nothing here calls the system.
 
+mod anchors;
 mod compile;
 mod file;
 mod fold;
@@ -14,13 +15,13 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+pub(crate) use self::anchors::Anchors;
+pub(crate) use self::compile::Draft;
 pub(crate) use self::file::{Origin, RunGrants, Source};
 pub(crate) use self::fold::fold;
 pub(crate) use self::matcher::{Cursor, Hit, Matcher};
 pub use self::roots::Roots;
 use crate::decision::Access;
-use crate::environment::Environment;
-use crate::error::Failure;
 
 pub(crate) const FILE_NAME: &str = "protected-paths.toml";
 pub(crate) const BUILT_IN: &str = include_str!("../../protected-paths.toml");
@@ -58,17 +59,6 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
-    /// The built-in rules with `overlays` added.
-    pub(crate) fn new(overlays: Vec<Source>, environment: &Environment) -> Result<Self, Failure> {
-        let mut sources = vec![Source { origin: Origin::BuiltIn, text: BUILT_IN.into() }];
-        sources.extend(overlays);
-        compile::compile(&sources, environment)
-    }
-
-    pub(crate) fn empty(environment: &Environment) -> Result<Self, Failure> {
-        compile::compile(&[], environment)
-    }
-
     pub(crate) fn rule(&self, hit: Hit) -> &Rule {
         &self.rules[hit.rule]
     }

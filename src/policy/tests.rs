@@ -4,22 +4,23 @@ use globset::{GlobBuilder, GlobSetBuilder};
 use proptest::prelude::*;
 use rstest::rstest;
 
-use super::{Cursor, Origin, Policy, Source};
+use super::{Anchors, Cursor, Draft, Origin, Policy, Source};
 use crate::decision::Access::{self, Read, Write};
-use crate::{Environment, Failure};
+use crate::error::Failure;
 
-fn environment() -> Environment {
-    let environment = Environment::new("/srv/app").with_var("HOME", "/home/s[a]m");
-    let mut environment =
-        environment.with_var("HERMES_HOME", "/opt/h/profiles/work").with_var("KUBECONFIG", "/k/a:/k/b");
-    (environment.account_home, environment.binary) = (Some("/home/real".into()), Some("/opt/bin/saferoot".into()));
-    environment
+fn anchors() -> Anchors {
+    Anchors {
+        homes: vec!["/home/s[a]m".into(), "/home/real".into()],
+        hermes_homes: vec!["/opt/h/profiles/work".into(), "/opt/h".into()],
+        binary: Some("/opt/bin/saferoot".into()),
+        variables: [("KUBECONFIG".to_owned(), vec!["/k/a".into(), "/k/b".into()])].into(),
+    }
 }
 
 fn policy(overlays: &[(Origin, &str)]) -> Result<Policy, Failure> {
     let sources =
         overlays.iter().map(|(origin, text)| Source { origin: origin.clone(), text: text.to_string().into() });
-    Policy::new(sources.collect(), &environment())
+    Draft::new(sources.collect()).compile(&anchors())
 }
 
 fn project() -> Origin {

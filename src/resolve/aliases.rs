@@ -184,7 +184,7 @@ mod tests {
     use std::thread::sleep;
 
     use super::{Access, Aliases, Arc, MOST_FOLDERS, Path, Policy, Survey, TRUST, View};
-    use crate::Environment;
+    use crate::policy::{Anchors, Draft};
 
     struct Fixture(tempfile::TempDir, Policy, Aliases);
 
@@ -192,7 +192,7 @@ mod tests {
         fn new() -> Self {
             let folder = tempfile::tempdir().unwrap();
             std::fs::write(folder.path().join(".env"), "").unwrap();
-            let policy = Policy::new(Vec::new(), &Environment::new(folder.path())).unwrap();
+            let policy = Draft::new(Vec::new()).compile(&Anchors::default()).unwrap();
             Self(folder, policy, Aliases::default())
         }
 

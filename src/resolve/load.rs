@@ -5,17 +5,25 @@ use std::path::{Path, PathBuf};
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
-use crate::policy::{BUILT_IN, FILE_NAME, Origin, Policy, Source};
+use crate::policy::{Anchors, BUILT_IN, Draft, FILE_NAME, Origin, Policy, Source};
 use crate::sys;
 
 const MAX_POLICY_BYTES: u64 = 1 << 20;
 
+/// Where the user's own policy file is, whether or not it exists.
+pub(crate) fn user_policy(environment: &Environment) -> Option<PathBuf> {
+    let config = environment.path("XDG_CONFIG_HOME").or_else(|| Some(environment.home()?.join(".config")))?;
+    Some(config.join("saferoot").join(FILE_NAME))
+}
+
 /// `projects` are the working directories and the roots. Files at or above each of them apply.
 pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[PathBuf]) -> Result<Policy, Failure> {
     let mut sources = Vec::new();
-    let user = environment.user_policy();
-    if let Some(path) = &user {
-        sources.extend(read(path)?.map(|text| Source { origin: Origin::User(path.clone()), text: text.into() }));
+    let user = user_policy(environment);
+    if let Some(path) = &user
+        && let Some(text) = read(path)?
+    {
+        sources.push(Source { origin: Origin::User(path.clone()), text: text.into() });
     }
 
     let mut seen: Vec<PathBuf> = user.into_iter().collect();
@@ -37,7 +45,19 @@ pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[Pat
         let path = dunce::canonicalize(path).map_err(|error| unreadable(path, &error))?;
         sources.push(Source { origin: Origin::Named(path, projects.to_vec()), text: text.into() });
     }
-    Policy::new(sources, environment)
+    compile(sources, environment)
+}
+
+/// The built-in rules with `overlays` added, anchored where the environment says.
+fn compile(overlays: Vec<Source>, environment: &Environment) -> Result<Policy, Failure> {
+    let draft = Draft::new(overlays);
+    let anchors = Anchors {
+        homes: environment.homes(),
+        hermes_homes: environment.hermes_homes(),
+        binary: environment.binary.clone(),
+        variables: draft.variables().map(|name| (name.to_owned(), environment.paths(name))).collect(),
+    };
+    draft.compile(&anchors)
 }
 
 fn read(path: &Path) -> Result<Option<String>, Failure> {
@@ -60,8 +80,34 @@ fn refuse_link_to_secret(path: &Path, environment: &Environment) -> Result<(), F
         return Ok(());
     }
     let target = dunce::canonicalize(path).map_err(|error| unreadable(path, &error))?;
-    match Policy::new(Vec::new(), environment)?.denial_of(&target, false, Access::Read) {
+    match compile(Vec::new(), environment)?.denial_of(&target, false, Access::Read) {
         Some(_) => Err(Failure::new(Code::Config, "this policy file is a link to a protected file").at(path)),
         None => Ok(()),
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use rstest::rstest;
+
+    use super::{Access, Environment, compile};
+
+    #[rstest]
+    #[case("/home/sam/.netrc")]
+    #[case("/home/real/.netrc")]
+    #[case("/opt/h/profiles/other/home/.netrc")]
+    #[case("/opt/bin/saferoot")]
+    #[case("/k/b")]
+    fn each_anchor_comes_from_the_environment(#[case] path: &str) {
+        let is_protected = |environment: &Environment| {
+            compile(Vec::new(), environment).unwrap().denial_of(path.as_ref(), false, Access::Write).is_some()
+        };
+        let mut environment = Environment::new("/srv/app")
+            .with_var("HOME", "/home/sam")
+            .with_var("HERMES_HOME", "/opt/h/profiles/work")
+            .with_var("KUBECONFIG", "/k/a:/k/b");
+        environment.account_home = Some("/home/real".into());
+        environment.binary = Some("/opt/bin/saferoot".into());
+        assert!(is_protected(&environment) && !is_protected(&Environment::new("/srv/app")));
     }
 }

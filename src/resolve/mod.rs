@@ -21,6 +21,8 @@ use std::sync::Arc;
 
 use self::aliases::{Aliases, View};
 use self::explain::Objection;
+#[cfg(feature = "cli")]
+pub(crate) use self::load::user_policy;
 pub(crate) use self::locate::Follow;
 use self::locate::{Located, Obstacle, leaf, locate};
 pub(crate) use self::protected_paths::{MOST_SCANNED, ProtectedPaths};
@@ -29,7 +31,7 @@ pub(crate) use self::tree::{Entry, Visit};
 use crate::decision::{Access, Decision};
 use crate::environment::Environment;
 use crate::error::{At, Code, Error, Failure};
-use crate::policy::{Policy, Roots, spelling};
+use crate::policy::{Anchors, Draft, Policy, Roots, spelling};
 use crate::sys::{self, Kind, Stat};
 use crate::text::utf8;
 
@@ -127,7 +129,7 @@ impl Resolver {
     /// With no rules and no roots, for the user's own changes to a settings file.
     pub(crate) fn without_rules(file: &Path) -> Result<Self, Failure> {
         let environment = Environment::new(file.parent().unwrap_or(file));
-        let policy = Policy::empty(&environment)?;
+        let policy = Draft::default().compile(&Anchors::default())?;
         Ok(Self {
             environment,
             policy,
