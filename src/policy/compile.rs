@@ -7,7 +7,7 @@ use toml::Spanned;
 
 use super::anchors::{Anchors, variable_in};
 use super::file::{Document, Origin, Relax, RuleEntry, Source};
-use super::matcher::{Applies, End, Hit, Mask, Matcher, NodeId, ROOT};
+use super::matcher::{Accesses, Applies, End, Hit, Matcher, NodeId, ROOT};
 use super::{BUILT_IN, Policy, Rule};
 use crate::decision::Access;
 
@@ -87,7 +87,7 @@ impl<'a> Compiler<'a> {
         }
         // How Hermes nests its folders: a profile is a Hermes home, and each may hold a home.
         for (from, layout, to) in [(home, ".hermes", hermes), (hermes, "profiles/*", hermes), (hermes, "home", home)] {
-            if let Ok(node) = matcher.add_pattern(from, layout, Mask::ALL) {
+            if let Ok(node) = matcher.add_pattern(from, layout, Accesses::ALL) {
                 matcher.graft(node, to);
             }
         }
@@ -95,7 +95,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn add_rule(&mut self, source: &Source, entry: RuleEntry) -> Result<(), Failure> {
-        let denies = Mask::of(&entry.deny);
+        let denies = Accesses::of(&entry.deny);
         let applies = if entry.kind.is_some() { Applies::Files } else { Applies::Always };
         let lists = [
             (&entry.paths, applies, false),
@@ -105,10 +105,14 @@ impl<'a> Compiler<'a> {
         for (patterns, applies, is_exception) in lists {
             for (index, pattern) in patterns.iter().enumerate() {
                 let text = pattern.get_ref().as_str();
-                let broad =
+                let is_system_folder =
                     matches!(source.origin, Origin::BuiltIn) && text.starts_with('/') && !denies.has(Access::Read);
-                let end = End { hit: Hit { rule: self.rules.len(), pattern: index, broad }, applies, is_exception };
-                self.add_pattern(&source.origin, text, end, if is_exception { Mask::default() } else { denies })
+                let end = End {
+                    hit: Hit { rule: self.rules.len(), pattern: index, is_system_folder },
+                    applies,
+                    is_exception,
+                };
+                self.add_pattern(&source.origin, text, end, if is_exception { Accesses::default() } else { denies })
                     .map_err(|cause| source.fault(pattern.span().start, &format!("bad pattern {text:?}: {cause}")))?;
             }
         }
@@ -129,7 +133,7 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
-    fn add_pattern(&mut self, origin: &Origin, text: &str, mut end: End, denies: Mask) -> Result<(), String> {
+    fn add_pattern(&mut self, origin: &Origin, text: &str, mut end: End, denies: Accesses) -> Result<(), String> {
         if text.trim().is_empty() {
             return Err("it is empty".to_owned());
         }
@@ -184,7 +188,7 @@ impl<'a> Compiler<'a> {
             _ => vec![ROOT],
         };
         if floats || folders.is_empty() {
-            let any_depth = starts.into_iter().map(|start| self.matcher.add_pattern(start, "**", Mask::default()));
+            let any_depth = starts.into_iter().map(|start| self.matcher.add_pattern(start, "**", Accesses::default()));
             return Ok((any_depth.collect::<Result<_, _>>()?, text));
         }
         Ok((starts, text))

@@ -18,9 +18,9 @@ pub(super) const ROOT: NodeId = 0;
 
 /// A set of accesses.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Mask(u8);
+pub(super) struct Accesses(u8);
 
-impl Mask {
+impl Accesses {
     pub(super) const ALL: Self = Self(3);
 
     pub(super) fn of(accesses: &[Access]) -> Self {
@@ -47,7 +47,7 @@ pub(crate) struct Hit {
     pub(super) pattern: usize,
     /// A system folder that is only write-protected. Links inside it lead all over the machine, and
     /// their targets are not claimed.
-    pub(super) broad: bool,
+    pub(super) is_system_folder: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -71,7 +71,7 @@ struct Node {
     any_depth: bool,
     ends: SmallVec<[End; 1]>,
     /// What the patterns through this node deny.
-    denies: Mask,
+    denies: Accesses,
 }
 
 impl Node {
@@ -99,7 +99,7 @@ pub(crate) struct Matcher {
 impl Matcher {
     pub(super) fn new() -> Self {
         let mut nodes = Vec::with_capacity(256);
-        nodes.push(Node { denies: Mask::ALL, ..Node::default() });
+        nodes.push(Node { denies: Accesses::ALL, ..Node::default() });
         Self { nodes }
     }
 
@@ -119,13 +119,13 @@ impl Matcher {
     pub(super) fn add_place(&mut self, path: &Path) -> NodeId {
         names(path).fold(ROOT, |node, name| {
             let next = self.add_literal(node, name);
-            self.nodes[next].denies = Mask::ALL;
+            self.nodes[next].denies = Accesses::ALL;
             next
         })
     }
 
     /// The node for a pattern, from `start`.
-    pub(super) fn add_pattern(&mut self, start: NodeId, pattern: &str, denies: Mask) -> Result<NodeId, String> {
+    pub(super) fn add_pattern(&mut self, start: NodeId, pattern: &str, denies: Accesses) -> Result<NodeId, String> {
         let mut node = start;
         self.nodes[node].denies.0 |= denies.0;
         for segment in pattern.split('/').filter(|segment| !matches!(*segment, "" | ".")) {
@@ -235,7 +235,11 @@ impl Matcher {
         let ends = cursor.nodes.iter().flat_map(|&id| &self.nodes[id].ends).filter(|end| end.applies != unfit);
         for end in ends.clone().filter(|end| !end.is_exception) {
             // Of one rule's patterns, the first that it lists is the one to name.
-            match cursor.hits.iter_mut().find(|hit| hit.rule == end.hit.rule && hit.broad == end.hit.broad) {
+            match cursor
+                .hits
+                .iter_mut()
+                .find(|hit| hit.rule == end.hit.rule && hit.is_system_folder == end.hit.is_system_folder)
+            {
                 Some(hit) => hit.pattern = hit.pattern.min(end.hit.pattern),
                 None => cursor.hits.push(end.hit),
             }
@@ -294,10 +298,10 @@ impl Matcher {
 
     /// The positions from which a pattern goes on to protect particular names beneath: what makes
     /// `.git` or `~/.config` more than an ordinary folder.
-    pub(super) fn prospects(&self, cursor: &Cursor) -> SmallVec<[NodeId; 6]> {
+    pub(super) fn rules_beneath(&self, cursor: &Cursor) -> SmallVec<[NodeId; 6]> {
         let special = |id: &NodeId| {
             let node = &self.nodes[*id];
-            !node.any_depth && node.leads_on() && node.denies != Mask::default()
+            !node.any_depth && node.leads_on() && node.denies != Accesses::default()
         };
         let mut nodes: SmallVec<[NodeId; 6]> = cursor.nodes.iter().copied().filter(special).collect();
         nodes.sort_unstable();

@@ -82,21 +82,21 @@ impl Policy {
 
     /// Whether the cursor is in a protected place whose links and files pass the protection on.
     pub(crate) fn claims_content(&self, cursor: &Cursor, access: Access) -> bool {
-        self.strongest(cursor.hits.iter().copied().filter(|hit| !hit.broad), access).is_some()
+        self.strongest(cursor.hits.iter().copied().filter(|hit| !hit.is_system_folder), access).is_some()
     }
 
     /// A rule that would protect something beneath the cursor, whether or not that exists.
     pub(crate) fn denial_beneath(&self, cursor: &Cursor, access: Access) -> Option<Hit> {
-        let prospects = self.matcher.prospects(cursor);
-        if prospects.is_empty() {
+        let rules_beneath = self.matcher.rules_beneath(cursor);
+        if rules_beneath.is_empty() {
             return None;
         }
-        self.strongest(self.matcher.hits_beneath(&prospects).into_iter(), access)
+        self.strongest(self.matcher.hits_beneath(&rules_beneath).into_iter(), access)
     }
 
     /// A rule that treats the names beneath two folders differently.
     pub(crate) fn difference_beneath(&self, one: &Cursor, other: &Cursor) -> Option<Hit> {
-        if self.matcher.prospects(one) == self.matcher.prospects(other) {
+        if self.matcher.rules_beneath(one) == self.matcher.rules_beneath(other) {
             return None;
         }
         let beneath = |access| self.denial_beneath(one, access).or_else(|| self.denial_beneath(other, access));

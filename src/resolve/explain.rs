@@ -4,21 +4,10 @@ use std::path::Path;
 
 use super::Resolver;
 use super::locate::Hop;
-use super::names::Denial;
+use super::objection::{Denial, Objection};
 use crate::decision::{Access, Decision, Verdict};
 use crate::policy::roots::{self, Roots};
 use crate::text::utf8;
-
-/// Why a path is refused.
-pub(super) enum Objection<'a> {
-    Invalid(String),
-    Protected(Denial),
-    Folder,
-    Special,
-    Outside(&'a Roots),
-    /// Removing or renaming a root changes the folder above it.
-    IsRoot(&'a Roots),
-}
 
 impl Resolver {
     pub(super) fn explain(

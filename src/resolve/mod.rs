@@ -3,31 +3,32 @@
 //! The resolved path is free of links, and every later use opens it without following any. So the
 //! name that was judged is the name that is opened, whatever is swapped in between.
 
-mod aliases;
 mod explain;
 mod load;
 mod locate;
-mod names;
+mod moves;
+mod objection;
+mod other_names;
 mod protected_paths;
-mod survey;
+
 mod target;
 #[cfg(test)]
 mod tests;
-mod tree;
+mod walk;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::aliases::{Aliases, View};
-use self::explain::Objection;
 #[cfg(feature = "cli")]
 pub(crate) use self::load::user_policy;
 pub(crate) use self::locate::Follow;
 use self::locate::{Located, Obstacle, leaf, locate};
+use self::objection::Objection;
+use self::other_names::{KnownNames, OtherNames};
 pub(crate) use self::protected_paths::{MOST_SCANNED, ProtectedPaths};
 pub(crate) use self::target::{Place, STAGING_NAME, Target, changed_meanwhile, not_found, random_name, staging_name};
-pub(crate) use self::tree::{Entry, Visit};
+pub(crate) use self::walk::{Entry, Visit};
 use crate::decision::{Access, Decision};
 use crate::environment::Environment;
 use crate::error::{At, Code, Error, Failure};
@@ -84,7 +85,7 @@ pub(crate) struct Resolver {
     policy: Policy,
     roots: Vec<Roots>,
     root_folders: Vec<PathBuf>,
-    aliases: Aliases,
+    other_names: OtherNames,
     use_openat2: bool,
 }
 
@@ -123,7 +124,7 @@ impl Resolver {
         let named: Vec<PathBuf> = policy_files.iter().map(|file| environment.absolute(file)).collect();
         let policy = load::load(&environment, &[&directories[..], &root_folders].concat(), &named)?;
         environment.cwd = directories.last().cloned().unwrap_or(environment.cwd);
-        Ok(Self { environment, policy, roots, root_folders, aliases: Aliases::default(), use_openat2 })
+        Ok(Self { environment, policy, roots, root_folders, other_names: OtherNames::default(), use_openat2 })
     }
 
     /// With no rules and no roots, for the user's own changes to a settings file.
@@ -135,7 +136,7 @@ impl Resolver {
             policy,
             roots: Vec::new(),
             root_folders: Vec::new(),
-            aliases: Aliases::default(),
+            other_names: OtherNames::default(),
             use_openat2: true,
         })
     }
@@ -153,11 +154,11 @@ impl Resolver {
     }
 
     pub(crate) fn expect_many_calls(&self) {
-        self.aliases.watch_from_next_call();
+        self.other_names.watch_from_next_call();
     }
 
-    fn view_from(&self, folder: &Path, access: Access) -> Arc<View> {
-        self.aliases.view(&self.policy, &self.root_folders, folder, access)
+    fn names_known_in(&self, folder: &Path, access: Access) -> Arc<KnownNames> {
+        self.other_names.known_in(&self.policy, &self.root_folders, folder, access)
     }
 
     /// Where a path leads, for reports. No file is opened by it.
@@ -213,7 +214,7 @@ impl Resolver {
         // An editor's save replaces the file, so another identity is judged and not turned away.
         if !opened.is_untouched_since(&judged)
             && let Some(denial) = self.denial_by_identity(
-                &self.view_from(target.existing_ancestor(), Access::Read),
+                &self.names_known_in(target.existing_ancestor(), Access::Read),
                 &opened,
                 true,
                 Access::Read,

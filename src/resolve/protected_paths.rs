@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::Resolver;
 use super::locate::{Follow, locate};
-use super::survey::{Alias, Survey};
+use super::other_names::{Alias, Scan};
 use crate::decision::Access;
 use crate::policy::Hit;
 use crate::sys::{self, Kind, Stat};
 
-/// The scan goes level by level, and ends after the folder in which it passes this many entries.
+/// The search of the projects goes level by level, and ends after the folder in which it passes this many entries.
 pub(crate) const MOST_SCANNED: usize = 30_000;
 
 #[derive(Debug, Clone)]
@@ -25,52 +25,52 @@ pub(crate) struct ProtectedPaths {
     pub(crate) paths: BTreeMap<PathBuf, Protected>,
     /// Links that protected names pass through.
     pub(crate) links: Vec<PathBuf>,
-    /// The depth at which the scan met its bound.
+    /// The depth at which that search met its bound.
     pub(crate) cut_at_depth: Option<usize>,
 }
 
 impl Resolver {
     /// Anchored places everywhere, and names that match anywhere above and beneath `projects`.
     pub(crate) fn protected_paths(&self, projects: &[PathBuf]) -> ProtectedPaths {
-        let mut inventory = ProtectedPaths::default();
+        let mut found = ProtectedPaths::default();
         for access in [Access::Read, Access::Write] {
-            let views: Vec<_> = projects.iter().map(|project| self.view_from(project, access)).collect();
-            let mut surveys: Vec<_> = views.iter().flat_map(|view| &view.surveys).collect();
-            surveys.sort_by_key(|survey| std::sync::Arc::as_ptr(survey));
-            surveys.dedup_by_key(|survey| std::sync::Arc::as_ptr(survey));
-            surveys.into_iter().for_each(|survey| self.take_from(survey, &mut inventory));
+            let known_names: Vec<_> = projects.iter().map(|project| self.names_known_in(project, access)).collect();
+            let mut scans: Vec<_> = known_names.iter().flat_map(|known| &known.scans).collect();
+            scans.sort_by_key(|scan| std::sync::Arc::as_ptr(scan));
+            scans.dedup_by_key(|scan| std::sync::Arc::as_ptr(scan));
+            scans.into_iter().for_each(|scan| self.take_from(scan, &mut found));
         }
-        // Surveys pass over system folders that are only write-protected.
+        // Scans pass over system folders that are only write-protected.
         let write_only =
             self.policy.rules.iter().filter(|rule| rule.deny == [Access::Write]).flat_map(|rule| &rule.paths);
         for spelling in write_only.map(Path::new).filter(|path| path.is_absolute()) {
             if let Ok(real) = dunce::canonicalize(spelling) {
-                self.take(&Alias { real, spelling: spelling.to_owned() }, &mut inventory);
+                self.take(&Alias { real, spelling: spelling.to_owned() }, &mut found);
             }
         }
-        self.scan(projects, &mut inventory);
-        inventory
+        self.search_projects(projects, &mut found);
+        found
     }
 
-    fn take_from(&self, survey: &Survey, inventory: &mut ProtectedPaths) {
-        survey.found.iter().for_each(|entry| self.take(entry, inventory));
-        for alias in &survey.links {
+    fn take_from(&self, scan: &Scan, found: &mut ProtectedPaths) {
+        scan.found.iter().for_each(|entry| self.take(entry, found));
+        for alias in &scan.links {
             let hops = locate(&alias.spelling, Follow::All, false).map(|located| located.hops).unwrap_or_default();
-            inventory.links.extend(hops.into_iter().map(|hop| hop.link));
+            found.links.extend(hops.into_iter().map(|hop| hop.link));
         }
     }
 
-    fn take(&self, entry: &Alias, inventory: &mut ProtectedPaths) {
+    fn take(&self, entry: &Alias, found: &mut ProtectedPaths) {
         let Ok(stat) = sys::ambient_lstat(&entry.real) else { return };
         let cursor = self.policy.matcher.walk(&entry.spelling, stat.kind == Kind::Folder);
         let [unreadable, unwritable] = [Access::Read, Access::Write].map(|access| self.policy.denial(&cursor, access));
         if unreadable.or(unwritable).is_some() {
-            let known = inventory.paths.entry(entry.real.clone()).or_insert(Protected { stat, unreadable, unwritable });
+            let known = found.paths.entry(entry.real.clone()).or_insert(Protected { stat, unreadable, unwritable });
             (known.unreadable, known.unwritable) = (known.unreadable.or(unreadable), known.unwritable.or(unwritable));
         }
     }
 
-    fn scan(&self, projects: &[PathBuf], inventory: &mut ProtectedPaths) {
+    fn search_projects(&self, projects: &[PathBuf], found: &mut ProtectedPaths) {
         let matcher = &self.policy.matcher;
         let outermost = projects
             .iter()
@@ -80,7 +80,7 @@ impl Resolver {
         let mut scanned = 0;
         while let Some((folder, cursor, depth)) = pending.pop_front() {
             if scanned > MOST_SCANNED {
-                inventory.cut_at_depth = Some(depth);
+                found.cut_at_depth = Some(depth);
                 return;
             }
             let floating = matcher.split(&cursor, true);
@@ -95,7 +95,7 @@ impl Resolver {
                     || (self.policy.denial(&inner, Access::Write).is_some()
                         && self.policy.denial(&cursor, Access::Write).is_none())
                 {
-                    self.take(&Alias { real: entry.path(), spelling: entry.path() }, inventory);
+                    self.take(&Alias { real: entry.path(), spelling: entry.path() }, found);
                 }
                 let is_irrelevant = || {
                     (name == "objects" && folder.ends_with(".git"))
@@ -105,9 +105,9 @@ impl Resolver {
                     pending.push_back((entry.path(), inner, depth + 1));
                 }
             }
-            // Finds the targets of links with protected names. The views have done the top level.
+            // Finds the targets of links with protected names. The top level was scanned above.
             for access in [Access::Read, Access::Write].into_iter().filter(|_| holds_known_name && depth > 0) {
-                self.take_from(&Survey::take(&self.policy, access, &folder, &floating), inventory);
+                self.take_from(&Scan::take(&self.policy, access, &folder, &floating), found);
             }
         }
     }
@@ -126,7 +126,7 @@ mod tests {
         }
     }
 
-    fn inventory(top: &Path, projects: &[&str]) -> ProtectedPaths {
+    fn listed(top: &Path, projects: &[&str]) -> ProtectedPaths {
         let environment = Environment::new(top).with_var("HOME", top.join("home"));
         let projects: Vec<_> = projects.iter().map(|name| top.join(name)).collect();
         Resolver::new(environment, None, Vec::new(), &[]).unwrap().protected_paths(&projects)
@@ -139,7 +139,7 @@ mod tests {
         create(&top, &["home/.netrc", "a/plain", "a/objects/.env", "a/.env/bin", "a/deep/dev", "b/sys/.env.test"]);
         create(&top, &["a/deep/.git/config", "a/deep/.git/objects/.env", "a/deep/.git/info/.env", "unlisted/.env"]);
         std::os::unix::fs::symlink("dev", top.join("a/deep/.envrc")).unwrap();
-        let found = inventory(&top, &["a", "a/deep/.git/info", "b"]);
+        let found = listed(&top, &["a", "a/deep/.git/info", "b"]);
         let rows = found.paths.iter().filter_map(|(path, entry)| {
             Some((path.strip_prefix(&top).ok()?.to_str()?, entry.unreadable.is_some(), entry.unwritable.is_some()))
         });
@@ -158,16 +158,16 @@ mod tests {
     }
 
     #[test]
-    fn a_link_is_followed_in_a_folder_that_only_the_scan_sees() {
+    fn a_link_is_followed_in_a_folder_that_only_the_search_sees() {
         let folder = tempfile::tempdir().unwrap();
         let top = folder.path().canonicalize().unwrap();
         create(&top, &["a/b/plain", "elsewhere/dev"]);
         std::os::unix::fs::symlink("../../elsewhere/dev", top.join("a/b/.env")).unwrap();
-        assert!(inventory(&top, &["a"]).paths.contains_key(&top.join("elsewhere/dev")));
+        assert!(listed(&top, &["a"]).paths.contains_key(&top.join("elsewhere/dev")));
     }
 
     #[test]
-    fn the_scan_says_at_which_depth_it_met_its_bound() {
+    fn the_search_says_at_which_depth_it_met_its_bound() {
         let folder = tempfile::tempdir().unwrap();
         let top = folder.path().canonicalize().unwrap();
         create(&top, &["a/many/below/.env", "file"]);
@@ -176,8 +176,8 @@ mod tests {
         (2..MOST_SCANNED).for_each(add);
         let outcome =
             |found: ProtectedPaths| (found.cut_at_depth, found.paths.contains_key(&top.join("a/many/below/.env")));
-        assert_eq!(outcome(inventory(&top, &["a", "a/many"])), (None, true));
+        assert_eq!(outcome(listed(&top, &["a", "a/many"])), (None, true));
         add(0);
-        assert_eq!(outcome(inventory(&top, &["a"])), (Some(2), false));
+        assert_eq!(outcome(listed(&top, &["a"])), (Some(2), false));
     }
 }

@@ -96,6 +96,23 @@ impl Target {
         parents
     }
 
+    /// Where a descendant of `from` goes when `from` is moved to this target.
+    pub(crate) fn counterpart(&self, from: &Self, descendant: &Self) -> Self {
+        let rest = descendant.path.strip_prefix(&from.path).unwrap_or(Path::new(""));
+        Self {
+            path: self.path.components().chain(rest.components()).collect(),
+            stat: None,
+            missing: 0,
+            route: None,
+            ..self.clone()
+        }
+    }
+
+    /// A name beside this target, which the built-in rules keep from every caller.
+    pub(crate) fn staging_sibling(&self) -> Self {
+        Self { path: self.path.with_file_name(staging_name()), stat: None, missing: 0, route: None, ..self.clone() }
+    }
+
     /// The deepest folder on the path that existed.
     pub(crate) fn existing_ancestor(&self) -> &Path {
         self.path.ancestors().nth(self.missing + 1).unwrap_or(&self.path)

@@ -154,7 +154,7 @@ fn derived_targets_keep_nothing_of_the_entry_they_came_from() {
 fn a_walk_opens_no_secret_under_another_name() {
     let folder = tempfile::tempdir().unwrap();
     let top = folder.path().canonicalize().unwrap();
-    // Deeper than a survey lists at first.
+    // Deeper than a scan lists at first.
     let key = format!(".ssh/{}id", "d/".repeat(40));
     for file in [&key, "project/a/b/conf", "project/a/b/plain"].map(|name| top.join(name)) {
         std::fs::create_dir_all(file.parent().unwrap()).and_then(|()| std::fs::write(file, "")).unwrap();
@@ -190,9 +190,8 @@ fn stored_versions_are_not_listed_for_a_verdict_and_their_hard_links_are_still_c
     let versions = top.join("home/.local/state/saferoot.journal/versions");
     let stored = versions.read_dir().unwrap().next().unwrap().unwrap().path();
 
-    let view = Resolver::new(environment, None, Vec::new(), &[]).unwrap().view_from(&top, Access::Read);
-    let listed =
-        |folder: &Path| view.surveys.iter().flat_map(|survey| &survey.witnesses).any(|seen| seen.path == folder);
+    let known = Resolver::new(environment, None, Vec::new(), &[]).unwrap().names_known_in(&top, Access::Read);
+    let listed = |folder: &Path| known.scans.iter().flat_map(|scan| &scan.watched).any(|seen| seen.path == folder);
     assert!(listed(versions.parent().unwrap()) && !listed(&versions));
     std::fs::hard_link(stored, top.join("copy")).unwrap();
     assert_eq!(guard.check("copy", Access::Read).rule.as_deref(), Some("journal"));

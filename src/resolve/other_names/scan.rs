@@ -8,9 +8,9 @@ use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 
-use super::locate::{Follow, locate};
 use crate::decision::Access;
 use crate::policy::{Cursor, Policy};
+use crate::resolve::locate::{Follow, locate};
 use crate::sys::{self, Identity, Kind, Stat};
 
 /// With more names than this to look for, listing a folder is cheaper than asking for each.
@@ -26,53 +26,53 @@ const CLOCK_TICK_NANOS: i128 = 20_000_000;
 
 /// `real` is also reached as `spelling`, a name that some rule cares about.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Alias {
-    pub(super) real: PathBuf,
-    pub(super) spelling: PathBuf,
+pub(in crate::resolve) struct Alias {
+    pub(in crate::resolve) real: PathBuf,
+    pub(in crate::resolve) spelling: PathBuf,
 }
 
-/// A folder whose entries a survey depends on.
+/// A folder whose entries a scan depends on.
 #[derive(Debug)]
-pub(super) struct Witness {
-    pub(super) path: PathBuf,
+pub(in crate::resolve) struct WatchedFolder {
+    pub(in crate::resolve) path: PathBuf,
     /// Identity and change time. `None` if the folder was not there.
-    pub(super) stamp: Option<(Identity, i128)>,
+    pub(in crate::resolve) stamp: Option<(Identity, i128)>,
     /// Whether every name in it matters, or only those that patterns mention.
-    pub(super) every_name: bool,
+    pub(in crate::resolve) every_name: bool,
 }
 
-pub(super) fn stamp(folder: &Path) -> Option<(Identity, i128)> {
+pub(in crate::resolve) fn stamp(folder: &Path) -> Option<(Identity, i128)> {
     sys::ambient_lstat(folder).ok().map(|stat| (stat.identity, stat.changed))
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Survey {
-    pub(super) links: Vec<Alias>,
-    pub(super) witnesses: Vec<Witness>,
+pub(in crate::resolve) struct Scan {
+    pub(in crate::resolve) links: Vec<Alias>,
+    pub(in crate::resolve) watched: Vec<WatchedFolder>,
     /// The protected entries that were seen.
-    pub(super) found: Vec<Alias>,
+    pub(in crate::resolve) found: Vec<Alias>,
     /// Where in `found` each identity is.
     identities: FxHashMap<Identity, usize>,
     /// A folder could not be read, for another cause than its absence or its mode.
-    pub(super) fault: Option<String>,
-    /// A witness changed so recently that an equal stamp proves nothing.
-    pub(super) unsettled: bool,
+    pub(in crate::resolve) fault: Option<String>,
+    /// A watched folder changed so recently that an equal stamp proves nothing.
+    pub(in crate::resolve) unsettled: bool,
     /// Protected folders that were not searched to the bottom.
     unfinished: Vec<Alias>,
     /// The files in those, and when they were listed.
     deep: Mutex<Option<(i128, FxHashMap<Identity, PathBuf>)>>,
 }
 
-impl Survey {
+impl Scan {
     /// Searches from `folder` for the patterns in `cursor`.
-    pub(super) fn take(policy: &Policy, access: Access, folder: &Path, cursor: &Cursor) -> Self {
-        let mut surveyor = Surveyor { policy, access, survey: Self::default(), subfolders: 0, nested_links: 0 };
-        surveyor.visit(&Alias { real: folder.to_owned(), spelling: folder.to_owned() }, cursor);
-        let mut survey = surveyor.survey;
+    pub(in crate::resolve) fn take(policy: &Policy, access: Access, folder: &Path, cursor: &Cursor) -> Self {
+        let mut scanner = Scanner { policy, access, scan: Self::default(), subfolders: 0, nested_links: 0 };
+        scanner.visit(&Alias { real: folder.to_owned(), spelling: folder.to_owned() }, cursor);
+        let mut scan = scanner.scan;
         let now = sys::nanoseconds(SystemTime::now());
-        survey.unsettled = survey.fault.is_some()
-            || survey.witnesses.iter().filter_map(|witness| witness.stamp).any(|(_, changed)| is_recent(changed, now));
-        survey
+        scan.unsettled = scan.fault.is_some()
+            || scan.watched.iter().filter_map(|watched| watched.stamp).any(|(_, changed)| is_recent(changed, now));
+        scan
     }
 
     /// What this user cannot see, their agent cannot use. Any other error could hide a link.
@@ -93,13 +93,13 @@ impl Survey {
         result.ok()
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(in crate::resolve) fn is_empty(&self) -> bool {
         self.links.is_empty() && self.found.is_empty() && self.fault.is_none()
     }
 
     /// A protected name of the entry with this identity. A listing's inode is only a hint on
     /// layered file systems, so it is confirmed.
-    pub(super) fn name_of(&self, identity: Identity) -> Option<&Alias> {
+    pub(in crate::resolve) fn name_of(&self, identity: Identity) -> Option<&Alias> {
         self.identities
             .get(&identity)
             .map(|&index| &self.found[index])
@@ -108,7 +108,7 @@ impl Survey {
 
     /// As [`Self::name_of`], searching protected folders to the bottom. Gaining a name updates a
     /// file's change time, which tells whether the last search could have missed it.
-    pub(super) fn deep_name_of(&self, file: &Stat) -> Option<PathBuf> {
+    pub(in crate::resolve) fn deep_name_of(&self, file: &Stat) -> Option<PathBuf> {
         let mut deep = self.deep.lock().unwrap_or_else(PoisonError::into_inner);
         if deep.as_ref().is_none_or(|(listed, _)| file.changed + CLOCK_TICK_NANOS >= *listed) {
             *deep = Some((sys::nanoseconds(SystemTime::now()), files_beneath(&self.unfinished)));
@@ -139,25 +139,25 @@ fn files_beneath(folders: &[Alias]) -> FxHashMap<Identity, PathBuf> {
     files
 }
 
-struct Surveyor<'a> {
+struct Scanner<'a> {
     policy: &'a Policy,
     access: Access,
-    survey: Survey,
+    scan: Scan,
     /// How many more subfolders of the present protected place may be searched.
     subfolders: usize,
     nested_links: usize,
 }
 
-impl Surveyor<'_> {
+impl Scanner<'_> {
     /// The stamp is taken before the folder is read, so a change in between shows next time.
-    fn witness(&mut self, folder: &Path, every_name: bool) -> Option<Identity> {
-        let known = self.survey.witnesses.iter_mut().find(|witness| witness.path.as_os_str() == folder.as_os_str());
-        if let Some(witness) = known {
-            witness.every_name |= every_name;
-            return witness.stamp.map(|(identity, _)| identity);
+    fn watch(&mut self, folder: &Path, every_name: bool) -> Option<Identity> {
+        let known = self.scan.watched.iter_mut().find(|watched| watched.path.as_os_str() == folder.as_os_str());
+        if let Some(watched) = known {
+            watched.every_name |= every_name;
+            return watched.stamp.map(|(identity, _)| identity);
         }
         let stamp = stamp(folder);
-        self.survey.witnesses.push(Witness { path: folder.to_owned(), stamp, every_name });
+        self.scan.watched.push(WatchedFolder { path: folder.to_owned(), stamp, every_name });
         stamp.map(|(identity, _)| identity)
     }
 
@@ -168,14 +168,14 @@ impl Surveyor<'_> {
     fn visit(&mut self, folder: &Alias, cursor: &Cursor) {
         let matcher = &self.policy.matcher;
         let inside = self.policy.claims_content(cursor, self.access);
-        let Some((device, _)) = self.witness(&folder.real, inside || matcher.takes_any_name(cursor)) else { return };
+        let Some((device, _)) = self.watch(&folder.real, inside || matcher.takes_any_name(cursor)) else { return };
         let literal: Vec<_> = matcher.literal_names(cursor, self.access).collect();
         let lists = inside || literal.len() > MOST_PROBES || matcher.has_wildcards(cursor, self.access);
         let mut entries: Vec<(OsString, Kind, Identity)> = Vec::new();
         if let Some(listing) =
-            lists.then(|| self.survey.unless_faulty(&folder.real, std::fs::read_dir(&folder.real))).flatten()
+            lists.then(|| self.scan.unless_faulty(&folder.real, std::fs::read_dir(&folder.real))).flatten()
         {
-            for entry in listing.map_while(|entry| self.survey.unless_faulty(&folder.real, entry)) {
+            for entry in listing.map_while(|entry| self.scan.unless_faulty(&folder.real, entry)) {
                 let name = entry.file_name();
                 if let Ok(kind) = entry.file_type()
                     && (inside || matcher.knows(cursor, &name))
@@ -185,7 +185,7 @@ impl Surveyor<'_> {
             }
         } else {
             for name in literal {
-                let found = self.survey.unless_faulty(&folder.real, sys::ambient_lstat(&folder.real.join(name)));
+                let found = self.scan.unless_faulty(&folder.real, sys::ambient_lstat(&folder.real.join(name)));
                 entries.extend(found.map(|stat| (name.to_owned(), stat.kind, stat.identity)));
             }
         }
@@ -206,13 +206,13 @@ impl Surveyor<'_> {
 
     fn enter(&mut self, entry: Alias, kind: Kind, identity: Identity, cursor: &Cursor, was_inside: bool) {
         // A staged file often reuses the inode of the file that was just judged, and is about to be it.
-        if super::target::is_staging_name(super::locate::leaf(&entry.real)) {
+        if crate::resolve::target::is_staging_name(crate::resolve::locate::leaf(&entry.real)) {
             return;
         }
         let is_protected = self.policy.claims_content(cursor, self.access);
         if is_protected {
-            self.survey.identities.insert(identity, self.survey.found.len());
-            self.survey.found.push(entry.clone());
+            self.scan.identities.insert(identity, self.scan.found.len());
+            self.scan.found.push(entry.clone());
         }
         if kind != Kind::Folder || self.nested_links > MOST_NESTED_LINKS {
             return;
@@ -224,7 +224,7 @@ impl Surveyor<'_> {
         } else if is_protected && self.subfolders > 0 && !entry.spelling.ends_with(JOURNAL_VERSIONS) {
             self.subfolders -= 1;
         } else if !leads_on {
-            self.survey.unfinished.extend(is_protected.then_some(entry));
+            self.scan.unfinished.extend(is_protected.then_some(entry));
             return;
         }
         self.visit(&entry, cursor);
@@ -238,9 +238,9 @@ impl Surveyor<'_> {
             // Any of these folders could gain a link that sends the path elsewhere.
             for (height, folder) in stop.ancestors().skip(1).enumerate() {
                 // Higher up, only a folder's removal makes room for one, and that is always heard.
-                self.witness(folder, height <= located.missing);
+                self.watch(folder, height <= located.missing);
             }
-            self.survey.links.push(Alias { real: real.clone(), spelling: link.spelling.clone() });
+            self.scan.links.push(Alias { real: real.clone(), spelling: link.spelling.clone() });
         }
         Some((Alias { real: located.path, spelling: link.spelling }, located.stat?))
     }

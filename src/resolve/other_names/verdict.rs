@@ -4,33 +4,20 @@ use std::path::{Path, PathBuf};
 
 use path_clean::PathClean;
 
-use super::Resolver;
-use super::aliases::View;
-use super::explain::Objection;
-use super::locate::{Located, is_normal};
+use super::cache::KnownNames;
 use crate::decision::Access;
 use crate::environment::split_tilde;
 use crate::policy::roots::is_within;
 use crate::policy::{Cursor, Hit};
+use crate::resolve::Resolver;
+use crate::resolve::locate::{Located, is_normal};
+use crate::resolve::objection::{Denial, Objection};
 use crate::sys::{Kind, Stat};
 use crate::text::utf8;
 
-/// A rule that denies, and how it comes to apply when the resolved name does not show it.
-#[derive(Debug)]
-pub(super) struct Denial {
-    pub(super) hit: Hit,
-    pub(super) because: Option<String>,
-}
-
-impl From<Hit> for Denial {
-    fn from(hit: Hit) -> Self {
-        Self { hit, because: None }
-    }
-}
-
 /// The other spellings of a resolved path, by way of links and mounts at protected places.
-pub(super) fn spellings<'a>(view: &'a View, path: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
-    let aliases = view.surveys.iter().flat_map(|survey| &survey.links).chain(&view.mounts);
+pub(in crate::resolve) fn spellings<'a>(known: &'a KnownNames, path: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
+    let aliases = known.scans.iter().flat_map(|scan| &scan.links).chain(&known.mounts);
     aliases.filter(move |alias| is_within(path, &alias.real)).filter_map(move |alias| {
         Some(alias.spelling.components().chain(path.strip_prefix(&alias.real).ok()?.components()).collect())
     })
@@ -42,14 +29,14 @@ impl Resolver {
         denials.min_by_key(|denial| !self.policy.rule(denial.hit).locked)
     }
 
-    pub(super) fn cursor_at(&self, view: &View, path: &Path, is_folder: bool) -> Cursor {
+    pub(in crate::resolve) fn cursor_at(&self, known: &KnownNames, path: &Path, is_folder: bool) -> Cursor {
         match path.file_name() {
-            Some(name) => self.policy.matcher.step(&view.cursor, name, is_folder),
-            None => view.cursor.clone(),
+            Some(name) => self.policy.matcher.step(&known.cursor, name, is_folder),
+            None => known.cursor.clone(),
         }
     }
 
-    pub(super) fn objection_by_rule(
+    pub(in crate::resolve) fn objection_by_rule(
         &self,
         asked: &Path,
         absolute: &Path,
@@ -57,21 +44,21 @@ impl Resolver {
         is_folder: bool,
         access: Access,
     ) -> Option<Objection<'_>> {
-        let view = self.view_from(located.path.parent().unwrap_or(&located.path), access);
-        let own = self.policy.denial(&self.cursor_at(&view, &located.path, is_folder), access);
+        let known = self.names_known_in(located.path.parent().unwrap_or(&located.path), access);
+        let own = self.policy.denial(&self.cursor_at(&known, &located.path, is_folder), access);
         let on_the_way = located
             .hops
             .iter()
             .filter_map(|hop| self.policy.denial_of(&hop.spelling, is_folder || hop.cut_short, access));
         let by_name =
             own.into_iter().chain(self.denial_as_written(asked, absolute, is_folder, access)).chain(on_the_way);
-        let by_alias = self.denial_by_alias(&view, &located.path, is_folder, access);
+        let by_alias = self.denial_by_alias(&known, &located.path, is_folder, access);
         let by_identity =
-            located.stat.and_then(|stat| self.denial_by_identity(&view, &stat, stat.link_count > 1, access));
+            located.stat.and_then(|stat| self.denial_by_identity(&known, &stat, stat.link_count > 1, access));
         let denial = self.strongest(by_name.map(Denial::from).chain(by_alias).chain(by_identity));
         denial
             .map(Objection::Protected)
-            .or_else(|| view.surveys.iter().find_map(|survey| survey.fault.clone()).map(Objection::Invalid))
+            .or_else(|| known.scans.iter().find_map(|scan| scan.fault.clone()).map(Objection::Invalid))
     }
 
     /// A cleaned path may differ from where the kernel goes, so it can deny but never allow.
@@ -83,33 +70,45 @@ impl Resolver {
         cleaned.into_iter().chain(at_home).find_map(|path| self.policy.denial_of(&path, is_folder, access))
     }
 
-    pub(super) fn denial_by_alias(&self, view: &View, path: &Path, is_folder: bool, access: Access) -> Option<Denial> {
-        self.strongest(spellings(view, path).filter_map(|spelling| {
+    pub(in crate::resolve) fn denial_by_alias(
+        &self,
+        known: &KnownNames,
+        path: &Path,
+        is_folder: bool,
+        access: Access,
+    ) -> Option<Denial> {
+        self.strongest(spellings(known, path).filter_map(|spelling| {
             let hit = self.policy.denial_of(&spelling, is_folder, access)?;
             Some(Denial { hit, because: Some(format!("{} leads here", utf8(&spelling))) })
         }))
     }
 
     /// Catches hard links and files mounted from a protected place.
-    pub(super) fn denial_by_identity(&self, view: &View, stat: &Stat, deep: bool, access: Access) -> Option<Denial> {
-        view.surveys.iter().find_map(|survey| {
-            let near = survey.name_of(stat.identity).map(|entry| entry.spelling.clone());
-            let name = near.or_else(|| (deep && stat.kind == Kind::File).then(|| survey.deep_name_of(stat))?)?;
+    pub(in crate::resolve) fn denial_by_identity(
+        &self,
+        known: &KnownNames,
+        stat: &Stat,
+        deep: bool,
+        access: Access,
+    ) -> Option<Denial> {
+        known.scans.iter().find_map(|scan| {
+            let near = scan.name_of(stat.identity).map(|entry| entry.spelling.clone());
+            let name = near.or_else(|| (deep && stat.kind == Kind::File).then(|| scan.deep_name_of(stat))?)?;
             let hit = self.policy.denial_of(&name, stat.kind == Kind::Folder, access)?;
             Some(Denial { hit, because: Some(format!("it is the same file as {}", utf8(&name))) })
         })
     }
 
     /// A rule for something beneath `path` that removing or replacing `path` would undo.
-    pub(super) fn denial_beneath(&self, path: &Path, access: Access) -> Option<Denial> {
-        let view = self.view_from(path.parent().unwrap_or(path), access);
-        let names = [path.to_owned()].into_iter().chain(spellings(&view, path));
+    pub(in crate::resolve) fn denial_beneath(&self, path: &Path, access: Access) -> Option<Denial> {
+        let known = self.names_known_in(path.parent().unwrap_or(path), access);
+        let names = [path.to_owned()].into_iter().chain(spellings(&known, path));
         let patterns =
             names.filter_map(|name| self.policy.denial_beneath(&self.policy.matcher.walk(&name, true), access));
-        let targets = view
-            .surveys
+        let targets = known
+            .scans
             .iter()
-            .flat_map(|survey| &survey.links)
+            .flat_map(|scan| &scan.links)
             .filter(|alias| alias.real != path && is_within(&alias.real, path));
         let targets = targets.filter_map(|alias| {
             let beneath = || self.policy.denial_beneath(&self.policy.matcher.walk(&alias.spelling, true), access);

@@ -1,0 +1,151 @@
+//! Judges a whole tree before it is deleted or moved.
+//!
+//! One `rename` or recursive delete acts on every descendant, so each is judged first, and a folder
+//! that cannot be listed stops the change. A move must also leave protection as it was: otherwise
+//! renaming `.git`, editing a hook and renaming it back would pass three harmless checks.
+
+use std::path::Path;
+
+use cap_std::fs::Dir;
+
+use super::locate::leaf;
+use super::objection::{Denial, Objection};
+use super::other_names::{KnownNames, spellings};
+use super::walk::{Entry, Visit};
+use super::{Expect, Resolver, Target};
+use crate::decision::Access;
+use crate::error::{At, Code, Error, Failure};
+use crate::policy::Cursor;
+use crate::sys::{Kind, Stat};
+
+/// The most entries that one delete or move may cover.
+const MAX_ENTRIES: usize = 500_000;
+
+impl Resolver {
+    /// Walks to the very bottom or fails, since a delete or move must have seen everything.
+    fn walk_whole(
+        &self,
+        top: &Target,
+        access: Access,
+        mut visit: impl FnMut(&Entry, &Dir) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut count = 0;
+        let unreadable = self.walk(top, access, |entry, dir| {
+            count += 1;
+            if count > MAX_ENTRIES {
+                return Err(
+                    Failure::new(Code::TooLarge, format!("the folder holds more than {MAX_ENTRIES} entries")).into()
+                );
+            }
+            visit(entry, dir).map(|()| Visit::Enter)
+        })?;
+        unreadable.into_iter().next().map_or(Ok(()), |failure| Err(failure.into()))
+    }
+
+    fn refuse_entry(&self, path: &Path, access: Access, denial: Denial) -> Error {
+        self.explain(path, Some(path), &[], access, Some(Objection::Protected(denial))).into()
+    }
+
+    fn descendant(&self, entry: &Entry, dir: &Dir) -> Result<Target, Failure> {
+        let stat = Stat::of_entry(dir, leaf(&entry.path)).at(&entry.path)?;
+        let (path, asked) = (entry.path.clone(), entry.path.clone());
+        Ok(Target {
+            path,
+            asked,
+            stat: Some(stat),
+            missing: 0,
+            readable: false,
+            route: None,
+            use_openat2: self.use_openat2,
+        })
+    }
+
+    /// Everything beneath a folder, provided that all of it may be written.
+    pub(crate) fn judge_descendants(&self, top: &Target) -> Result<Vec<Target>, Error> {
+        let mut targets = Vec::new();
+        self.walk_whole(top, Access::Write, |entry, dir| {
+            let mut target = self.descendant(entry, dir)?;
+            let same_file = target
+                .stat
+                .and_then(|stat| self.denial_by_identity(&entry.known, &stat, stat.link_count > 1, Access::Write));
+            if let Some(denial) = entry.denial.map(Denial::from).or(same_file) {
+                return Err(self.refuse_entry(&entry.path, Access::Write, denial));
+            }
+            if entry.kind == Kind::Link {
+                self.require_nothing_beneath(&target)?;
+            }
+            target.readable =
+                top.readable && self.policy.denial_of(&entry.path, entry.kind == Kind::Folder, Access::Read).is_none();
+            targets.push(target);
+            Ok(())
+        })?;
+        Ok(targets)
+    }
+
+    /// Judges both ends of a move. Also returns what a folder holds, which must end up exactly as
+    /// protected as it was.
+    pub(crate) fn judge_move(&self, from: &Path, to: &Path) -> Result<(Target, Target, Vec<Target>), Error> {
+        let source = self.judge_read_and_write(from, Expect::Entry)?;
+        let kind = source.existing()?.kind;
+        let destination =
+            self.judge(&if kind == Kind::Folder { to.join("") } else { to.to_owned() }, Access::Write, Expect::Entry)?;
+        let mut descendants = Vec::new();
+        if kind == Kind::Link {
+            self.require_nothing_beneath(&source)?;
+            self.require_nothing_beneath(&destination)?;
+        }
+        if kind != Kind::Folder {
+            return Ok((source, destination, descendants));
+        }
+        let [old_names, new_names] = [&source, &destination].map(|end| self.cursors_of(end.path()));
+        for (ours, theirs) in [(&old_names, &new_names), (&new_names, &old_names)] {
+            let differences = |cursor| {
+                theirs.iter().map(|other| self.policy.difference_beneath(cursor, other)).collect::<Option<Vec<_>>>()
+            };
+            if let Some(hits) = ours.iter().find_map(differences) {
+                let denial = Denial {
+                    hit: hits[0],
+                    because: Some("the move would change what is protected beneath it".to_owned()),
+                };
+                return Err(self.refusal(&destination, Access::Write, Objection::Protected(denial)));
+            }
+        }
+        for access in [Access::Read, Access::Write] {
+            let [old_known, new_known] = [&source, &destination]
+                .map(|end| self.names_known_in(end.path().parent().unwrap_or(end.path()), access));
+            let denial_at = |known: &KnownNames, path: &Path, is_folder: bool| {
+                let by_name = self.policy.denial_of(path, is_folder, access).map(Denial::from);
+                by_name.or_else(|| self.denial_by_alias(known, path, is_folder, access))
+            };
+            descendants.clear();
+            self.walk_whole(&source, access, |entry, dir| {
+                let moved = destination.path().join(entry.path.strip_prefix(source.path()).unwrap_or(&entry.path));
+                let is_folder = entry.kind == Kind::Folder;
+                let locked =
+                    |denial: &Option<Denial>| denial.as_ref().map(|denial| self.policy.rule(denial.hit).locked);
+                let (before, after) =
+                    (denial_at(&old_known, &entry.path, is_folder), denial_at(&new_known, &moved, is_folder));
+                if locked(&before) != locked(&after) {
+                    let (path, denial) = before
+                        .map(|denial| (&entry.path, denial))
+                        .into_iter()
+                        .chain(after.map(|denial| (&moved, denial)))
+                        .next()
+                        .ok_or_else(super::changed_meanwhile)?;
+                    return Err(self.refuse_entry(path, access, denial));
+                }
+                descendants.push(self.descendant(entry, dir)?);
+                Ok(())
+            })?;
+        }
+        Ok((source, destination, descendants))
+    }
+
+    /// The cursor at each name of a folder.
+    fn cursors_of(&self, folder: &Path) -> Vec<Cursor> {
+        let known_names =
+            [Access::Read, Access::Write].map(|access| self.names_known_in(folder.parent().unwrap_or(folder), access));
+        let names = known_names.iter().flat_map(|known| spellings(known, folder)).chain([folder.to_owned()]);
+        names.map(|name| self.policy.matcher.walk(&name, true)).collect()
+    }
+}
