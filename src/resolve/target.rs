@@ -208,6 +208,5 @@ pub(crate) fn staging_name() -> String {
 }
 
 pub(crate) fn random_name() -> String {
-    use std::hash::{BuildHasher, RandomState};
-    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+    format!("{:016x}", getrandom::u64().expect("the system has a source of random numbers"))
 }
