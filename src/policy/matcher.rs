@@ -1,7 +1,22 @@
 //! All patterns as one automaton that consumes a path name by name.
 //!
-//! A folder is never pasted into a glob, so odd characters in a home cannot disable its rules. The
-//! patterns under `~` and `${hermes}` exist once, and each such folder leads to them.
+//! A glob set can only say whether a whole path matches. The resolver must also step through a tree a
+//! name at a time, ask what is protected beneath a folder, and learn which names to look for on the
+//! disk. A property test holds the automaton to globset's answers.
+//!
+//! Each node is a position in some patterns, and a [`Cursor`] is the set of nodes that a path has
+//! reached, with the patterns that have matched on the way.
+//!
+//! # Why no protected path slips through
+//!
+//! - A cursor follows every edge that fits, so no pattern shadows another and their order is irrelevant.
+//! - A hit is inherited by each later step, so a rule covers all beneath what it matches. Only an
+//!   exception of the same rule removes it.
+//! - Patterns and names are folded alike, so letter case and Unicode form change nothing.
+//! - A folder is never pasted into a glob, so odd characters in a home cannot disable its rules. The
+//!   patterns under `~` and `${hermes}` exist once, and each such folder leads to them.
+//!
+//! It sees names only. Resolving links and `..` first is the caller's duty.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path};

@@ -15,6 +15,8 @@ use crate::sys::{self, Kind, Stat};
 ///
 /// It keeps no handle, since a handle follows its folder wherever that is moved. Each use opens the
 /// judged path again and accepts no link on it.
+///
+/// A few methods derive one target from another without a new verdict. Each says why that is safe.
 #[derive(Debug, Clone)]
 pub(crate) struct Target {
     pub(super) path: PathBuf,
@@ -70,18 +72,23 @@ impl Target {
         self.readable
     }
 
-    /// The same path, once what it holds has been removed.
+    /// The same path, once what it holds has been removed. The path is unchanged, so its verdict stands.
     pub(crate) fn vacated(&self) -> Self {
         Self { stat: None, ..self.clone() }
     }
 
     /// The same path, with what it holds now.
+    ///
+    /// The name's verdict stands, and no link is followed to reach it. The entry's identity is not
+    /// judged again, so this is for a path that the change in hand has itself just written.
     pub(crate) fn refreshed(&self) -> Result<Self, Failure> {
         Ok(Self { stat: self.place()?.stat, missing: 0, ..self.clone() })
     }
 
-    /// The folders that must be made first, outermost first. A rule covers all beneath it, so none
-    /// of them is protected.
+    /// The folders that must be made first, outermost first.
+    ///
+    /// A rule covers all beneath it, so a protected parent would have refused this target. Each is
+    /// inside a root, or is on the way to a root that does not exist yet.
     pub(crate) fn missing_parents(&self) -> Vec<Self> {
         let parents = self.path.ancestors().skip(1).take(self.missing).enumerate();
         let parent = |(index, path): (usize, &Path)| Self {
@@ -97,6 +104,9 @@ impl Target {
     }
 
     /// Where a descendant of `from` goes when `from` is moved to this target.
+    ///
+    /// Both must come from [`Resolver::judge_move`](super::Resolver::judge_move), which has compared
+    /// every descendant's new name with its old one.
     pub(crate) fn counterpart(&self, from: &Self, descendant: &Self) -> Self {
         let rest = descendant.path.strip_prefix(&from.path).unwrap_or(Path::new(""));
         Self {
@@ -108,7 +118,10 @@ impl Target {
         }
     }
 
-    /// A name beside this target, which the built-in rules keep from every caller.
+    /// A name beside this target, to hold content for a moment.
+    ///
+    /// It is in the folder that was judged, the caller has no say in it, and the built-in `staging`
+    /// rule keeps every request away from it.
     pub(crate) fn staging_sibling(&self) -> Self {
         Self { path: self.path.with_file_name(staging_name()), stat: None, missing: 0, route: None, ..self.clone() }
     }

@@ -1,4 +1,8 @@
-//! Metadata at protected places on the disk, to learn which other names their content has.
+//! Looks at protected places on the disk, to learn which other names their content has.
+//!
+//! The patterns guide the scan: it enters only folders that lead toward a denial, and protected folders
+//! themselves. It follows each link that it meets there, and notes every folder whose content the
+//! result depends on, so that the cache can tell when the result is out of date.
 
 use std::ffi::OsString;
 use std::io;

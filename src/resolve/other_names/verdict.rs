@@ -1,4 +1,7 @@
 //! Gathers every name of a path, and finds a rule that protects one of them.
+//!
+//! The names are the resolved path, the path as written, each link on the way, the spellings that
+//! scans have found, and any protected name with the same identity. One denial among them refuses.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,6 @@
 //! Unified diffs, with git's extended headers.
+//!
+//! Parsed here because paths must stay bytes, and diffy's parser gives them as `str`.
 
 use std::path::PathBuf;
 
