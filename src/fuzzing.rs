@@ -84,6 +84,8 @@ fn seeds_and_findings_replay() {
         let inputs: Vec<_> =
             folder.read_dir().unwrap().map(|entry| std::fs::read(entry.unwrap().path()).unwrap()).collect();
         assert!(!inputs.is_empty());
-        inputs.iter().for_each(|input| target(input));
+        for input in &inputs {
+            target(input);
+        }
     }
 }

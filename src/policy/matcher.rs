@@ -72,6 +72,13 @@ pub(super) struct End {
     pub(super) is_exception: bool,
 }
 
+/// Whether a step lets `**` match the name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    AnyDepth,
+    Nearby,
+}
+
 /// What to look for on a disk that minds case.
 type Spellings = SmallVec<[OsString; 1]>;
 
@@ -132,11 +139,12 @@ impl Matcher {
 
     /// The node for an absolute path, taken literally.
     pub(super) fn add_place(&mut self, path: &Path) -> NodeId {
-        names(path).fold(ROOT, |node, name| {
-            let next = self.add_literal(node, name);
-            self.nodes[next].denies = Accesses::ALL;
-            next
-        })
+        let mut node = ROOT;
+        for name in names(path) {
+            node = self.add_literal(node, name);
+            self.nodes[node].denies = Accesses::ALL;
+        }
+        node
     }
 
     /// The node for a pattern, from `start`.
@@ -209,20 +217,20 @@ impl Matcher {
 
     /// The cursor at an entry of the folder that `cursor` is at.
     pub(crate) fn step(&self, cursor: &Cursor, name: &OsStr, is_folder: bool) -> Cursor {
-        self.advance(cursor, name, is_folder, true)
+        self.advance(cursor, name, is_folder, Reach::AnyDepth)
     }
 
     /// As [`Self::step`], with `**` matching no name, so that a search of the disk comes to an end.
     pub(crate) fn step_nearby(&self, cursor: &Cursor, name: &OsStr, is_folder: bool) -> Cursor {
-        self.advance(cursor, name, is_folder, false)
+        self.advance(cursor, name, is_folder, Reach::Nearby)
     }
 
-    fn advance(&self, cursor: &Cursor, name: &OsStr, is_folder: bool, any_depth: bool) -> Cursor {
+    fn advance(&self, cursor: &Cursor, name: &OsStr, is_folder: bool, reach: Reach) -> Cursor {
         let name = fold(name.as_encoded_bytes());
         let mut next = Cursor { nodes: SmallVec::new(), hits: cursor.hits.clone() };
         for &id in &cursor.nodes {
             let node = &self.nodes[id];
-            if node.any_depth && any_depth {
+            if node.any_depth && reach == Reach::AnyDepth {
                 self.reach(id, &mut next);
             }
             if let Some((target, _)) = node.literals.get(&*name) {
@@ -239,7 +247,9 @@ impl Matcher {
     fn reach(&self, id: NodeId, cursor: &mut Cursor) {
         if !cursor.nodes.contains(&id) {
             cursor.nodes.push(id);
-            self.nodes[id].also.iter().for_each(|&next| self.reach(next, cursor));
+            for &next in &self.nodes[id].also {
+                self.reach(next, cursor);
+            }
         }
     }
 
@@ -264,9 +274,18 @@ impl Matcher {
         }
     }
 
-    /// The part of a cursor that is, or is not, a pattern for any depth. It has no hits.
-    pub(crate) fn split(&self, cursor: &Cursor, any_depth: bool) -> Cursor {
-        let nodes = cursor.nodes.iter().copied().filter(|&id| self.nodes[id].any_depth == any_depth);
+    /// The part of a cursor for patterns that match at any depth, such as `.env`. It has no hits.
+    pub(crate) fn floating(&self, cursor: &Cursor) -> Cursor {
+        self.part(cursor, |node| node.any_depth)
+    }
+
+    /// The part of a cursor for patterns that name a place, such as `~/.aws`. It has no hits.
+    pub(crate) fn anchored(&self, cursor: &Cursor) -> Cursor {
+        self.part(cursor, |node| !node.any_depth)
+    }
+
+    fn part(&self, cursor: &Cursor, keeps: impl Fn(&Node) -> bool) -> Cursor {
+        let nodes = cursor.nodes.iter().copied().filter(|&id| keeps(&self.nodes[id]));
         Cursor { nodes: nodes.collect(), hits: SmallVec::new() }
     }
 

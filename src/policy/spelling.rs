@@ -16,12 +16,18 @@ pub(crate) fn fault(path: &[u8], windows: bool) -> Option<&'static str> {
         Some("a name in the path is longer than 255 bytes")
     } else if windows {
         windows_fault(&String::from_utf8_lossy(path))
-    } else if matches!(path, [b'a'..=b'z' | b'A'..=b'Z', b':', b'\\', ..] | [b'\\', b'\\', ..] | [b'\\', b'?', b'?', b'\\', ..])
-    {
+    } else if looks_like_windows(path) {
         Some("this is a Windows path, and here it would become one odd file name")
     } else {
         None
     }
+}
+
+/// Starts with a drive, a share or a device prefix.
+fn looks_like_windows(path: &[u8]) -> bool {
+    matches!(path, [b'a'..=b'z' | b'A'..=b'Z', b':', b'\\', ..])
+        || path.starts_with(br"\\")
+        || path.starts_with(br"\??\")
 }
 
 /// Windows reads each of these as some other file than the one spelled.

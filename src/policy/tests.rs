@@ -187,7 +187,7 @@ fn of_two_matching_patterns_the_first_listed_is_named() {
 fn the_disk_is_searched_only_for_names_that_deny_the_access_in_each_spelling() {
     let read_twice = rule(r#"paths = ["~/.AWS", "~/notes"]"#).replace("\"write\"", "\"read\"");
     let policy = policy(&[(user(), &read_twice)]).unwrap();
-    let anchored = |path| policy.matcher.split(&at(&policy, path), false);
+    let anchored = |path| policy.matcher.anchored(&at(&policy, path));
     let sought = |access, name: &str| {
         policy.matcher.literal_names(&anchored("/home/real"), access).filter(|known| *known == name).count()
     };
@@ -203,12 +203,14 @@ fn the_disk_is_searched_only_for_names_that_deny_the_access_in_each_spelling() {
     assert_eq!([".netrc", ".env.test", "readme"].map(|name| matcher.mentions(name.as_ref())), [true, true, false]);
 }
 
+const SEGMENTS: [&str; 12] = ["a", "B", "ab", "*", "a*", "*b", "a*b", "?", "[ab]c", "{a,bc}", "*a*", "**/a"];
+
 proptest! {
     #![proptest_config(crate::seeded(300))]
 
     #[test]
     fn agrees_with_a_plain_glob_set(
-        pattern in prop::collection::vec(prop::sample::select(vec!["a", "B", "ab", "*", "a*", "*b", "a*b", "?", "[ab]c", "{a,bc}", "*a*", "**/a"]), 1..4),
+        pattern in prop::collection::vec(prop::sample::select(&SEGMENTS), 1..4),
         paths in prop::collection::vec(prop::collection::vec("[abAB]c?b?", 1..5), 30),
     ) {
         let pattern = pattern.join("/");
@@ -220,7 +222,8 @@ proptest! {
         }
         let set = set.build().unwrap();
         for path in paths.iter().map(|names| names.join("/")) {
-            prop_assert_eq!(denier(&policy, &format!("/srv/app/{path}"), Read).is_some(), set.is_match(&path), "{}", path);
+            let is_denied = denier(&policy, &format!("/srv/app/{path}"), Read).is_some();
+            prop_assert_eq!(is_denied, set.is_match(&path), "{}", path);
         }
     }
 }

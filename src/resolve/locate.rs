@@ -85,9 +85,10 @@ pub(super) fn is_normal(path: &Path) -> bool {
 /// The common case: no link and no `..`. Anything else, errors included, is left to the walk.
 fn locate_in_one_call(absolute: &Path, follow: Follow) -> Option<Located> {
     // Collecting drops `.` and doubled slashes, and keeps `..`.
-    let path: PathBuf = match is_normal(absolute) {
-        true => absolute.to_owned(),
-        false => Some(absolute.components().collect::<PathBuf>()).filter(|tidied| is_normal(tidied))?,
+    let path: PathBuf = if is_normal(absolute) {
+        absolute.to_owned()
+    } else {
+        Some(absolute.components().collect::<PathBuf>()).filter(|tidied| is_normal(tidied))?
     };
     let dir = sys::open_folder_without_links(path.parent()?)?;
     let stat = match Stat::of_entry(&dir, path.file_name()?) {

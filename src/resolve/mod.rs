@@ -25,7 +25,7 @@ pub(crate) use self::load::user_policy;
 pub(crate) use self::locate::Follow;
 use self::locate::{Located, Obstacle, leaf, locate};
 use self::objection::Objection;
-use self::other_names::{KnownNames, OtherNames};
+use self::other_names::{Depth, KnownNames, OtherNames};
 pub(crate) use self::protected_paths::{MOST_SCANNED, ProtectedPaths};
 pub(crate) use self::target::{Place, STAGING_NAME, Target, changed_meanwhile, not_found, random_name, staging_name};
 pub(crate) use self::walk::{Entry, Visit};
@@ -72,6 +72,14 @@ pub(crate) struct Limit {
     pub(crate) folders: Vec<PathBuf>,
 }
 
+/// What a path is examined for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Verdict,
+    /// A target says whether it may be read, so a path to be written is judged for reading too.
+    Target,
+}
+
 /// A path that met no objection.
 struct Examined {
     located: Located,
@@ -104,9 +112,11 @@ impl Resolver {
             limits.insert(0, Limit { source: SAFE_ROOT_VARIABLE.to_owned(), access: Access::Write, folders });
         }
         let use_openat2 = environment.text("SAFEROOT_RESOLVER") != Some("walk");
-        let resolve = |folder: &PathBuf| match folder.as_os_str().is_empty() {
-            true => Err(Failure::new(Code::InvalidInput, "a root cannot be an empty path")),
-            false => Ok(locate(&environment.absolute(folder), Follow::All, use_openat2).at(folder)?.path),
+        let resolve = |folder: &PathBuf| {
+            if folder.as_os_str().is_empty() {
+                return Err(Failure::new(Code::InvalidInput, "a root cannot be an empty path"));
+            }
+            Ok(locate(&environment.absolute(folder), Follow::All, use_openat2).at(folder)?.path)
         };
         let mut roots = Vec::new();
         for limit in &limits {
@@ -164,16 +174,15 @@ impl Resolver {
     /// Where a path leads, for reports. No file is opened by it.
     pub(crate) fn resolved(&self, asked: &Path, follow: Follow) -> PathBuf {
         let absolute = self.environment.absolute(asked);
-        let usable = spelling::fault(asked.as_os_str().as_encoded_bytes(), cfg!(windows)).is_none();
-        usable
-            .then(|| locate(&absolute, follow, self.use_openat2).ok())
-            .flatten()
-            .map_or(absolute, |located| located.path)
+        if spelling::fault(asked.as_os_str().as_encoded_bytes(), cfg!(windows)).is_some() {
+            return absolute;
+        }
+        locate(&absolute, follow, self.use_openat2).map_or(absolute, |located| located.path)
     }
 
     /// The verdict alone. It looks at the disk, and gives nothing to act on.
     pub(crate) fn check(&self, asked: &Path, access: Access, expect: Expect) -> Decision {
-        match self.examine(asked, access, expect, false) {
+        match self.examine(asked, access, expect, Purpose::Verdict) {
             Ok(Examined { located, .. }) => {
                 let mut decision = self.explain(asked, Some(&located.path), &located.hops, access, None);
                 if let Some(Obstacle::Io(error)) = located.obstacle {
@@ -187,7 +196,7 @@ impl Resolver {
 
     /// Looks at the disk and, if the policy allows the access, gives the target to act on.
     pub(crate) fn judge(&self, asked: &Path, access: Access, expect: Expect) -> Result<Target, Error> {
-        let examined = self.examine(asked, access, expect, true).map_err(Error::Refused)?;
+        let examined = self.examine(asked, access, expect, Purpose::Target).map_err(Error::Refused)?;
         Ok(self.admit(asked, examined, expect)?.0)
     }
 
@@ -203,7 +212,7 @@ impl Resolver {
 
     /// Judges a file for reading and opens it through the handle that it was judged by.
     pub(crate) fn open(&self, asked: &Path) -> Result<(File, Target), Error> {
-        let examined = self.examine(asked, Access::Read, Expect::File, true).map_err(Error::Refused)?;
+        let examined = self.examine(asked, Access::Read, Expect::File, Purpose::Target).map_err(Error::Refused)?;
         let (mut target, dir) = self.admit(asked, examined, Expect::File)?;
         let judged = target.stat.ok_or_else(|| self.missing_file(&target, &dir))?;
         let file = sys::open_entry(&dir, leaf(&target.path)).at(asked)?;
@@ -216,7 +225,7 @@ impl Resolver {
             && let Some(denial) = self.denial_by_identity(
                 &self.names_known_in(target.existing_ancestor(), Access::Read),
                 &opened,
-                true,
+                Depth::Bottom,
                 Access::Read,
             )
         {
@@ -264,19 +273,19 @@ impl Resolver {
         ))
     }
 
-    /// With `asks_readable`, a path to be written is judged for reading too.
     fn examine(
         &self,
         asked: &Path,
         access: Access,
         expect: Expect,
-        asks_readable: bool,
+        purpose: Purpose,
     ) -> Result<Examined, Box<Decision>> {
         let invalid = |cause: String| Box::new(self.explain(asked, None, &[], access, Some(Objection::Invalid(cause))));
         if let Some(cause) = spelling::fault(asked.as_os_str().as_encoded_bytes(), cfg!(windows)) {
             return Err(invalid(cause.to_owned()));
         }
         let absolute = self.environment.absolute(asked);
+        let asks_readable = purpose == Purpose::Target;
         let mut looks = 1;
         loop {
             let located = locate(&absolute, expect.follow(), self.use_openat2)

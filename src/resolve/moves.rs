@@ -10,7 +10,7 @@ use cap_std::fs::Dir;
 
 use super::locate::leaf;
 use super::objection::{Denial, Objection};
-use super::other_names::{KnownNames, spellings};
+use super::other_names::{Depth, KnownNames, spellings};
 use super::walk::{Entry, Visit};
 use super::{Expect, Resolver, Target};
 use crate::decision::Access;
@@ -39,7 +39,10 @@ impl Resolver {
             }
             visit(entry, dir).map(|()| Visit::Enter)
         })?;
-        unreadable.into_iter().next().map_or(Ok(()), |failure| Err(failure.into()))
+        match unreadable.into_iter().next() {
+            Some(failure) => Err(failure.into()),
+            None => Ok(()),
+        }
     }
 
     fn refuse_entry(&self, path: &Path, access: Access, denial: Denial) -> Error {
@@ -67,7 +70,7 @@ impl Resolver {
             let mut target = self.descendant(entry, dir)?;
             let same_file = target
                 .stat
-                .and_then(|stat| self.denial_by_identity(&entry.known, &stat, stat.link_count > 1, Access::Write));
+                .and_then(|stat| self.denial_by_identity(&entry.known, &stat, Depth::needed_for(&stat), Access::Write));
             if let Some(denial) = entry.denial.map(Denial::from).or(same_file) {
                 return Err(self.refuse_entry(&entry.path, Access::Write, denial));
             }
@@ -89,56 +92,60 @@ impl Resolver {
         let kind = source.existing()?.kind;
         let destination =
             self.judge(&if kind == Kind::Folder { to.join("") } else { to.to_owned() }, Access::Write, Expect::Entry)?;
-        let mut descendants = Vec::new();
         if kind == Kind::Link {
             self.require_nothing_beneath(&source)?;
             self.require_nothing_beneath(&destination)?;
         }
         if kind != Kind::Folder {
-            return Ok((source, destination, descendants));
+            return Ok((source, destination, Vec::new()));
         }
-        let [old_names, new_names] = [&source, &destination].map(|end| self.cursors_of(end.path()));
+        self.require_same_rules_beneath(&source, &destination)?;
+        self.compare_descendants(&source, &destination, Access::Read)?;
+        let descendants = self.compare_descendants(&source, &destination, Access::Write)?;
+        Ok((source, destination, descendants))
+    }
+
+    /// Covers names that do not exist yet: each name of one folder needs a name of the other under
+    /// which the same patterns go on.
+    fn require_same_rules_beneath(&self, source: &Target, destination: &Target) -> Result<(), Error> {
+        let [old_names, new_names] = [source, destination].map(|end| self.cursors_of(end.path()));
         for (ours, theirs) in [(&old_names, &new_names), (&new_names, &old_names)] {
-            let differences = |cursor| {
-                theirs.iter().map(|other| self.policy.difference_beneath(cursor, other)).collect::<Option<Vec<_>>>()
-            };
-            if let Some(hits) = ours.iter().find_map(differences) {
-                let denial = Denial {
-                    hit: hits[0],
-                    because: Some("the move would change what is protected beneath it".to_owned()),
-                };
-                return Err(self.refusal(&destination, Access::Write, Objection::Protected(denial)));
+            for cursor in ours {
+                let differences: Option<Vec<_>> =
+                    theirs.iter().map(|other| self.policy.difference_beneath(cursor, other)).collect();
+                if let Some(hits) = differences {
+                    let because = Some("the move would change what is protected beneath it".to_owned());
+                    let objection = Objection::Protected(Denial { hit: hits[0], because });
+                    return Err(self.refusal(destination, Access::Write, objection));
+                }
             }
         }
-        for access in [Access::Read, Access::Write] {
-            let [old_known, new_known] = [&source, &destination]
-                .map(|end| self.names_known_in(end.path().parent().unwrap_or(end.path()), access));
-            let denial_at = |known: &KnownNames, path: &Path, is_folder: bool| {
-                let by_name = self.policy.denial_of(path, is_folder, access).map(Denial::from);
-                by_name.or_else(|| self.denial_by_alias(known, path, is_folder, access))
-            };
-            descendants.clear();
-            self.walk_whole(&source, access, |entry, dir| {
-                let moved = destination.path().join(entry.path.strip_prefix(source.path()).unwrap_or(&entry.path));
-                let is_folder = entry.kind == Kind::Folder;
-                let locked =
-                    |denial: &Option<Denial>| denial.as_ref().map(|denial| self.policy.rule(denial.hit).locked);
-                let (before, after) =
-                    (denial_at(&old_known, &entry.path, is_folder), denial_at(&new_known, &moved, is_folder));
-                if locked(&before) != locked(&after) {
-                    let (path, denial) = before
-                        .map(|denial| (&entry.path, denial))
-                        .into_iter()
-                        .chain(after.map(|denial| (&moved, denial)))
-                        .next()
-                        .ok_or_else(super::changed_meanwhile)?;
-                    return Err(self.refuse_entry(path, access, denial));
-                }
-                descendants.push(self.descendant(entry, dir)?);
-                Ok(())
-            })?;
-        }
-        Ok((source, destination, descendants))
+        Ok(())
+    }
+
+    /// Lists what `source` holds, provided that each entry is as protected under its new name.
+    fn compare_descendants(&self, source: &Target, destination: &Target, access: Access) -> Result<Vec<Target>, Error> {
+        let [old_known, new_known] =
+            [source, destination].map(|end| self.names_known_in(end.path().parent().unwrap_or(end.path()), access));
+        let denial_at = |known: &KnownNames, path: &Path, is_folder: bool| {
+            let by_name = self.policy.denial_of(path, is_folder, access).map(Denial::from);
+            by_name.or_else(|| self.denial_by_alias(known, path, is_folder, access))
+        };
+        let is_locked = |denial: &Denial| self.policy.rule(denial.hit).locked;
+        let mut descendants = Vec::new();
+        self.walk_whole(source, access, |entry, dir| {
+            let moved = destination.path().join(entry.path.strip_prefix(source.path()).unwrap_or(&entry.path));
+            let is_folder = entry.kind == Kind::Folder;
+            match (denial_at(&old_known, &entry.path, is_folder), denial_at(&new_known, &moved, is_folder)) {
+                (None, None) => {}
+                (Some(before), Some(after)) if is_locked(&before) == is_locked(&after) => {}
+                (Some(before), _) => return Err(self.refuse_entry(&entry.path, access, before)),
+                (None, Some(after)) => return Err(self.refuse_entry(&moved, access, after)),
+            }
+            descendants.push(self.descendant(entry, dir)?);
+            Ok(())
+        })?;
+        Ok(descendants)
     }
 
     /// The cursor at each name of a folder.

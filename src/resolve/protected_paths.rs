@@ -38,7 +38,9 @@ impl Resolver {
             let mut scans: Vec<_> = known_names.iter().flat_map(|known| &known.scans).collect();
             scans.sort_by_key(|scan| std::sync::Arc::as_ptr(scan));
             scans.dedup_by_key(|scan| std::sync::Arc::as_ptr(scan));
-            scans.into_iter().for_each(|scan| self.take_from(scan, &mut found));
+            for scan in scans {
+                self.take_from(scan, &mut found);
+            }
         }
         // Scans pass over system folders that are only write-protected.
         let write_only =
@@ -53,7 +55,9 @@ impl Resolver {
     }
 
     fn take_from(&self, scan: &Scan, found: &mut ProtectedPaths) {
-        scan.found.iter().for_each(|entry| self.take(entry, found));
+        for entry in &scan.found {
+            self.take(entry, found);
+        }
         for alias in &scan.links {
             let hops = locate(&alias.spelling, Follow::All, false).map(|located| located.hops).unwrap_or_default();
             found.links.extend(hops.into_iter().map(|hop| hop.link));
@@ -66,7 +70,8 @@ impl Resolver {
         let [unreadable, unwritable] = [Access::Read, Access::Write].map(|access| self.policy.denial(&cursor, access));
         if unreadable.or(unwritable).is_some() {
             let known = found.paths.entry(entry.real.clone()).or_insert(Protected { stat, unreadable, unwritable });
-            (known.unreadable, known.unwritable) = (known.unreadable.or(unreadable), known.unwritable.or(unwritable));
+            known.unreadable = known.unreadable.or(unreadable);
+            known.unwritable = known.unwritable.or(unwritable);
         }
     }
 
@@ -83,7 +88,7 @@ impl Resolver {
                 found.cut_at_depth = Some(depth);
                 return;
             }
-            let floating = matcher.split(&cursor, true);
+            let floating = matcher.floating(&cursor);
             let mut holds_known_name = false;
             for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
                 scanned += 1;
@@ -106,8 +111,10 @@ impl Resolver {
                 }
             }
             // Finds the targets of links with protected names. The top level was scanned above.
-            for access in [Access::Read, Access::Write].into_iter().filter(|_| holds_known_name && depth > 0) {
-                self.take_from(&Scan::take(&self.policy, access, &folder, &floating), found);
+            if holds_known_name && depth > 0 {
+                for access in [Access::Read, Access::Write] {
+                    self.take_from(&Scan::take(&self.policy, access, &folder, &floating), found);
+                }
             }
         }
     }
@@ -173,7 +180,9 @@ mod tests {
         create(&top, &["a/many/below/.env", "file"]);
         // With `many` and `below`, these make the bound exactly.
         let add = |index: usize| fs::hard_link(top.join("file"), top.join(format!("a/many/{index}"))).unwrap();
-        (2..MOST_SCANNED).for_each(add);
+        for index in 2..MOST_SCANNED {
+            add(index);
+        }
         let outcome =
             |found: ProtectedPaths| (found.cut_at_depth, found.paths.contains_key(&top.join("a/many/below/.env")));
         assert_eq!(outcome(listed(&top, &["a", "a/many"])), (None, true));

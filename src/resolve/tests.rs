@@ -41,7 +41,9 @@ proptest! {
         for request in requests {
             let request = top.join(request);
             let [fast, walked] = [true, false].map(|use_openat2| locate(&request, Follow::All, use_openat2).unwrap());
-            let summary = |located: &super::Located| (located.path.clone(), located.missing, located.stat.map(|stat| stat.identity));
+            let summary = |located: &super::Located| {
+                (located.path.clone(), located.missing, located.stat.map(|stat| stat.identity))
+            };
             prop_assert_eq!(summary(&fast), summary(&walked));
             match request.canonicalize() {
                 Ok(real) => {
@@ -66,7 +68,9 @@ fn a_target_notices_that_its_file_was_replaced() {
     let folder = tempfile::tempdir().unwrap();
     let [file, other] = ["file", "other"].map(|name| folder.path().join(name));
     let absent = judged(folder.path(), "file");
-    [&file, &other].into_iter().for_each(|path| std::fs::write(path, "").unwrap());
+    for path in [&file, &other] {
+        std::fs::write(path, "").unwrap();
+    }
     let target = judged(folder.path(), "file");
     assert!(target.open().is_ok() && target.unchanged_place().is_ok() && absent.unchanged_place().is_err());
     std::fs::rename(other, file).unwrap();

@@ -9,7 +9,7 @@ use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
 use super::locate::leaf;
-use super::other_names::{KnownNames, Scan};
+use super::other_names::{Depth, KnownNames, Scan};
 use super::target::open_folder;
 use super::{Resolver, Target};
 use crate::decision::Access;
@@ -110,14 +110,15 @@ impl<F: FnMut(&Entry, &Dir) -> Result<Visit, Error>> Walker<'_, F> {
         listing: &[(OsString, Kind)],
     ) -> Arc<KnownNames> {
         let policy = &self.resolver.policy;
-        let floating = policy.matcher.split(cursor, true);
+        let floating = policy.matcher.floating(cursor);
         if !listing.iter().any(|(name, _)| policy.matcher.knows(&floating, name)) {
             return Arc::clone(outer);
         }
         let mut scans = outer.scans.clone();
-        scans.extend(
-            Some(Scan::take(policy, self.access, path, &floating)).filter(|scan| !scan.is_empty()).map(Arc::new),
-        );
+        let scan = Scan::take(policy, self.access, path, &floating);
+        if !scan.is_empty() {
+            scans.push(Arc::new(scan));
+        }
         Arc::new(KnownNames { cursor: cursor.clone(), scans, mounts: outer.mounts.clone() })
     }
 }
@@ -169,6 +170,9 @@ impl Resolver {
         if stat.kind != Kind::File {
             return Err(super::changed_meanwhile());
         }
-        Ok(self.denial_by_identity(&entry.known, &stat, stat.link_count > 1, Access::Read).is_none().then_some(file))
+        Ok(self
+            .denial_by_identity(&entry.known, &stat, Depth::needed_for(&stat), Access::Read)
+            .is_none()
+            .then_some(file))
     }
 }

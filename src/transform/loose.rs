@@ -129,7 +129,9 @@ impl<'a> Lines<'a> {
         let key =
             |pair: &[u8]| usize::from(pair[0].to_ascii_lowercase()) << 8 | usize::from(pair[1].to_ascii_lowercase());
         let mut pairs = vec![false; 1 << 16];
-        model.windows(2).for_each(|pair| pairs[key(pair)] = true);
+        for pair in model.windows(2) {
+            pairs[key(pair)] = true;
+        }
         let percent = |line: &[u8]| {
             let shared = line.windows(2).filter(|pair| pairs[key(pair)]).count().min(model.len());
             200 * shared / (line.len() + model.len()).max(1)

@@ -79,7 +79,9 @@ fn apply_one(content: &[u8], edit: &Edit, notes: &mut Vec<String>) -> Result<Vec
         let count =
             text.matches(false).try_fold(0, |count, region| out.replace(region, &edit.new).map(|()| count + 1))?;
         if count > 0 {
-            notes.extend((count > 1).then(|| format!("{count} places replaced")));
+            if count > 1 {
+                notes.push(format!("{count} places replaced"));
+            }
             return Ok(out.finish());
         }
     } else {
@@ -122,7 +124,9 @@ fn match_loosely(content: &[u8], edit: &Edit, notes: &mut Vec<String>) -> Result
     let from = bom.len() + length(&file.lines[..start]);
     let to = from + length(run) - if edit.old.ends_with(b"\n") { 0 } else { last_ending };
     let mut new = Vec::new();
-    lines(&edit.new).try_for_each(|line| shift.write(line, &mut new))?;
+    for line in lines(&edit.new) {
+        shift.write(line, &mut new)?;
+    }
     if edit.old.ends_with(b"\n") && last_ending == 0 {
         new.truncate(split_ending(&new).0.len());
     }

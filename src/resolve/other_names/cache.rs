@@ -33,19 +33,28 @@ pub(in crate::resolve) struct KnownNames {
     pub(in crate::resolve) mounts: Vec<Alias>,
 }
 
-/// A value, and the last epoch in which it was known to be true.
-type Dated<T> = (u64, Arc<T>);
+#[derive(Debug)]
+struct Dated<T> {
+    /// The last epoch in which the value was known to be true.
+    epoch: u64,
+    value: Arc<T>,
+}
 
+/// What is known for one kind of access.
 #[derive(Debug, Default)]
 struct Cache {
+    /// The scan for patterns that name a place.
     anchors: Option<Dated<Scan>>,
+    /// For each folder, the scan for names that match anywhere.
     folders: FxHashMap<OsString, Dated<Scan>>,
     known_names: FxHashMap<OsString, Dated<KnownNames>>,
 }
 
+/// Divides time into epochs, within which nothing of interest has changed.
 #[derive(Debug, Default)]
 struct Epochs {
     epoch: u64,
+    /// `None` makes the next call start a new epoch.
     began: Option<Instant>,
     calls: u32,
     watcher: Option<Watcher>,
@@ -54,12 +63,19 @@ struct Epochs {
 }
 
 #[derive(Debug, Default)]
-pub(in crate::resolve) struct OtherNames(Mutex<(Epochs, [Cache; 2])>);
+struct State {
+    epochs: Epochs,
+    /// Indexed by [`Access`].
+    caches: [Cache; 2],
+}
+
+#[derive(Debug, Default)]
+pub(in crate::resolve) struct OtherNames(Mutex<State>);
 
 impl OtherNames {
     /// For a server, which will outlive the cost of a watcher.
     pub(in crate::resolve) fn watch_from_next_call(&self) {
-        let epochs = &mut self.0.lock().unwrap_or_else(PoisonError::into_inner).0;
+        let epochs = &mut self.0.lock().unwrap_or_else(PoisonError::into_inner).epochs;
         epochs.calls = epochs.calls.max(CALLS_BEFORE_WATCHING - 1);
     }
 
@@ -73,19 +89,19 @@ impl OtherNames {
         access: Access,
     ) -> Arc<KnownNames> {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if state.1.iter().any(|cache| cache.folders.len() > MOST_FOLDERS) {
-            *state = Default::default();
+        if state.caches.iter().any(|cache| cache.folders.len() > MOST_FOLDERS) {
+            *state = State::default();
         }
-        let (epochs, caches) = &mut *state;
+        let State { epochs, caches } = &mut *state;
         epochs.advance(policy);
         let cache = &mut caches[access as usize];
-        if let Some((epoch, known)) = cache.known_names.get(folder.as_os_str())
-            && *epoch == epochs.epoch
+        if let Some(known) = cache.known_names.get(folder.as_os_str())
+            && known.epoch == epochs.epoch
         {
-            return Arc::clone(known);
+            return Arc::clone(&known.value);
         }
         let known = Arc::new(cache.gather(epochs, policy, roots, folder, access));
-        cache.known_names.insert(folder.into(), (epochs.epoch, Arc::clone(&known)));
+        cache.known_names.insert(folder.into(), Dated { epoch: epochs.epoch, value: Arc::clone(&known) });
         known
     }
 }
@@ -102,8 +118,8 @@ impl Cache {
         let matcher = &policy.matcher;
         let top = folder.ancestors().last().unwrap_or(folder);
         let anchors = epochs
-            .renewed(self.anchors.take(), || Scan::take(policy, access, top, &matcher.split(&matcher.start(), false)));
-        let mut scans = vec![Arc::clone(&anchors.1)];
+            .renewed(self.anchors.take(), || Scan::take(policy, access, top, &matcher.anchored(&matcher.start())));
+        let mut scans = vec![Arc::clone(&anchors.value)];
         self.anchors = Some(anchors);
 
         let mut on_the_way = Vec::new();
@@ -111,9 +127,11 @@ impl Cache {
         for place in folder.ancestors().chain(elsewhere) {
             let known = self.folders.remove(place.as_os_str());
             let dated = epochs
-                .renewed(known, || Scan::take(policy, access, place, &matcher.split(&matcher.walk(place, true), true)));
-            on_the_way.extend(dated.1.watched.first().and_then(|own| own.stamp).map(|(identity, _)| (place, identity)));
-            scans.push(Arc::clone(&dated.1));
+                .renewed(known, || Scan::take(policy, access, place, &matcher.floating(&matcher.walk(place, true))));
+            if let Some((identity, _)) = dated.value.watched.first().and_then(|own| own.stamp) {
+                on_the_way.push((place, identity));
+            }
+            scans.push(Arc::clone(&dated.value));
             self.folders.insert(place.into(), dated);
         }
         scans.retain(|scan| !scan.is_empty());
@@ -145,10 +163,10 @@ impl Epochs {
     }
 
     fn renewed(&mut self, known: Option<Dated<Scan>>, take: impl Fn() -> Scan) -> Dated<Scan> {
-        match known {
-            Some((epoch, scan)) if epoch == self.epoch => return (epoch, scan),
-            Some((_, scan)) if !scan.unsettled && self.stands(&scan) => return (self.epoch, scan),
-            _ => {}
+        if let Some(known) = known
+            && (known.epoch == self.epoch || (!known.value.unsettled && self.stands(&known.value)))
+        {
+            return Dated { epoch: self.epoch, ..known };
         }
         let mut scan = take();
         let mut epoch = self.epoch;
@@ -158,10 +176,11 @@ impl Epochs {
             let watched: Vec<_> = scan.watched.iter().map(|watched| watched.path.clone()).collect();
             scan = take();
             if !scan.watched.iter().map(|watched| &watched.path).eq(&watched) {
-                (epoch, self.began) = (0, None);
+                epoch = 0;
+                self.began = None;
             }
         }
-        (epoch, Arc::new(scan))
+        Dated { epoch, value: Arc::new(scan) }
     }
 
     /// Watches a scan's folders, then compares their stamps.
@@ -249,7 +268,7 @@ mod tests {
         let deep = |index: usize| fixture.0.path().join(format!("{index}{}", "/d".repeat(30)));
         let held = |index| {
             fixture.known_in(&deep(index));
-            fixture.2.0.lock().unwrap().1[Access::Read as usize].folders.len()
+            fixture.2.0.lock().unwrap().caches[Access::Read as usize].folders.len()
         };
         let most = (0..MOST_FOLDERS / 25).map(held).max().unwrap();
         assert!((MOST_FOLDERS..MOST_FOLDERS + 50).contains(&most), "{most}");

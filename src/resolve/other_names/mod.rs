@@ -32,4 +32,4 @@ mod verdict;
 
 pub(super) use self::cache::{KnownNames, OtherNames};
 pub(super) use self::scan::{Alias, Scan};
-pub(super) use self::verdict::spellings;
+pub(super) use self::verdict::{Depth, spellings};

@@ -135,7 +135,9 @@ fn files_beneath(folders: &[Alias]) -> FxHashMap<Identity, PathBuf> {
             let spelling = folder.spelling.join(entry.file_name());
             match sys::ambient_lstat(&entry.path()) {
                 Ok(stat) if stat.kind == Kind::Folder => pending.push(Alias { real: entry.path(), spelling }),
-                Ok(stat) if stat.link_count > 1 => drop(files.insert(stat.identity, spelling)),
+                Ok(stat) if stat.link_count > 1 => {
+                    files.insert(stat.identity, spelling);
+                }
                 _ => {}
             }
         }
@@ -173,27 +175,7 @@ impl Scanner<'_> {
         let matcher = &self.policy.matcher;
         let inside = self.policy.claims_content(cursor, self.access);
         let Some((device, _)) = self.watch(&folder.real, inside || matcher.takes_any_name(cursor)) else { return };
-        let literal: Vec<_> = matcher.literal_names(cursor, self.access).collect();
-        let lists = inside || literal.len() > MOST_PROBES || matcher.has_wildcards(cursor, self.access);
-        let mut entries: Vec<(OsString, Kind, Identity)> = Vec::new();
-        if let Some(listing) =
-            lists.then(|| self.scan.unless_faulty(&folder.real, std::fs::read_dir(&folder.real))).flatten()
-        {
-            for entry in listing.map_while(|entry| self.scan.unless_faulty(&folder.real, entry)) {
-                let name = entry.file_name();
-                if let Ok(kind) = entry.file_type()
-                    && (inside || matcher.knows(cursor, &name))
-                {
-                    entries.push((name, kind.into(), (device, sys::listed_inode(&entry))));
-                }
-            }
-        } else {
-            for name in literal {
-                let found = self.scan.unless_faulty(&folder.real, sys::ambient_lstat(&folder.real.join(name)));
-                entries.extend(found.map(|stat| (name.to_owned(), stat.kind, stat.identity)));
-            }
-        }
-        for (name, kind, identity) in entries {
+        for (name, kind, identity) in self.entries_of_interest(&folder.real, device, cursor) {
             let entry = Alias { real: folder.real.join(&name), spelling: folder.spelling.join(&name) };
             let step = |kind: Kind| matcher.step_nearby(cursor, &name, kind == Kind::Folder);
             if kind != Kind::Link {
@@ -206,6 +188,32 @@ impl Scanner<'_> {
                 self.nested_links -= 1;
             }
         }
+    }
+
+    /// All that a protected folder holds, and elsewhere the entries that a pattern names.
+    fn entries_of_interest(&mut self, folder: &Path, device: u64, cursor: &Cursor) -> Vec<(OsString, Kind, Identity)> {
+        let matcher = &self.policy.matcher;
+        let inside = self.policy.claims_content(cursor, self.access);
+        let literal: Vec<_> = matcher.literal_names(cursor, self.access).collect();
+        let must_list = inside || literal.len() > MOST_PROBES || matcher.has_wildcards(cursor, self.access);
+        let mut entries = Vec::new();
+        if must_list && let Some(listing) = self.scan.unless_faulty(folder, std::fs::read_dir(folder)) {
+            for entry in listing.map_while(|entry| self.scan.unless_faulty(folder, entry)) {
+                let name = entry.file_name();
+                if let Ok(kind) = entry.file_type()
+                    && (inside || matcher.knows(cursor, &name))
+                {
+                    entries.push((name, kind.into(), (device, sys::listed_inode(&entry))));
+                }
+            }
+        } else {
+            for name in literal {
+                if let Some(stat) = self.scan.unless_faulty(folder, sys::ambient_lstat(&folder.join(name))) {
+                    entries.push((name.to_owned(), stat.kind, stat.identity));
+                }
+            }
+        }
+        entries
     }
 
     fn enter(&mut self, entry: Alias, kind: Kind, identity: Identity, cursor: &Cursor, was_inside: bool) {
@@ -228,7 +236,9 @@ impl Scanner<'_> {
         } else if is_protected && self.subfolders > 0 && !entry.spelling.ends_with(JOURNAL_VERSIONS) {
             self.subfolders -= 1;
         } else if !leads_on {
-            self.scan.unfinished.extend(is_protected.then_some(entry));
+            if is_protected {
+                self.scan.unfinished.push(entry);
+            }
             return;
         }
         self.visit(&entry, cursor);

@@ -18,6 +18,21 @@ use crate::resolve::objection::{Denial, Objection};
 use crate::sys::{Kind, Stat};
 use crate::text::utf8;
 
+/// How far into protected folders a file's identity is sought.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::resolve) enum Depth {
+    /// Among the entries that scans have already seen.
+    Scanned,
+    Bottom,
+}
+
+impl Depth {
+    /// Only a file with several hard links is worth the full search.
+    pub(in crate::resolve) fn needed_for(stat: &Stat) -> Self {
+        if stat.link_count > 1 { Self::Bottom } else { Self::Scanned }
+    }
+}
+
 /// The other spellings of a resolved path, by way of links and mounts at protected places.
 pub(in crate::resolve) fn spellings<'a>(known: &'a KnownNames, path: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
     let aliases = known.scans.iter().flat_map(|scan| &scan.links).chain(&known.mounts);
@@ -57,7 +72,7 @@ impl Resolver {
             own.into_iter().chain(self.denial_as_written(asked, absolute, is_folder, access)).chain(on_the_way);
         let by_alias = self.denial_by_alias(&known, &located.path, is_folder, access);
         let by_identity =
-            located.stat.and_then(|stat| self.denial_by_identity(&known, &stat, stat.link_count > 1, access));
+            located.stat.and_then(|stat| self.denial_by_identity(&known, &stat, Depth::needed_for(&stat), access));
         let denial = self.strongest(by_name.map(Denial::from).chain(by_alias).chain(by_identity));
         denial
             .map(Objection::Protected)
@@ -91,12 +106,15 @@ impl Resolver {
         &self,
         known: &KnownNames,
         stat: &Stat,
-        deep: bool,
+        depth: Depth,
         access: Access,
     ) -> Option<Denial> {
         known.scans.iter().find_map(|scan| {
-            let near = scan.name_of(stat.identity).map(|entry| entry.spelling.clone());
-            let name = near.or_else(|| (deep && stat.kind == Kind::File).then(|| scan.deep_name_of(stat))?)?;
+            let name = match scan.name_of(stat.identity) {
+                Some(entry) => entry.spelling.clone(),
+                None if depth == Depth::Bottom && stat.kind == Kind::File => scan.deep_name_of(stat)?,
+                None => return None,
+            };
             let hit = self.policy.denial_of(&name, stat.kind == Kind::Folder, access)?;
             Some(Denial { hit, because: Some(format!("it is the same file as {}", utf8(&name))) })
         })

@@ -162,11 +162,12 @@ fn place_lines<'a>(
                 "add context lines, or name the function after `@@`",
             ));
         }
-        notes.extend(is_loose.then(|| format!("a hunk matched at line {} despite different blanks", start + 1)));
-        notes.extend(
-            (hinted.is_none() && !hunk.hints.is_empty())
-                .then(|| format!("the text after `@@` was not found; the hunk matched once, at line {}", start + 1)),
-        );
+        if is_loose {
+            notes.push(format!("a hunk matched at line {} despite different blanks", start + 1));
+        }
+        if hinted.is_none() && !hunk.hints.is_empty() {
+            notes.push(format!("the text after `@@` was not found; the hunk matched once, at line {}", start + 1));
+        }
         return Ok(at(start, shift));
     }
     Err(file.nearest_miss(&wanted, "its old text"))

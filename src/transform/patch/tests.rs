@@ -50,7 +50,11 @@ fn applies(#[case] file: &str, #[case] patch: String, #[case] expected: &str) {
 
 #[rstest]
 #[case("hello".into(), Code::InvalidInput, "patch line 1: this is no patch")]
-#[case("*** Begin Patch\n*** Update File: f\n-a\n".into(), Code::InvalidInput, "patch line 3: `*** End Patch` is missing")]
+#[case(
+    "*** Begin Patch\n*** Update File: f\n-a\n".into(),
+    Code::InvalidInput,
+    "patch line 3: `*** End Patch` is missing"
+)]
 #[case(v4a(""), Code::InvalidInput, "patch line 2: the update has no hunk")]
 #[case(v4a("-a\n*** Rename File: g\n"), Code::InvalidInput, "patch line 4: unknown")]
 #[case("*** Add File: f\n+a\nb\n".into(), Code::InvalidInput, "patch line 3")]

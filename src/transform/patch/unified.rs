@@ -83,7 +83,10 @@ impl<'a> Parser<'_, 'a> {
         let [old, new] = self.file_header();
         let has = |name: &Option<Vec<u8>>, prefix: &[u8]| name.as_ref().is_none_or(|name| name.starts_with(prefix));
         // `diff -r old new` names each file under both trees.
-        let compares_trees = matches!([&top_folders[0][..], &top_folders[1][..]], [[one, file], [other, same]] if one != other && file == same);
+        let compares_trees = match (&top_folders[0][..], &top_folders[1][..]) {
+            ([one, file], [other, same]) => one != other && file == same,
+            _ => false,
+        };
         let is_prefixed = compares_trees || (has(&old, b"a/") && has(&new, b"b/"));
         let unprefixed = |name: Vec<u8>| {
             path(name.splitn(1 + usize::from(is_prefixed), |&byte| byte == b'/').last().unwrap_or(&name))
@@ -135,7 +138,8 @@ impl<'a> Parser<'_, 'a> {
         self.refuse_binary()?;
         if self.at_file_header() {
             let [old, new] = self.file_header();
-            (adds, deletes) = (adds || old.is_none(), deletes || new.is_none());
+            adds |= old.is_none();
+            deletes |= new.is_none();
             section.hunks = self.hunks()?;
             if section.hunks.is_empty() {
                 return Err(self.fault("expected a hunk starting with `@@ -`"));
@@ -157,9 +161,14 @@ impl<'a> Parser<'_, 'a> {
             self.at += 1;
             while old > 0 || new > 0 || self.line().is_some_and(|line| line.starts_with(b"\\")) {
                 match self.line() {
-                    Some([b'\\', ..]) => hunk.lines.last_mut().into_iter().for_each(|last| last.has_newline = false),
+                    Some([b'\\', ..]) => {
+                        if let Some(last) = hunk.lines.last_mut() {
+                            last.has_newline = false;
+                        }
+                    }
                     Some([b' ', text @ ..] | text @ []) if old > 0 && new > 0 => {
-                        (old, new) = (old - 1, new - 1);
+                        old -= 1;
+                        new -= 1;
                         hunk.lines.push(Line::new(Sign::Context, text));
                     }
                     Some([b'-', text @ ..]) if old > 0 => {

@@ -64,7 +64,8 @@ pub(super) fn parse<'a>(lines: &[&'a [u8]]) -> Result<Vec<Section<'a>>, Failure>
         let current = sections.last_mut().map(|(_, section)| section).filter(|_| in_section);
         let (from, to) = match (marker(line), current) {
             (Some(edge @ (Marker::Begin | Marker::End)), _) => {
-                (in_section, in_envelope) = (false, matches!(edge, Marker::Begin));
+                in_section = false;
+                in_envelope = matches!(edge, Marker::Begin);
                 continue;
             }
             (Some(Marker::Add(name)), _) => (None, path(name)?),
@@ -80,7 +81,9 @@ pub(super) fn parse<'a>(lines: &[&'a [u8]]) -> Result<Vec<Section<'a>>, Failure>
                 continue;
             }
             (Some(Marker::EndOfFile), Some(section)) => {
-                section.hunks.last_mut().into_iter().for_each(|hunk| hunk.at_end = true);
+                if let Some(hunk) = section.hunks.last_mut() {
+                    hunk.at_end = true;
+                }
                 continue;
             }
             (Some(_), _) => return Err(malformed(index, "this marker must follow `*** Update File:`")),
@@ -128,7 +131,9 @@ fn add_line<'a>(section: &mut Section<'a>, line: &'a [u8], index: usize) -> Resu
             return Ok(());
         }
         [b'\\', b' ', ..] => {
-            hunk.lines.last_mut().into_iter().for_each(|last| last.has_newline = false);
+            if let Some(last) = hunk.lines.last_mut() {
+                last.has_newline = false;
+            }
             return Ok(());
         }
         [b'+', text @ ..] => Line::new(Sign::Added, text),
@@ -150,7 +155,9 @@ fn finish(mut section: Section<'_>, index: usize) -> Result<Section<'_>, Failure
         while hunk.lines.pop_if(|line| line.sign == Sign::Gap).is_some() {}
         // A blank line amid new lines is a new line whose `+` was forgotten.
         if hunk.lines.iter().all(|line| matches!(line.sign, Sign::Added | Sign::Gap)) {
-            hunk.lines.iter_mut().for_each(|line| line.sign = Sign::Added);
+            for line in &mut hunk.lines {
+                line.sign = Sign::Added;
+            }
         }
     }
     section.hunks.retain(|hunk| !hunk.lines.is_empty());
