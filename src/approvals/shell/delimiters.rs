@@ -1,38 +1,5 @@
 //! Finds where a substitution ends, in the places where the parser leaves raw text.
 
-/// The parser limits its own depth, except for the operators of one `[[ ]]`.
-const MOST_TEST_OPERATORS: usize = 2000;
-
-/// A cheap bound on `$(`, `<(` and `${` nesting, taken before the parser sees the text.
-pub(super) fn nests_deeper_than(text: &str, limit: usize) -> bool {
-    // A `]]` may be quoted, so the count runs to the end of the text, and only over whole words.
-    let words = text.split_once("[[").into_iter().flat_map(|(_, rest)| rest.split_ascii_whitespace());
-    let operators = words.map(|word| {
-        word.bytes().take_while(|byte| b"(!".contains(byte)).count()
-            + word.matches("&&").count()
-            + word.matches("||").count()
-    });
-    if text.len() > MOST_TEST_OPERATORS && operators.sum::<usize>() > MOST_TEST_OPERATORS {
-        return true;
-    }
-    let (mut open, mut depth, bytes) = (Vec::new(), 0, text.as_bytes());
-    for (at, byte) in bytes.iter().enumerate() {
-        match byte {
-            b'(' | b'{' => {
-                let substitutes = at > 0 && matches!((bytes[at - 1], byte), (b'$', _) | (b'<' | b'>', b'('));
-                depth += usize::from(substitutes);
-                open.push(substitutes);
-            }
-            b')' | b'}' => depth -= usize::from(open.pop().unwrap_or(false)),
-            _ => {}
-        }
-        if depth > limit {
-            return true;
-        }
-    }
-    false
-}
-
 /// The offset of the unescaped `quote` that ends a string or a backtick substitution.
 pub(super) fn closing_quote(text: &str, quote: u8) -> Option<usize> {
     let (bytes, mut at) = (text.as_bytes(), 0);

@@ -3,11 +3,10 @@
 mod delimiters;
 mod expand;
 mod launch;
+mod parser;
 mod walk;
 
 use std::path::PathBuf;
-use std::sync::mpsc;
-use std::time::Duration;
 
 pub(super) use self::launch::find_starts;
 use super::word::{Taint, Word};
@@ -18,9 +17,6 @@ pub(crate) const MAX_COMMAND_BYTES: usize = 128_000;
 const MAX_DEPTH: usize = 24;
 /// Bounds what variables and braces can multiply a command into.
 const MAX_EXPANDED_BYTES: usize = 4 << 20;
-/// The parser recurses, and some nestings take it more than linear time.
-const STACK_BYTES: usize = 256 << 20;
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// The variables that are expanded. Others may be secret, or differ where the command runs.
 const KNOWN_VARIABLES: [&str; 7] =
@@ -87,21 +83,11 @@ pub(super) fn read(text: &str, environment: &Environment, is_remote: bool) -> Sc
     if text.len() > MAX_COMMAND_BYTES {
         return over("it is longer than 128,000 bytes");
     }
-    if delimiters::nests_deeper_than(text, MAX_DEPTH) {
+    if parser::nests_deeper_than(text, MAX_DEPTH) {
         return over(walk::TOO_DEEP);
     }
     let known = KNOWN_VARIABLES.iter().filter(|name| text.contains(**name) || **name == "HOME");
     let variables = known.filter_map(|name| Some((*name, environment.text(name)?.to_owned())));
     let walker = walk::Walker::new((!is_remote).then(|| environment.cwd.clone()), is_remote, variables);
-    // Too short to nest deeply, so any thread's stack will do.
-    if text.len() <= 400 && text.bytes().filter(|byte| b"({!".contains(byte)).count() <= 12 {
-        return walker.finish(text);
-    }
-    let (text, (sender, receiver)) = (text.to_owned(), mpsc::channel());
-    let thread =
-        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || sender.send(walker.finish(&text)).is_ok());
-    match thread {
-        Ok(_) => receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| over("it could not be parsed within 2 s")),
-        Err(_) => over("there is not enough memory to parse it"),
-    }
+    parser::with_room(text, |text| walker.finish(text)).unwrap_or_else(over)
 }

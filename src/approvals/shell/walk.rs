@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use rable::{ListOperator, Node, NodeKind};
 
 use super::expand::{Expander, Syntax, Variables, name_length};
+use super::parser;
 use super::{Command, Fault, MAX_DEPTH, MAX_EXPANDED_BYTES, Redirect, Script, Stream};
 use crate::approvals::word::{Taint, Word};
 
@@ -81,17 +82,11 @@ impl Walker {
         if !self.spend(text.len()) {
             return Stream::default();
         }
-        if self.depth > 0 && super::delimiters::nests_deeper_than(text, MAX_DEPTH) {
+        if self.depth > 0 && parser::nests_deeper_than(text, MAX_DEPTH) {
             self.fail(Fault::Limit(TOO_DEEP));
             return Stream::default();
         }
-        // Extended globs make `!(cmd)` a word, so they are tried second.
-        let parse = |text: &str| {
-            std::panic::catch_unwind(|| {
-                rable::parse(text, false).or_else(|_| rable::parse(text, true)).map_err(|error| error.to_string())
-            })
-        };
-        match parse(text).unwrap_or_else(|_| Err("the parser failed".to_owned())) {
+        match parser::parse(text) {
             Ok(nodes) => {
                 self.script.is_compound |= nodes.len() > 1;
                 self.sequence(&nodes, stdin)
@@ -99,12 +94,7 @@ impl Walker {
             Err(cause) => {
                 self.fail(Fault::Syntax(cause));
                 // A shell runs the lines before the fault, so a denial among them still counts.
-                for nodes in text
-                    .lines()
-                    .take(200)
-                    .filter(|line| line.len() < text.len())
-                    .filter_map(|line| parse(line).ok()?.ok())
-                {
+                for nodes in parser::parse_lines(text) {
                     self.sequence(&nodes, stdin);
                 }
                 Stream::default()
