@@ -6,12 +6,12 @@ use super::word::Word;
 
 /// A word's part after its option, as in `-ofile` or `--output=file`, or the whole next word.
 #[derive(Clone, Copy)]
-pub(super) struct Value<'a> {
+pub(super) struct OptionValue<'a> {
     pub(super) word: &'a Word,
     pub(super) text: &'a str,
 }
 
-impl Value<'_> {
+impl OptionValue<'_> {
     pub(super) fn to_word(self) -> Word {
         self.word.tail(self.word.text.len() - self.text.len())
     }
@@ -20,7 +20,7 @@ impl Value<'_> {
 struct Flag<'a> {
     /// With its dashes, except for one letter of a cluster.
     name: &'a str,
-    value: Option<Value<'a>>,
+    value: Option<OptionValue<'a>>,
 }
 
 impl Flag<'_> {
@@ -51,7 +51,7 @@ impl<'a> Arguments<'a> {
         let (mut rest, mut only_operands) = (words.iter().enumerate().skip(1), false);
         while let Some((index, word)) = rest.next() {
             let text = word.text.as_str();
-            let mut next = || rest.next().map(|(_, word)| Value { word, text: &word.text });
+            let mut next = || rest.next().map(|(_, word)| OptionValue { word, text: &word.text });
             // tar's first word is a cluster even without a dash.
             let letters = text.strip_prefix('-').or((program == "tar" && index == 1).then_some(text));
             match letters.filter(|letters| !letters.is_empty() && !only_operands) {
@@ -64,8 +64,9 @@ impl<'a> Arguments<'a> {
                     arguments.flags.push(Flag { name: text, value: None });
                 }
                 Some(letters) if letters.starts_with('-') || program == "find" || options.contains(&text) => {
-                    let (name, attached) =
-                        text.split_once('=').map_or((text, None), |(name, text)| (name, Some(Value { word, text })));
+                    let (name, attached) = text
+                        .split_once('=')
+                        .map_or((text, None), |(name, text)| (name, Some(OptionValue { word, text })));
                     arguments
                         .flags
                         .push(Flag { name, value: attached.or_else(|| options.contains(&name).then(next).flatten()) });
@@ -82,7 +83,7 @@ impl<'a> Arguments<'a> {
                             if attached.is_empty() || program == "tar" {
                                 next()
                             } else {
-                                Some(Value { word, text: attached })
+                                Some(OptionValue { word, text: attached })
                             }
                         });
                         arguments.flags.push(Flag { name, value: value.flatten() });
@@ -107,7 +108,7 @@ impl<'a> Arguments<'a> {
         })
     }
 
-    pub(super) fn values(&self, names: &str) -> impl Iterator<Item = Value<'a>> {
+    pub(super) fn values(&self, names: &str) -> impl Iterator<Item = OptionValue<'a>> {
         self.flags
             .iter()
             .filter(move |flag| flag.value.is_some() && names.split(' ').any(|name| flag.is(name)))
@@ -139,13 +140,19 @@ impl Pattern {
         for term in self.0.split(' ').skip(1) {
             let mut rest = arguments.operand_words().skip(taken);
             if let Some(flags) = term.strip_prefix('!') {
-                (!arguments.has(flags)).then_some(())?;
+                if arguments.has(flags) {
+                    return None;
+                }
             } else if term.starts_with('-') {
-                arguments.has(term).then_some(())?;
+                if !arguments.has(term) {
+                    return None;
+                }
             } else if let Some(words) = term.strip_prefix("...") {
                 taken += 1 + rest.position(|operand| is_one_of(&operand.text, words))?;
+            } else if is_one_of(&rest.next()?.text, term) {
+                taken += 1;
             } else {
-                taken += rest.next().filter(|operand| is_one_of(&operand.text, term)).map(|_| 1)?;
+                return None;
             }
         }
         Some(taken)

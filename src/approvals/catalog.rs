@@ -141,23 +141,27 @@ pub(super) static DATA: LazyLock<Data> = LazyLock::new(|| {
 static PROGRAMS: LazyLock<FxHashMap<&'static str, Program>> = LazyLock::new(|| {
     let mut programs: FxHashMap<&'static str, Program> = FxHashMap::default();
     let mut each = |names: &'static str, add: &dyn Fn(&mut Program)| {
-        names.split('|').for_each(|name| add(programs.entry(name).or_default()))
+        for name in names.split('|') {
+            add(programs.entry(name).or_default());
+        }
     };
     for (names, options) in &DATA.options {
         each(names, &|program| program.options.extend(options.split(' ')));
     }
-    for (category, pattern) in
-        DATA.category.iter().flat_map(|category| category.when.iter().map(move |pattern| (category, pattern)))
-    {
-        each(pattern.programs(), &|program| program.categories.push((category, pattern)));
+    for category in &DATA.category {
+        for pattern in &category.when {
+            each(pattern.programs(), &|program| program.categories.push((category, pattern)));
+        }
     }
-    DATA.launcher
-        .iter()
-        .for_each(|launcher| each(launcher.when.programs(), &|program| program.launchers.push(launcher)));
-    DATA.files.iter().for_each(|files| each(files.when.programs(), &|program| program.files.push(files)));
-    DATA.interpreter
-        .iter()
-        .for_each(|interpreter| each(&interpreter.programs, &|program| program.interpreter = Some(interpreter)));
+    for launcher in &DATA.launcher {
+        each(launcher.when.programs(), &|program| program.launchers.push(launcher));
+    }
+    for files in &DATA.files {
+        each(files.when.programs(), &|program| program.files.push(files));
+    }
+    for interpreter in &DATA.interpreter {
+        each(&interpreter.programs, &|program| program.interpreter = Some(interpreter));
+    }
     programs
 });
 

@@ -11,17 +11,20 @@ pub(super) fn matches(pattern: &str, text: &str) -> bool {
             if rest.is_empty() {
                 return true;
             }
-            (pattern, retry) = (rest, Some((rest, text)));
+            pattern = rest;
+            retry = Some((rest, text));
             continue;
         }
         let Some(c) = text.chars().next() else { return pattern.is_empty() };
         if let Some(rest) = step(pattern, c) {
-            (pattern, text) = (rest, &text[c.len_utf8()..]);
+            pattern = rest;
+            text = &text[c.len_utf8()..];
             continue;
         }
         let Some((after_star, tried)) = retry else { return false };
-        let next = &tried[tried.chars().next().map_or(0, char::len_utf8)..];
-        (pattern, text, retry) = (after_star, next, Some((after_star, next)));
+        pattern = after_star;
+        text = &tried[tried.chars().next().map_or(0, char::len_utf8)..];
+        retry = Some((pattern, text));
     }
 }
 

@@ -53,7 +53,9 @@ impl Word {
 
     pub(super) fn push(&mut self, text: &str) {
         self.text.push_str(text);
-        self.written.iter_mut().for_each(|written| written.push_str(text));
+        if let Some(written) = &mut self.written {
+            written.push_str(text);
+        }
     }
 
     pub(super) fn push_value(&mut self, source: &str, value: &Self, is_quoted: bool) {

@@ -17,6 +17,7 @@ use crate::environment::Environment;
 const SYSTEM_FOLDERS: [&str; 11] =
     ["/home", "/root", "/etc", "/usr", "/var", "/bin", "/sbin", "/boot", "/lib", "/lib64", "/Users"];
 const DISK_PREFIXES: [&str; 10] = ["sd", "nvme", "hd", "mmcblk", "vd", "xvd", "disk", "rdisk", "mapper/", "md"];
+const WRITES_DISK: &str = "redirect to raw block device";
 const SQL_CLIENTS: [&str; 11] = [
     "psql",
     "mysql",
@@ -50,101 +51,33 @@ impl<'a> Dangers<'a> {
     }
 
     pub(in crate::approvals) fn inspect(&mut self, command: &Command, arguments: &Arguments<'_>, found: &mut Findings) {
-        catalog::program(&command.program)
-            .categories(arguments)
-            .for_each(|category| found.add(category.level, &category.key));
-        let mut add_if = |condition: bool, level: Level, key: &str| {
-            if condition {
-                found.add(level, key)
-            }
-        };
-        let mut targets =
-            command.redirects.iter().filter(|redirect| redirect.writes).map(|redirect| &redirect.target.text);
-        add_if(targets.clone().any(|target| is_disk(target)), Level::Hardline, "redirect to raw block device");
-        add_if(
-            command.is_shell() && targets.any(|target| target.starts_with("/dev/tcp/")),
-            Level::Ask,
-            "reverse shell",
-        );
+        for category in catalog::program(&command.program).categories(arguments) {
+            found.add(category.level, &category.key);
+        }
+        redirections(command, found);
         let operands = || arguments.operand_words().map(|word| word.text.as_str());
-        let changed = |prefix: &str| command.changed_variables.iter().any(|name| name.starts_with(prefix));
         match command.program.as_str() {
-            "dd" => {
-                add_if(
-                    operands().filter_map(|operand| operand.strip_prefix("of=")).any(is_disk),
-                    Level::Hardline,
-                    "dd to raw block device",
-                );
-                add_if(operands().any(|operand| operand.starts_with("if=")), Level::Ask, "disk copy");
+            "dd" => dd(arguments, found),
+            "tee" if operands().any(is_disk) => found.add(Level::Hardline, WRITES_DISK),
+            "cp" if operands().last().is_some_and(is_disk) => found.add(Level::Hardline, WRITES_DISK),
+            "kill" => kill(command, arguments, found),
+            "sudo" if arguments.has("-S --stdin") && self.environment.var("SUDO_PASSWORD").is_none() => {
+                found.add(Level::Hardline, "sudo password guessing via stdin (sudo -S)");
             }
-            "tee" => add_if(operands().any(is_disk), Level::Hardline, "redirect to raw block device"),
-            "cp" => add_if(operands().last().is_some_and(is_disk), Level::Hardline, "redirect to raw block device"),
-            "kill" => {
-                // The first word is the signal, so `kill -1 4242` is a hang-up.
-                let signal_words = if command.words.get(1).is_some_and(|word| matches!(word.text.as_str(), "-s" | "-n"))
-                {
-                    3
-                } else {
-                    2
-                };
-                add_if(
-                    command.words.iter().skip(signal_words).any(|word| word.text == "-1") && !arguments.has("-0 -l"),
-                    Level::Hardline,
-                    "kill all processes",
-                );
-                let by_name =
-                    command.stdin.taint.process_ids || command.words.iter().any(|word| word.taint.process_ids);
-                add_if(
-                    by_name && !arguments.has("-0"),
-                    Level::Ask,
-                    "kill process via pgrep/pidof expansion (self-termination)",
-                );
+            "chmod" if operands().next().is_some_and(lets_everyone_write) => {
+                found.add(Level::Ask, "world/other-writable permissions");
             }
-            "sudo" => {
-                let guesses = arguments.has("-S --stdin") && self.environment.var("SUDO_PASSWORD").is_none();
-                add_if(guesses, Level::Hardline, "sudo password guessing via stdin (sudo -S)");
+            "docker" | "docker-compose" | "podman" if command.changed_variables.iter().any(|name| is_dockers(name)) => {
+                found.add(Level::Ask, "point docker at another daemon");
             }
-            "chmod" => add_if(
-                operands().next().is_some_and(lets_everyone_write),
-                Level::Ask,
-                "world/other-writable permissions",
-            ),
-            "docker" | "docker-compose" | "podman" => {
-                add_if(changed("DOCKER_"), Level::Ask, "point docker at another daemon")
-            }
-            "saferoot" | "hermes" => {
-                add_if(
-                    command.changed_variables.iter().any(|name| !name.starts_with("DOCKER_")),
-                    Level::Protected,
-                    "loosens the guard",
-                );
-                let detaches = command.in_background && operands().take(2).eq(["gateway", "run"]);
-                add_if(
-                    detaches,
-                    Level::Ask,
-                    "start gateway outside systemd (use 'systemctl --user restart hermes-gateway')",
-                );
-            }
-            "git" if operands().next() == Some("checkout") && !arguments.has("-b -B") => {
-                // A bare name may be a branch as well as a folder, and git then takes the branch.
-                let is_path = |word: &Word| {
-                    command
-                        .cwd
-                        .as_ref()
-                        .map(|cwd| cwd.join(&word.text))
-                        .is_some_and(|path| path.is_file() || (word.text.contains('/') && path.is_dir()))
-                };
-                add_if(
-                    arguments.operand_words().skip(1).any(|word| word.has_wildcard || is_path(word)),
-                    Level::Ask,
-                    "git discard working changes",
-                );
-            }
+            "saferoot" | "hermes" => guard_or_agent(command, arguments, found),
+            "git" if checks_out_files(command, arguments) => found.add(Level::Ask, "git discard working changes"),
             "rm" | "unlink" => self.removal(command, arguments, found),
             client if SQL_CLIENTS.contains(&client) => sql(command, found),
             _ => {}
         }
         hidden_code(command, arguments, found);
+        inline_code(command, arguments, found);
         self.prepared_then_run(command, arguments, found);
     }
 
@@ -186,10 +119,11 @@ impl<'a> Dangers<'a> {
                 command.words.first().filter(|word| word.text.contains('/'))
             };
             let script = script.map(|word| place(&word.text));
-            self.prepared
-                .iter()
-                .filter(|(path, _)| Some(path) == script.as_ref())
-                .for_each(|(_, key)| found.add(Level::Ask, key));
+            for (path, key) in &self.prepared {
+                if Some(path) == script.as_ref() {
+                    found.add(Level::Ask, key);
+                }
+            }
         }
         let mut operands = arguments.operand_words().map(|word| word.text.as_str());
         let (names, key): (Vec<&str>, _) = match command.program.as_str() {
@@ -214,6 +148,65 @@ impl<'a> Dangers<'a> {
     }
 }
 
+fn redirections(command: &Command, found: &mut Findings) {
+    let mut targets = command.redirects.iter().filter(|redirect| redirect.writes).map(|redirect| &redirect.target.text);
+    if targets.clone().any(|target| is_disk(target)) {
+        found.add(Level::Hardline, WRITES_DISK);
+    }
+    if command.is_shell() && targets.any(|target| target.starts_with("/dev/tcp/")) {
+        found.add(Level::Ask, "reverse shell");
+    }
+}
+
+fn dd(arguments: &Arguments<'_>, found: &mut Findings) {
+    if arguments.operand_words().filter_map(|word| word.text.strip_prefix("of=")).any(is_disk) {
+        found.add(Level::Hardline, "dd to raw block device");
+    }
+    if arguments.operand_words().any(|word| word.text.starts_with("if=")) {
+        found.add(Level::Ask, "disk copy");
+    }
+}
+
+fn kill(command: &Command, arguments: &Arguments<'_>, found: &mut Findings) {
+    // The first word is the signal, so `kill -1 4242` is a hang-up.
+    let names_signal = command.words.get(1).is_some_and(|word| matches!(word.text.as_str(), "-s" | "-n"));
+    let mut processes = command.words.iter().skip(if names_signal { 3 } else { 2 });
+    if processes.any(|word| word.text == "-1") && !arguments.has("-0 -l") {
+        found.add(Level::Hardline, "kill all processes");
+    }
+    let by_name = command.stdin.taint.process_ids || command.words.iter().any(|word| word.taint.process_ids);
+    if by_name && !arguments.has("-0") {
+        found.add(Level::Ask, "kill process via pgrep/pidof expansion (self-termination)");
+    }
+}
+
+fn is_dockers(variable: &str) -> bool {
+    variable.starts_with("DOCKER_")
+}
+
+fn guard_or_agent(command: &Command, arguments: &Arguments<'_>, found: &mut Findings) {
+    if command.changed_variables.iter().any(|name| !is_dockers(name)) {
+        found.add(Level::Protected, "loosens the guard");
+    }
+    let subcommand = arguments.operand_words().take(2).map(|word| word.text.as_str());
+    if command.in_background && subcommand.eq(["gateway", "run"]) {
+        found.add(Level::Ask, "start gateway outside systemd (use 'systemctl --user restart hermes-gateway')");
+    }
+}
+
+fn checks_out_files(git: &Command, arguments: &Arguments<'_>) -> bool {
+    // A bare name may be a branch as well as a folder, and git then takes the branch.
+    let is_path = |word: &Word| {
+        let Some(cwd) = &git.cwd else { return false };
+        let path = cwd.join(&word.text);
+        path.is_file() || (word.text.contains('/') && path.is_dir())
+    };
+    let mut operands = arguments.operand_words();
+    operands.next().is_some_and(|word| word.text == "checkout")
+        && !arguments.has("-b -B")
+        && operands.any(|word| word.has_wildcard || is_path(word))
+}
+
 fn lets_everyone_write(mode: &str) -> bool {
     let clause = |clause: &str| {
         clause.split_once(['+', '=']).is_some_and(|(who, what)| {
@@ -234,27 +227,38 @@ fn key_for_running(taint: Taint, downloaded: &'static str) -> Option<&'static st
     })
 }
 
-/// Code that comes from the network or a decoder, and inline code that deletes or starts programs.
+/// Code that comes from the network or a decoder.
 fn hidden_code(command: &Command, arguments: &Arguments<'_>, found: &mut Findings) {
     let interpreter = catalog::program(&command.program).interpreter;
-    let runs_stdin = command.runs_stdin(arguments);
     let inline = || interpreter.into_iter().flat_map(|interpreter| arguments.values(&interpreter.code));
     let mut code: Vec<&Word> = command.words.first().into_iter().chain(inline().map(|value| value.word)).collect();
-    if command.is_shell() || interpreter.is_some() || matches!(command.program.as_str(), "source" | "." | "eval") {
-        code.extend(arguments.operand_words().take(if command.program == "eval" {
-            usize::MAX
-        } else {
-            usize::from(inline().next().is_none())
-        }));
+    let takes_script =
+        command.is_shell() || interpreter.is_some() || matches!(command.program.as_str(), "source" | ".");
+    if command.program == "eval" {
+        code.extend(arguments.operand_words());
+    } else if takes_script && inline().next().is_none() {
+        code.extend(arguments.operand_words().take(1));
     }
-    let substituted = code.iter().filter_map(|word| match word.text.starts_with("<(") {
-        true => key_for_running(word.taint, "execute remote script via process substitution"),
-        false => key_for_running(word.taint, "execute remote content via command substitution"),
-    });
-    let piped = key_for_running(command.stdin.taint, "pipe remote content to shell").filter(|_| runs_stdin);
-    piped.into_iter().chain(substituted).for_each(|key| found.add(Level::Ask, key));
+    if let Some(key) = key_for_running(command.stdin.taint, "pipe remote content to shell")
+        && command.runs_stdin(arguments)
+    {
+        found.add(Level::Ask, key);
+    }
+    for word in code {
+        let if_downloaded = if word.text.starts_with("<(") {
+            "execute remote script via process substitution"
+        } else {
+            "execute remote content via command substitution"
+        };
+        if let Some(key) = key_for_running(word.taint, if_downloaded) {
+            found.add(Level::Ask, key);
+        }
+    }
+}
 
-    let Some(interpreter) = interpreter else { return };
+/// Code on the command line or in a heredoc that deletes, or starts programs.
+fn inline_code(command: &Command, arguments: &Arguments<'_>, found: &mut Findings) {
+    let Some(interpreter) = catalog::program(&command.program).interpreter else { return };
     static DESTRUCTIVE_QUERY: LazyLock<Regex> = LazyLock::new(|| {
         regex(r#"(?i)\.(exec\w*|query|run)\(\s*["'`]+\s*(drop (table|database)|truncate |delete from \w+\s*[;"'`])"#)
     });
@@ -271,12 +275,14 @@ fn hidden_code(command: &Command, arguments: &Arguments<'_>, found: &mut Finding
             .collect::<Vec<_>>()
             .join(" ")
     });
-    if inline().any(|value| is_dangerous(value.text)) || whole.is_some_and(|code| is_dangerous(&code)) {
+    if arguments.values(&interpreter.code).any(|value| is_dangerous(value.text))
+        || whole.is_some_and(|code| is_dangerous(&code))
+    {
         let own_key =
             if command.program == "cmd" { Some("Windows cmd destructive delete") } else { interpreter.key.as_deref() };
         found.add(Level::Ask, own_key.unwrap_or("script execution via -e/-c flag"));
     }
-    if runs_stdin && command.stdin.text.as_deref().is_some_and(is_dangerous) {
+    if command.runs_stdin(arguments) && command.stdin.text.as_deref().is_some_and(is_dangerous) {
         found.add(Level::Ask, "script execution via heredoc");
     }
 }

@@ -10,7 +10,7 @@ use crate::approvals::catalog::{self, Role};
 use crate::approvals::shell::{Command, find_starts};
 use crate::approvals::word::Word;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::approvals) enum FileEffect {
     Read,
     Write,
@@ -61,9 +61,12 @@ pub(in crate::approvals) fn of(command: &Command, arguments: &Arguments<'_>) -> 
         let mut operands: Vec<Word> = words.skip(skipped).cloned().collect();
         let searches_here = matches!(command.program.as_str(), "rg" | "ag" | "ack")
             || (command.program.ends_with("grep") && arguments.has("-r -R --recursive"));
-        operands
-            .extend((operands.is_empty() && searches_here && !command.stdin.is_connected).then(|| Word::literal(".")));
-        files.operands.into_iter().for_each(|role| by_role(role, operands.clone(), command, arguments, &mut uses));
+        if operands.is_empty() && searches_here && !command.stdin.is_connected {
+            operands.push(Word::literal("."));
+        }
+        if let Some(role) = files.operands {
+            by_role(role, operands, command, arguments, &mut uses);
+        }
         uses.add(FileEffect::Read, arguments.values(&files.reads).map(|value| value.to_word().into_pattern()));
         uses.add(FileEffect::Write, arguments.values(&files.writes).map(|value| value.to_word()));
     }
@@ -78,11 +81,13 @@ fn by_role(role: Role, mut operands: Vec<Word>, command: &Command, arguments: &A
         Role::Remove => uses.add(FileEffect::Remove, operands),
         Role::Make => uses.add(FileEffect::MakeFolder, operands),
         Role::Edit => {
-            [FileEffect::Read, FileEffect::Write].into_iter().for_each(|effect| uses.add(effect, operands.clone()))
+            uses.add(FileEffect::Read, operands.clone());
+            uses.add(FileEffect::Write, operands);
         }
-        Role::WriteFirst | Role::Archive => {
+        Role::WriteFirst => uses.add(FileEffect::Write, operands.first().cloned()),
+        Role::Archive => {
             uses.add(FileEffect::Write, operands.first().cloned());
-            uses.add(FileEffect::Read, operands.into_iter().skip(1).filter(|_| role == Role::Archive));
+            uses.add(FileEffect::Read, operands.into_iter().skip(1));
         }
         Role::Copy | Role::Move => {
             let named = arguments.values("-t --target-directory").next().map(|value| value.to_word());
@@ -95,120 +100,144 @@ fn by_role(role: Role, mut operands: Vec<Word>, command: &Command, arguments: &A
                     || word.text.split('/').next().is_none_or(|first| !first.contains(':'))
             };
             uses.add(FileEffect::Read, operands.iter().filter(|word| is_local(word)).cloned());
-            uses.add(FileEffect::Remove, operands.iter().filter(|_| role == Role::Move).cloned());
-            uses.list.extend(destination.filter(is_local).map(|word| Use {
-                word,
-                effect: FileEffect::Write,
-                arrivals: operands,
-                manner: uses.manner,
-            }));
+            if role == Role::Move {
+                uses.add(FileEffect::Remove, operands.clone());
+            }
+            if let Some(word) = destination.filter(is_local) {
+                uses.list.push(Use { word, effect: FileEffect::Write, arrivals: operands, manner: uses.manner });
+            }
         }
     }
 }
 
+/// The programs whose use of files `data/programs.toml` cannot describe.
 fn by_program(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
-    let after = |prefix: &'static str| {
-        arguments
-            .operand_words()
-            .filter(move |word| word.text.starts_with(prefix))
-            .map(move |word| word.tail(prefix.len()))
-    };
-    let following = |flag: &'static str| {
-        command.words.windows(2).filter(move |pair| pair[0].text == flag).map(|pair| pair[1].clone())
-    };
-    let saved_here = || {
-        arguments
-            .operand_words()
-            .filter_map(|url| Some(Word::literal(url.text.split(['?', '#']).next()?.rsplit_once('/')?.1)))
-    };
-    let subcommand = arguments.operand_words().next().map_or("", |word| word.text.as_str());
     match command.program.as_str() {
         "tar" if arguments.has("-x --extract") && !arguments.has("-C --directory -O") => {
             uses.add(FileEffect::MakeFolder, [Word::literal(".")])
         }
         "unzip" if !arguments.has("-d -l -t -p -Z -v") => uses.add(FileEffect::MakeFolder, [Word::literal(".")]),
         "wget" if !arguments.has("-O -P --output-document --directory-prefix --spider") => {
-            uses.add(FileEffect::Write, saved_here())
-        }
-        "sqlite3" => {
-            let texts =
-                arguments.operand_words().skip(1).map(|word| word.text.as_str()).chain(command.stdin.text.as_deref());
-            let is_change = |statement: &str| {
-                ["insert", "update", "delete", "drop", "replace", "alter", "create"]
-                    .iter()
-                    .any(|verb| statement.trim_start().to_lowercase().starts_with(verb))
-            };
-            let changes = texts.flat_map(|text| text.split(';')).any(is_change) && subcommand != ":memory:";
-            uses.add(FileEffect::Read, arguments.operand_words().next().cloned());
-            uses.add(FileEffect::Write, arguments.operand_words().next().filter(|_| changes).cloned());
-        }
-        "git" if subcommand == "config" && arguments.has("--global") => {
-            let sets = (arguments.operands.len() > 2 && !arguments.operand_words().any(|word| word.text == "get"))
-                || arguments.has("--unset --unset-all --remove-section");
-            uses.add(FileEffect::Write, sets.then(|| Word::literal("~/.gitconfig")));
+            uses.add(FileEffect::Write, names_in_urls(arguments))
         }
         "dd" => {
-            uses.add(FileEffect::Read, after("if="));
-            uses.add(FileEffect::Write, after("of="));
-        }
-        "curl" => {
-            let sent = arguments
-                .values("-d --data --data-binary --data-urlencode --json -F --form -H --header")
-                .map(|value| value.to_word());
-            let file = |word: Word| {
-                Some(word.tail(if word.text.starts_with('@') {
-                    1
-                } else {
-                    word.text.find("=@").or(word.text.find("=<"))? + 2
-                }))
-            };
-            uses.add(
-                FileEffect::Write,
-                saved_here().filter(|_| arguments.has("-O --remote-name") && !arguments.has("--output-dir")),
-            );
-            uses.add(FileEffect::Read, sent.filter_map(file).chain(after("file://")));
+            uses.add(FileEffect::Read, operands_after("if=", arguments));
+            uses.add(FileEffect::Write, operands_after("of=", arguments));
         }
         "find" if arguments.has("-delete") => uses.add(FileEffect::Write, find_starts(command)),
-        "apply_patch" | "applypatch" | "patch" => {
-            let patch =
-                command.stdin.text.as_deref().or(arguments.operand_words().next().map(|word| word.text.as_str()));
-            for section in
-                patch.and_then(|text| crate::transform::patch::parse(text.as_bytes()).ok()).into_iter().flatten()
+        "sqlite3" => sqlite(command, arguments, uses),
+        "git" => git(arguments, uses),
+        "curl" => curl(arguments, uses),
+        "apply_patch" | "applypatch" | "patch" => patch(command, arguments, uses),
+        "openssl" => openssl(command, arguments, uses),
+        program => {
+            let Some(interpreter) = catalog::program(program).interpreter else { return };
+            for code in arguments.values(&interpreter.code) {
+                in_code(code.text, uses);
+            }
+            if let Some(code) = &command.stdin.text
+                && command.runs_stdin(arguments)
             {
-                let word =
-                    |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| Word::literal(path.to_string_lossy()));
-                uses.add(FileEffect::Read, word(&section.from).filter(|_| section.to.is_some()));
-                uses.add(FileEffect::Write, word(&section.from).into_iter().chain(word(&section.to)));
+                in_code(code, uses);
             }
         }
-        "openssl" => {
-            let checks_only = arguments.has("-pubout -noout") && !arguments.has("-text");
-            uses.add(FileEffect::Read, following("-in").filter(|_| !checks_only));
-            uses.add(FileEffect::Write, following("-out"));
+    }
+}
+
+/// The rest of each operand that starts with `prefix`.
+fn operands_after(prefix: &str, arguments: &Arguments<'_>) -> impl Iterator<Item = Word> {
+    arguments.operand_words().filter(move |word| word.text.starts_with(prefix)).map(|word| word.tail(prefix.len()))
+}
+
+/// The names that downloads get when none is given.
+fn names_in_urls(arguments: &Arguments<'_>) -> impl Iterator<Item = Word> {
+    arguments
+        .operand_words()
+        .filter_map(|url| Some(Word::literal(url.text.split(['?', '#']).next()?.rsplit_once('/')?.1)))
+}
+
+fn sqlite(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
+    const CHANGES: [&str; 7] = ["insert", "update", "delete", "drop", "replace", "alter", "create"];
+    let mut operands = arguments.operand_words();
+    let Some(database) = operands.next() else { return };
+    uses.add(FileEffect::Read, [database.clone()]);
+    let texts = operands.map(|word| word.text.as_str()).chain(command.stdin.text.as_deref());
+    let is_change =
+        |statement: &str| CHANGES.iter().any(|verb| statement.trim_start().to_lowercase().starts_with(verb));
+    if database.text != ":memory:" && texts.flat_map(|text| text.split(';')).any(is_change) {
+        uses.add(FileEffect::Write, [database.clone()]);
+    }
+}
+
+fn git(arguments: &Arguments<'_>, uses: &mut Uses) {
+    match arguments.operand_words().next().map_or("", |word| word.text.as_str()) {
+        "config" if arguments.has("--global") => {
+            let sets = arguments.operands.len() > 2 && !arguments.operand_words().any(|word| word.text == "get");
+            if sets || arguments.has("--unset --unset-all --remove-section") {
+                uses.add(FileEffect::Write, [Word::literal("~/.gitconfig")]);
+            }
         }
-        "git" if matches!(subcommand, "show" | "cat-file" | "log") => {
+        // A file is named after a colon, as in `HEAD:.env` or `-L1,9:.env`.
+        subcommand @ ("show" | "cat-file" | "log") => {
             let revisions = arguments.operand_words().filter(|_| subcommand != "log").cloned();
             let named = revisions.chain(arguments.values("-L").map(|value| value.to_word()));
             uses.add(FileEffect::Read, named.filter_map(|word| Some(word.tail(word.text.rfind(':')? + 1))));
         }
-        program => {
-            let Some(interpreter) = catalog::program(program).interpreter else { return };
-            let typed = command.stdin.text.as_deref().filter(|_| command.runs_stdin(arguments));
-            arguments
-                .values(&interpreter.code)
-                .map(|value| value.text)
-                .chain(typed)
-                .for_each(|code| in_code(code, uses));
+        _ => {}
+    }
+}
+
+fn curl(arguments: &Arguments<'_>, uses: &mut Uses) {
+    if arguments.has("-O --remote-name") && !arguments.has("--output-dir") {
+        uses.add(FileEffect::Write, names_in_urls(arguments));
+    }
+    for sent in arguments.values("-d --data --data-binary --data-urlencode --json -F --form -H --header") {
+        if sent.text.starts_with('@') {
+            uses.add(FileEffect::Read, [sent.to_word().tail(1)]);
+        } else if let Some(at) = sent.text.find("=@").or(sent.text.find("=<")) {
+            uses.add(FileEffect::Read, [sent.to_word().tail(at + 2)]);
         }
     }
+    uses.add(FileEffect::Read, operands_after("file://", arguments));
+}
+
+fn patch(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
+    let operand = arguments.operand_words().next().map(|word| word.text.as_str());
+    let Some(text) = command.stdin.text.as_deref().or(operand) else { return };
+    let Ok(sections) = crate::transform::patch::parse(text.as_bytes()) else { return };
+    for section in sections {
+        let [from, to] = [&section.from, &section.to].map(|path| Some(Word::literal(path.as_ref()?.to_string_lossy())));
+        if to.is_some() {
+            uses.add(FileEffect::Read, from.clone());
+        }
+        uses.add(FileEffect::Write, from);
+        uses.add(FileEffect::Write, to);
+    }
+}
+
+fn openssl(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
+    let following = |flag: &'static str| {
+        command.words.windows(2).filter(move |pair| pair[0].text == flag).map(|pair| pair[1].clone())
+    };
+    let checks_only = arguments.has("-pubout -noout") && !arguments.has("-text");
+    if !checks_only {
+        uses.add(FileEffect::Read, following("-in"));
+    }
+    uses.add(FileEffect::Write, following("-out"));
 }
 
 /// The files that inline code opens by a literal name.
 fn in_code(code: &str, uses: &mut Uses) {
     static OPENS: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r#"\b(open|Path|readFile|readFileSync|writeFile|writeFileSync|appendFile|appendFileSync|File\.read|File\.write|file_get_contents|file_put_contents|dotenv_values)\s*\(\s*(?:os\.path\.expanduser\(\s*)?['"]([^'"\n]+)['"]\)?(\s*,\s*(?:mode\s*=\s*)?['"][rbt]*[wax+]|(?:\.expanduser\(\))?\.(?:read|write|open))?"#,
-        )
+        regex(concat!(
+            // The function.
+            r"\b(open|Path|readFile|readFileSync|writeFile|writeFileSync|appendFile|appendFileSync|",
+            r"File\.read|File\.write|file_get_contents|file_put_contents|dotenv_values)",
+            // Its first argument.
+            r#"\s*\(\s*(?:os\.path\.expanduser\(\s*)?['"]([^'"\n]+)['"]\)?"#,
+            // A mode that writes, or a method of `Path`.
+            r#"(\s*,\s*(?:mode\s*=\s*)?['"][rbt]*[wax+]|(?:\.expanduser\(\))?\.(?:read|write|open))?"#,
+        ))
     });
     if !["open", "Path", "File", "file_", "dotenv_values"].iter().any(|word| code.contains(word)) {
         return;

@@ -21,7 +21,8 @@ const SOMEWHERE: &str = "/…";
 
 pub(in crate::approvals) struct Paths<'a> {
     resolver: &'a Resolver,
-    judged: FxHashSet<(PathBuf, u8)>,
+    /// Each path, what is done to it, and whether it is on this machine.
+    judged: FxHashSet<(PathBuf, FileEffect, bool)>,
     listings: usize,
     /// A change goes to a file that may not be read, so the command line may hold a secret.
     pub(in crate::approvals) writes_unseen: bool,
@@ -100,7 +101,9 @@ impl<'a> Paths<'a> {
         for part in pattern.components() {
             let name = part.as_os_str().to_string_lossy().replace("[^", "[!");
             if !name.contains(['*', '?', '[']) {
-                found.iter_mut().for_each(|path| path.push(part));
+                for path in &mut found {
+                    path.push(part);
+                }
                 continue;
             }
             self.listings += found.len();
@@ -122,10 +125,7 @@ impl<'a> Paths<'a> {
     }
 
     fn judge(&mut self, path: &Path, effect: FileEffect, is_here: bool, file: &Use, found: &mut Findings) {
-        if is_stream(&path.clean())
-            || self.is_exhausted()
-            || !self.judged.insert((path.to_owned(), effect as u8 * 2 + u8::from(is_here)))
-        {
+        if is_stream(&path.clean()) || self.is_exhausted() || !self.judged.insert((path.to_owned(), effect, is_here)) {
             return;
         }
         let (access, expect) = match effect {

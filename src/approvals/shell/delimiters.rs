@@ -49,7 +49,11 @@ pub(super) fn closing(text: &str, closer: u8) -> Option<usize> {
             b'e' if starts_word && rest.starts_with(b"esac") => open_cases = open_cases.saturating_sub(1),
             b'<' if rest.starts_with(b"<<<") => at += 2,
             b'<' if rest.starts_with(b"<<") => heredocs.extend(delimiter(&text[at + 2..])),
-            b'\n' => heredocs.drain(..).for_each(|delimiter| at += heredoc_length(&text[at..], &delimiter)),
+            b'\n' => {
+                for delimiter in heredocs.drain(..) {
+                    at += heredoc_length(&text[at..], &delimiter);
+                }
+            }
             _ => {}
         }
         at += 1;

@@ -20,10 +20,16 @@ pub(super) enum Syntax {
     Body,
 }
 
+/// The command inside `$(...)`, `<(...)` or backticks.
+pub(super) struct Substitution {
+    pub(super) script: String,
+    /// Whether the parser gives it as a tree too.
+    pub(super) has_tree: bool,
+}
+
 pub(super) struct Expansion {
     pub(super) words: Vec<Word>,
-    /// The commands in its substitutions, and whether the parser gives each as a tree too.
-    pub(super) substitutions: Vec<(String, bool)>,
+    pub(super) substitutions: Vec<Substitution>,
     /// A substitution never ends, or there are too many alternatives to follow.
     pub(super) is_incomplete: bool,
     /// It is one bare variable or substitution, which the shell splits at blanks.
@@ -80,7 +86,7 @@ impl Expander<'_> {
             [b'`', ..] => {
                 let Some(end) = closing_quote(after, b'`') else { return out.give_up(rest) };
                 let script = after[..end].replace("\\`", "`").replace("\\$", "$").replace("\\\\", "\\");
-                self.substitute(&rest[..end + 2], script, false, *in_quotes, out)
+                self.substitute(&rest[..end + 2], Substitution { script, has_tree: false }, *in_quotes, out)
             }
             [b'$', b'(', b'(', ..] if closing(&rest[3..], b')').is_some_and(|end| rest[end + 4..].starts_with(')')) => {
                 let length = closing(&rest[3..], b')').unwrap_or(0) + 5;
@@ -89,7 +95,10 @@ impl Expander<'_> {
             }
             [sign @ (b'$' | b'<' | b'>'), b'(', ..] if *sign == b'$' || !*in_quotes => {
                 match closing(&rest[2..], b')') {
-                    Some(end) => self.substitute(&rest[..end + 3], rest[2..end + 2].to_owned(), true, *in_quotes, out),
+                    Some(end) => {
+                        let found = Substitution { script: rest[2..end + 2].to_owned(), has_tree: true };
+                        self.substitute(&rest[..end + 3], found, *in_quotes, out)
+                    }
                     None => out.give_up(rest),
                 }
             }
@@ -115,7 +124,9 @@ impl Expander<'_> {
             [b'{', ..] => self.braces(rest, out),
             [byte, ..] => {
                 let is_wildcard = matches!(byte, b'*' | b'?') || (*byte == b'[' && after.contains(']'));
-                out.words.iter_mut().for_each(|word| word.has_wildcard |= is_wildcard);
+                for word in &mut out.words {
+                    word.has_wildcard |= is_wildcard;
+                }
                 out.push(&rest[..1])
             }
             [] => 0,
@@ -125,13 +136,15 @@ impl Expander<'_> {
     /// Finds the substitutions in text whose own value is not needed.
     fn look_inside(&self, text: &str, out: &mut Expansion) {
         let inner = self.expand(text, Syntax::Body);
-        out.substitutions.extend(inner.substitutions.into_iter().map(|(script, _)| (script, false)));
+        out.substitutions
+            .extend(inner.substitutions.into_iter().map(|found| Substitution { has_tree: false, ..found }));
         out.is_incomplete |= inner.is_incomplete;
     }
 
-    fn substitute(&self, source: &str, script: String, has_tree: bool, is_quoted: bool, out: &mut Expansion) -> usize {
+    fn substitute(&self, source: &str, found: Substitution, is_quoted: bool, out: &mut Expansion) -> usize {
         let is_plain = |text: &str| text.chars().all(|c| c.is_alphanumeric() || " -_./=".contains(c));
-        let value = match script.trim().split_once(' ').unwrap_or((script.trim(), "")) {
+        let script = found.script.trim();
+        let value = match script.split_once(' ').unwrap_or((script, "")) {
             _ if source.starts_with(['<', '>']) => None,
             ("pwd", "" | "-P") => self.cwd.map(|cwd| cwd.to_string_lossy().into_owned()),
             ("mktemp", "" | "-d") => Some("/tmp/tmp.XXXXXXXXXX".to_owned()),
@@ -139,7 +152,7 @@ impl Expander<'_> {
             ("command", rest) => rest.strip_prefix("-v ").filter(|name| is_plain(name)).map(str::to_owned),
             _ => None,
         };
-        out.substitutions.push((script, has_tree));
+        out.substitutions.push(found);
         match value {
             Some(value) => out.push_values(source, &[Word::literal(value)], is_quoted),
             None => out.push_unknown(source),
@@ -176,7 +189,9 @@ impl Expander<'_> {
         let (mut depth, mut cuts) = (0, vec![0]);
         let end = rest.bytes().enumerate().take(4096).find(|&(at, byte)| {
             depth += i32::from(byte == b'{') - i32::from(byte == b'}');
-            cuts.extend(((byte == b',' && depth == 1) || depth == 0).then_some(at));
+            if (byte == b',' && depth == 1) || depth == 0 {
+                cuts.push(at);
+            }
             depth == 0 || depth > super::MAX_DEPTH as i32
         });
         let Some((end, _)) = end.filter(|_| depth == 0 && cuts.len() > 2) else { return out.push("{") };
@@ -188,19 +203,25 @@ impl Expander<'_> {
             out.is_incomplete |= inner.is_incomplete;
         }
         out.push_values("", &values, true);
-        out.words.iter_mut().for_each(|word| word.written = None);
+        for word in &mut out.words {
+            word.written = None;
+        }
         end + 1
     }
 }
 
 impl Expansion {
     fn push(&mut self, text: &str) -> usize {
-        self.words.iter_mut().for_each(|word| word.push(text));
+        for word in &mut self.words {
+            word.push(text);
+        }
         text.len()
     }
 
     fn push_unknown(&mut self, source: &str) -> usize {
-        self.words.iter_mut().for_each(|word| word.unknown_at = word.unknown_at.or(Some(word.text.len())));
+        for word in &mut self.words {
+            word.unknown_at = word.unknown_at.or(Some(word.text.len()));
+        }
         self.push(source)
     }
 
@@ -217,7 +238,9 @@ impl Expansion {
         }
         self.splits |= !is_quoted;
         if let [value] = values {
-            self.words.iter_mut().for_each(|word| word.push_value(source, value, is_quoted));
+            for word in &mut self.words {
+                word.push_value(source, value, is_quoted);
+            }
             return source.len();
         }
         let joined = |(word, value): (&Word, &Word)| {

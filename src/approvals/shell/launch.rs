@@ -5,7 +5,7 @@ use std::path::Path;
 use path_clean::PathClean;
 
 use super::expand::{name_length, unescape};
-use super::walk::Walker;
+use super::walk::{Lifetime, Walker};
 use super::{Command, Redirect, Stream};
 use crate::approvals::arguments::Arguments;
 use crate::approvals::catalog::{self, Launcher};
@@ -65,20 +65,13 @@ impl Command {
                 taint = taint.or(Taint { decoded: self.stdin.text.is_some().then_some("tr"), ..Taint::default() })
             }
             "echo" => {
-                text = Some(
-                    unescape(
-                        &operands()
-                            .skip_while(|word| matches!(*word, "-e" | "-n" | "-ne" | "-en"))
-                            .collect::<Vec<_>>()
-                            .join(" "),
-                    )
-                    .into(),
-                )
+                let printed: Vec<_> =
+                    operands().skip_while(|word| matches!(*word, "-e" | "-n" | "-ne" | "-en")).collect();
+                text = Some(unescape(&printed.join(" ")).into());
             }
             "printf" => {
-                text = Some(
-                    unescape(&operands().filter(|word| !word.starts_with('%')).collect::<Vec<_>>().join("\n")).into(),
-                )
+                let printed: Vec<_> = operands().filter(|word| !word.starts_with('%')).collect();
+                text = Some(unescape(&printed.join("\n")).into());
             }
             "cat" | "tee" => text.clone_from(&self.stdin.text),
             _ => {}
@@ -132,8 +125,11 @@ impl Walker {
             output
         });
         // These run in the shell itself.
-        if let (Some(changes), "eval" | "builtin" | "command") = (changes, launcher.program.as_str()) {
-            (self.scope.cwd, self.scope.changed_variables) = changes;
+        if let Some((cwd, changed_variables)) = changes
+            && matches!(launcher.program.as_str(), "eval" | "builtin" | "command")
+        {
+            self.scope.cwd = cwd;
+            self.scope.changed_variables = changed_variables;
         }
         output
     }
@@ -150,11 +146,11 @@ impl Walker {
             "popd" => self.change_directory(None),
             "export" | "declare" | "local" | "readonly" | "typeset" | "unset" | "read" => {
                 let clears = matches!(command.program.as_str(), "unset" | "read") || command.arguments().has("-n");
-                command
-                    .arguments()
-                    .operand_words()
-                    .filter(|word| clears || word.text.contains('='))
-                    .for_each(|word| self.assign_word(word, true));
+                for word in command.arguments().operand_words() {
+                    if clears || word.text.contains('=') {
+                        self.assign_word(word, Lifetime::Shell);
+                    }
+                }
             }
             "trap" => {
                 return script(
@@ -180,9 +176,9 @@ impl Walker {
                 }
                 let mut operands = arguments.operand_words();
                 let payload = operands.next().filter(|_| arguments.has("-c"))?;
-                operands
-                    .enumerate()
-                    .for_each(|(position, word)| self.assign(&position.to_string(), vec![word.clone()]));
+                for (position, word) in operands.enumerate() {
+                    self.assign(&position.to_string(), vec![word.clone()]);
+                }
                 return script(self, &payload.text, &command.stdin);
             }
             _ => {
@@ -197,13 +193,14 @@ impl Walker {
     fn launched(&mut self, command: &Command, launcher: &Launcher, start: usize) -> Stream {
         let mut words = command.words[start..].to_vec();
         if launcher.remote {
-            (self.scope.is_remote, self.scope.cwd) = (true, None);
+            self.scope.is_remote = true;
+            self.scope.cwd = None;
         }
         if launcher.script {
-            let typed = command.stdin.text.as_deref().filter(|_| words.is_empty());
-            return typed
-                .map(|text| self.source(text, &Stream::default()))
-                .unwrap_or_else(|| self.source(&joined(&words), &command.stdin));
+            return match &command.stdin.text {
+                Some(typed) if words.is_empty() => self.source(typed, &Stream::default()),
+                _ => self.source(&joined(&words), &command.stdin),
+            };
         }
         let (arguments, mut stdin) = (command.arguments(), command.stdin.clone());
         match command.program.as_str() {
@@ -211,19 +208,24 @@ impl Walker {
                 let is_assignment =
                     |word: &&Word| word.text == "-" || word.text[name_length(&word.text)..].starts_with('=');
                 let count = words.iter().take_while(is_assignment).count();
-                words.drain(..count).for_each(|word| {
-                    if word.text == "-" { self.note_changed("*") } else { self.assign_word(&word, false) }
-                });
+                for word in words.drain(..count) {
+                    if word.text == "-" {
+                        self.note_changed("*");
+                    } else {
+                        self.assign_word(&word, Lifetime::OneProgram);
+                    }
+                }
                 // sudo starts from a clean environment.
                 if arguments.has("-i --ignore-environment")
                     || (command.program == "sudo" && !arguments.has("-E --preserve-env"))
                 {
                     self.note_changed("*");
                 }
-                arguments
-                    .values("-u --unset")
-                    .filter(|_| command.program == "env")
-                    .for_each(|name| self.note_changed(name.text));
+                if command.program == "env" {
+                    for name in arguments.values("-u --unset") {
+                        self.note_changed(name.text);
+                    }
+                }
                 if let Some(folder) =
                     arguments.values(if command.program == "env" { "-C --chdir" } else { "-D --chdir" }).next()
                 {
@@ -237,7 +239,9 @@ impl Walker {
                     .flat_map(|text| text.split_whitespace())
                     .map(Word::literal)
                     .chain(std::mem::take(&mut stdin.paths));
-                words.extend(items.take(if words.is_empty() { 0 } else { usize::MAX }));
+                if !words.is_empty() {
+                    words.extend(items);
+                }
                 stdin.text = None;
             }
             "nohup" | "setsid" => self.scope.in_background = true,

@@ -21,6 +21,14 @@ pub(super) struct Scope {
     pub(super) changed_variables: Vec<String>,
 }
 
+/// How long an assignment holds.
+#[derive(Clone, Copy)]
+pub(super) enum Lifetime {
+    Shell,
+    /// As in `NAME=value program`. The shell does not see it.
+    OneProgram,
+}
+
 pub(super) struct Walker {
     pub(super) script: Script,
     pub(super) scope: Scope,
@@ -74,7 +82,8 @@ impl Walker {
         let scope = self.scope.clone();
         self.depth += 1;
         let output = inner(self);
-        (self.depth, self.scope) = (self.depth - 1, scope);
+        self.depth -= 1;
+        self.scope = scope;
         output
     }
 
@@ -103,7 +112,11 @@ impl Walker {
     }
 
     fn sequence<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Node>, stdin: &Stream) -> Stream {
-        nodes.into_iter().fold(Stream::default(), |so_far, node| merged(so_far, self.node(node, stdin)))
+        let mut output = Stream::default();
+        for node in nodes {
+            output = merged(output, self.node(node, stdin));
+        }
+        output
     }
 
     /// Visits a node, and returns what it prints.
@@ -112,15 +125,18 @@ impl Walker {
         match &node.kind {
             NodeKind::Command { assignments, words, redirects } => self.simple(assignments, words, redirects, stdin),
             NodeKind::Pipeline { commands, .. } => self.pipeline(commands, stdin),
-            NodeKind::List { items } => items.iter().fold(Stream::default(), |so_far, item| {
-                if item.operator != Some(ListOperator::Background) {
-                    return merged(so_far, self.node(&item.command, stdin));
+            NodeKind::List { items } => {
+                let mut output = Stream::default();
+                for item in items {
+                    let printed = if item.operator == Some(ListOperator::Background) {
+                        self.in_background(&item.command, stdin)
+                    } else {
+                        self.node(&item.command, stdin)
+                    };
+                    output = merged(output, printed);
                 }
-                self.nested(|walker| {
-                    walker.scope.in_background = true;
-                    merged(so_far, walker.node(&item.command, stdin))
-                })
-            }),
+                output
+            }
             NodeKind::If { condition, then_body, else_body, redirects } => {
                 self.compound([condition, then_body].into_iter().chain(else_body).map(|node| &**node), redirects, stdin)
             }
@@ -172,6 +188,13 @@ impl Walker {
         }
     }
 
+    fn in_background(&mut self, node: &Node, stdin: &Stream) -> Stream {
+        self.nested(|walker| {
+            walker.scope.in_background = true;
+            walker.node(node, stdin)
+        })
+    }
+
     fn compound<'n>(&mut self, body: impl IntoIterator<Item = &'n Node>, redirects: &[Node], stdin: &Stream) -> Stream {
         let (redirects, stdin) = self.redirects(redirects, stdin);
         if !redirects.is_empty() {
@@ -189,9 +212,13 @@ impl Walker {
             let own = self.script.commands[first..]
                 .iter()
                 .rfind(|command| command.launchers.len() == self.scope.launchers.len());
-            shown.extend(own.map(Command::written));
+            if let Some(command) = own {
+                shown.push(command.written());
+            }
         }
-        self.script.pipelines.extend((shown.len() > 1).then(|| shown.join(" | ")));
+        if shown.len() > 1 {
+            self.script.pipelines.push(shown.join(" | "));
+        }
         flow
     }
 
@@ -214,13 +241,12 @@ impl Walker {
         let assigned: Vec<Vec<Word>> = assignments.iter().map(|assignment| self.words([assignment])).collect();
         let (redirects, stdin) = self.redirects(redirects, stdin);
         let standing = self.scope.changed_variables.len();
+        let lifetime = if words.is_empty() { Lifetime::Shell } else { Lifetime::OneProgram };
         for parts in &assigned {
+            let Some(first) = parts.first() else { continue };
             // An assignment's value is never split.
-            let whole = parts.first().map(|first| Word {
-                text: parts.iter().map(|part| part.text.as_str()).collect::<Vec<_>>().join(" "),
-                ..first.clone()
-            });
-            whole.into_iter().for_each(|word| self.assign_word(&word, words.is_empty()));
+            let text = parts.iter().map(|part| part.text.as_str()).collect::<Vec<_>>().join(" ");
+            self.assign_word(&Word { text, ..first.clone() }, lifetime);
         }
         let for_this_command = standing..if words.is_empty() { standing } else { self.scope.changed_variables.len() };
         let output = self.run(words, redirects, &stdin);
@@ -228,13 +254,13 @@ impl Walker {
         output
     }
 
-    /// Notes `NAME=value`. Unless it `lasts`, it is for one program, and the shell does not see it.
-    pub(super) fn assign_word(&mut self, word: &Word, lasts: bool) {
+    /// Notes `NAME=value`.
+    pub(super) fn assign_word(&mut self, word: &Word, lifetime: Lifetime) {
         let (name, rest) = word.text.split_at(name_length(&word.text));
-        match rest.starts_with('=') {
-            _ if !lasts => self.note_changed(name),
-            true => self.assign(name, vec![word.tail(name.len() + 1)]),
-            false => self.assign(name, Vec::new()),
+        match lifetime {
+            Lifetime::OneProgram => self.note_changed(name),
+            Lifetime::Shell if rest.starts_with('=') => self.assign(name, vec![word.tail(name.len() + 1)]),
+            Lifetime::Shell => self.assign(name, Vec::new()),
         }
     }
 
@@ -285,7 +311,9 @@ impl Walker {
                             if op == "<" {
                                 stdin = Stream { taint: target.taint, is_connected: true, ..Stream::default() };
                             }
-                            redirects.extend((op == "<>").then(|| Redirect { writes: false, target: target.clone() }));
+                            if op == "<>" {
+                                redirects.push(Redirect { writes: false, target: target.clone() });
+                            }
                             redirects.push(Redirect { writes: op.contains('>'), target });
                         }
                     }
@@ -331,16 +359,18 @@ impl Walker {
             _ => None,
         });
         let trees_suffice =
-            trees.clone().count() == expansion.substitutions.iter().filter(|(_, has_tree)| *has_tree).count();
+            trees.clone().count() == expansion.substitutions.iter().filter(|found| found.has_tree).count();
         let (mut taint, stdin) = (Taint::default(), Stream::default());
         for tree in trees {
             taint = taint.or(self.nested(|walker| walker.node(tree, &stdin)).taint);
         }
-        for (script, _) in expansion.substitutions.iter().filter(|(_, has_tree)| !(*has_tree && trees_suffice)) {
-            taint = taint.or(self.nested(|walker| walker.source(script, &stdin)).taint);
+        for found in expansion.substitutions.iter().filter(|found| !(found.has_tree && trees_suffice)) {
+            taint = taint.or(self.nested(|walker| walker.source(&found.script, &stdin)).taint);
         }
         self.script.is_compound |= !expansion.substitutions.is_empty();
-        expansion.words.iter_mut().for_each(|word| word.taint = word.taint.or(taint));
+        for word in &mut expansion.words {
+            word.taint = word.taint.or(taint);
+        }
         expansion.words
     }
 }
@@ -366,6 +396,8 @@ fn mark_environment_feeders(words: &[Word], substituted: &mut [Command]) {
             && command.redirects.iter().all(|redirect| !redirect.writes)
     };
     if takes_variables && words[1].text.starts_with("$(") && substituted.iter().all(is_filter) {
-        substituted.iter_mut().for_each(|command| command.feeds_environment = true);
+        for command in substituted {
+            command.feeds_environment = true;
+        }
     }
 }
