@@ -76,8 +76,11 @@ fn apply_one(content: &[u8], edit: &Edit, notes: &mut Vec<String>) -> Result<Vec
     let text = Unified::new(content, &edit.old);
     let mut out = Splicer::new(content);
     if edit.all {
-        let count =
-            text.matches(false).try_fold(0, |count, region| out.replace(region, &edit.new).map(|()| count + 1))?;
+        let mut count = 0;
+        for region in text.matches(Overlaps::Skip) {
+            out.replace(region, &edit.new)?;
+            count += 1;
+        }
         if count > 0 {
             if count > 1 {
                 notes.push(format!("{count} places replaced"));
@@ -85,7 +88,7 @@ fn apply_one(content: &[u8], edit: &Edit, notes: &mut Vec<String>) -> Result<Vec
             return Ok(out.finish());
         }
     } else {
-        let regions: Vec<Range<usize>> = text.matches(true).take(6).collect();
+        let regions: Vec<Range<usize>> = text.matches(Overlaps::Count).take(6).collect();
         if regions.len() > 1 {
             return Err(ambiguous("the old text", regions.iter().map(|region| line_at(content, region.start)), WIDEN));
         }
@@ -159,6 +162,13 @@ fn without_returns(bytes: &[u8]) -> (Cow<'_, [u8]>, Vec<usize>) {
     (Cow::Owned(kept), returns)
 }
 
+/// Whether `aa` occurs twice in `aaa`, or once.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Overlaps {
+    Count,
+    Skip,
+}
+
 impl<'a> Unified<'a> {
     fn new(content: &'a [u8], old: &'a [u8]) -> Self {
         if !old.contains(&b'\n') || old.ends_with(b"\r") {
@@ -168,7 +178,7 @@ impl<'a> Unified<'a> {
         Self { haystack, needle, returns, required }
     }
 
-    fn matches(&self, overlapping: bool) -> impl Iterator<Item = Range<usize>> {
+    fn matches(&self, overlaps: Overlaps) -> impl Iterator<Item = Range<usize>> {
         let finder = Finder::new(&*self.needle);
         let in_file = |offset: usize| offset + self.returns.partition_point(|&lost| lost < offset);
         let mut from = 0;
@@ -177,7 +187,7 @@ impl<'a> Unified<'a> {
                 let start = from + finder.find(self.haystack.get(from..)?)?;
                 let fits = self.required.iter().all(|offset| self.returns.binary_search(&(start + offset)).is_ok());
                 // A misfit skips its whole length, which keeps the search linear.
-                from = start + if overlapping && fits { 1 } else { self.needle.len() };
+                from = start + if overlaps == Overlaps::Count && fits { 1 } else { self.needle.len() };
                 if fits {
                     return Some(in_file(start)..in_file(start + self.needle.len()));
                 }
