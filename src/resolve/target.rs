@@ -105,8 +105,9 @@ impl Target {
 
     /// Where a descendant of `from` goes when `from` is moved to this target.
     ///
-    /// Both must come from [`Resolver::judge_move`](super::Resolver::judge_move), which has compared
-    /// every descendant's new name with its old one.
+    /// `from` and `descendant` must come from [`Resolver::judge_move`](super::Resolver::judge_move),
+    /// which has compared each descendant's new name with its old one. This target is that move's
+    /// destination, or its [`Self::staging_sibling`], beneath which no request can reach.
     pub(crate) fn counterpart(&self, from: &Self, descendant: &Self) -> Self {
         let rest = descendant.path.strip_prefix(&from.path).unwrap_or(Path::new(""));
         Self {
