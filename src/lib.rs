@@ -48,8 +48,6 @@ mod approvals;
 mod change;
 #[cfg(feature = "cli")]
 mod cli;
-#[cfg(feature = "cli")]
-mod confine;
 mod decision;
 mod environment;
 mod error;
@@ -65,6 +63,8 @@ mod mcp;
 mod policy;
 mod receipt;
 mod resolve;
+#[cfg(feature = "cli")]
+mod run;
 #[cfg(feature = "approvals")]
 mod settings;
 mod sys;

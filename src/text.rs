@@ -83,6 +83,12 @@ pub(crate) fn timestamp(time: std::time::SystemTime) -> String {
     format!("{:.3}", jiff::Timestamp::try_from(time).unwrap_or_default())
 }
 
+/// The text to judge. One word is a whole command. Several are quoted, so that what runs is what was judged.
+#[cfg(feature = "cli")]
+pub(crate) fn shell_text(words: &[String]) -> String {
+    if let [whole] = words { whole.clone() } else { shell_words(words) }
+}
+
 /// Words quoted so that a shell reads them back as they are.
 pub(crate) fn shell_words(words: &[String]) -> String {
     let quoted = |(index, word): (usize, &String)| {

@@ -78,7 +78,7 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Vec<Finding> {
             report.add(Health::Ok, "journal", utf8(guard.journal_folder()?));
             Ok(())
         });
-        match crate::confine::best_level(&guard) {
+        match crate::run::best_level(&guard) {
             (level, None) => report.add(Health::Ok, "confinement", format!("the best level here is {level}")),
             (level, Some(cause)) => {
                 report.add(Health::Warning, "confinement", format!("the best level here is {level}: {cause}"))

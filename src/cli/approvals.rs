@@ -10,7 +10,7 @@ use super::output::{Exit, Output};
 use crate::approvals::{Approvals, Judgement, MAX_COMMAND_BYTES};
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
-use crate::text::{counted, one_line, utf8};
+use crate::text::{counted, one_line, shell_text, utf8};
 
 #[derive(Subcommand)]
 pub(super) enum ApprovalsCommand {
@@ -53,11 +53,6 @@ pub(super) struct Suggest {
     /// Add these proposals to command_allowlist
     #[arg(long, value_name = "N[,M...]", value_delimiter = ',')]
     apply: Vec<usize>,
-}
-
-/// The text to judge. An argument list is quoted, so that what runs is what was judged.
-pub(super) fn shell_text(words: &[String]) -> String {
-    if let [whole] = words { whole.clone() } else { crate::text::shell_words(words) }
 }
 
 pub(super) fn run(guard: &Guard, command: ApprovalsCommand, out: &mut Output) -> Result<Exit, Failure> {

@@ -5,13 +5,13 @@ use std::io::ErrorKind;
 use clap::Args;
 use serde_json::json;
 
-use super::approvals::shell_text;
 use super::output::{Exit, Output};
 use super::prompt::Terminal;
-use crate::approvals::{Approval, Approvals, CommandVerdict, Prompter};
-use crate::confine::{Invocation, Level, NotStarted};
+use crate::approvals::{Approval, Approvals, Prompter};
 use crate::error::Failure;
+use crate::footer;
 use crate::guard::Guard;
+use crate::run::{Ending, Invocation, Level};
 use crate::text::one_line;
 
 #[derive(Args)]
@@ -36,11 +36,12 @@ pub(super) struct Run {
 fn refuse(approval: &Approval, out: &mut Output) -> Exit {
     if out.json {
         let mut object = json!(approval.judgement);
-        (object["status"], object["reason"], object["exit_code"]) =
-            (json!("refused"), json!(approval.message), json!(Exit::REFUSED.0));
+        object["status"] = json!("refused");
+        object["reason"] = json!(approval.message);
+        object["exit_code"] = json!(Exit::REFUSED.0);
         out.object(&object);
     } else {
-        out.aside(format_args!("[saferoot] {}", approval.message));
+        out.aside(footer::remark(&approval.message));
     }
     Exit::REFUSED
 }
@@ -56,8 +57,8 @@ fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failur
     let invocation =
         Invocation { words: arguments.command, level: arguments.confine, reports_folder: arguments.report_folder };
     if arguments.explain {
-        let plan = invocation.plan(guard)?;
-        out.either(&plan.to_json(), &plan);
+        let layout = crate::run::explain(guard, &invocation)?;
+        out.either(&layout.to_json(), &layout);
         return Ok(Exit::DONE);
     }
     let approvals = Approvals::new(guard);
@@ -65,31 +66,13 @@ fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failur
         approvals.set_yolo(true);
     }
     let terminal = Terminal::open();
-    let approval = approvals
-        .decide(&shell_text(&invocation.words), terminal.as_ref().map(|terminal| terminal as &dyn Prompter))?;
-    drop(terminal);
-    let record = || {
-        approvals.record(&approval);
-        guard.close_journal();
-    };
-    if !approval.is_granted {
-        record();
-        return Ok(refuse(&approval, out));
-    }
-    if approval.judgement.verdict != CommandVerdict::Allow {
-        out.aside(format_args!("[saferoot] {}", approval.message));
-    }
-    match invocation.run(guard, &record, &mut |remark| out.aside(format_args!("[saferoot] {remark}"))) {
-        Ok(status) => Ok(Exit(status)),
-        Err(NotStarted::Failed(failure)) => Err(failure),
-        Err(NotStarted::Program(error)) => {
+    let prompter = terminal.as_ref().map(|terminal| terminal as &dyn Prompter);
+    Ok(match crate::run::run(guard, &approvals, &invocation, prompter, &mut |line| out.aside(line))? {
+        Ending::Exited(status) => Exit(status),
+        Ending::Refused(approval) => refuse(&approval, out),
+        Ending::NoProgram(error) => {
             out.aside(format_args!("saferoot: {}: {error}", one_line(&invocation.words[0])));
-            Ok(Exit(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+            Exit(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
         }
-        Err(NotStarted::Unconfined(cause)) => {
-            let refusal = Approval { is_granted: false, message: format!("NOT RUN: {}", one_line(&cause)), ..approval };
-            approvals.record(&refusal);
-            Ok(refuse(&refusal, out))
-        }
-    }
+    })
 }

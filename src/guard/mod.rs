@@ -162,6 +162,14 @@ impl Guard {
         crate::policy::roots::common(self.roots(), access)
     }
 
+    /// The path of the running `saferoot` command.
+    pub(crate) fn own_program(&self) -> Result<String, Failure> {
+        match &self.environment().binary {
+            Some(binary) => Ok(crate::text::utf8(binary).into_string()),
+            None => Err(Failure::new(crate::Code::Io, "saferoot cannot find its own program")),
+        }
+    }
+
     /// Where a path leads, for a report. Nothing is opened by it.
     pub(crate) fn resolved(&self, path: &Path) -> PathBuf {
         self.resolver.resolved(path, crate::resolve::Follow::All)

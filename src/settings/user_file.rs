@@ -47,8 +47,7 @@ pub(crate) fn update(
         plan.stage()?;
         plan.land();
         plan.verify();
-        plan.into_receipts().remove(0).into_result()?;
-        Ok(())
+        plan.into_receipts().remove(0).into_result().map(drop)
     };
     attempt()
         .map_err(|error| match error {

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::Level;
+use super::invocation::Level;
 use crate::policy::{Hit, Policy};
 use crate::resolve::{MOST_SCANNED, ProtectedPaths};
 use crate::sys::Kind;
 use crate::text::{one_line, utf8};
 
-/// The facts that a plan is made from.
-pub(super) struct Site {
+/// The facts that a layout is made from.
+pub(super) struct Facts {
     /// `None` if nothing limits writes.
     pub(super) roots: Option<Vec<PathBuf>>,
     /// Caches, and folders that the user has granted.
@@ -23,21 +23,21 @@ pub(super) struct Site {
     pub(super) powerful_sockets: Vec<PathBuf>,
     /// Paths that the command needs to see, should they lie in `/tmp`.
     pub(super) needed: Vec<PathBuf>,
-    pub(super) inventory: ProtectedPaths,
+    pub(super) protected: ProtectedPaths,
     /// Hidden folders that hold something readable, and so are hidden entry by entry.
     pub(super) partly_readable: Vec<PathBuf>,
-    /// The protected paths that the user lets commands read, and write.
-    pub(super) granted: [Vec<PathBuf>; 2],
+    /// The protected paths that the user lets commands read.
+    pub(super) granted_reads: Vec<PathBuf>,
+    pub(super) granted_writes: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Plan {
+pub(crate) struct Layout {
     pub(super) level: Level,
     /// `None` if everything is writable.
     pub(super) writable: Option<Vec<PathBuf>>,
     pub(super) sockets: Vec<PathBuf>,
-    /// Each with whether it is a folder.
-    pub(super) hidden: Vec<(PathBuf, bool)>,
+    pub(super) hidden: Vec<(PathBuf, Kind)>,
     pub(super) read_only: Vec<PathBuf>,
     /// Folders and links that cannot be renamed or removed, since that would free a protected name.
     pub(super) pinned: Vec<PathBuf>,
@@ -57,15 +57,15 @@ pub(super) fn outermost(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf
     kept
 }
 
-impl Plan {
-    pub(super) fn new(level: Level, site: &Site, policy: &Policy) -> Self {
-        let limited = site
+impl Layout {
+    pub(super) fn new(level: Level, facts: &Facts, policy: &Policy) -> Self {
+        let limited = facts
             .roots
             .as_ref()
             .filter(|roots| level != Level::None && !roots.iter().any(|root| root.parent().is_none()));
-        let writable = limited.map(|roots| outermost(roots.iter().chain(&site.also_writable).cloned()));
-        let sockets = site.granted_sockets.clone();
-        let mut plan = Self {
+        let writable = limited.map(|roots| outermost(roots.iter().chain(&facts.also_writable).cloned()));
+        let sockets = facts.granted_sockets.clone();
+        let mut layout = Self {
             level,
             writable,
             sockets,
@@ -76,51 +76,59 @@ impl Plan {
             cut_at_depth: None,
         };
         if level == Level::Full {
-            plan.cover(site, policy);
+            layout.cover(facts, policy);
         }
-        plan
+        layout
     }
 
     pub(super) fn may_write(&self, path: &Path) -> bool {
         self.writable.as_ref().is_none_or(|folders| folders.iter().any(|folder| path.starts_with(folder)))
     }
 
-    fn cover(&mut self, site: &Site, policy: &Policy) {
+    /// Whether a path is hidden or read-only.
+    pub(super) fn covers(&self, path: &Path) -> bool {
+        self.hidden.iter().map(|(hidden, _)| hidden).chain(&self.read_only).any(|above| path.starts_with(above))
+    }
+
+    fn cover(&mut self, facts: &Facts, policy: &Policy) {
         let stands = |hit: Option<Hit>, path: &PathBuf, granted: &[PathBuf]| {
             hit.is_some_and(|hit| policy.rule(hit).locked || !granted.contains(path))
         };
         let holds_writable = |path: &Path| self.writable.iter().flatten().any(|folder| folder.starts_with(path));
-        let (mut hidden, mut read_only): (Vec<(PathBuf, bool)>, Vec<PathBuf>) = (Vec::new(), Vec::new());
+        let mut hidden: Vec<(PathBuf, Kind)> = Vec::new();
+        let mut read_only = Vec::new();
         // In order of path, so a folder comes just before what is in it.
-        for (path, found) in &site.inventory.paths {
+        for (path, found) in &facts.protected.paths {
             if found.stat.kind == Kind::Link
                 || path.starts_with("/dev")
                 || hidden.last().is_some_and(|(above, _)| path.starts_with(above))
             {
                 continue;
             }
-            let is_granted_socket = site.granted_sockets.iter().any(|socket| socket == path);
-            if stands(found.unreadable, path, &site.granted[0])
-                && !site.partly_readable.contains(path)
+            let is_granted_socket = facts.granted_sockets.iter().any(|socket| socket == path);
+            if stands(found.unreadable, path, &facts.granted_reads)
+                && !facts.partly_readable.contains(path)
                 && !is_granted_socket
             {
-                hidden.push((path.clone(), found.stat.kind == Kind::Folder));
-            } else if stands(found.unwritable, path, &site.granted[1]) && (self.may_write(path) || holds_writable(path))
+                hidden.push((path.clone(), found.stat.kind));
+            } else if stands(found.unwritable, path, &facts.granted_writes)
+                && (self.may_write(path) || holds_writable(path))
             {
                 read_only.push(path.clone());
             }
         }
         let covered = |path: &Path| hidden.iter().any(|(above, _)| path.starts_with(above));
-        let sockets: Vec<_> = site
+        let sockets: Vec<_> = facts
             .powerful_sockets
             .iter()
-            .filter(|socket| !site.granted_sockets.contains(socket) && !covered(socket))
+            .filter(|socket| !facts.granted_sockets.contains(socket) && !covered(socket))
             .cloned()
             .collect();
-        hidden.extend(sockets.into_iter().map(|socket| (socket, false)));
-        (self.hidden, self.read_only) = (hidden, outermost(read_only));
+        hidden.extend(sockets.into_iter().map(|socket| (socket, Kind::Special)));
+        self.hidden = hidden;
+        self.read_only = outermost(read_only);
 
-        let links = site.inventory.links.iter().flat_map(|link| link.ancestors());
+        let links = facts.protected.links.iter().flat_map(|link| link.ancestors());
         let masked =
             self.hidden.iter().map(|(path, _)| path).chain(&self.read_only).flat_map(|path| path.ancestors().skip(1));
         let movable = links.chain(masked).filter(|path| path.parent().is_some_and(|parent| self.may_write(parent)));
@@ -128,10 +136,10 @@ impl Plan {
 
         // A whole entry stays, so that a write beside a root fails and does not vanish into the stand-in.
         let tmp = Path::new("/tmp");
-        let visible = self.writable.iter().flatten().chain(&site.needed).chain(&site.granted_sockets);
+        let visible = self.writable.iter().flatten().chain(&facts.needed).chain(&facts.granted_sockets);
         let entries = visible.filter_map(|path| Some(tmp.join(path.strip_prefix(tmp).ok()?.components().next()?)));
         self.kept_in_tmp = (!self.may_write(tmp)).then(|| outermost(entries));
-        self.cut_at_depth = site.inventory.cut_at_depth;
+        self.cut_at_depth = facts.protected.cut_at_depth;
     }
 
     pub(super) fn scan_warning(&self) -> Option<String> {
@@ -159,12 +167,14 @@ impl Plan {
     pub(crate) fn to_json(&self) -> Value {
         let mut object =
             json!({"level": self.level, "private_tmp": self.kept_in_tmp.is_some(), "warning": self.scan_warning()});
-        self.sections().into_iter().for_each(|(name, paths)| object[name.replace('-', "_")] = json!(paths));
+        for (name, paths) in self.sections() {
+            object[name.replace('-', "_")] = json!(paths);
+        }
         object
     }
 }
 
-impl fmt::Display for Plan {
+impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "level: {}", self.level)?;
         if self.level != Level::None {
@@ -176,8 +186,13 @@ impl fmt::Display for Plan {
         }
         for (name, paths) in self.sections().iter().filter(|(_, paths)| !paths.is_empty()) {
             write!(f, "\n{name}:")?;
-            paths.iter().try_for_each(|path| write!(f, "\n  {}", one_line(path)))?;
+            for path in paths {
+                write!(f, "\n  {}", one_line(path))?;
+            }
         }
-        self.scan_warning().iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))
+        if let Some(warning) = self.scan_warning() {
+            write!(f, "\nwarning: {warning}")?;
+        }
+        Ok(())
     }
 }

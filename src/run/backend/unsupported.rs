@@ -3,15 +3,16 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::{NotStarted, Plan};
+use super::NotStarted;
+use crate::run::layout::Layout;
 
-pub(super) fn run_unconfined(mut command: Command) -> Result<u8, NotStarted> {
+pub(in crate::run) fn run_unconfined(mut command: Command) -> Result<u8, NotStarted> {
     Ok(command.status().map_err(NotStarted::Program)?.code().map_or(1, |code| code.try_into().unwrap_or(1)))
 }
 
-pub(super) fn run_confined(
+pub(in crate::run) fn run_confined(
     _command: Command,
-    _plan: &Plan,
+    _plan: &Layout,
     _temp: &Path,
     _cwd: &Path,
     _meanwhile: &(dyn Fn() + Sync),
@@ -19,6 +20,6 @@ pub(super) fn run_confined(
     Err(NotStarted::Unconfined("it needs Linux; use a Linux virtual machine or container".to_owned()))
 }
 
-pub(super) fn has_background_jobs() -> bool {
+pub(in crate::run) fn has_background_jobs() -> bool {
     false
 }

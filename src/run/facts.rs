@@ -1,13 +1,13 @@
-//! Metadata at the machine, to learn what a plan needs.
+//! Metadata at the machine, to learn what a layout needs.
 
 use std::path::{Path, PathBuf};
 
-use super::plan::Site;
-use super::{Invocation, Level};
+use super::invocation::{Invocation, Level};
+use super::layout::Facts;
 use crate::decision::Access;
+use crate::environment::Environment;
 use crate::error::Failure;
 use crate::guard::{Guard, compile_glob};
-use crate::policy::roots;
 use crate::resolve::ProtectedPaths;
 use crate::sys::Kind;
 
@@ -35,56 +35,54 @@ fn existing(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
 
 /// The folders whose protected names are covered and watched.
 pub(super) fn projects(guard: &Guard) -> Vec<PathBuf> {
-    let mut projects = roots::common(guard.roots(), Access::Write).unwrap_or_default();
+    let mut projects = guard.common_roots(Access::Write).unwrap_or_default();
     projects.push(guard.environment().cwd.clone());
     projects.sort();
     projects.dedup();
     projects
 }
 
-/// A missing root or cache cannot be granted, and the command could not make it. With `prepares`
-/// they are made: every root, and the caches of the tools that the command names.
-pub(super) fn survey(guard: &Guard, invocation: &Invocation, prepares: bool) -> Result<Site, Failure> {
-    let (environment, grants) = (guard.environment(), &guard.resolver().policy().run);
-    let roots = roots::common(guard.roots(), Access::Write);
-    let named = |tools: &str| {
-        invocation
-            .words
-            .iter()
-            .flat_map(|word| word.split(|c: char| !c.is_alphanumeric()))
-            .any(|word| tools.split(' ').any(|tool| tool == word))
-    };
-    let cache = |variable: &str, default: &str, inner: &str| {
-        environment.path(variable).unwrap_or_else(|| environment.absolute(default.as_ref())).join(inner)
-    };
-    if prepares && roots.is_some() {
-        let wanted = CACHES
-            .iter()
-            .filter(|(tools, ..)| named(tools))
-            .map(|(_, variable, default, inner)| cache(variable, default, inner));
-        wanted
-            .chain(roots.iter().flatten().cloned())
-            .filter(|folder| !folder.exists())
-            .for_each(|folder| drop(std::fs::create_dir_all(folder)));
+fn cache_folder(environment: &Environment, variable: &str, default: &str, inner: &str) -> PathBuf {
+    environment.path(variable).unwrap_or_else(|| environment.absolute(default.as_ref())).join(inner)
+}
+
+/// A missing folder cannot be granted, and the command could not make it. So these are made first:
+/// every root, and the caches of the tools that the command names.
+pub(super) fn make_missing_folders(guard: &Guard, invocation: &Invocation) {
+    if let Some(mut wanted) = guard.common_roots(Access::Write) {
+        let named = invocation.words.iter().flat_map(|word| word.split(|c: char| !c.is_alphanumeric()));
+        for (tools, variable, default, inner) in CACHES {
+            if named.clone().any(|word| tools.split(' ').any(|tool| tool == word)) {
+                wanted.push(cache_folder(guard.environment(), variable, default, inner));
+            }
+        }
+        for folder in wanted.iter().filter(|folder| !folder.exists()) {
+            let _ = std::fs::create_dir_all(folder);
+        }
     }
     // Made later, the journal would have no mask.
-    if prepares && let Ok(folder) = guard.journal_folder() {
+    if let Ok(folder) = guard.journal_folder() {
         let _ = crate::sys::create_private_folder(folder);
     }
+}
+
+pub(super) fn gather(guard: &Guard, invocation: &Invocation) -> Result<Facts, Failure> {
+    let environment = guard.environment();
+    let grants = &guard.resolver().policy().run;
     let place = |text: &String| match text.strip_prefix('$') {
         Some(name) => environment.path(name.trim_matches(['{', '}'])),
         None => text.starts_with(['/', '~']).then(|| environment.absolute(text.as_ref())),
     };
-    let caches = CACHES.iter().map(|(_, variable, default, inner)| cache(variable, default, inner));
-    let inventory = if invocation.level == Level::None {
+    let caches = CACHES.iter().map(|(_, variable, default, inner)| cache_folder(environment, variable, default, inner));
+    let protected = if invocation.level == Level::None {
         ProtectedPaths::default()
     } else {
         guard.resolver().protected_paths(&projects(guard))
     };
     let program = invocation.words.first().map(PathBuf::from).filter(|program| program.is_absolute());
     let path_in_tmp = environment.paths("PATH").into_iter().filter(|folder| folder.starts_with("/tmp"));
-    Ok(Site {
-        roots: roots.map(existing),
+    Ok(Facts {
+        roots: guard.common_roots(Access::Write).map(existing),
         also_writable: existing(caches.chain([PathBuf::from("/dev/shm")]).chain(grants.write.iter().filter_map(place))),
         granted_sockets: existing(grants.sockets.iter().filter_map(place)),
         powerful_sockets: existing(
@@ -93,21 +91,22 @@ pub(super) fn survey(guard: &Guard, invocation: &Invocation, prepares: bool) -> 
         needed: existing(
             [environment.cwd.clone()].into_iter().chain(environment.home()).chain(program).chain(path_in_tmp),
         ),
-        partly_readable: partly_readable(guard, &inventory),
-        granted: [granted(guard, &grants.read, &inventory)?, granted(guard, &grants.write, &inventory)?],
-        inventory,
+        partly_readable: partly_readable(guard, &protected),
+        granted_reads: granted(guard, &grants.read, &protected)?,
+        granted_writes: granted(guard, &grants.write, &protected)?,
+        protected,
     })
 }
 
-fn partly_readable(guard: &Guard, inventory: &ProtectedPaths) -> Vec<PathBuf> {
+fn partly_readable(guard: &Guard, protected: &ProtectedPaths) -> Vec<PathBuf> {
     let policy = guard.resolver().policy();
     let has_exceptions = |path: &Path| {
-        inventory.paths.get(path).is_some_and(|found| {
+        protected.paths.get(path).is_some_and(|found| {
             found.stat.kind == Kind::Folder && found.unreadable.is_some_and(|hit| !policy.rule(hit).except.is_empty())
         })
     };
     let readable =
-        inventory.paths.iter().filter(|(_, found)| found.unreadable.is_none() && found.stat.kind == Kind::File);
+        protected.paths.iter().filter(|(_, found)| found.unreadable.is_none() && found.stat.kind == Kind::File);
     readable
         .filter_map(|(path, _)| path.parent().filter(|parent| has_exceptions(parent)))
         .map(Path::to_path_buf)
@@ -115,7 +114,7 @@ fn partly_readable(guard: &Guard, inventory: &ProtectedPaths) -> Vec<PathBuf> {
 }
 
 /// The protected paths that the user's patterns name. A relative pattern matches at any depth.
-fn granted(guard: &Guard, patterns: &[String], inventory: &ProtectedPaths) -> Result<Vec<PathBuf>, Failure> {
+fn granted(guard: &Guard, patterns: &[String], protected: &ProtectedPaths) -> Result<Vec<PathBuf>, Failure> {
     let mut paths = Vec::new();
     for pattern in patterns.iter().filter(|pattern| !pattern.starts_with('$')) {
         if pattern.starts_with(['/', '~']) {
@@ -124,7 +123,7 @@ fn granted(guard: &Guard, patterns: &[String], inventory: &ProtectedPaths) -> Re
         }
         let glob = compile_glob(&format!("**/{}", pattern.trim_start_matches("./")), false)
             .map_err(|failure| failure.during("[run] in the user's policy"))?;
-        paths.extend(inventory.paths.keys().filter(|path| glob.is_match(path)).cloned());
+        paths.extend(protected.paths.keys().filter(|path| glob.is_match(path)).cloned());
     }
     Ok(paths)
 }

@@ -1,6 +1,8 @@
 //! Starts the confined child, passes signals on to it, and waits. This process stays outside, to
 //! look at the disk afterwards.
 
+mod confinement;
+
 use std::io::{self, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
@@ -11,27 +13,28 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
 use nix::unistd::Pid;
 
-use super::kernel::Confinement;
-use super::{NotStarted, Plan};
+use self::confinement::Confinement;
+use super::NotStarted;
 use crate::error::Failure;
+use crate::run::layout::Layout;
 
 const RELAYED: [Signal; 6] =
     [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2];
 
-pub(super) fn run_unconfined(mut command: Command) -> Result<u8, NotStarted> {
+pub(in crate::run) fn run_unconfined(mut command: Command) -> Result<u8, NotStarted> {
     Err(NotStarted::Program(command.exec()))
 }
 
-pub(super) fn run_confined(
+pub(in crate::run) fn run_confined(
     mut command: Command,
-    plan: &Plan,
+    layout: &Layout,
     temp: &Path,
     cwd: &Path,
     meanwhile: &(dyn Fn() + Sync),
 ) -> Result<u8, NotStarted> {
     let failed = |error: io::Error| NotStarted::Failed(Failure::from(error));
-    let mut confinement = Confinement::prepare(plan, temp, cwd).map_err(NotStarted::Unconfined)?;
-    command.env("TMPDIR", if plan.kept_in_tmp.is_some() { Path::new("/tmp") } else { temp });
+    let mut confinement = Confinement::prepare(layout, temp, cwd).map_err(NotStarted::Unconfined)?;
+    command.env("TMPDIR", if layout.kept_in_tmp.is_some() { Path::new("/tmp") } else { temp });
 
     let awaited: SigSet = RELAYED.into_iter().chain([Signal::SIGCHLD]).collect();
     let usual = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK).map_err(|errno| failed(errno.into()))?;
@@ -69,7 +72,7 @@ pub(super) fn run_confined(
 }
 
 /// Whether the command left a job running.
-pub(super) fn has_background_jobs() -> bool {
+pub(in crate::run) fn has_background_jobs() -> bool {
     let mut reaped = std::iter::repeat_with(|| rustix::process::wait(rustix::process::WaitOptions::NOHANG));
     reaped.find(|result| !matches!(result, Ok(Some(_)))).is_some_and(|result| result.is_ok())
 }

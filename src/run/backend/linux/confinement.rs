@@ -1,4 +1,10 @@
-//! Applies a plan to the calling process: namespaces and mounts, then no capabilities, then Landlock.
+//! Applies a layout to the calling process: namespaces and mounts, then no capabilities, then Landlock.
+//!
+//! The order is what makes it hold. Mounts need the capabilities that a new user namespace gives, so
+//! they come first. Those same capabilities could lift a mount again, so they go next, bounding set
+//! included. Landlock comes last: it forbids any further mount, and a namespace that the command makes
+//! for itself gets ours locked together. Whatever was opened before all this would lead beneath the
+//! mounts, so the working directory is entered again and inherited descriptors are closed.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -16,8 +22,8 @@ use rustix::fs::CWD;
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
-use super::plan::outermost;
-use super::{Level, Plan};
+use crate::run::invocation::Level;
+use crate::run::layout::{Layout, outermost};
 use crate::sys::{Kind, Stat};
 
 const NEWEST: ABI = ABI::V9;
@@ -31,7 +37,7 @@ fn context<T>(result: Result<T, impl Display>, step: &str, path: &Path) -> Resul
 }
 
 pub(super) struct Confinement {
-    plan: Plan,
+    layout: Layout,
     temp: PathBuf,
     cwd: PathBuf,
     ruleset: Option<RulesetCreated>,
@@ -39,20 +45,20 @@ pub(super) struct Confinement {
 
 impl Confinement {
     /// Does all that can be done before the fork.
-    pub(super) fn prepare(plan: &Plan, temp: &Path, cwd: &Path) -> Result<Self, String> {
+    pub(super) fn prepare(layout: &Layout, temp: &Path, cwd: &Path) -> Result<Self, String> {
         let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
         let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
         if streams.iter().any(|stream| kind_of(*stream) == Some(Kind::Folder)) {
             return Err("a standard stream is a directory, and would lead past the masks".to_owned());
         }
         let ruleset =
-            landlock_rules(plan, temp, cwd, &streams[1..]).map_err(|error| format!("{NO_LANDLOCK} ({error})"))?;
-        Ok(Self { plan: plan.clone(), temp: temp.to_owned(), cwd: cwd.to_owned(), ruleset: Some(ruleset) })
+            landlock_rules(layout, temp, cwd, &streams[1..]).map_err(|error| format!("{NO_LANDLOCK} ({error})"))?;
+        Ok(Self { layout: layout.clone(), temp: temp.to_owned(), cwd: cwd.to_owned(), ruleset: Some(ruleset) })
     }
 
     /// For a process with one thread, which is about to exec.
     pub(super) fn enter(&mut self) -> Result<(), String> {
-        if self.plan.level == Level::Full {
+        if self.layout.level == Level::Full {
             enter_namespaces().map_err(|error| format!("{NO_NAMESPACES} ({error})"))?;
             self.grant_writes()?;
             self.mask()?;
@@ -82,23 +88,26 @@ impl Confinement {
         let top_level = |path: &PathBuf| {
             path.ancestors().find(|above| above.parent() == Some(Path::new("/"))).map(Path::to_path_buf)
         };
-        let folders = match &self.plan.writable {
+        let folders = match &self.layout.writable {
             Some(folders) => outermost(folders.iter().chain([&self.temp]).cloned()),
-            None => outermost(self.plan.pinned.iter().filter_map(top_level).filter(|top| !top.is_symlink())),
+            None => outermost(self.layout.pinned.iter().filter_map(top_level).filter(|top| !top.is_symlink())),
         };
         let copies = folders.iter().map(|folder| copy_of(folder)).collect::<Result<Vec<_>, _>>()?;
         // Deepest first, so that each needs no copy of the others.
-        for path in self.plan.pinned.iter().rev().filter(|path| !folders.contains(path)) {
+        for path in self.layout.pinned.iter().rev().filter(|path| !folders.contains(path)) {
             attach(&copy_of(path)?, path)?;
         }
-        if self.plan.writable.is_some() {
+        if self.layout.writable.is_some() {
             context(
                 File::open("/").and_then(|root| restrict(root.as_fd(), libc::MOUNT_ATTR_RDONLY)),
                 "make read-only",
                 Path::new("/"),
             )?;
         }
-        copies.iter().zip(&folders).try_for_each(|(copy, folder)| attach(copy, folder))
+        for (copy, folder) in copies.iter().zip(&folders) {
+            attach(copy, folder)?;
+        }
+        Ok(())
     }
 
     fn mask(&self) -> Result<(), String> {
@@ -107,21 +116,22 @@ impl Confinement {
             context(restrict(copy.as_fd(), attributes), "make read-only", path)?;
             attach(&copy, path)
         };
-        self.plan.read_only.iter().try_for_each(|path| cover(path, path, libc::MOUNT_ATTR_RDONLY))?;
+        for path in &self.layout.read_only {
+            cover(path, path, libc::MOUNT_ATTR_RDONLY)?;
+        }
         // Either kind of mask makes a read fail, where an empty file would pass for the content.
-        for (path, is_folder) in self.plan.hidden.iter().filter(|(path, _)| path.symlink_metadata().is_ok()) {
-            match is_folder {
-                true => {
-                    context(mount::mount("saferoot", path, "tmpfs", MountFlags::RDONLY, c"mode=000"), "hide", path)?
-                }
-                false => cover(path, Path::new("/dev/null"), libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV)?,
+        for (path, kind) in self.layout.hidden.iter().filter(|(path, _)| path.symlink_metadata().is_ok()) {
+            if *kind == Kind::Folder {
+                context(mount::mount("saferoot", path, "tmpfs", MountFlags::RDONLY, c"mode=000"), "hide", path)?;
+            } else {
+                cover(path, Path::new("/dev/null"), libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV)?;
             }
         }
         Ok(())
     }
 
     fn replace_tmp(&self) -> Result<(), String> {
-        let Some(kept) = &self.plan.kept_in_tmp else { return Ok(()) };
+        let Some(kept) = &self.layout.kept_in_tmp else { return Ok(()) };
         let copies =
             kept.iter().map(|path| Ok((path, path.is_dir(), copy_of(path)?))).collect::<Result<Vec<_>, String>>()?;
         attach(&copy_of(&self.temp)?, Path::new("/tmp"))?;
@@ -142,7 +152,7 @@ fn kind_of(descriptor: BorrowedFd<'_>) -> Option<Kind> {
 }
 
 fn landlock_rules(
-    plan: &Plan,
+    layout: &Layout,
     temp: &Path,
     cwd: &Path,
     outputs: &[BorrowedFd<'_>],
@@ -157,7 +167,7 @@ fn landlock_rules(
         .scope(Scope::AbstractUnixSocket)?
         .create()?;
     let everywhere = [cwd.to_owned(), PathBuf::from("/tmp")];
-    let folders = plan
+    let folders = layout
         .writable
         .as_deref()
         .unwrap_or(&everywhere)
@@ -166,8 +176,10 @@ fn landlock_rules(
         .chain([temp])
         .chain(DEVICES.map(Path::new));
     let mut rules: Vec<(&Path, BitFlags<AccessFs>)> = folders.map(|path| (path, all)).collect();
-    rules.extend(plan.writable.is_none().then(|| (Path::new("/"), all & !AccessFs::ResolveUnix)));
-    rules.extend(plan.sockets.iter().map(|socket| (socket.as_path(), AccessFs::ResolveUnix.into())));
+    if layout.writable.is_none() {
+        rules.push((Path::new("/"), all & !AccessFs::ResolveUnix));
+    }
+    rules.extend(layout.sockets.iter().map(|socket| (socket.as_path(), AccessFs::ResolveUnix.into())));
     for (opened, access) in rules.into_iter().filter_map(|(path, access)| Some((PathFd::new(path).ok()?, access))) {
         ruleset = ruleset.add_rule(PathBeneath::new(opened, access))?;
     }

@@ -1,0 +1,25 @@
+//! Starts a command under whatever confinement this system has.
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
+mod platform;
+
+use std::io;
+
+pub(super) use self::platform::{has_background_jobs, run_confined, run_unconfined};
+use crate::error::Failure;
+
+/// Why a command did not start.
+pub(super) enum NotStarted {
+    /// The level cannot be had.
+    Unconfined(String),
+    /// The program cannot be run.
+    Program(io::Error),
+    Failed(Failure),
+}
+
+impl From<Failure> for NotStarted {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}

@@ -1,0 +1,72 @@
+//! What to run, and how much the kernel is to enforce.
+
+use std::fmt;
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::Command;
+
+use serde::Serialize;
+
+use crate::sys;
+
+/// Where the shell leaves the folder that it ended in, inside the private temp folder.
+const FOLDER_REPORT: &str = ".saferoot-folder";
+
+/// How much the kernel enforces.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Level {
+    /// Writes only in the safe roots, secrets hidden, protected paths read-only
+    Full,
+    /// Writes only in the safe roots
+    Writes,
+    /// The approval alone
+    None,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+pub(crate) struct Invocation {
+    /// One word is a shell command, and several are an argument list.
+    pub(crate) words: Vec<String>,
+    pub(crate) level: Level,
+    /// Writes the folder that the shell ended in to descriptor 3.
+    pub(crate) reports_folder: bool,
+}
+
+impl Invocation {
+    /// Commands are judged as bash reads them, so bash runs them where there is one.
+    pub(super) fn command(&self) -> Command {
+        let [script] = &self.words[..] else {
+            let mut command = Command::new(self.words.first().map_or("", String::as_str));
+            command.args(self.words.iter().skip(1));
+            return command;
+        };
+        let mut command = Command::new(
+            ["/bin/bash", "/usr/bin/bash"].into_iter().find(|shell| Path::new(shell).exists()).unwrap_or("sh"),
+        );
+        let is_bare_program = !script.is_empty()
+            && !self.reports_folder
+            && script.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_-".contains(&byte));
+        if is_bare_program
+            && std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+                .any(|folder| folder.join(script).is_file())
+        {
+            return Command::new(script);
+        }
+        let report = format!("saferoot_report=$TMPDIR/{FOLDER_REPORT}; trap 'pwd -P > \"$saferoot_report\"' EXIT\n");
+        command.args(["-c", "--", &format!("{}{script}", if self.reports_folder { &report } else { "" })]);
+        command
+    }
+}
+
+/// The command wrote the report, so it is passed on only if it is a plain file that names a folder.
+pub(super) fn report_folder(temp: &Path) -> io::Result<()> {
+    let text = io::read_to_string(sys::open_entry(&sys::open_root(temp)?, FOLDER_REPORT.as_ref())?.take(4097))?;
+    let folder = text.strip_suffix('\n').filter(|folder| Path::new(folder).is_dir()).unwrap_or_default();
+    std::fs::File::options().write(true).open("/dev/fd/3")?.write_all(folder.as_bytes())
+}

@@ -1,0 +1,161 @@
+//! `run`: approves a command, starts it under the kernel's confinement, and says what it did.
+
+mod backend;
+mod facts;
+mod hint;
+mod invocation;
+mod layout;
+
+use std::io;
+use std::path::Path;
+
+use self::backend::NotStarted;
+pub(crate) use self::invocation::{Invocation, Level};
+pub(crate) use self::layout::Layout;
+use crate::approvals::{Approval, Approvals, CommandVerdict, Prompter};
+use crate::decision::Access;
+use crate::error::{Code, Failure};
+use crate::footer;
+use crate::guard::{Guard, ProtectedNames};
+use crate::text::{one_line, shell_text, utf8};
+
+/// How a run ended.
+pub(crate) enum Ending {
+    Exited(u8),
+    /// The gate said no, or the level cannot be had.
+    Refused(Box<Approval>),
+    /// The program cannot be started.
+    NoProgram(io::Error),
+}
+
+/// Lines for the user go to `tell`, as they come up.
+pub(crate) fn run(
+    guard: &Guard,
+    approvals: &Approvals,
+    invocation: &Invocation,
+    prompter: Option<&dyn Prompter>,
+    tell: &mut dyn FnMut(&str),
+) -> Result<Ending, Failure> {
+    let approval = approvals.decide(&shell_text(&invocation.words), prompter)?;
+    let record = || {
+        approvals.record(&approval);
+        guard.close_journal();
+    };
+    if !approval.is_granted {
+        record();
+        return Ok(Ending::Refused(approval.into()));
+    }
+    if approval.judgement.verdict != CommandVerdict::Allow {
+        tell(&footer::remark(&approval.message));
+    }
+    match start(guard, invocation, &record, tell) {
+        Ok(status) => Ok(Ending::Exited(status)),
+        Err(NotStarted::Failed(failure)) => Err(failure),
+        Err(NotStarted::Program(error)) => Ok(Ending::NoProgram(error)),
+        Err(NotStarted::Unconfined(cause)) => {
+            let message = format!("NOT RUN: {}", one_line(&with_offer(guard, invocation.level, &cause)));
+            let refusal = Approval { is_granted: false, message, ..approval };
+            approvals.record(&refusal);
+            Ok(Ending::Refused(refusal.into()))
+        }
+    }
+}
+
+/// What a run would make writable, hidden and read-only. Nothing is made or started.
+pub(crate) fn explain(guard: &Guard, invocation: &Invocation) -> Result<Layout, Failure> {
+    Ok(Layout::new(invocation.level, &facts::gather(guard, invocation)?, guard.resolver().policy()))
+}
+
+/// `record` is called while the kernel is set up, since both mostly wait.
+fn start(
+    guard: &Guard,
+    invocation: &Invocation,
+    record: &(dyn Fn() + Sync),
+    tell: &mut dyn FnMut(&str),
+) -> Result<u8, NotStarted> {
+    if invocation.level == Level::None {
+        record();
+        return backend::run_unconfined(invocation.command());
+    }
+    facts::make_missing_folders(guard, invocation);
+    let facts = facts::gather(guard, invocation)?;
+    let layout = Layout::new(invocation.level, &facts, guard.resolver().policy());
+    if let Some(warning) = layout.scan_warning() {
+        tell(&footer::remark(warning));
+    }
+    let mut temp = private_folder()?;
+    let git_configs = hint::GitConfigs::watch(&layout, &invocation.words);
+    let status = backend::run_confined(invocation.command(), &layout, temp.path(), &guard.environment().cwd, record)?;
+    temp.disable_cleanup(backend::has_background_jobs());
+    if invocation.reports_folder {
+        let _ = invocation::report_folder(temp.path());
+    }
+    let names = ProtectedNames { projects: &facts::projects(guard), before: &facts.protected };
+    for line in guard.check_protected_names(&names, |path| layout.may_write(path) && !layout.covers(path)) {
+        tell(&line);
+    }
+    if git_configs.were_attempted() {
+        tell(&hint::for_git_config(guard));
+    } else if status != 0 {
+        tell(&hint::for_failure(guard, &layout));
+    }
+    Ok(status)
+}
+
+fn with_offer(guard: &Guard, level: Level, cause: &str) -> String {
+    let offer = if level == Level::Full && probe(guard, Level::Writes).is_ok() {
+        "`--confine writes` limits writes, but hides no secret"
+    } else {
+        "`--confine none` only asks for approval"
+    };
+    format!("confinement level {level} cannot be had: {cause}. On offer: {offer}.")
+}
+
+/// In `/tmp` where that works, since `TMPDIR` may lie in the project.
+fn private_folder() -> Result<tempfile::TempDir, Failure> {
+    let create = |parent: &Path| {
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        builder.prefix("saferoot-run-").tempdir_in(parent)
+    };
+    create(Path::new("/tmp"))
+        .or_else(|_| create(&std::env::temp_dir()))
+        .map_err(|error| Failure::new(Code::Io, format!("no temp folder can be made: {error}")))
+}
+
+/// Sets a level up in a throwaway child.
+fn probe(guard: &Guard, level: Level) -> Result<(), String> {
+    let invocation =
+        Invocation { words: ["/bin/sh", "-c", ":"].map(str::to_owned).into(), level, reports_folder: false };
+    let layout = explain(guard, &invocation).map_err(|failure| failure.to_string())?;
+    let temp = private_folder().map_err(|failure| failure.to_string())?;
+    match backend::run_confined(invocation.command(), &layout, temp.path(), Path::new("/"), &|| ()) {
+        Err(NotStarted::Unconfined(cause)) => Err(cause),
+        Err(NotStarted::Failed(failure)) => Err(failure.to_string()),
+        _ => Ok(()),
+    }
+}
+
+/// The strongest level that this machine gives, and why it gives no stronger one.
+pub(crate) fn best_level(guard: &Guard) -> (Level, Option<String>) {
+    match probe(guard, Level::Full) {
+        Ok(()) => (Level::Full, None),
+        Err(cause) => (if probe(guard, Level::Writes).is_ok() { Level::Writes } else { Level::None }, Some(cause)),
+    }
+}
+
+/// The program and flags that give another saferoot process this guard's roots, policy and session.
+pub(crate) fn same_guard_words(guard: &Guard) -> Result<Vec<String>, Failure> {
+    let mut words = vec![guard.own_program()?];
+    let roots = guard.common_roots(Access::Write);
+    if roots.as_ref().is_some_and(Vec::is_empty) {
+        return Err(Failure::new(Code::Config, "the safe roots in force have no folder in common"));
+    }
+    words.extend(roots.iter().flatten().map(|folder| format!("--root={}", utf8(folder))));
+    words.extend(guard.resolver().policy().named_files.iter().map(|file| format!("--policy={}", utf8(file))));
+    if let Some(session) = guard.session() {
+        words.push(format!("--session={session}"));
+    }
+    Ok(words)
+}
