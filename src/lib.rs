@@ -62,6 +62,8 @@ mod journal;
 mod mcp;
 mod policy;
 mod receipt;
+#[cfg(feature = "cli")]
+mod request;
 mod resolve;
 #[cfg(feature = "cli")]
 mod run;

@@ -263,3 +263,9 @@ impl Serialize for Receipt {
         map.end()
     }
 }
+
+/// One footer a line.
+#[cfg(feature = "cli")]
+pub(crate) fn footers(receipts: &[Receipt]) -> String {
+    receipts.iter().map(Receipt::footer).collect::<Vec<_>>().join("\n")
+}

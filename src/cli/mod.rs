@@ -20,6 +20,7 @@ use self::output::{Exit, Output};
 use crate::decision::Access;
 use crate::error::{Error, Failure};
 use crate::guard::{Guard, GuardBuilder};
+use crate::mcp::{self, Offer, Refusals};
 
 /// Runs the `saferoot` command. Not part of the library's interface.
 pub fn main() -> ExitCode {
@@ -83,7 +84,9 @@ fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exi
         Command::Run(arguments) => Ok(run::run(globals.guard(), arguments, out)),
         Command::Agents(command) => Ok(agents::run(command, globals, out)?),
         Command::Mcp { folders, read_only, refusals_as_results } => {
-            crate::mcp::serve(globals.builder(), &folders, crate::mcp::Options { read_only, refusals_as_results })?;
+            let offer = if read_only { Offer::ReadOnly } else { Offer::Everything };
+            let refusals = if refusals_as_results { Refusals::AsResults } else { Refusals::AsErrors };
+            mcp::serve(globals.builder(), &folders, offer, refusals)?;
             Ok(Exit::DONE)
         }
         Command::Completions { shell } => {

@@ -82,6 +82,12 @@ impl GuardBuilder {
         Self { default_session: Some(session), ..self }
     }
 
+    /// As [`Self::default_session`], with a name that no other session has.
+    #[cfg(feature = "cli")]
+    pub(crate) fn fresh_session(self, prefix: &str) -> Self {
+        self.default_session(format!("{prefix}-{}", crate::resolve::random_name()))
+    }
+
     /// Records attempts and keeps previous versions, for history and undo.
     #[cfg(feature = "journal")]
     pub fn journal(self) -> Self {

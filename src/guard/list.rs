@@ -107,7 +107,7 @@ impl Guard {
         })
     }
 
-    pub(crate) fn judge_existing(&self, path: &Path) -> Result<Target, Error> {
+    pub(super) fn judge_existing(&self, path: &Path) -> Result<Target, Error> {
         let target = self
             .resolver
             .judge(path, Access::Read, Expect::Anything)

@@ -30,11 +30,10 @@ pub use self::list::{FileInfo, FileKind, ListEntry};
 #[cfg(feature = "cli")]
 pub(crate) use self::observe::ProtectedNames;
 pub use self::read::Reader;
-pub(crate) use self::read::span_of_lines;
 use self::recorder::Recorder;
 #[cfg(feature = "search")]
 pub use self::search::{Found, Match, Search};
-#[cfg(feature = "search")]
+#[cfg(feature = "cli")]
 pub(crate) use self::search::{cancelled, compile_glob};
 pub use self::write::WriteOptions;
 use crate::decision::{Access, Decision};

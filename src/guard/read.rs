@@ -34,7 +34,7 @@ impl Reader {
 }
 
 /// How many bytes hold the first `lines` lines of `bytes`, and how many lines end in them.
-pub(crate) fn span_of_lines(bytes: &[u8], lines: u64) -> (usize, u64) {
+fn span_of_lines(bytes: &[u8], lines: u64) -> (usize, u64) {
     let present = memchr::memchr_iter(b'\n', bytes).count() as u64;
     match lines.checked_sub(1) {
         _ if present < lines => (bytes.len(), present),
@@ -43,12 +43,41 @@ pub(crate) fn span_of_lines(bytes: &[u8], lines: u64) -> (usize, u64) {
     }
 }
 
+impl Reader {
+    /// Passes over the lines still to skip that one buffer holds. Returns how many bytes that was.
+    fn skip_some_lines(&mut self) -> io::Result<u64> {
+        let (bytes, lines) = span_of_lines(self.file.fill_buf()?, self.lines_to_skip);
+        self.file.consume(bytes);
+        self.lines_to_skip = if bytes == 0 { 0 } else { self.lines_to_skip - lines };
+        Ok(bytes as u64)
+    }
+}
+
+/// Reading by position, for the paged reads of the request layer.
+#[cfg(feature = "cli")]
+impl Reader {
+    /// Goes on from this byte, with no limit on lines.
+    pub(crate) fn jump_to(&mut self, byte: u64) -> io::Result<()> {
+        self.lines_to_skip = 0;
+        self.lines_left = None;
+        io::Seek::seek(&mut self.file, io::SeekFrom::Start(byte)).map(drop)
+    }
+
+    /// Passes over lines until the deadline. Returns the bytes passed, and the lines still to pass.
+    pub(crate) fn skip_lines(&mut self, lines: u64, deadline: std::time::Instant) -> io::Result<(u64, u64)> {
+        self.lines_to_skip = lines;
+        let mut passed = 0;
+        while self.lines_to_skip > 0 && std::time::Instant::now() < deadline {
+            passed += self.skip_some_lines()?;
+        }
+        Ok((passed, std::mem::take(&mut self.lines_to_skip)))
+    }
+}
+
 impl Read for Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.lines_to_skip > 0 {
-            let (bytes, lines) = span_of_lines(self.file.fill_buf()?, self.lines_to_skip);
-            self.file.consume(bytes);
-            self.lines_to_skip = if bytes == 0 { 0 } else { self.lines_to_skip - lines };
+            self.skip_some_lines()?;
         }
         let filled = if self.lines_left == Some(0) { 0 } else { self.file.read(buffer)? };
         let Some(left) = &mut self.lines_left else { return Ok(filled) };
@@ -70,8 +99,7 @@ impl Guard {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Reader, Error> {
-        let (file, _) = self.open_file(path.as_ref())?;
-        Ok(Reader { file: BufReader::with_capacity(64 << 10, file), lines_to_skip: 0, lines_left: None })
+        Ok(self.open_sized(path.as_ref())?.0)
     }
 
     /// Reads a whole file of up to 256 MB, like [`std::fs::read`].
@@ -86,7 +114,15 @@ impl Guard {
         String::from_utf8(self.read(&path)?).map_err(not_text)
     }
 
-    pub(crate) fn open_file(&self, path: &Path) -> Result<(File, Target), Error> {
+    /// As [`Self::open`], with the file's size.
+    pub(crate) fn open_sized(&self, path: &Path) -> Result<(Reader, u64), Error> {
+        let (file, target) = self.open_file(path)?;
+        let len = target.existing()?.len;
+        let file = BufReader::with_capacity(64 << 10, file);
+        Ok((Reader { file, lines_to_skip: 0, lines_left: None }, len))
+    }
+
+    pub(super) fn open_file(&self, path: &Path) -> Result<(File, Target), Error> {
         self.resolver.open(path).inspect_err(|error| self.record_refusal(error))
     }
 }

@@ -4,16 +4,23 @@ use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::Options;
 use crate::decision::Verdict;
 use crate::error::Error;
-use crate::receipt::Receipt;
+use crate::receipt::{Receipt, footers};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Outcome {
+enum Severity {
     Done,
     Failed,
     Refused,
+}
+
+/// How a refusal is given to the client.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Refusals {
+    AsErrors,
+    /// For clients that disable a server after errors.
+    AsResults,
 }
 
 pub(super) struct Reply {
@@ -21,14 +28,14 @@ pub(super) struct Reply {
     /// Stands in for the text.
     media: Option<ContentBlock>,
     fields: Map<String, Value>,
-    outcome: Outcome,
+    severity: Severity,
 }
 
-fn outcome(error: Option<&Error>) -> Outcome {
+fn severity(error: Option<&Error>) -> Severity {
     match error {
-        None => Outcome::Done,
-        Some(Error::Refused(_)) => Outcome::Refused,
-        Some(_) => Outcome::Failed,
+        None => Severity::Done,
+        Some(Error::Refused(_)) => Severity::Refused,
+        Some(_) => Severity::Failed,
     }
 }
 
@@ -45,7 +52,7 @@ pub(super) fn wording(error: &Error) -> String {
 
 impl Reply {
     pub(super) fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), media: None, fields: Map::new(), outcome: Outcome::Done }
+        Self { text: text.into(), media: None, fields: Map::new(), severity: Severity::Done }
     }
 
     pub(super) fn media(block: ContentBlock) -> Self {
@@ -61,28 +68,30 @@ impl Reply {
     }
 
     pub(super) fn error(error: &Error) -> Self {
-        Self { outcome: outcome(Some(error)), ..Self::text(wording(error)) }.with(error)
+        Self { severity: severity(Some(error)), ..Self::text(wording(error)) }.with(error)
     }
 
     /// `preface` is what the reference server says, and is shown only if the change went through.
     /// The worst receipt gives the top-level keys, and several are also listed whole.
     pub(super) fn of_receipts(preface: &str, mut receipts: Vec<Receipt>) -> Self {
-        receipts.iter_mut().for_each(|receipt| receipt.diff = None);
-        let worst = receipts.iter().rev().max_by_key(|receipt| outcome(receipt.error()));
-        let outcome = outcome(worst.and_then(Receipt::error));
-        let footer = receipts.iter().map(Receipt::footer).collect::<Vec<_>>().join("\n");
-        let text = if outcome == Outcome::Done { format!("{preface}{footer}") } else { footer.clone() };
-        let reply = Self { outcome, ..Self::text(text) }.with(worst);
+        for receipt in &mut receipts {
+            receipt.diff = None;
+        }
+        let worst = receipts.iter().rev().max_by_key(|receipt| severity(receipt.error()));
+        let severity = severity(worst.and_then(Receipt::error));
+        let footer = footers(&receipts);
+        let text = if severity == Severity::Done { format!("{preface}{footer}") } else { footer.clone() };
+        let reply = Self { severity, ..Self::text(text) }.with(worst);
         if receipts.len() == 1 { reply } else { reply.with(json!({"footer": footer, "receipts": receipts})) }
     }
 
-    pub(super) fn into_result(mut self, options: Options) -> CallToolResult {
+    pub(super) fn into_result(mut self, refusals: Refusals) -> CallToolResult {
         let content = self.media.as_ref().map_or_else(|| json!(self.text), |block| json!([block]));
         self.fields.insert("content".to_owned(), content);
         let mut result = CallToolResult::success(vec![self.media.unwrap_or_else(|| ContentBlock::text(self.text))]);
         result.structured_content = Some(self.fields.into());
-        result.is_error = (self.outcome == Outcome::Failed
-            || (self.outcome == Outcome::Refused && !options.refusals_as_results))
+        result.is_error = (self.severity == Severity::Failed
+            || (self.severity == Severity::Refused && refusals == Refusals::AsErrors))
             .then_some(true);
         result
     }

@@ -10,7 +10,6 @@ use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::{Guard, GuardBuilder};
-use crate::policy::roots;
 
 const COMMAND_LINE: &str = "the allowed directories";
 const CLIENT: &str = "the client's roots";
@@ -39,8 +38,7 @@ impl Scope {
             }
             eprintln!("saferoot: skipping {failure}");
         }
-        let session = format!("mcp-{}", crate::resolve::random_name());
-        let mut builder = builder.default_session(session).environment(environment);
+        let mut builder = builder.fresh_session("mcp").environment(environment);
         if let Some(first) = folders.first() {
             builder = limited(builder, COMMAND_LINE, &folders).working_directory(first);
         }
@@ -65,14 +63,14 @@ impl Scope {
         };
         let builder = limited(self.builder.clone(), CLIENT, client);
         let guard = builder.clone().build()?;
-        match roots::common(guard.roots(), Access::Read).unwrap_or_default().first() {
+        match guard.common_roots(Access::Read).unwrap_or_default().first() {
             Some(first) if *first != guard.environment().cwd => builder.working_directory(first).build(),
             _ => Ok(guard),
         }
     }
 
     pub(super) async fn guard(&self) -> Result<Guard, Failure> {
-        self.guard.read().await.clone().inspect(|guard| guard.resolver().expect_many_calls())
+        self.guard.read().await.clone().inspect(|guard| guard.expect_many_calls())
     }
 
     /// An empty list narrows nothing: clients send one when they have no workspace open.

@@ -121,7 +121,7 @@ fn granted(guard: &Guard, patterns: &[String], protected: &ProtectedPaths) -> Re
             paths.extend(existing([guard.environment().absolute(pattern.as_ref())]));
             continue;
         }
-        let glob = compile_glob(&format!("**/{}", pattern.trim_start_matches("./")), false)
+        let glob = compile_glob(&format!("**/{}", pattern.trim_start_matches("./")))
             .map_err(|failure| failure.during("[run] in the user's policy"))?;
         paths.extend(protected.paths.keys().filter(|path| glob.is_match(path)).cloned());
     }

@@ -25,7 +25,9 @@ impl<'a> Ignores<'a> {
             top.ancestors().position(|folder| crate::sys::ambient_lstat(&folder.join(".git")).is_ok()).unwrap_or(0);
         let folders: Vec<&Path> = top.ancestors().take(height + 1).collect();
         ignores.load(folders[height], ".git/info/exclude", 0);
-        folders.iter().rev().for_each(|folder| ignores.load(folder, ".gitignore", 0));
+        for folder in folders.iter().rev() {
+            ignores.load(folder, ".gitignore", 0);
+        }
         ignores
     }
 

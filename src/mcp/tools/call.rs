@@ -1,0 +1,36 @@
+//! One call of one tool, and what every tool's arguments have in common.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Code, Error, Failure};
+use crate::guard::Guard;
+use crate::mcp::reply::Reply;
+
+/// A tool's arguments. Their type gives the tool's schema, and their doc comment its description.
+pub(super) trait Arguments: DeserializeOwned + JsonSchema {
+    fn run(self, call: &Call) -> Result<Reply, Error>;
+}
+
+pub(in crate::mcp) struct Call {
+    pub(in crate::mcp) guard: Guard,
+    pub(in crate::mcp) own: Arc<OwnChanges>,
+    pub(in crate::mcp) cancel: Arc<AtomicBool>,
+}
+
+/// The journal ids of what this connection has done.
+#[derive(Default)]
+pub(in crate::mcp) struct OwnChanges(Mutex<Vec<u64>>);
+
+impl OwnChanges {
+    pub(super) fn ids(&self) -> MutexGuard<'_, Vec<u64>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(super) fn bad_arguments(cause: impl std::fmt::Display) -> Failure {
+    Failure::new(Code::InvalidInput, format!("MCP error -32602: {cause}"))
+}

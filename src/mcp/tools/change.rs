@@ -1,0 +1,244 @@
+//! The tools that change things. Each refuses an argument that it does not know: a misspelt `dryRun` must not write.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::call::{Arguments, Call, bad_arguments};
+use crate::error::Error;
+use crate::guard::{Undo, WriteOptions};
+use crate::mcp::reply::Reply;
+use crate::receipt::Receipt;
+use crate::request::{self, Change, Source};
+use crate::text::one_line;
+use crate::transform::Edit;
+
+impl Call {
+    fn perform(&self, change: Change) -> Vec<Receipt> {
+        self.owning(request::perform(&self.guard, change))
+    }
+
+    fn preview(&self, change: Change) -> Vec<Receipt> {
+        request::perform(&self.guard.dry_run(), change)
+    }
+
+    fn owning(&self, receipts: Vec<Receipt>) -> Vec<Receipt> {
+        let mut own = self.own.ids();
+        own.extend(receipts.iter().filter_map(Receipt::id));
+        own.dedup();
+        receipts
+    }
+}
+
+fn write(path: PathBuf, content: String, mut options: WriteOptions, expected_sha256: Option<String>) -> Change {
+    if let Some(hash) = expected_sha256 {
+        options = options.expect_sha256(hash);
+    }
+    Change::Write { path, content: Source::Bytes(content.into_bytes()), options }
+}
+
+/// Create or replace a file and its parents. It is saved only if the footer says VERIFIED.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Write {
+    path: String,
+    content: String,
+    /// Fail unless the file still has this SHA-256, from a read
+    expected_sha256: Option<String>,
+}
+
+impl Arguments for Write {
+    fn run(self, call: &Call) -> Result<Reply, Error> {
+        let preface = format!("Successfully wrote to {}\n", one_line(&self.path));
+        let change = write(self.path.into(), self.content, WriteOptions::new(), self.expected_sha256);
+        Ok(Reply::of_receipts(&preface, call.perform(change)))
+    }
+}
+
+/// Add text to the end of a file, or create it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Append {
+    path: PathBuf,
+    content: String,
+    /// Fail unless the file still has this SHA-256, from a read
+    expected_sha256: Option<String>,
+}
+
+impl Arguments for Append {
+    fn run(self, call: &Call) -> Result<Reply, Error> {
+        let change = write(self.path, self.content, WriteOptions::new().append(true), self.expected_sha256);
+        Ok(Reply::of_receipts("", call.perform(change)))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Replacement {
+    old_text: String,
+    new_text: String,
+    replace_all: Option<bool>,
+}
+
+/// Replace exact text, all edits or none. Each oldText must match once unless replaceAll. Returns a diff.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct EditFile {
+    path: PathBuf,
+    edits: Vec<Replacement>,
+    #[serde(default, rename = "dryRun")]
+    dry_run: bool,
+    /// Fail unless the file still has this SHA-256, from a read
+    expected_sha256: Option<String>,
+}
+
+impl Arguments for EditFile {
+    fn run(self, call: &Call) -> Result<Reply, Error> {
+        let edit = |edit: Replacement| Edit::new(edit.old_text, edit.new_text).all_if(edit.replace_all == Some(true));
+        let edits = self.edits.into_iter().map(edit).collect();
+        let change = Change::Edit { path: self.path, edits, expected_sha256: self.expected_sha256 };
+        let receipts = if self.dry_run { call.preview(change) } else { call.perform(change) };
+        Ok(Reply::of_receipts(&fenced_diff(&receipts), receipts))
+    }
+}
+
+/// Apply a V4A patch (*** Begin Patch) or unified diff to all of its files or none.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct Patch {
+    patch: String,
+    #[serde(default)]
+    dry_run: bool,
+}
+
+impl Arguments for Patch {
+    fn run(self, call: &Call) -> Result<Reply, Error> {
+        let change = Change::Patch(self.patch.into_bytes());
+        // The caller wrote the diff, and needs it back only as a preview.
+        if self.dry_run {
+            let receipts = call.preview(change);
+            return Ok(Reply::of_receipts(&fenced_diff(&receipts), receipts));
+        }
+        Ok(Reply::of_receipts("", call.perform(change)))
+    }
+}
+
+/// The reference server's layout. The fence is longer than any run of backticks inside it.
+fn fenced_diff(receipts: &[Receipt]) -> String {
+    let file = |receipt: &Receipt| {
+        let (path, hunks) = (one_line(receipt.path().as_str()), receipt.diff()?.splitn(3, '\n').nth(2)?);
+        Some(format!("Index: {path}\n{}\n--- {path}\toriginal\n+++ {path}\tmodified\n{hunks}", "=".repeat(67)))
+    };
+    let diff: String = receipts.iter().filter_map(file).collect();
+    let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}diff\n{diff}{fence}\n\n")
+}
+
+/// Set or unset one key of a dotenv file such as .env.local without reading it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SetEnv {
+    path: PathBuf,
+    key: String,
+    value: Option<String>,
+    /// Remove the key; give no value
+    #[serde(default)]
+    unset: bool,
+}
+
+impl Arguments for SetEnv {
+    fn run(self, call: &Call) -> Result<Reply, Error> {
+        let Self { path, key, value, unset } = self;
+        let receipts = match (value, unset) {
+            (Some(value), false) => call.perform(Change::SetEnv { path, key, value }),
+            (None, true) => call.perform(Change::UnsetEnv { path, key }),
+            _ => vec![request::reject(&call.guard, &path, bad_arguments("give either `value` or `unset`"))],
+        };
+        Ok(Reply::of_receipts("", receipts))
+    }
+}
+
+/// Create a directory and its parents. An existing one is fine.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CreateDirectory {
+    path: String,
+}
+
+impl Arguments for CreateDirectory {
+    fn run(self, call: &Call) -> Result<Reply, Error> {
+        let preface = format!("Successfully created directory {}\n", one_line(&self.path));
+        Ok(Reply::of_receipts(&preface, call.perform(Change::MakeFolder(self.path.into()))))
+    }
+}
+
+/// Move or rename a file or directory. Never overwrites.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Move {
+    source: String,
+    destination: String,
+}
+
+impl Arguments for Move {
+    fn run(self, call: &Call) -> Result<Reply, Error> {
+        let preface = format!("Successfully moved {} to {}\n", one_line(&self.source), one_line(&self.destination));
+        let change = Change::Move { from: self.source.into(), to: self.destination.into() };
+        Ok(Reply::of_receipts(&preface, call.perform(change)))
+    }
+}
+
+/// Delete a file, link or empty directory, or with recursive a whole directory.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Delete {
+    path: PathBuf,
+    #[serde(default)]
+    recursive: bool,
+}
+
+impl Arguments for Delete {
+    fn run(self, call: &Call) -> Result<Reply, Error> {
+        let change = if self.recursive { Change::RemoveAll(self.path) } else { Change::Remove(self.path) };
+        Ok(Reply::of_receipts("", call.perform(change)))
+    }
+}
+
+/// Take back this connection's last change, the one with a receipt's id, or all of them.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TakeBack {
+    id: Option<u64>,
+    #[serde(default)]
+    all: bool,
+}
+
+impl Arguments for TakeBack {
+    fn run(self, call: &Call) -> Result<Reply, Error> {
+        let which = match self.id {
+            Some(id) => Undo::Id(id),
+            None if self.all => Undo::Session,
+            None => Undo::LastOfSession,
+        };
+        let own = call.own.ids().clone();
+        Ok(Reply::of_receipts("", call.owning(call.guard.undo_among(which, Some(&own))?)))
+    }
+}
+
+/// List this turn's changes that did not land. Call it before saying that files are saved.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct TurnFooter {
+    /// Start a new turn afterwards
+    #[serde(default)]
+    end_turn: bool,
+}
+
+impl Arguments for TurnFooter {
+    fn run(self, call: &Call) -> Result<Reply, Error> {
+        let report = if self.end_turn { call.guard.end_turn()? } else { call.guard.turn_report()? };
+        let text = if report.all_landed() { "Every change landed.".to_owned() } else { report.to_string() };
+        Ok(Reply::text(text).with(json!({"count": report.lines.len(), "lines": report.lines})))
+    }
+}

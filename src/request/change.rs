@@ -1,0 +1,76 @@
+//! Requests that change files.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::error::Failure;
+use crate::guard::{Guard, WriteOptions};
+use crate::receipt::{Action, Receipt};
+use crate::transform::{Edit, patch};
+
+/// Where a write's content comes from.
+pub(crate) enum Source {
+    Bytes(Vec<u8>),
+    Stream(Box<dyn Read>),
+}
+
+pub(crate) enum Change {
+    Write { path: PathBuf, content: Source, options: WriteOptions },
+    Edit { path: PathBuf, edits: Vec<Edit>, expected_sha256: Option<String> },
+    Patch(Vec<u8>),
+    Move { from: PathBuf, to: PathBuf },
+    Remove(PathBuf),
+    RemoveAll(PathBuf),
+    MakeFolder(PathBuf),
+    SetEnv { path: PathBuf, key: String, value: String },
+    UnsetEnv { path: PathBuf, key: String },
+}
+
+impl Change {
+    /// Every path that it would change, as the caller wrote them.
+    pub(super) fn paths(&self) -> Result<Vec<PathBuf>, Failure> {
+        Ok(match self {
+            Self::Patch(text) => {
+                patch::parse(text)?.into_iter().flat_map(|section| [section.from, section.to]).flatten().collect()
+            }
+            Self::Move { from, to } => vec![from.clone(), to.clone()],
+            Self::Write { path, .. }
+            | Self::Edit { path, .. }
+            | Self::Remove(path)
+            | Self::RemoveAll(path)
+            | Self::MakeFolder(path)
+            | Self::SetEnv { path, .. }
+            | Self::UnsetEnv { path, .. } => vec![path.clone()],
+        })
+    }
+}
+
+/// Returns a receipt for each path.
+pub(crate) fn perform(guard: &Guard, change: Change) -> Vec<Receipt> {
+    vec![match change {
+        Change::Patch(text) => return guard.patch(text),
+        Change::Write { path, content: Source::Bytes(bytes), options } => guard.write_bytes(&path, &bytes, &options),
+        Change::Write { path, content: Source::Stream(stream), options } => guard.write_with(path, stream, &options),
+        Change::Edit { path, edits, expected_sha256 } => {
+            guard.edit_expecting(&path, &edits, expected_sha256.as_deref())
+        }
+        Change::Move { from, to } => guard.rename(from, to),
+        Change::Remove(path) => guard.remove(path),
+        Change::RemoveAll(path) => guard.remove_all(path),
+        Change::MakeFolder(path) => guard.create_dir(path),
+        Change::SetEnv { path, key, value } => guard.set_env(path, &key, &value),
+        Change::UnsetEnv { path, key } => guard.unset_env(path, &key),
+    }]
+}
+
+/// Reports and records an attempt on `path` whose arguments make no [`Change`].
+pub(crate) fn reject(guard: &Guard, path: &Path, failure: Failure) -> Receipt {
+    guard.reject(path, failure)
+}
+
+/// Reports an attempt for which no guard could be built, as with a broken policy.
+pub(crate) fn reject_unguarded(path: &Path, failure: Failure) -> Receipt {
+    let mut receipt = Receipt::new(Action::Write, &std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
+    receipt.fail(failure);
+    receipt
+}

@@ -1,0 +1,13 @@
+//! What the front ends ask for, in one vocabulary.
+//!
+//! The command line, the MCP server and the hooks turn their own arguments into these requests, and
+//! print what comes back. So each attempt ends in a receipt and a row in the journal, one with unusable
+//! arguments included, and no front end ever holds an open file: content leaves by [`content`].
+
+pub(crate) mod browse;
+mod change;
+pub(crate) mod command;
+pub(crate) mod content;
+pub(crate) mod foreign;
+
+pub(crate) use self::change::{Change, Source, perform, reject, reject_unguarded};
