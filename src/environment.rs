@@ -8,6 +8,8 @@ use std::path::{Component, Path, PathBuf};
 use crate::error::Failure;
 use crate::sys;
 
+pub(crate) const SAFE_ROOT_VARIABLE: &str = "HERMES_WRITE_SAFE_ROOT";
+
 /// A working directory and environment variables, read once.
 ///
 /// A guard consults nothing else, so a test or a multi-user server can build its own.

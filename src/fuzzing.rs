@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use crate::agents::{Agent, hook};
+use crate::agents::dispatch;
+use crate::agents::known::AGENTS;
 use crate::policy::{Anchors, Draft, Origin, Source};
 use crate::transform::dotenv::{self, Dialect};
 use crate::transform::{Edit, diff, patch, splice};
@@ -64,8 +65,8 @@ pub fn command(input: &[u8]) {
 pub fn payload(input: &[u8]) {
     let builder =
         Guard::builder().environment(nowhere()).limit("none", Access::Write, []).limit("none", Access::Read, []);
-    for agent in Agent::ALL {
-        let reply = hook::respond(agent, builder.clone(), Ok(input.to_vec()));
+    for &agent in AGENTS {
+        let reply = dispatch::respond(agent, &builder, Ok(input.to_vec()));
         assert!(reply.exit == 0 || reply.stdout.is_some());
         assert!(reply.stderr.is_none_or(|reason| !reason.contains("an internal error")));
     }

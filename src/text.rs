@@ -102,3 +102,7 @@ pub(crate) fn shell_words(words: &[String]) -> String {
     };
     words.iter().enumerate().map(quoted).collect::<Vec<_>>().join(" ")
 }
+
+pub(crate) fn sha256_hex(bytes: &[u8]) -> String {
+    hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes))
+}

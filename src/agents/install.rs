@@ -6,28 +6,12 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::{Agent, settings};
-use crate::change::Fingerprint;
-use crate::environment::Environment;
-use crate::error::{At, Code, Failure};
+use super::agent::{Agent, Setup};
+use crate::error::{At, Failure};
 use crate::guard::Guard;
 use crate::settings::user_file;
-use crate::text::{shell_words, utf8};
-
-/// How long the plugin waits for an answer. A large search takes the longest.
-const PLUGIN_TIMEOUT_SECONDS: u64 = 120;
-pub(super) const PLUGIN_SETTINGS: &str = "settings.json";
-pub(super) const PLUGIN_FILES: [(&str, &str); 2] =
-    [("__init__.py", include_str!("plugin/__init__.py")), ("plugin.yaml", include_str!("plugin/plugin.yaml"))];
-
-/// What to record in the installed hook or plugin.
-pub(crate) struct Setup {
-    /// saferoot's own flags, with absolute paths.
-    pub(crate) flags: Vec<String>,
-    pub(crate) confine: bool,
-}
+use crate::text::sha256_hex;
 
 /// One file's text before and after. `None` is no file.
 pub(crate) struct FileChange {
@@ -36,6 +20,7 @@ pub(crate) struct FileChange {
     pub(crate) new: Option<String>,
 }
 
+/// Part of the stored format.
 #[derive(Default, Serialize, Deserialize)]
 struct Note {
     original: Option<String>,
@@ -44,114 +29,120 @@ struct Note {
     folders: Vec<PathBuf>,
 }
 
-pub(super) fn settings_path(agent: Agent, environment: &Environment) -> Result<PathBuf, Failure> {
-    let in_home = |folder: &str| environment.home().map(|home| home.join(folder));
-    let (folder, name) = match agent {
-        Agent::Hermes => return crate::settings::hermes::path(environment),
-        Agent::ClaudeCode => (environment.path("CLAUDE_CONFIG_DIR").or_else(|| in_home(".claude")), "settings.json"),
-        Agent::Codex => (environment.path("CODEX_HOME").or_else(|| in_home(".codex")), "hooks.json"),
-        Agent::Gemini => (
-            environment.path("GEMINI_CLI_HOME").map(|home| home.join(".gemini")).or_else(|| in_home(".gemini")),
-            "settings.json",
-        ),
-    };
-    folder.map(|folder| folder.join(name)).ok_or_else(|| Failure::new(Code::Config, "set HOME"))
+/// An agent's settings as they are now, and what an earlier install noted about them.
+pub(crate) struct Installer<'a> {
+    agent: &'a dyn Agent,
+    program: String,
+    path: PathBuf,
+    current: Option<String>,
+    own_folder: Option<PathBuf>,
+    note_path: PathBuf,
+    note: Option<Note>,
 }
 
-pub(super) fn plugin_folder(environment: &Environment) -> Result<PathBuf, Failure> {
-    Ok(crate::settings::hermes::home(environment)?.join("plugins").join(settings::PLUGIN_NAME))
-}
+impl<'a> Installer<'a> {
+    pub(crate) fn new(guard: &Guard, agent: &'a dyn Agent) -> Result<Self, Failure> {
+        let path = agent.settings_path(guard.environment())?;
+        // The settings can hold keys, so their copy lives where agents cannot read.
+        let name = sha256_hex(path.as_os_str().as_encoded_bytes());
+        let note_path = guard.journal_folder()?.join(format!("install-{}.json", &name[..16]));
+        Ok(Self {
+            agent,
+            program: guard.own_program()?,
+            current: user_file::read(&path)?,
+            own_folder: agent.own_folder(guard.environment())?,
+            note: user_file::read(&note_path)?.and_then(|text| serde_json::from_str(&text).ok()),
+            path,
+            note_path,
+        })
+    }
 
-/// The settings can hold keys, so their copy lives where agents cannot read.
-fn note_path(guard: &Guard, settings: &Path) -> Result<PathBuf, Failure> {
-    let name = Fingerprint::of(settings.as_os_str().as_encoded_bytes()).sha256;
-    Ok(guard.journal_folder()?.join(format!("install-{}.json", &name[..16])))
-}
+    /// The note, if the settings are still as install left them.
+    fn current_note(&self) -> Option<&Note> {
+        self.note.as_ref().filter(|note| note.installed == self.current)
+    }
 
-/// Installs with a `setup`, and uninstalls with none. Returns the files that change.
-pub(crate) fn apply(
-    guard: &Guard,
-    agent: Agent,
-    setup: Option<&Setup>,
-    dry_run: bool,
-) -> Result<Vec<FileChange>, Failure> {
-    let environment = guard.environment();
-    let path = settings_path(agent, environment)?;
-    let (old, note_path) = (user_file::read(&path)?, note_path(guard, &path)?);
-    let note: Option<Note> = user_file::read(&note_path)?.and_then(|text| serde_json::from_str(&text).ok());
-    let binary =
-        environment.binary.as_deref().ok_or_else(|| Failure::new(Code::Io, "saferoot cannot find its own program"))?;
-    let command = setup.map(|setup| [&[utf8(binary).into_string()], &setup.flags[..]].concat());
-    let edit = |text: &Option<String>, command: Option<&Vec<String>>| {
-        let before = text.as_deref().unwrap_or_default();
-        let after = match agent {
-            Agent::Hermes => settings::with_plugin(before, command.is_some()),
-            _ => settings::with_hooks(
-                agent,
-                utf8(binary).as_str(),
-                before,
-                command.map(|words| shell_words(words)).as_deref(),
-            ),
-        };
-        after.map(|after| if after == before { text.clone() } else { Some(after) }).at(&path)
-    };
-    let original = note
-        .as_ref()
-        .filter(|note| note.installed == old)
-        .map_or_else(|| edit(&old, None), |note| Ok(note.original.clone()))?;
-    let is_first = note.is_none()
-        && agent == Agent::Hermes
-        && !settings::is_plugin_enabled(&crate::settings::yaml::parse(old.as_deref().unwrap_or_default())?)?;
-    let original = if is_first { old.clone() } else { original };
-    let new = match &command {
-        Some(_) if agent == Agent::Hermes => edit(&old, command.as_ref())?,
-        Some(_) => edit(&original, command.as_ref())?,
-        None => original.clone(),
-    };
-
-    let mut changes = Vec::new();
-    if agent == Agent::Hermes {
-        let own = format!(
-            "{:#}\n",
-            json!({"command": command, "confine": setup.is_some_and(|setup| setup.confine), "timeout": PLUGIN_TIMEOUT_SECONDS})
-        );
-        for (name, text) in [(PLUGIN_SETTINGS, own.as_str())].into_iter().chain(PLUGIN_FILES) {
-            let path = plugin_folder(environment)?.join(name);
-            changes.push(FileChange { old: user_file::read(&path)?, new: setup.map(|_| text.to_owned()), path });
+    /// The settings without the guard.
+    fn original(&self) -> Result<Option<String>, Failure> {
+        match (self.current_note(), &self.current) {
+            (Some(note), _) => Ok(note.original.clone()),
+            (None, Some(text)) => self.agent.without_guard(text, &self.program).map(Some).at(&self.path),
+            (None, None) => Ok(None),
         }
     }
-    // The plugin is enabled only while its files are there.
-    changes.insert(if setup.is_some() { changes.len() } else { 0 }, FileChange { path, old, new: new.clone() });
-    changes.retain(|change| change.old != change.new);
-    if dry_run {
-        return Ok(changes);
+
+    fn settings_change(&self, new: Option<String>) -> FileChange {
+        FileChange { path: self.path.clone(), old: self.current.clone(), new }
     }
 
-    let mut folders = note.map(|note| note.folders).unwrap_or_default();
-    if setup.is_some() && !changes.is_empty() {
-        let needed =
-            changes.iter().map(|change| &change.path).chain([&note_path]).flat_map(|path| path.ancestors().skip(1));
-        folders.extend(needed.filter(|folder| !folder.exists()).map(Path::to_path_buf));
+    fn own_file_changes(&self, setup: &Setup) -> Result<Vec<FileChange>, Failure> {
+        let Some(folder) = &self.own_folder else { return Ok(Vec::new()) };
+        let mut changes = Vec::new();
+        for (name, text) in self.agent.own_files(setup) {
+            let path = folder.join(name);
+            changes.push(FileChange { old: user_file::read(&path)?, new: Some(text), path });
+        }
+        Ok(changes)
+    }
+
+    /// The settings come last, so that they never name files which are not there yet.
+    pub(crate) fn plan_install(&self, setup: &Setup) -> Result<Vec<FileChange>, Failure> {
+        let base = self.current_note().map_or(&self.current, |note| &note.original);
+        let new = self.agent.with_guard(base.as_deref().unwrap_or_default(), setup).at(&self.path)?;
+        let mut changes = self.own_file_changes(setup)?;
+        changes.push(self.settings_change(Some(new)));
+        changes.retain(|change| change.old != change.new);
+        Ok(changes)
+    }
+
+    pub(crate) fn plan_uninstall(&self) -> Result<Vec<FileChange>, Failure> {
+        let mut changes = vec![self.settings_change(self.original()?)];
+        for change in self.own_file_changes(&Setup { command: Vec::new(), confine: false })? {
+            changes.push(FileChange { new: None, ..change });
+        }
+        changes.retain(|change| change.old != change.new);
+        Ok(changes)
+    }
+
+    pub(crate) fn install(&self, changes: &[FileChange]) -> Result<(), Failure> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let mut folders = self.made_folders();
+        for path in changes.iter().map(|change| &change.path).chain([&self.note_path]) {
+            folders.extend(path.ancestors().skip(1).filter(|folder| !folder.exists()).map(Path::to_path_buf));
+        }
         folders.sort_by(|a, b| b.cmp(a));
         folders.dedup();
-        crate::sys::create_private_folder(guard.journal_folder()?).at(&note_path)?;
-        let text = serde_json::to_string(&Note { original, installed: new, folders: folders.clone() })?;
-        user_file::update(&note_path, |_| Ok(Some(text)))?;
+        let settings = changes.iter().find(|change| change.path == self.path);
+        let installed = settings.map_or(&self.current, |change| &change.new).clone();
+        let note = serde_json::to_string(&Note { original: self.original()?, installed, folders })?;
+        crate::sys::create_private_folder(self.note_path.parent().unwrap_or(&self.note_path)).at(&self.note_path)?;
+        user_file::update(&self.note_path, |_| Ok(Some(note)))?;
+        write(changes)
     }
-    for change in &changes {
-        let unchanged = |now: Option<&str>| now == change.old.as_deref();
-        user_file::update(&change.path, |now| {
-            if unchanged(now) { Ok(change.new.clone()) } else { Err(crate::resolve::changed_meanwhile()) }
-        })?;
-    }
-    if setup.is_none() {
-        let _ = std::fs::remove_file(&note_path);
-        if agent == Agent::Hermes {
-            let _ = std::fs::remove_dir_all(plugin_folder(environment)?.join("__pycache__"));
-            folders.insert(0, plugin_folder(environment)?);
+
+    pub(crate) fn uninstall(&self, changes: &[FileChange]) -> Result<(), Failure> {
+        write(changes)?;
+        let _ = std::fs::remove_file(&self.note_path);
+        if let Some(folder) = &self.own_folder {
+            let _ = std::fs::remove_dir_all(folder.join("__pycache__"));
         }
         // Only those that are empty again go.
-        folders.iter().for_each(|folder| drop(std::fs::remove_dir(folder)));
+        for folder in self.own_folder.iter().chain(&self.made_folders()) {
+            let _ = std::fs::remove_dir(folder);
+        }
+        Ok(())
     }
-    Ok(changes)
+
+    fn made_folders(&self) -> Vec<PathBuf> {
+        self.note.as_ref().map(|note| note.folders.clone()).unwrap_or_default()
+    }
+}
+
+fn write(changes: &[FileChange]) -> Result<(), Failure> {
+    for change in changes {
+        user_file::replace(&change.path, change.old.as_deref(), change.new.clone())?;
+    }
+    Ok(())
 }

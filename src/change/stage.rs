@@ -22,7 +22,7 @@ pub(crate) struct Fingerprint {
 
 impl Fingerprint {
     pub(crate) fn of(bytes: &[u8]) -> Self {
-        Self { len: bytes.len() as u64, sha256: hex::encode(Sha256::digest(bytes)) }
+        Self { len: bytes.len() as u64, sha256: crate::text::sha256_hex(bytes) }
     }
 
     pub(crate) fn of_stream(content: impl Read) -> io::Result<Self> {

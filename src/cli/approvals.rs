@@ -10,6 +10,7 @@ use super::output::{Exit, Output};
 use crate::approvals::{Approvals, Judgement, MAX_COMMAND_BYTES};
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
+use crate::settings::hermes;
 use crate::text::{counted, one_line, shell_text, utf8};
 
 #[derive(Subcommand)]
@@ -83,15 +84,19 @@ fn print(judgement: &Judgement, out: &mut Output) -> Exit {
     out.field("command", &judgement.command);
     out.field("env-type", &judgement.env_type);
     out.field("verdict", &format!("{}  (exit {})", judgement.verdict, judgement.exit_code));
-    judgement.rule.iter().for_each(|rule| out.field("rule", rule));
+    if let Some(rule) = &judgement.rule {
+        out.field("rule", rule);
+    }
     out.field("detail", &judgement.detail);
     out.line("normalized trace (variants the detectors evaluated):");
-    judgement.normalized_variants.iter().for_each(|variant| out.line(format_args!("  - {}", one_line(variant))));
+    for variant in &judgement.normalized_variants {
+        out.line(format_args!("  - {}", one_line(variant)));
+    }
     Exit(judgement.exit_code)
 }
 
 fn suggest(guard: &Guard, approvals: &Approvals, arguments: &Suggest, out: &mut Output) -> Result<Exit, Failure> {
-    let default = crate::settings::hermes::home(guard.environment())?.join("state.db");
+    let default = hermes::home(guard.environment())?.join("state.db");
     let database = arguments.db.clone().or(default.exists().then_some(default));
     let age = Some(Duration::from_secs(u64::from(arguments.days) * 86_400)).filter(|age| !age.is_zero());
     let since = age.and_then(|age| SystemTime::now().checked_sub(age)).unwrap_or(SystemTime::UNIX_EPOCH);
@@ -107,8 +112,8 @@ fn suggest(guard: &Guard, approvals: &Approvals, arguments: &Suggest, out: &mut 
                 .ok_or_else(|| Failure::new(Code::InvalidInput, format!("there is no proposal {n}")))
         };
         let patterns: Vec<String> = arguments.apply.iter().map(chosen).collect::<Result<_, _>>()?;
-        (report["allowlist_size"], report["applied"]) =
-            (json!(crate::settings::approvals::allow(guard.environment(), &patterns)?), json!(patterns));
+        report["allowlist_size"] = json!(crate::settings::approvals::allow(guard.environment(), &patterns)?);
+        report["applied"] = json!(patterns);
         out.either(&report, format_args!("✓ Added to command_allowlist: {}", patterns.join(", ")));
     } else if out.json || proposals.is_empty() {
         out.either(&report, "Nothing to propose. Commands that delete or destroy are never proposed.");
@@ -121,7 +126,9 @@ fn suggest(guard: &Guard, approvals: &Approvals, arguments: &Suggest, out: &mut 
                 proposal.pattern,
                 counted(proposal.count, "run")
             ));
-            proposal.examples.iter().for_each(|example| out.line(format_args!("     {}", one_line(example))));
+            for example in &proposal.examples {
+                out.line(format_args!("     {}", one_line(example)));
+            }
         }
         out.line("Add some with: saferoot approvals suggest --apply 1,2");
     }

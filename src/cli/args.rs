@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{OsStringValueParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
-use super::{agents, approvals, config, explain, files, history, run};
+use super::globals::Globals;
+use super::{agents, approvals, change, config, explain, history, look, run};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,23 +28,6 @@ pub(super) struct Cli {
     pub(super) command: Command,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Global options")]
-pub(super) struct Globals {
-    /// Limit writes to this folder (repeatable). HERMES_WRITE_SAFE_ROOT still applies
-    #[arg(long, global = true, value_name = "DIR")]
-    pub(super) root: Vec<PathBuf>,
-    /// Add the rules in this policy file (repeatable)
-    #[arg(long, global = true, value_name = "FILE")]
-    pub(super) policy: Vec<PathBuf>,
-    /// The session that the journal records [default: $SAFEROOT_SESSION]
-    #[arg(long, global = true, value_name = "ID")]
-    pub(super) session: Option<String>,
-    /// Print one JSON object a line
-    #[arg(long, global = true)]
-    pub(super) json: bool,
-}
-
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(super) enum Command {
@@ -54,9 +37,9 @@ pub(super) enum Command {
     /// List the rules and roots in force
     Rules,
     #[command(flatten)]
-    Look(files::Look),
+    Look(look::Look),
     #[command(flatten)]
-    Change(files::Change),
+    Change(change::ChangeCommand),
     #[command(flatten)]
     History(history::History),
     /// Judge shell commands, and propose allowlist entries
@@ -85,9 +68,4 @@ pub(super) enum Command {
     },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
-}
-
-/// clap turns an empty path away as bad usage, and it is the policy's to refuse.
-pub(super) fn any_path() -> impl TypedValueParser<Value = PathBuf> {
-    OsStringValueParser::new().map(PathBuf::from)
 }

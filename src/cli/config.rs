@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::output::{Exit, Output};
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
+use crate::settings::hermes;
 use crate::text::{one_line, utf8};
 
 #[derive(Subcommand)]
@@ -30,12 +31,12 @@ pub(super) enum ConfigCommand {
 
 pub(super) fn run(command: ConfigCommand, out: &mut Output) -> Result<Exit, Failure> {
     let environment = Environment::from_process()?;
-    let path = crate::settings::hermes::path(&environment)?;
+    let path = hermes::path(&environment)?;
     let shown = utf8(&path);
     match command {
         ConfigCommand::Path => out.either(&json!({"path": shown}), &shown),
         ConfigCommand::Get { key } => {
-            let value = crate::settings::hermes::get(&crate::settings::hermes::read(&path)?, &key)
+            let value = hermes::get(&hermes::read(&path)?, &key)
                 .ok_or_else(|| Failure::new(Code::NotFound, format!("{key} is not set")))?;
             let text = match &value {
                 Value::String(text) => text.clone(),
@@ -47,7 +48,7 @@ pub(super) fn run(command: ConfigCommand, out: &mut Output) -> Result<Exit, Fail
             out.either(&value, text.trim_end());
         }
         ConfigCommand::Set { key, value, force } => {
-            let value = crate::settings::hermes::value_of(&key, &value)?;
+            let value = hermes::value_of(&key, &value)?;
             crate::settings::approvals::update(&environment, &key, |_| Ok(Some(value.clone())))?;
             let echo = if key.ends_with("api_key") { json!("***") } else { value };
             let text = echo.as_str().map_or_else(|| as_python(&echo), str::to_owned);
@@ -57,7 +58,7 @@ pub(super) fn run(command: ConfigCommand, out: &mut Output) -> Result<Exit, Fail
             );
             if !force
                 && key.starts_with("approvals.")
-                && crate::settings::yaml::lookup(&crate::settings::hermes::defaults(), &key).is_none()
+                && crate::settings::yaml::lookup(&hermes::defaults(), &key).is_none()
             {
                 out.aside(format_args!("saferoot: {key} was saved, but it is not a setting that saferoot knows"));
             }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use super::args::any_path;
+use super::globals::any_path;
 use super::output::{Exit, Output};
 use crate::decision::{Access, Decision};
 use crate::error::Error;
@@ -56,11 +56,15 @@ pub(super) fn print_decision(decision: &Decision, out: &mut Output) {
     out.field("verdict", &format!("{}  (exit {})", decision.verdict, Exit::of(decision).0));
     let rule = decision.rule.as_ref().map(|rule| format!("{rule}  ({})", decision.origin()));
     for (name, value) in [("rule", &rule), ("reason", &decision.reason), ("remedy", &decision.remedy)] {
-        value.iter().for_each(|value| out.field(name, value));
+        if let Some(value) = value {
+            out.field(name, value);
+        }
     }
     if !decision.trace.is_empty() {
         out.line("trace   :");
-        decision.trace.iter().for_each(|step| out.line(format_args!("  - {}", one_line(step))));
+        for step in &decision.trace {
+            out.line(format_args!("  - {}", one_line(step)));
+        }
     }
 }
 

@@ -6,14 +6,16 @@ use std::time::SystemTime;
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
-use super::args::Globals;
 use super::explain::print_decision;
+use super::globals::Globals;
 use super::output::{Exit, Output};
 use crate::decision::Decision;
 use crate::error::Error;
 use crate::guard::Guard;
 use crate::text::{one_line, timestamp};
 use crate::{Event, LogFilter, Undo};
+
+const STATUSES: [&str; 7] = ["verified", "refused", "failed", "mismatch", "started", "changed", "allowed"];
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -49,7 +51,7 @@ pub(super) struct Log {
     #[arg(long)]
     path: Option<PathBuf>,
     /// Only events with this outcome
-    #[arg(long, visible_alias = "outcome", value_parser = ["verified", "refused", "failed", "mismatch", "started", "changed", "allowed"])]
+    #[arg(long, visible_alias = "outcome", value_parser = STATUSES)]
     status: Option<String>,
     /// Only events since a time (2026-01-31, 2026-01-31T08:00Z) or for an age (90m, 2h, 7d)
     #[arg(long, value_parser = parse_time)]
@@ -65,43 +67,33 @@ pub(super) struct Log {
 /// A time without an offset is UTC, as the log prints it.
 fn parse_time(text: &str) -> Result<SystemTime, String> {
     let utc = jiff::tz::TimeZone::UTC;
-    let time =
-        (text.parse::<jiff::Timestamp>().ok()).or_else(|| utc.to_timestamp(text.parse().ok()?).ok()).or_else(|| {
-            Some(
-                jiff::Timestamp::now()
-                    .to_zoned(utc.clone())
-                    .checked_sub(text.parse::<jiff::Span>().ok()?.abs())
-                    .ok()?
-                    .timestamp(),
-            )
-        });
-    time.map(SystemTime::from)
-        .ok_or_else(|| "expected a date, a time such as 2026-01-31T08:00Z, or an age such as 2h".to_owned())
+    if let Ok(time) = text.parse::<jiff::Timestamp>() {
+        return Ok(time.into());
+    }
+    let time = if let Ok(civil) = text.parse() {
+        utc.to_timestamp(civil)
+    } else if let Ok(age) = text.parse::<jiff::Span>() {
+        jiff::Timestamp::now().to_zoned(utc).checked_sub(age.abs()).map(|time| time.timestamp())
+    } else {
+        return Err("expected a date, a time such as 2026-01-31T08:00Z, or an age such as 2h".to_owned());
+    };
+    time.map(SystemTime::from).map_err(|error| error.to_string())
 }
 
 pub(super) fn run(guard: &Guard, command: History, globals: &Globals, out: &mut Output) -> Result<Exit, Error> {
-    let of_session = globals.session.iter().fold(LogFilter::new(), LogFilter::session);
+    let session = globals.session.as_deref();
     match command {
         History::Why { path } => {
-            let filter = path.into_iter().fold(of_session, LogFilter::path).status("refused").limit(1);
-            match guard.log(&filter)?.first() {
+            let last_refusal =
+                Log { path, status: Some("refused".to_owned()), since: None, until: None, limit: Some(1) };
+            match guard.log(&last_refusal.filter(session))?.first() {
                 Some(event) => explain(event, out),
                 None => out.either(&json!({"status": null}), "No refusal is recorded."),
             }
         }
         History::Log(log) => {
-            let filter = log.path.into_iter().fold(of_session, LogFilter::path);
-            let filter = log.status.into_iter().fold(filter, LogFilter::status);
-            let filter = log.since.into_iter().fold(filter, LogFilter::since);
-            let filter = log.until.into_iter().fold(filter, LogFilter::until);
-            for event in guard.log(&log.limit.into_iter().fold(filter, LogFilter::limit))? {
-                let session = event.session.as_deref().map_or("-".into(), one_line);
-                let (what, undone) =
-                    (event.footer.trim_start_matches("[saferoot] "), if event.undone { " [undone]" } else { "" });
-                out.either(
-                    &as_json(&event),
-                    format_args!("{:>5}  {}  {session}  {what}{undone}", event.id, timestamp(event.time)),
-                );
+            for event in guard.log(&log.filter(session))? {
+                print_event(&event, out);
             }
         }
         History::Undo { id, all } => {
@@ -120,6 +112,41 @@ pub(super) fn run(guard: &Guard, command: History, globals: &Globals, out: &mut 
         }
     }
     Ok(Exit::DONE)
+}
+
+impl Log {
+    fn filter(self, session: Option<&str>) -> LogFilter {
+        let mut filter = LogFilter::new();
+        if let Some(session) = session {
+            filter = filter.session(session);
+        }
+        if let Some(path) = self.path {
+            filter = filter.path(path);
+        }
+        if let Some(status) = self.status {
+            filter = filter.status(status);
+        }
+        if let Some(time) = self.since {
+            filter = filter.since(time);
+        }
+        if let Some(time) = self.until {
+            filter = filter.until(time);
+        }
+        if let Some(count) = self.limit {
+            filter = filter.limit(count);
+        }
+        filter
+    }
+}
+
+fn print_event(event: &Event, out: &mut Output) {
+    if out.json {
+        return out.object(&as_json(event));
+    }
+    let session = event.session.as_deref().map_or("-".into(), one_line);
+    let what = crate::footer::cli::without_tag(&event.footer);
+    let undone = if event.undone { " [undone]" } else { "" };
+    out.line(format_args!("{:>5}  {}  {session}  {what}{undone}", event.id, timestamp(event.time)));
 }
 
 /// The event's own keys, then those of its receipt or verdict.
@@ -141,12 +168,16 @@ fn explain(event: &Event, out: &mut Output) {
         return out.object(&as_json(event));
     }
     out.field("time", &timestamp(event.time));
-    event.session.iter().for_each(|session| out.field("session", session));
+    if let Some(session) = &event.session {
+        out.field("session", session);
+    }
     if let Ok(decision) = serde_json::from_value::<Decision>(event.detail.clone()) {
         return print_decision(&decision, out);
     }
     out.field("folder", event.path.as_str());
     for name in ["command", "verdict", "rule", "detail", "outcome"] {
-        event.detail[name].as_str().iter().for_each(|value| out.field(name, value));
+        if let Some(value) = event.detail[name].as_str() {
+            out.field(name, value);
+        }
     }
 }

@@ -3,10 +3,12 @@
 mod agents;
 mod approvals;
 mod args;
+mod change;
 mod config;
 mod explain;
-mod files;
+mod globals;
 mod history;
+mod look;
 mod output;
 mod prompt;
 mod run;
@@ -15,11 +17,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use self::args::{Cli, Command, Globals};
+use self::args::{Cli, Command};
+use self::globals::Globals;
 use self::output::{Exit, Output};
-use crate::decision::Access;
 use crate::error::{Error, Failure};
-use crate::guard::{Guard, GuardBuilder};
 use crate::mcp::{self, Offer, Refusals};
 
 /// Runs the `saferoot` command. Not part of the library's interface.
@@ -57,27 +58,13 @@ fn usage(error: &clap::Error) -> ExitCode {
     })
 }
 
-impl Globals {
-    fn builder(&self) -> GuardBuilder {
-        let mut builder = self.policy.iter().fold(Guard::builder().journal(), GuardBuilder::policy_file);
-        if !self.root.is_empty() {
-            builder = builder.limit("--root", Access::Write, self.root.iter().cloned());
-        }
-        self.session.iter().fold(builder, GuardBuilder::session)
-    }
-
-    fn guard(&self) -> Result<Guard, Failure> {
-        self.builder().build()
-    }
-}
-
 fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exit, Error> {
     match command {
         // The process is about to end, so the rules need not be taken apart, nor a watcher waited for.
         Command::Check(check) => explain::check(&std::mem::ManuallyDrop::new(globals.guard()?), &check, out),
         Command::Rules => Ok(explain::rules(&globals.guard()?, out)),
-        Command::Look(look) => files::look(&globals.guard()?, look, out),
-        Command::Change(change) => Ok(files::change(globals.guard(), change, out)),
+        Command::Look(look) => look::run(&globals.guard()?, look, out),
+        Command::Change(change) => Ok(change::run(globals.guard(), change, out)),
         Command::History(history) => history::run(&globals.guard()?, history, globals, out),
         Command::Approvals(command) => Ok(approvals::run(&globals.guard()?, command, out)?),
         Command::Config(command) => Ok(config::run(command, out)?),

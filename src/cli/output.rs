@@ -98,9 +98,10 @@ impl Output {
             for line in receipt.diff().filter(|_| !self.json).into_iter().flat_map(str::lines) {
                 self.line(line.split('\t').map(one_line).collect::<Vec<_>>().join("\t"));
             }
-            match colours {
-                true => self.line(format_args!("\x1b[{}m{receipt}\x1b[0m", if own == Exit::DONE { 32 } else { 31 })),
-                false => self.either(receipt, receipt),
+            if colours {
+                self.line(format_args!("\x1b[{}m{receipt}\x1b[0m", if own == Exit::DONE { 32 } else { 31 }));
+            } else {
+                self.either(receipt, receipt);
             }
         }
         exit

@@ -30,3 +30,8 @@ pub(crate) fn clear(approvals: &Approvals, command: &str, prompt: Prompt) -> Res
     approvals.record(&approval);
     Ok(if approval.is_granted { Clearance::Granted } else { Clearance::Denied(approval.message) })
 }
+
+/// What the agent shows its user, for [`Clearance::Ask`].
+pub(crate) fn question(judgement: &Judgement) -> String {
+    crate::footer::remark(format_args!("{}: {}", judgement.rule.as_deref().unwrap_or_default(), judgement.detail))
+}

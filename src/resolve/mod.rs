@@ -30,13 +30,12 @@ pub(crate) use self::protected_paths::{MOST_SCANNED, ProtectedPaths};
 pub(crate) use self::target::{Place, STAGING_NAME, Target, changed_meanwhile, not_found, random_name, staging_name};
 pub(crate) use self::walk::{Entry, Visit};
 use crate::decision::{Access, Decision};
-use crate::environment::Environment;
+use crate::environment::{Environment, SAFE_ROOT_VARIABLE};
 use crate::error::{At, Code, Error, Failure};
 use crate::policy::{Anchors, Draft, Policy, Roots, spelling};
 use crate::sys::{self, Kind, Stat};
 use crate::text::utf8;
 
-pub(crate) const SAFE_ROOT_VARIABLE: &str = "HERMES_WRITE_SAFE_ROOT";
 const MOST_LOOKS: usize = 8;
 
 /// What a path is expected to name.

@@ -56,3 +56,9 @@ pub(crate) fn update(
         })
         .at(path)
 }
+
+/// As [`update`], provided that the file still holds `old`.
+#[cfg(feature = "cli")]
+pub(crate) fn replace(path: &Path, old: Option<&str>, new: Option<String>) -> Result<(), Failure> {
+    update(path, |now| if now == old { Ok(new) } else { Err(crate::resolve::changed_meanwhile()) })
+}

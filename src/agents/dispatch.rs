@@ -1,0 +1,105 @@
+//! Answers one hook call. Every agent runs the tool when a hook merely fails, so each failure here
+//! is turned into a block.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use super::agent::Agent;
+use super::payload::{Intent, Payload, malformed};
+use super::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment};
+use crate::error::{Code, Failure};
+use crate::footer;
+use crate::guard::{Guard, GuardBuilder};
+use crate::request::command::{self, Clearance};
+use crate::request::foreign::{self, Refusal};
+use crate::text::shortened;
+
+pub(crate) const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
+/// Claude Code cuts a hook's text at 10,000 characters.
+const MAX_MESSAGE_BYTES: usize = 9000;
+
+pub(crate) fn respond(agent: &dyn Agent, builder: &GuardBuilder, input: Result<Vec<u8>, Failure>) -> HookOutput {
+    let payload = match input.and_then(|bytes| Payload::parse(&bytes)) {
+        Ok(payload) => payload,
+        Err(failure) => return on_failure(agent, "", &failure),
+    };
+    let answered = catch_unwind(AssertUnwindSafe(|| answer(agent, builder, &payload)));
+    let answered = answered.unwrap_or_else(|_| Err(Failure::new(Code::Io, "an internal error")));
+    answered.unwrap_or_else(|failure| on_failure(agent, &payload.hook_event_name, &failure))
+}
+
+fn on_failure(agent: &dyn Agent, event: &str, failure: &Failure) -> HookOutput {
+    match agent.protocol().moment(event) {
+        Some(Moment::After) => render(agent, event, Message::Footer(footer::cli::not_verified(failure))),
+        Some(Moment::TurnEnd) => {
+            let notice = footer::remark(format_args!("this turn could not be checked: {failure}"));
+            render(agent, event, Message::Notice(notice))
+        }
+        Some(Moment::Before) | None => {
+            let reason = footer::cli::unchecked_call(failure);
+            HookOutput {
+                stderr: Some(reason.clone()),
+                exit: BLOCKING_EXIT,
+                ..render(agent, event, Message::Refuse(reason))
+            }
+        }
+    }
+}
+
+fn render(agent: &dyn Agent, event: &str, mut message: Message) -> HookOutput {
+    let text = message.text_mut();
+    *text = shortened(text, MAX_MESSAGE_BYTES).into_owned();
+    agent.render(event, &message)
+}
+
+fn answer(agent: &dyn Agent, builder: &GuardBuilder, payload: &Payload) -> Result<HookOutput, Failure> {
+    if let Some(output) = agent.intercept(builder, payload)? {
+        return Ok(output);
+    }
+    let message = message_for(agent, builder, payload)?;
+    Ok(message.map(|message| render(agent, &payload.hook_event_name, message)).unwrap_or_default())
+}
+
+fn message_for(agent: &dyn Agent, builder: &GuardBuilder, payload: &Payload) -> Result<Option<Message>, Failure> {
+    let event = &payload.hook_event_name;
+    let moment = agent.protocol().moment(event);
+    if moment == Some(Moment::TurnEnd) {
+        let report = payload.guard(builder, None)?.end_turn()?;
+        return Ok((!report.all_landed()).then(|| Message::Notice(report.to_string())));
+    }
+    if moment.is_none() && payload.tool_name.is_none() {
+        return Ok(None);
+    }
+    let Some(tool) = agent.tool(payload.tool_name()?, &payload.tool_input) else { return Ok(None) };
+    let intent = payload.intent(tool)?;
+    let guard = payload.guard(builder, Some(tool))?;
+    match (moment, intent) {
+        (None, _) => Err(malformed(format_args!("unknown event {:?}", shortened(event, 100)))),
+        (Some(Moment::Before), intent) => before(agent, &guard, payload, intent),
+        (_, Intent::Change(change)) => Ok(Some(Message::Footer(foreign::check(&guard, &payload.call(), &change)?))),
+        _ => Ok(None),
+    }
+}
+
+fn before(agent: &dyn Agent, guard: &Guard, payload: &Payload, intent: Intent) -> Result<Option<Message>, Failure> {
+    let refusal = match intent {
+        Intent::Read(path) => foreign::admit_read(guard, &path).err(),
+        Intent::ReadMany(paths) => admit_many(guard, &paths).err(),
+        Intent::Search { path, glob } => foreign::admit_search(guard, &path, glob.as_deref()).err(),
+        Intent::Change(change) => foreign::announce(guard, &payload.call(), change)?,
+        Intent::Command(text) => match command::clear(&agent.approvals(guard)?, &text, agent.prompt())? {
+            Clearance::Granted => None,
+            Clearance::Denied(message) => Some(Refusal(message)),
+            Clearance::Ask(judgement) => return Ok(Some(Message::Ask(command::question(&judgement)))),
+        },
+    };
+    Ok(refusal.map(|Refusal(reason)| Message::Refuse(reason)))
+}
+
+fn admit_many(guard: &Guard, paths: &[String]) -> Result<(), Refusal> {
+    for path in paths {
+        foreign::admit_search(guard, Path::new(path), None)?;
+        foreign::admit_glob(guard, Path::new("."), path)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,52 @@
+//! Gemini CLI.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use crate::agents::agent::{Agent, folder};
+use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool};
+use crate::environment::Environment;
+use crate::error::Failure;
+
+pub(super) struct Gemini;
+
+const PROTOCOL: Protocol = Protocol {
+    name: "gemini",
+    events: &[("BeforeTool", Moment::Before), ("AfterTool", Moment::After), ("AfterAgent", Moment::TurnEnd)],
+    tools: &[
+        ("read_file", Tool::Read),
+        ("read_many_files", Tool::ReadMany),
+        ("write_file", Tool::Write),
+        ("replace", Tool::Edit),
+        ("grep_search", Tool::Search),
+        ("search_file_content", Tool::Search),
+        ("glob", Tool::Search),
+        ("list_directory", Tool::Search),
+        ("run_shell_command", Tool::Shell),
+    ],
+    timeout: 60_000,
+};
+
+impl Agent for Gemini {
+    fn protocol(&self) -> &'static Protocol {
+        &PROTOCOL
+    }
+
+    fn settings_path(&self, environment: &Environment) -> Result<PathBuf, Failure> {
+        Ok(folder(environment, "GEMINI_CLI_HOME", "")?.join(".gemini").join("settings.json"))
+    }
+
+    fn test_call(&self, path: &str) -> Value {
+        json!({"hook_event_name": "BeforeTool", "tool_name": "read_file", "tool_input": {"file_path": path}})
+    }
+
+    fn render(&self, event: &str, message: &Message) -> HookOutput {
+        match message {
+            Message::Refuse(reason) | Message::Ask(reason) => {
+                HookOutput::json(json!({"decision": "deny", "reason": reason}))
+            }
+            _ => message.in_common_form(event),
+        }
+    }
+}

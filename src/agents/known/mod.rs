@@ -1,0 +1,10 @@
+//! The agents that saferoot can guard. To add one, write its file and list it here.
+
+mod claude_code;
+mod codex;
+mod gemini;
+mod hermes;
+
+use super::agent::Agent;
+
+pub(crate) const AGENTS: &[&dyn Agent] = &[&hermes::Hermes, &claude_code::ClaudeCode, &codex::Codex, &gemini::Gemini];

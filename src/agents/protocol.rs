@@ -1,0 +1,98 @@
+//! The terms in which an agent's hook protocol is described.
+
+use serde_json::{Value, json};
+
+/// The status by which every known agent takes a hook to block the call.
+pub(super) const BLOCKING_EXIT: u8 = 2;
+
+/// When a hook fires.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Moment {
+    Before,
+    After,
+    TurnEnd,
+}
+
+/// What a tool does, which says how to read its arguments.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tool {
+    Read,
+    /// Reads a list of paths and globs.
+    ReadMany,
+    Search,
+    Write,
+    Edit,
+    /// A list of edits, or a change that its arguments do not spell out.
+    EditMany,
+    Patch,
+    Shell,
+}
+
+pub(crate) struct Protocol {
+    /// As in `saferoot hook NAME`.
+    pub(crate) name: &'static str,
+    /// The events that saferoot acts on. The one before a tool comes first.
+    pub(crate) events: &'static [(&'static str, Moment)],
+    /// The tools that touch files or run commands.
+    pub(crate) tools: &'static [(&'static str, Tool)],
+    /// A hook's time limit, in the unit of the agent's settings.
+    pub(crate) timeout: u64,
+}
+
+impl Protocol {
+    pub(super) fn moment(&self, event: &str) -> Option<Moment> {
+        self.events.iter().find(|(name, _)| *name == event).map(|(_, moment)| *moment)
+    }
+
+    pub(super) fn tool(&self, tool: &str) -> Option<Tool> {
+        self.tools.iter().find(|(name, _)| *name == tool).map(|(_, tool)| *tool)
+    }
+
+    pub(super) fn first_event(&self) -> &'static str {
+        self.events[0].0
+    }
+}
+
+/// What a hook says to its agent.
+pub(crate) enum Message {
+    Refuse(String),
+    Ask(String),
+    /// For the model, beside a tool's result.
+    Footer(String),
+    /// For the user.
+    Notice(String),
+}
+
+impl Message {
+    pub(super) fn text_mut(&mut self) -> &mut String {
+        let (Self::Refuse(text) | Self::Ask(text) | Self::Footer(text) | Self::Notice(text)) = self;
+        text
+    }
+
+    /// In the JSON that Claude Code defined and others have taken up.
+    pub(super) fn in_common_form(&self, event: &str) -> HookOutput {
+        let permission = |decision: &str, reason: &str| json!({"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason});
+        HookOutput::json(match self {
+            Self::Refuse(reason) => json!({"hookSpecificOutput": permission("deny", reason)}),
+            Self::Ask(reason) => json!({"hookSpecificOutput": permission("ask", reason)}),
+            Self::Footer(footer) => {
+                json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": footer}})
+            }
+            Self::Notice(notice) => json!({"systemMessage": notice}),
+        })
+    }
+}
+
+/// What the hook's process prints, and how it exits. The default says nothing.
+#[derive(Default)]
+pub(crate) struct HookOutput {
+    pub(crate) stdout: Option<Value>,
+    pub(crate) stderr: Option<String>,
+    pub(crate) exit: u8,
+}
+
+impl HookOutput {
+    pub(super) fn json(value: Value) -> Self {
+        Self { stdout: Some(value), ..Self::default() }
+    }
+}
