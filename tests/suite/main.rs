@@ -3,6 +3,7 @@
 #![cfg(unix)]
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod layers;
 mod paths;
 mod races;
 mod reasons;
