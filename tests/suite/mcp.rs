@@ -103,10 +103,14 @@ fn bad_requests_get_errors_and_the_server_goes_on() {
     client.send(format!(r#"{{"method":"tools/call","params":{{"x":"{}"}},"id":7}}"#, "x".repeat(65 << 20)));
     let refusal = client.receive();
     assert!(refusal["id"] == 7 && refusal["error"]["message"].as_str().unwrap().contains("64 MB"));
-    assert_eq!(
-        client.call("write_file", json!({"path": "a"})),
-        ("MCP error -32602: `content` is required".into(), true)
+    let (text, is_error) = client.call("write_file", json!({"path": "a"}));
+    assert!(
+        is_error && text.contains("NOT WRITTEN") && text.ends_with("MCP error -32602: `content` is required"),
+        "{text}"
     );
+    assert!(client.call("turn_footer", json!({})).0.contains("`content` is required"));
+    let misplaced = json!({"path": "a", "edits": [{"oldText": "a", "newText": "b", "dryRun": true}]});
+    assert!(client.call("edit_file", misplaced).0.contains("unknown field `dryRun`"));
     assert!(client.call("write_file", json!({"path": "a", "content": "", "dry_run": true})).1);
     assert!(client.call("nonsense", json!({})).1);
     assert_eq!(client.call("read_text_file", json!({"path": "a"})), ("x".into(), false));

@@ -76,8 +76,15 @@ const TOOLS: &[Tool] = &[
 fn parse_and_run<A: Arguments>(mut arguments: JsonObject, call: &Call) -> Result<Reply, Failure> {
     // Models write null for an argument that they mean to leave out.
     arguments.retain(|_, value| !value.is_null());
-    let arguments: A = serde_path_to_error::deserialize(Value::Object(arguments))
-        .map_err(|error| bad_arguments(shortened(&error.to_string(), 300)))?;
+    let given: Vec<String> = arguments.keys().cloned().collect();
+    let arguments: A = serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|error| {
+        let schema = schema::of::<A>();
+        let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        match required.find(|name| !given.iter().any(|given| given == name)) {
+            Some(missing) => bad_arguments(format_args!("`{missing}` is required")),
+            None => bad_arguments(shortened(&error.to_string(), 300)),
+        }
+    })?;
     Ok(arguments.run(call).unwrap_or_else(|error| Reply::error(&error)))
 }
 
