@@ -146,3 +146,20 @@ fn on_another_machine_the_plugin_judges_names_and_claims_nothing() {
         json!({"matches_text": "a\n  1: open", "files": []})
     );
 }
+
+#[test]
+fn a_hook_that_cannot_ask_goes_by_the_unattended_setting() {
+    let world = World::new(&["sub/"]);
+    let asked = || decision(&hook(&world, "codex", "PreToolUse", "Bash", &json!({"command": "git stash clear"})));
+    assert_eq!(asked(), "deny");
+    std::fs::create_dir(world.path("~/.hermes")).unwrap();
+    std::fs::write(world.path("~/.hermes/config.yaml"), "approvals:\n  unattended_mode: approve\n").unwrap();
+    assert_eq!(asked(), "silent");
+}
+
+#[test]
+fn an_argument_of_another_agent_does_not_change_what_is_judged() {
+    let world = World::new(&["sub/"]);
+    let input = json!({"file_path": ".env", "content": "x", "mode": "patch", "patch": "*** Add File: a\n+x\n"});
+    assert_eq!(decision(&hook(&world, "claude-code", "PreToolUse", "Write", &input)), "deny");
+}
