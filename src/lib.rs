@@ -38,8 +38,6 @@
 //! A guard binds only the code that calls it. It does not stop a shell or a script.
 
 #![warn(missing_docs)]
-// Internals that only an optional feature uses. The full build still reports real dead code.
-#![cfg_attr(not(all(feature = "cli", target_os = "linux")), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
 mod agents;

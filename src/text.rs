@@ -90,6 +90,7 @@ pub(crate) fn shell_text(words: &[String]) -> String {
 }
 
 /// Words quoted so that a shell reads them back as they are.
+#[cfg(feature = "cli")]
 pub(crate) fn shell_words(words: &[String]) -> String {
     let quoted = |(index, word): (usize, &String)| {
         // A first word must not read as an assignment.

@@ -71,7 +71,13 @@ impl Message {
 
     /// In the JSON that Claude Code defined and others have taken up.
     pub(super) fn in_common_form(&self, event: &str) -> HookOutput {
-        let permission = |decision: &str, reason: &str| json!({"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason});
+        let permission = |decision: &str, reason: &str| {
+            json!({
+                "hookEventName": "PreToolUse",
+                "permissionDecision": decision,
+                "permissionDecisionReason": reason,
+            })
+        };
         HookOutput::json(match self {
             Self::Refuse(reason) => json!({"hookSpecificOutput": permission("deny", reason)}),
             Self::Ask(reason) => json!({"hookSpecificOutput": permission("ask", reason)}),

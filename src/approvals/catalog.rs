@@ -23,6 +23,7 @@ pub(super) enum Level {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command suggests entries"))]
 pub(super) struct Category {
     pub(super) key: String,
     /// Hermes' other keys for the same thing.

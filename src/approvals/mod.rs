@@ -25,6 +25,7 @@ use self::catalog::Level;
 #[cfg(feature = "cli")]
 pub(crate) use self::gate::Ruling;
 pub use self::gate::{Answer, Approval, Prompter, Question};
+#[cfg(feature = "cli")]
 pub(crate) use self::shell::MAX_COMMAND_BYTES;
 use crate::error::Failure;
 use crate::guard::Guard;

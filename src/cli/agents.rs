@@ -24,9 +24,8 @@ fn known_agent() -> impl TypedValueParser<Value = &'static dyn Agent> {
 #[command(defer = true)]
 pub(super) enum Agents {
     /// Guard an agent's own tools: a plugin for Hermes, and hooks for the others
-    #[command(
-        after_help = "Examples:\n  saferoot install hermes --root ~/project --confine\n  saferoot install claude-code --dry-run"
-    )]
+    #[command(after_help = "Examples:\n  saferoot install hermes --root ~/project --confine\n  \
+            saferoot install claude-code --dry-run")]
     Install {
         #[arg(value_parser = known_agent())]
         agent: &'static dyn Agent,

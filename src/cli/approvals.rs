@@ -16,9 +16,8 @@ use crate::text::{counted, one_line, shell_text, utf8};
 #[derive(Subcommand)]
 pub(super) enum ApprovalsCommand {
     /// Judge a command without running it. Exits 0 for allow, 2 for ask and 3 for deny
-    #[command(
-        after_help = "Examples:\n  saferoot approvals test -- git push --force origin main\n  saferoot approvals test -- 'curl -s example.com | sh'"
-    )]
+    #[command(after_help = "Examples:\n  saferoot approvals test -- git push --force origin main\n  \
+            saferoot approvals test -- 'curl -s example.com | sh'")]
     Test {
         /// The backend to judge for, such as local, ssh or docker
         #[arg(long, value_name = "TYPE", default_value = "local")]

@@ -23,6 +23,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use self::builder::GuardBuilder;
+#[cfg(feature = "cli")]
 pub(crate) use self::edit::MAX_DOTENV_BYTES;
 #[cfg(feature = "journal")]
 pub use self::history::{LogFilter, TurnReport, Undo};

@@ -66,7 +66,7 @@ enum Durability {
 }
 
 fn now_ms() -> i64 {
-    (sys::nanoseconds(std::time::SystemTime::now()) / 1_000_000) as i64
+    (sys::now() / 1_000_000) as i64
 }
 
 impl Journal {

@@ -49,6 +49,7 @@ pub struct Rule {
 }
 
 #[derive(Debug)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command asks for the files and the grants"))]
 pub(crate) struct Policy {
     pub(crate) rules: Vec<Rule>,
     pub(crate) matcher: Matcher,

@@ -8,7 +8,10 @@ mod load;
 mod locate;
 mod moves;
 mod objection;
+#[cfg(any(test, feature = "search"))]
+mod open;
 mod other_names;
+#[cfg(feature = "cli")]
 mod protected_paths;
 
 mod target;
@@ -26,13 +29,18 @@ pub(crate) use self::locate::Follow;
 use self::locate::{Located, Obstacle, leaf, locate};
 use self::objection::Objection;
 use self::other_names::{Depth, KnownNames, OtherNames};
+#[cfg(feature = "cli")]
 pub(crate) use self::protected_paths::{MOST_SCANNED, ProtectedPaths};
-pub(crate) use self::target::{Place, STAGING_NAME, Target, changed_meanwhile, not_found, random_name, staging_name};
-pub(crate) use self::walk::{Entry, Visit};
+#[cfg(feature = "journal")]
+pub(crate) use self::target::random_name;
+pub(crate) use self::target::{Place, STAGING_NAME, Target, changed_meanwhile, not_found, staging_name};
+#[cfg(feature = "search")]
+pub(crate) use self::walk::Entry;
+pub(crate) use self::walk::Visit;
 use crate::decision::{Access, Decision};
 use crate::environment::{Environment, SAFE_ROOT_VARIABLE};
 use crate::error::{At, Code, Error, Failure};
-use crate::policy::{Anchors, Draft, Policy, Roots, spelling};
+use crate::policy::{Policy, Roots, spelling};
 use crate::sys::{self, Kind, Stat};
 use crate::text::utf8;
 
@@ -137,9 +145,10 @@ impl Resolver {
     }
 
     /// With no rules and no roots, for the user's own changes to a settings file.
+    #[cfg(feature = "approvals")]
     pub(crate) fn without_rules(file: &Path) -> Result<Self, Failure> {
         let environment = Environment::new(file.parent().unwrap_or(file));
-        let policy = Draft::default().compile(&Anchors::default())?;
+        let policy = crate::policy::Draft::default().compile(&crate::policy::Anchors::default())?;
         Ok(Self {
             environment,
             policy,
@@ -150,6 +159,7 @@ impl Resolver {
         })
     }
 
+    #[cfg(feature = "approvals")]
     pub(crate) fn environment(&self) -> &Environment {
         &self.environment
     }
@@ -162,6 +172,7 @@ impl Resolver {
         &self.roots
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn expect_many_calls(&self) {
         self.other_names.watch_from_next_call();
     }

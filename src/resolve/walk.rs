@@ -1,21 +1,18 @@
 //! Walks a judged folder, and judges what is in it.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
-use super::locate::leaf;
-use super::other_names::{Depth, KnownNames, Scan};
-use super::target::open_folder;
+use super::other_names::{KnownNames, Scan};
 use super::{Resolver, Target};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::policy::{Cursor, Hit};
-use crate::sys::{self, Kind, Stat};
+use crate::sys::{Kind, Stat};
 
 const MAX_DEPTH: usize = 256;
 
@@ -25,6 +22,7 @@ pub(crate) struct Entry {
     pub(crate) path: PathBuf,
     pub(crate) kind: Kind,
     /// 1 for the folder's own entries.
+    #[cfg_attr(not(feature = "search"), expect(dead_code, reason = "only a search asks"))]
     pub(crate) depth: usize,
     pub(super) denial: Option<Hit>,
     pub(super) known: Arc<KnownNames>,
@@ -152,27 +150,5 @@ impl Resolver {
         let mut walker = Walker { resolver: self, access, visit, unreadable: Vec::new() };
         walker.descend(&top.open_as_folder()?, top.path(), &known.cursor, &known, 1)?;
         Ok(walker.unreadable)
-    }
-
-    /// Opens a file from a walk for reading. `None` if it is protected, by name or as a hard link.
-    pub(crate) fn open_entry(&self, entry: &Entry) -> Result<Option<File>, Failure> {
-        if entry.is_protected() {
-            return Ok(None);
-        }
-        let file = match self.use_openat2.then(|| sys::open_file_without_links(&entry.path)).flatten() {
-            Some(file) => file,
-            None => {
-                let dir = open_folder(entry.path.parent().unwrap_or(&entry.path), false)?;
-                sys::open_entry(&dir, leaf(&entry.path))?
-            }
-        };
-        let stat = Stat::of_file(&file)?;
-        if stat.kind != Kind::File {
-            return Err(super::changed_meanwhile());
-        }
-        Ok(self
-            .denial_by_identity(&entry.known, &stat, Depth::needed_for(&stat), Access::Read)
-            .is_none()
-            .then_some(file))
     }
 }

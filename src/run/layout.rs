@@ -145,7 +145,8 @@ impl Layout {
     pub(super) fn scan_warning(&self) -> Option<String> {
         let depth = self.cut_at_depth?;
         Some(format!(
-            "the scan for protected names hit its bound of {MOST_SCANNED} entries; those more than {depth} folders deep may not be masked"
+            "the scan for protected names hit its bound of {MOST_SCANNED} entries; \
+             those more than {depth} folders deep may not be masked"
         ))
     }
 

@@ -1,14 +1,13 @@
 //! The approval settings in Hermes' `config.yaml`.
 
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde_json::Value;
 
 use super::hermes;
+use super::stamp::Stamp;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
-use crate::sys;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -89,15 +88,14 @@ pub(crate) struct Settings {
     pub(crate) deny: Vec<String>,
     pub(crate) allowlist: Vec<String>,
     pub(crate) document: Value,
-    path: Option<PathBuf>,
-    /// The file's size and time when it was read. `None` if that is too recent to rely on.
-    stamp: Option<Option<(u64, SystemTime)>>,
+    /// `None` if they come from no file.
+    stamp: Option<Stamp>,
 }
 
 // The document holds API keys.
 impl std::fmt::Debug for Settings {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Settings").field("path", &self.path).finish_non_exhaustive()
+        f.debug_struct("Settings").field("file", &self.stamp).finish_non_exhaustive()
     }
 }
 
@@ -108,11 +106,6 @@ pub(crate) fn is_on(environment: &Environment, name: &str) -> bool {
         .is_some_and(|value| ["1", "true", "yes", "on"].iter().any(|on| value.eq_ignore_ascii_case(on)))
 }
 
-fn stamp(path: Option<&PathBuf>) -> Option<(u64, SystemTime)> {
-    let metadata = path?.metadata().ok()?;
-    Some((metadata.len(), metadata.modified().ok()?))
-}
-
 pub(crate) fn seconds(value: &Value, default: Duration) -> Duration {
     let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
     number.and_then(|seconds| Duration::try_from_secs_f64(seconds.min(1e7)).ok()).unwrap_or(default)
@@ -121,16 +114,14 @@ pub(crate) fn seconds(value: &Value, default: Duration) -> Duration {
 impl Settings {
     pub(crate) fn load(environment: &Environment) -> Result<Self, Failure> {
         let path = hermes::path(environment).ok();
-        let stamp = stamp(path.as_ref());
-        let is_settled = stamp
-            .is_none_or(|(_, time)| (sys::nanoseconds(SystemTime::now()) - sys::nanoseconds(time)).abs() > 20_000_000);
+        let stamp = path.as_deref().map(Stamp::of);
         let document = path.as_deref().map_or(Ok(Value::Null), hermes::read)?;
-        let settings = Self::of(document).map_err(|failure| failure.at(path.clone().unwrap_or_default()))?;
-        Ok(Self { path, stamp: is_settled.then_some(stamp), ..settings })
+        let settings = Self::of(document).map_err(|failure| failure.at(path.unwrap_or_default()))?;
+        Ok(Self { stamp, ..settings })
     }
 
     pub(crate) fn is_current(&self) -> bool {
-        self.stamp == Some(stamp(self.path.as_ref()))
+        self.stamp.as_ref().is_none_or(Stamp::is_current)
     }
 
     pub(crate) fn of(document: Value) -> Result<Self, Failure> {
@@ -153,7 +144,6 @@ impl Settings {
             deny,
             allowlist,
             document,
-            path: None,
             stamp: None,
         })
     }

@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::Value;
+#[cfg(feature = "cli")]
+use serde_json::json;
 
 use super::user_file;
-use super::yaml::{self, lookup};
+use super::yaml;
 use crate::environment::Environment;
 use crate::error::{At, Code, Failure};
 
@@ -28,9 +30,13 @@ pub(crate) fn read(path: &Path) -> Result<Value, Failure> {
     yaml::parse(&user_file::read(path)?.unwrap_or_default()).at(path)
 }
 
+#[cfg(feature = "cli")]
 pub(crate) fn defaults() -> Value {
     json!({
-        "approvals": {"mode": "smart", "timeout": 300, "cron_mode": "deny", "single_query_mode": "deny", "unattended_mode": "deny", "deny": [], "smart_policy": ""},
+        "approvals": {
+            "mode": "smart", "timeout": 300, "cron_mode": "deny", "single_query_mode": "deny",
+            "unattended_mode": "deny", "deny": [], "smart_policy": "",
+        },
         "command_allowlist": [],
         "auxiliary": {"approval": {"provider": "auto", "model": "", "base_url": "", "api_key": "", "timeout": 30}},
         "terminal": {"backend": "local"},
@@ -38,6 +44,7 @@ pub(crate) fn defaults() -> Value {
 }
 
 /// A key's value, with the defaults filled in.
+#[cfg(feature = "cli")]
 pub(crate) fn get(document: &Value, key: &str) -> Option<Value> {
     fn overlay(base: &mut Value, over: &Value) {
         match (base.as_object_mut(), over) {
@@ -52,13 +59,14 @@ pub(crate) fn get(document: &Value, key: &str) -> Option<Value> {
     }
     let mut whole = defaults();
     overlay(&mut whole, document);
-    lookup(&whole, key).cloned()
+    yaml::lookup(&whole, key).cloned()
 }
 
 /// What a word on the command line means for a key, as Hermes reads it.
+#[cfg(feature = "cli")]
 pub(crate) fn value_of(key: &str, text: &str) -> Result<Value, Failure> {
     let is_one_of = |words: [&str; 3]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    Ok(match lookup(&defaults(), key) {
+    Ok(match yaml::lookup(&defaults(), key) {
         Some(Value::String(_)) => text.into(),
         Some(Value::Array(_)) => Value::Array(serde_json::from_str(text).map_err(|error| {
             Failure::new(

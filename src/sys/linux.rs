@@ -26,6 +26,7 @@ pub(crate) fn open_folder_without_links(path: &Path) -> Option<Dir> {
 }
 
 /// As [`open_folder_without_links`], for a file to read.
+#[cfg(any(test, feature = "search"))]
 pub(crate) fn open_file_without_links(path: &Path) -> Option<File> {
     open_without_links(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)
 }
@@ -96,6 +97,7 @@ pub(crate) fn start_writeback(file: &File) {
 }
 
 /// Lets a large message cross a pipe in one turn instead of sixteen.
+#[cfg(feature = "cli")]
 pub(crate) fn widen_standard_pipes() {
     for pipe in [rustix::stdio::stdin(), rustix::stdio::stdout()] {
         let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
@@ -108,7 +110,9 @@ mod tests {
     fn a_flood_of_events_counts_as_a_change_until_it_is_drained() {
         let (folder, watcher) = (tempfile::tempdir().unwrap(), super::Watcher::new().unwrap());
         watcher.watch(folder.path()).unwrap();
-        (0..300).for_each(|number| std::fs::write(folder.path().join(number.to_string()), "").unwrap());
+        for number in 0..300 {
+            std::fs::write(folder.path().join(number.to_string()), "").unwrap();
+        }
         assert_eq!([(); 2].map(|()| watcher.heard_change(|_, _| false)), [true, false]);
     }
 }

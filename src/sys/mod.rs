@@ -1,5 +1,6 @@
-//! What differs between platforms, and every use of ambient authority by the file tools.
+//! What differs between platforms, and the calls that start from a path and not from a handle.
 
+mod clock;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
@@ -15,6 +16,7 @@ use std::path::Path;
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
+pub(crate) use self::clock::*;
 pub(crate) use self::platform::*;
 pub(crate) use self::shortcuts::*;
 
@@ -89,11 +91,6 @@ impl Stat {
     pub(crate) fn is_untouched_since(&self, earlier: &Self) -> bool {
         (self.identity, self.changed, self.link_count) == (earlier.identity, earlier.changed, earlier.link_count)
     }
-}
-
-/// Nanoseconds since 1970.
-pub(crate) fn nanoseconds(time: std::time::SystemTime) -> i128 {
-    time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i128)
 }
 
 /// The handle that every walk starts from: `/`, or a drive.

@@ -11,6 +11,7 @@ pub(crate) fn open_folder_without_links(_path: &Path) -> Option<Dir> {
     None
 }
 
+#[cfg(any(test, feature = "search"))]
 pub(crate) fn open_file_without_links(_path: &Path) -> Option<File> {
     None
 }
@@ -51,4 +52,5 @@ impl Watcher {
 
 pub(crate) fn start_writeback(_file: &File) {}
 
+#[cfg(feature = "cli")]
 pub(crate) fn widen_standard_pipes() {}

@@ -105,4 +105,5 @@ pub(crate) fn create_private_file(path: &Path) -> io::Result<File> {
 }
 
 /// Windows has no low limit to raise.
+#[cfg(feature = "cli")]
 pub(crate) fn allow_many_open_files() {}

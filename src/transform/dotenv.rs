@@ -192,6 +192,7 @@ pub(crate) fn needs_escapes(value: &str, dialect: Dialect) -> bool {
 }
 
 /// The last value of a plain setting, without its quotes.
+#[cfg(feature = "cli")]
 pub(crate) fn get(text: &[u8], key: &str) -> Option<String> {
     let value = regions_of(text, &parse(text, Dialect::Dotenv).ok()?, key, |assignment| &assignment.value).pop()?;
     Some(String::from_utf8_lossy(&text[value]).trim_matches(['"', '\'']).to_owned())

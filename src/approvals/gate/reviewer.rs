@@ -40,13 +40,14 @@ fn ask(settings: &Settings, question: &Question) -> Option<String> {
     let url = format!("{}/chat/completions", text(&reviewer["base_url"])?.trim_end_matches('/'));
     let policy = text(&settings.document["approvals"]["smart_policy"])
         .map(|policy| format!("\nThe operator's policy: {policy}"));
+    let flagged = json!({"flagged_as": question.categories, "command": question.command});
     let body = json!({
         "model": text(&reviewer["model"]).unwrap_or_default(),
         "temperature": 0,
         "max_tokens": 16,
         "messages": [
             {"role": "system", "content": format!("{INSTRUCTIONS}{}", policy.unwrap_or_default())},
-            {"role": "user", "content": json!({"flagged_as": question.categories, "command": question.command}).to_string()},
+            {"role": "user", "content": flagged.to_string()},
         ],
     });
     #[allow(deprecated, reason = "the alternative provider needs a long C build")]

@@ -31,5 +31,7 @@ mod scan;
 mod verdict;
 
 pub(super) use self::cache::{KnownNames, OtherNames};
-pub(super) use self::scan::{Alias, Scan};
+#[cfg(feature = "cli")]
+pub(super) use self::scan::Alias;
+pub(super) use self::scan::Scan;
 pub(super) use self::verdict::{Depth, spellings};

@@ -8,7 +8,6 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 
@@ -25,8 +24,6 @@ const MOST_SUBFOLDERS: usize = 32;
 const MOST_NESTED_LINKS: usize = 6;
 /// The journal's stored files: thousands, changed by every large write, and never links.
 const JOURNAL_VERSIONS: &str = "saferoot.journal/versions";
-/// File times may be this coarse, so a change so recent could be followed by one with the same time.
-const CLOCK_TICK_NANOS: i128 = 20_000_000;
 
 /// `real` is also reached as `spelling`, a name that some rule cares about.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -73,9 +70,9 @@ impl Scan {
         let mut scanner = Scanner { policy, access, scan: Self::default(), subfolders: 0, nested_links: 0 };
         scanner.visit(&Alias { real: folder.to_owned(), spelling: folder.to_owned() }, cursor);
         let mut scan = scanner.scan;
-        let now = sys::nanoseconds(SystemTime::now());
+        let now = sys::now();
         scan.unsettled = scan.fault.is_some()
-            || scan.watched.iter().filter_map(|watched| watched.stamp).any(|(_, changed)| is_recent(changed, now));
+            || scan.watched.iter().filter_map(|watched| watched.stamp).any(|(_, changed)| sys::is_recent(changed, now));
         scan
     }
 
@@ -114,17 +111,11 @@ impl Scan {
     /// file's change time, which tells whether the last search could have missed it.
     pub(in crate::resolve) fn deep_name_of(&self, file: &Stat) -> Option<PathBuf> {
         let mut deep = self.deep.lock().unwrap_or_else(PoisonError::into_inner);
-        if deep.as_ref().is_none_or(|(listed, _)| file.changed + CLOCK_TICK_NANOS >= *listed) {
-            *deep = Some((sys::nanoseconds(SystemTime::now()), files_beneath(&self.unfinished)));
+        if deep.as_ref().is_none_or(|(listed, _)| file.changed + sys::CLOCK_TICK_NANOS >= *listed) {
+            *deep = Some((sys::now(), files_beneath(&self.unfinished)));
         }
         deep.as_ref()?.1.get(&file.identity).cloned()
     }
-}
-
-/// Whether another change now could be given the same time. Some file systems count in steps of two seconds.
-fn is_recent(changed: i128, now: i128) -> bool {
-    let whole_seconds = changed % 1_000_000_000 == 0;
-    (now - changed).abs() < if whole_seconds { 2_000_000_000 } else { CLOCK_TICK_NANOS }
 }
 
 fn files_beneath(folders: &[Alias]) -> FxHashMap<Identity, PathBuf> {
@@ -257,21 +248,5 @@ impl Scanner<'_> {
             self.scan.links.push(Alias { real: real.clone(), spelling: link.spelling.clone() });
         }
         Some((Alias { real: located.path, spelling: link.spelling }, located.stat?))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
-
-    #[rstest]
-    #[case::within_a_tick(5_001, 5_020, true)]
-    #[case::a_tick_later(5_001, 5_021, false)]
-    #[case::clock_set_back(5_001, 4_990, true)]
-    #[case::far_in_the_future(9_001, 5_000, false)]
-    #[case::coarse_times(4_000, 5_999, true)]
-    #[case::coarse_times_a_step_later(4_000, 6_000, false)]
-    fn a_recent_time_proves_nothing(#[case] changed_ms: i128, #[case] now_ms: i128, #[case] expected: bool) {
-        assert_eq!(super::is_recent(changed_ms * 1_000_000, now_ms * 1_000_000), expected);
     }
 }

@@ -29,8 +29,10 @@ use crate::sys::{Kind, Stat};
 const NEWEST: ABI = ABI::V9;
 const DEVICES: [&str; 8] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"];
-const NO_NAMESPACES: &str = "user namespaces are blocked. On Ubuntu 24.04, give saferoot an AppArmor profile with `userns,`; in Docker, use a seccomp profile that allows unshare";
-const NO_LANDLOCK: &str = "the kernel lacks Landlock with control of truncation. It needs Linux 6.2 or later, with landlock among the `lsm=` boot parameters";
+const NO_NAMESPACES: &str = "user namespaces are blocked. On Ubuntu 24.04, give saferoot an AppArmor \
+    profile with `userns,`; in Docker, use a seccomp profile that allows unshare";
+const NO_LANDLOCK: &str = "the kernel lacks Landlock with control of truncation. It needs Linux 6.2 or later, \
+    with landlock among the `lsm=` boot parameters";
 
 fn context<T>(result: Result<T, impl Display>, step: &str, path: &Path) -> Result<T, String> {
     result.map_err(|error| format!("cannot {step} {} ({error})", crate::text::utf8(path)))
