@@ -12,9 +12,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::{Fingerprint, Locks, Op, Step, sync_folder, verify};
-use crate::error::{Code, Failure};
+use crate::error::{Code, Error, Failure};
 use crate::receipt::Receipt;
-use crate::resolve::Target;
+use crate::resolve::{Departures, Target};
 use crate::sys::Kind;
 use crate::text::utf8;
 
@@ -87,10 +87,30 @@ impl<'a> Plan<'a> {
         self.steps.push(Step { previous, ..Step::new(target, op, receipt) });
     }
 
-    /// Removes a folder on the way, if the other steps leave it empty.
+    /// Removes, on the way, a leftover or a folder that the other steps leave empty.
     pub(crate) fn tidy(&mut self, folder: Target) {
         self.steps
             .push(Step { incidental: true, ..Step::new(folder, Op::Remove, self.receipts.len().saturating_sub(1)) });
+    }
+
+    /// The names that the plan takes away, and the links that it makes.
+    pub(crate) fn departures(&self) -> Departures<'_> {
+        let mut departures = Departures::default();
+        for step in &self.steps {
+            match &step.op {
+                Op::Remove | Op::Put(_) => departures.removed.push(&step.target),
+                Op::Move { from, descendants } => departures.moved.push((from, descendants, &step.target)),
+                Op::Link(_) => departures.new_links.push(&step.target),
+                Op::Folder { .. } => {}
+            }
+        }
+        departures
+    }
+
+    /// The receipt that reports on a path, or else the first.
+    pub(crate) fn receipt_for(&self, path: Option<&camino::Utf8Path>) -> usize {
+        let step = self.steps.iter().find(|step| Some(utf8(step.target.path()).as_path()) == path);
+        step.map_or(0, |step| step.receipt)
     }
 
     /// Orders the steps and stages new content. The targets are not touched.
@@ -113,7 +133,7 @@ impl<'a> Plan<'a> {
             let mut notes = Vec::new();
             if let Err(failure) = put.stage(&step.target, &mut notes) {
                 let (culprit, failure) = (step.receipt, failure.at(step.target.asked()));
-                self.abandon(culprit, &failure);
+                self.abandon(culprit, failure.clone());
                 return Err(failure);
             }
             self.receipts[step.receipt].add_notes(notes);
@@ -140,10 +160,11 @@ impl<'a> Plan<'a> {
     }
 
     /// Marks every receipt as not landed, because of one.
-    pub(crate) fn abandon(&mut self, culprit: usize, failure: &Failure) {
+    pub(crate) fn abandon(&mut self, culprit: usize, error: impl Into<Error>) {
+        let error = error.into();
         let cause = format!("nothing was changed, because of {}", self.receipts[culprit].path);
         for (index, receipt) in self.receipts.iter_mut().enumerate() {
-            receipt.fail(if index == culprit { failure.clone() } else { Failure::new(Code::Aborted, &cause) });
+            receipt.fail(if index == culprit { error.clone() } else { Failure::new(Code::Aborted, &cause).into() });
         }
     }
 
@@ -227,7 +248,7 @@ impl<'a> Plan<'a> {
     /// Says on each receipt how much of it stands, after a step of the receipt `culprit` failed.
     fn report_stop(&mut self, culprit: usize, failure: &Failure) {
         if self.landed == 0 {
-            return self.abandon(culprit, failure);
+            return self.abandon(culprit, failure.clone());
         }
         let mut landed = vec![0; self.receipts.len()];
         let mut planned = vec![0; self.receipts.len()];

@@ -7,7 +7,7 @@ use std::io::{self, Read, Seek, Write};
 use super::lock::Locking;
 use super::stage::{Fingerprint, Staged, sync};
 use crate::error::{Code, Failure};
-use crate::resolve::{Place, Target};
+use crate::resolve::Target;
 use crate::sys::{self, Stat};
 
 const PRIVATE: u32 = 0o600;
@@ -28,7 +28,7 @@ pub(crate) enum Content<'a> {
 impl Content<'_> {
     /// Writes a stream beside `target`. No lock is needed, so a slow source holds up nobody.
     pub(crate) fn spool(target: &Target, content: impl Read) -> Result<Self, Failure> {
-        let mut staged = create(target, is_mounted(target)?)?;
+        let mut staged = create(target, target.is_mount_point()?)?;
         let fingerprint = Fingerprint::of_copy(content, &mut staged.file)?;
         Ok(Self::Spooled(staged, fingerprint))
     }
@@ -65,11 +65,6 @@ pub(crate) struct Put<'a> {
     is_durable: bool,
     /// Known once the content is staged.
     pub(crate) intended: Option<(Fingerprint, u32)>,
-}
-
-fn is_mounted(target: &Target) -> Result<bool, Failure> {
-    let is_mount_point = |place: Place<'_>| sys::is_mount_point(&place.dir, place.name);
-    Ok(target.stat().is_some() && is_mount_point(target.place()?))
 }
 
 fn create(target: &Target, in_place: bool) -> Result<Staged, Failure> {
@@ -117,7 +112,7 @@ impl<'a> Put<'a> {
         if self.intended.is_some() {
             return Ok(());
         }
-        self.in_place = is_mounted(target)?;
+        self.in_place = target.is_mount_point()?;
         let (staged, fingerprint) = match std::mem::replace(&mut self.content, Content::Taken) {
             Content::Spooled(staged, fingerprint) => (staged, fingerprint),
             Content::Bytes(bytes) => {

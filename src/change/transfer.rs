@@ -9,7 +9,7 @@ use super::lock::Locking;
 use super::put::{Content, Metadata, Put};
 use super::{Op, Step, verify};
 use crate::error::{Code, Failure};
-use crate::resolve::Target;
+use crate::resolve::{Target, mount_point};
 use crate::sys::{self, Kind};
 
 pub(super) fn transfer(
@@ -19,7 +19,12 @@ pub(super) fn transfer(
     notes: &mut Vec<String>,
 ) -> Result<(), Failure> {
     let originals = || [from].into_iter().chain(descendants);
-    // Found out later, this would leave two copies.
+    // Found out later, these would leave two copies.
+    for original in originals() {
+        if original.is_mount_point()? {
+            return Err(mount_point(original.path()));
+        }
+    }
     for folder in originals().filter(|original| original.kind() == Some(Kind::Folder)) {
         sys::require_writable(&folder.open_as_folder()?, ".".as_ref())?;
     }

@@ -11,7 +11,12 @@ use crate::sys::Kind;
 
 impl Guard {
     /// Does with a plan what the guard's mode says. Returns a receipt for each path.
-    pub(super) fn commit(&self, plan: Plan<'_>) -> Vec<Receipt> {
+    pub(super) fn commit(&self, mut plan: Plan<'_>) -> Vec<Receipt> {
+        if let Err(error) = self.resolver.require_no_exposure(&plan.departures()) {
+            let about = if let Error::Refused(decision) = &error { decision.resolved.as_deref() } else { None };
+            plan.abandon(plan.receipt_for(about), error);
+            return self.recorded(plan.into_receipts());
+        }
         match &self.mode {
             Mode::Perform => self.perform(plan),
             Mode::Preview => plan.preview(),
@@ -106,9 +111,9 @@ fn abandon_if_irreplaceable(plan: &mut Plan<'_>, cause: &Failure) -> bool {
     let destructive = plan.steps.iter().find(|step| {
         let keeps_the_rest = plan.receipts[step.receipt].unseen;
         let replaces_unseen = !step.target.is_readable() && !keeps_the_rest;
-        step.target.kind() == Some(Kind::File) && (matches!(step.op, Op::Remove) || replaces_unseen)
+        step.target.kind() == Some(Kind::File) && !step.incidental && (matches!(step.op, Op::Remove) || replaces_unseen)
     });
     let Some(culprit) = destructive.map(|step| step.receipt) else { return false };
-    plan.abandon(culprit, &Failure::new(Code::Journal, format!("the old content cannot be kept for undo: {cause}")));
+    plan.abandon(culprit, Failure::new(Code::Journal, format!("the old content cannot be kept for undo: {cause}")));
     true
 }

@@ -37,7 +37,8 @@ impl Recorder {
     /// own tool call, if that is what will carry it out.
     pub(super) fn save(&self, plan: &Plan<'_>, call: Option<&str>) -> Result<Saved, Failure> {
         let Some(journal) = &self.journal else { return Ok(None) };
-        let steps: Vec<PlannedStep<'_>> = plan.steps.iter().map(planned).collect();
+        let steps: Vec<PlannedStep<'_>> =
+            plan.steps.iter().filter(|step| !step.target.is_leftover()).map(planned).collect();
         let events: Vec<NewEvent> = plan.receipts.iter().map(started).collect();
         journal.begin(&events, &steps, Origin { call, reverts: plan.reverts, ..self.origin() }).map(Some)
     }

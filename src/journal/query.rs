@@ -11,7 +11,7 @@ use super::event::{ChangeId, Event, Outcome};
 use super::state::State;
 use super::versions::{Location, Version};
 use crate::error::{Code, Failure};
-use crate::sys::{nanoseconds, path_from_bytes};
+use crate::sys::{nanoseconds, path_bytes, path_from_bytes};
 
 /// Which events to return. An absent field does not limit them.
 #[derive(Debug, Clone, Default)]
@@ -51,6 +51,8 @@ pub(crate) struct RecordedStep {
     pub(crate) version: Option<Version>,
     pub(crate) after: State,
     pub(crate) incidental: bool,
+    /// The agent could not read the previous version.
+    pub(crate) unseen: bool,
 }
 
 impl Journal {
@@ -113,7 +115,7 @@ impl Journal {
     pub(crate) fn steps(&self, change: ChangeId) -> Result<BTreeMap<PathBuf, RecordedStep>, Failure> {
         self.read(|connection| {
             let query =
-                "SELECT path, before, after, passing, size, file, content FROM steps WHERE change = ? ORDER BY rowid";
+                "SELECT path, before, after, passing, size, file, content, unseen FROM steps WHERE change = ? ORDER BY rowid";
             let mut statement = connection.prepare(query)?;
             let mut rows = statement.query([change])?;
             let mut paths: BTreeMap<PathBuf, RecordedStep> = BTreeMap::new();
@@ -142,7 +144,7 @@ impl Journal {
         };
         let len = row.get::<_, i64>(4)? as u64;
         let version = location.map(|location| Version { len, location });
-        Ok(RecordedStep { before: state(1)?, after: state(2)?, incidental: row.get(3)?, version })
+        Ok(RecordedStep { before: state(1)?, after: state(2)?, incidental: row.get(3)?, unseen: row.get(7)?, version })
     }
 
     /// The newest changes that stand and can be taken back, of those that `wanted` accepts a path of.
@@ -172,6 +174,13 @@ impl Journal {
             }
             Ok(changes)
         })
+    }
+
+    /// Whether a later change to the path still stands.
+    pub(crate) fn has_later_change(&self, change: ChangeId, path: &Path) -> Result<bool, Failure> {
+        let query = "SELECT EXISTS (SELECT 1 FROM steps JOIN events ON events.id = steps.change
+                     WHERE steps.change > ? AND steps.path = ? AND reverts IS NULL AND NOT undone)";
+        self.read(|connection| Ok(connection.query_row(query, (change, path_bytes(path)), |row| row.get(0))?))
     }
 
     /// `None` if there is no such change.

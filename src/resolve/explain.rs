@@ -47,14 +47,21 @@ impl Resolver {
                 let reason = "this is a FIFO, socket or device, not a regular file.";
                 (Verdict::SpecialFile, reason.to_owned(), "Name a regular file.".to_owned())
             }
-            Objection::Protected(Denial { hit, because }) => {
-                let rule = self.policy.rule(hit);
-                decision.rule = Some(rule.id.clone());
-                decision.pattern = Some(self.policy.pattern(hit).to_owned());
-                decision.source = Some(rule.source.clone());
-                decision.locked = rule.locked;
-                decision.trace.extend(because);
+            Objection::Protected(denial) => {
+                let rule = self.cite(denial, &mut decision);
                 (Verdict::Protected, rule.reason.clone(), rule.remedy_for(access).to_owned())
+            }
+            Objection::Exposes(denial, exposed) => {
+                self.cite(denial, &mut decision);
+                let reason =
+                    format!("This would take the protection from {exposed}, which has it through another name.");
+                (Verdict::Protected, reason, "Ask the user to make this change.".to_owned())
+            }
+            Objection::LeadsToRoot(limit) => {
+                decision.rule = Some("safe-root".to_owned());
+                decision.source = Some(limit.source.clone());
+                let reason = format!("a link here would decide where a root of {} is.", limit.source);
+                (Verdict::OutsideRoot, reason, "Ask the user to make this change.".to_owned())
             }
             Objection::Outside(limit) | Objection::IsRoot(limit) => {
                 decision.rule = Some(if access == Access::Write { "safe-root" } else { "read-root" }.to_owned());
@@ -71,6 +78,17 @@ impl Resolver {
             }
         };
         Decision { verdict, reason: Some(reason), remedy: Some(remedy), ..decision }
+    }
+
+    /// Names the rule of a denial in the decision.
+    fn cite(&self, denial: Denial, decision: &mut Decision) -> &crate::policy::Rule {
+        let rule = self.policy.rule(denial.hit);
+        decision.rule = Some(rule.id.clone());
+        decision.pattern = Some(self.policy.pattern(denial.hit).to_owned());
+        decision.source = Some(rule.source.clone());
+        decision.locked = rule.locked;
+        decision.trace.extend(denial.because);
+        rule
     }
 
     fn where_instead(&self, limit: &Roots, access: Access) -> String {

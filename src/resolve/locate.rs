@@ -76,6 +76,18 @@ pub(super) fn locate(absolute: &Path, follow: Follow, use_openat2: bool) -> io::
     Walk::start(absolute)?.run(follow)
 }
 
+/// The resolved paths at which a link would change where `absolute` leads.
+pub(super) fn way_to(absolute: &Path, use_openat2: bool) -> Vec<PathBuf> {
+    // A name that `..` takes back is in no resolved path, and a link there would count all the same.
+    let taken_back = absolute.ancestors().filter(|above| above.ends_with("..")).filter_map(Path::parent);
+    let mut way = Vec::new();
+    for located in taken_back.chain([absolute]).filter_map(|path| locate(path, Follow::All, use_openat2).ok()) {
+        way.extend(located.hops.into_iter().map(|hop| hop.link));
+        way.push(located.path);
+    }
+    way
+}
+
 /// Whether a path is absolute and holds no empty name, `.` or `..`.
 pub(super) fn is_normal(path: &Path) -> bool {
     let names = path.as_os_str().as_encoded_bytes().strip_prefix(b"/");

@@ -4,6 +4,7 @@
 //! name that was judged is the name that is opened, whatever is swapped in between.
 
 mod explain;
+mod exposure;
 mod load;
 mod locate;
 mod moves;
@@ -23,6 +24,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use self::exposure::Departures;
 #[cfg(feature = "cli")]
 pub(crate) use self::load::user_policy;
 pub(crate) use self::locate::Follow;
@@ -33,7 +35,9 @@ use self::other_names::{Depth, KnownNames, OtherNames};
 pub(crate) use self::protected_paths::{MOST_SCANNED, ProtectedPaths};
 #[cfg(feature = "journal")]
 pub(crate) use self::target::random_name;
-pub(crate) use self::target::{Place, STAGING_NAME, Target, changed_meanwhile, not_found, staging_name};
+pub(crate) use self::target::{
+    Place, STAGING_NAME, Target, changed_meanwhile, is_staging_name, mount_point, not_found, staging_name,
+};
 #[cfg(feature = "search")]
 pub(crate) use self::walk::Entry;
 pub(crate) use self::walk::Visit;
@@ -100,6 +104,11 @@ pub(crate) struct Resolver {
     policy: Policy,
     roots: Vec<Roots>,
     root_folders: Vec<PathBuf>,
+    /// Each root and each link on the way to one, with the index of its set in `roots`.
+    ways_to_roots: Vec<(PathBuf, usize)>,
+    /// The folders at or above which a policy file applies.
+    #[cfg(feature = "cli")]
+    projects: Vec<PathBuf>,
     other_names: OtherNames,
     use_openat2: bool,
 }
@@ -126,12 +135,14 @@ impl Resolver {
             Ok(locate(&environment.absolute(folder), Follow::All, use_openat2).at(folder)?.path)
         };
         let mut roots = Vec::new();
+        let mut ways_to_roots = Vec::new();
         for limit in &limits {
-            roots.push(Roots::new(
-                &limit.source,
-                limit.access,
-                limit.folders.iter().map(resolve).collect::<Result<_, _>>()?,
-            ));
+            let folders = limit.folders.iter().map(resolve).collect::<Result<_, _>>()?;
+            for folder in &limit.folders {
+                let way = locate::way_to(&environment.absolute(folder), use_openat2);
+                ways_to_roots.extend(way.into_iter().map(|path| (path, roots.len())));
+            }
+            roots.push(Roots::new(&limit.source, limit.access, folders));
         }
         let mut root_folders: Vec<PathBuf> = roots.iter().flat_map(|roots| roots.exact.iter().cloned()).collect();
         root_folders.sort();
@@ -139,9 +150,20 @@ impl Resolver {
         let directories: Vec<PathBuf> =
             [&environment.cwd].into_iter().chain(&working_directory).map(resolve).collect::<Result<_, _>>()?;
         let named: Vec<PathBuf> = policy_files.iter().map(|file| environment.absolute(file)).collect();
-        let policy = load::load(&environment, &[&directories[..], &root_folders].concat(), &named)?;
+        let projects = [&directories[..], &root_folders].concat();
+        let policy = load::load(&environment, &projects, &named)?;
         environment.cwd = directories.last().cloned().unwrap_or(environment.cwd);
-        Ok(Self { environment, policy, roots, root_folders, other_names: OtherNames::default(), use_openat2 })
+        Ok(Self {
+            environment,
+            policy,
+            roots,
+            root_folders,
+            ways_to_roots,
+            #[cfg(feature = "cli")]
+            projects,
+            other_names: OtherNames::default(),
+            use_openat2,
+        })
     }
 
     /// With no rules and no roots, for the user's own changes to a settings file.
@@ -154,6 +176,9 @@ impl Resolver {
             policy,
             roots: Vec::new(),
             root_folders: Vec::new(),
+            ways_to_roots: Vec::new(),
+            #[cfg(feature = "cli")]
+            projects: Vec::new(),
             other_names: OtherNames::default(),
             use_openat2: true,
         })
@@ -166,6 +191,14 @@ impl Resolver {
 
     pub(crate) fn policy(&self) -> &Policy {
         &self.policy
+    }
+
+    /// Every place where a policy file is, or would apply if it were made.
+    #[cfg(feature = "cli")]
+    pub(crate) fn policy_places(&self) -> std::collections::BTreeSet<PathBuf> {
+        let folders = self.projects.iter().flat_map(|project| project.ancestors());
+        let possible = folders.map(|folder| folder.join(crate::policy::FILE_NAME));
+        possible.chain(user_policy(&self.environment)).chain(self.policy.files.iter().cloned()).collect()
     }
 
     pub(crate) fn roots(&self) -> &[Roots] {

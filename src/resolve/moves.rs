@@ -4,6 +4,7 @@
 //! that cannot be listed stops the change. A move must also leave protection as it was: otherwise
 //! renaming `.git`, editing a hook and renaming it back would pass three harmless checks.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use cap_std::fs::Dir;
@@ -11,12 +12,13 @@ use cap_std::fs::Dir;
 use super::locate::leaf;
 use super::objection::{Denial, Objection};
 use super::other_names::{Depth, KnownNames, spellings};
+use super::target::mount_point;
 use super::walk::{Entry, Visit};
 use super::{Expect, Resolver, Target};
 use crate::decision::Access;
 use crate::error::{At, Code, Error, Failure};
 use crate::policy::Cursor;
-use crate::sys::{Kind, Stat};
+use crate::sys::{self, Kind, Stat};
 
 /// The most entries that one delete or move may cover.
 const MAX_ENTRIES: usize = 500_000;
@@ -63,26 +65,56 @@ impl Resolver {
         })
     }
 
-    /// Everything beneath a folder, provided that all of it may be written.
+    /// Everything beneath a folder, provided that all of it may be deleted.
     pub(crate) fn judge_descendants(&self, top: &Target) -> Result<Vec<Target>, Error> {
+        let mut unreadable = HashSet::new();
+        self.walk_whole(top, Access::Read, |entry, dir| {
+            if self.denial_of_entry(entry, &self.descendant(entry, dir)?, Access::Read).is_some() {
+                unreadable.insert(entry.path.clone());
+            }
+            Ok(())
+        })?;
         let mut targets = Vec::new();
         self.walk_whole(top, Access::Write, |entry, dir| {
             let mut target = self.descendant(entry, dir)?;
-            let same_file = target
-                .stat
-                .and_then(|stat| self.denial_by_identity(&entry.known, &stat, Depth::needed_for(&stat), Access::Write));
-            if let Some(denial) = entry.denial.map(Denial::from).or(same_file) {
-                return Err(self.refuse_entry(&entry.path, Access::Write, denial));
+            if !target.is_leftover() {
+                if let Some(denial) = self.denial_of_entry(entry, &target, Access::Write) {
+                    return Err(self.refuse_entry(&entry.path, Access::Write, denial));
+                }
+                if entry.kind == Kind::Link {
+                    self.require_nothing_beneath(&target)?;
+                }
             }
-            if entry.kind == Kind::Link {
-                self.require_nothing_beneath(&target)?;
+            if sys::is_mount_point(dir, leaf(&entry.path)) {
+                return Err(mount_point(&entry.path).into());
             }
-            target.readable =
-                top.readable && self.policy.denial_of(&entry.path, entry.kind == Kind::Folder, Access::Read).is_none();
+            target.readable = top.readable && !unreadable.contains(&entry.path);
             targets.push(target);
             Ok(())
         })?;
         Ok(targets)
+    }
+
+    /// Everything beneath a folder, provided that all of it may be read.
+    pub(crate) fn judge_readable_descendants(&self, top: &Target) -> Result<Vec<Target>, Error> {
+        let mut targets = Vec::new();
+        self.walk_whole(top, Access::Read, |entry, dir| {
+            let target = Target { readable: true, ..self.descendant(entry, dir)? };
+            match self.denial_of_entry(entry, &target, Access::Read) {
+                Some(_) if target.is_leftover() => {}
+                Some(denial) => return Err(self.refuse_entry(&entry.path, Access::Read, denial)),
+                None => targets.push(target),
+            }
+            Ok(())
+        })?;
+        Ok(targets)
+    }
+
+    /// By the entry's names, which the walk has judged, or by its identity.
+    fn denial_of_entry(&self, entry: &Entry, target: &Target, access: Access) -> Option<Denial> {
+        let by_identity =
+            || self.denial_by_identity(&entry.known, target.stat()?, Depth::needed_for(target.stat()?), access);
+        entry.denial.map(Denial::from).or_else(by_identity)
     }
 
     /// Judges both ends of a move. Also returns what a folder holds, which must end up exactly as
@@ -127,22 +159,28 @@ impl Resolver {
     fn compare_descendants(&self, source: &Target, destination: &Target, access: Access) -> Result<Vec<Target>, Error> {
         let [old_known, new_known] =
             [source, destination].map(|end| self.names_known_in(end.path().parent().unwrap_or(end.path()), access));
-        let denial_at = |known: &KnownNames, path: &Path, is_folder: bool| {
+        let denial_at = |known: &KnownNames, path: &Path, stat: &Stat| {
+            let is_folder = stat.kind == Kind::Folder;
             let by_name = self.policy.denial_of(path, is_folder, access).map(Denial::from);
-            by_name.or_else(|| self.denial_by_alias(known, path, is_folder, access))
+            let as_hard_link = || {
+                self.denial_by_identity(known, stat, Depth::needed_for(stat), access)
+                    .filter(|_| stat.link_count > 1 && !is_folder)
+            };
+            by_name.or_else(|| self.denial_by_alias(known, path, is_folder, access)).or_else(as_hard_link)
         };
         let is_locked = |denial: &Denial| self.policy.rule(denial.hit).locked;
         let mut descendants = Vec::new();
         self.walk_whole(source, access, |entry, dir| {
             let moved = destination.path().join(entry.path.strip_prefix(source.path()).unwrap_or(&entry.path));
-            let is_folder = entry.kind == Kind::Folder;
-            match (denial_at(&old_known, &entry.path, is_folder), denial_at(&new_known, &moved, is_folder)) {
+            let descendant = self.descendant(entry, dir)?;
+            let stat = descendant.existing()?;
+            match (denial_at(&old_known, &entry.path, stat), denial_at(&new_known, &moved, stat)) {
                 (None, None) => {}
                 (Some(before), Some(after)) if is_locked(&before) == is_locked(&after) => {}
                 (Some(before), _) => return Err(self.refuse_entry(&entry.path, access, before)),
                 (None, Some(after)) => return Err(self.refuse_entry(&moved, access, after)),
             }
-            descendants.push(self.descendant(entry, dir)?);
+            descendants.push(descendant);
             Ok(())
         })?;
         Ok(descendants)

@@ -5,6 +5,10 @@ use crate::policy::{Hit, Roots};
 pub(super) enum Objection<'a> {
     Invalid(String),
     Protected(Denial),
+    /// The change would take the protection from this other path.
+    Exposes(Denial, camino::Utf8PathBuf),
+    /// A link here decides where a root is.
+    LeadsToRoot(&'a Roots),
     Folder,
     Special,
     Outside(&'a Roots),

@@ -51,6 +51,10 @@ impl Resolver {
             }
         }
         self.search_projects(projects, &mut found);
+        // An inner root that a command swapped for a link would widen the roots of the next process.
+        found.links.extend(
+            self.ways_to_roots.iter().map(|(way, _)| way.clone()).filter(|way| sys::ambient_lstat(way).is_ok()),
+        );
         found
     }
 

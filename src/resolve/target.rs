@@ -44,6 +44,11 @@ pub(crate) fn not_found() -> Failure {
     Failure::new(Code::NotFound, "no such file or folder")
 }
 
+/// Found out halfway, a delete would have emptied the other file system and left the folder.
+pub(crate) fn mount_point(path: &Path) -> Failure {
+    Failure::new(Code::InvalidInput, "this is a mount point, which cannot be moved or deleted").at(path)
+}
+
 impl Target {
     /// Absolute and free of links.
     pub(crate) fn path(&self) -> &Path {
@@ -65,6 +70,15 @@ impl Target {
 
     pub(crate) fn existing(&self) -> Result<&Stat, Failure> {
         self.stat.as_ref().ok_or_else(|| not_found().at(&self.asked))
+    }
+
+    /// Whether a write that was killed left this behind. It goes with its folder, and is not kept.
+    pub(crate) fn is_leftover(&self) -> bool {
+        self.path.iter().any(is_staging_name)
+    }
+
+    pub(crate) fn is_mount_point(&self) -> Result<bool, Failure> {
+        Ok(self.stat.is_some() && sys::is_mount_point(&self.open_parent()?, leaf(&self.path)))
     }
 
     /// Whether the caller may see the content.
@@ -212,7 +226,7 @@ pub(super) fn open_folder(folder: &Path, use_openat2: bool) -> Result<Dir, Failu
 /// The name that a write has for the instant before it lands. The `staging` rule covers it.
 pub(crate) const STAGING_NAME: &str = ".saferoot-stage";
 
-pub(super) fn is_staging_name(name: &OsStr) -> bool {
+pub(crate) fn is_staging_name(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(STAGING_NAME.as_bytes())
 }
 

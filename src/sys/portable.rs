@@ -28,9 +28,10 @@ pub(crate) fn give_name(_file: &File, _dir: &Dir, _name: &OsStr) -> io::Result<(
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// Only Linux mounts single files.
-pub(crate) fn is_mount_point(_dir: &Dir, _name: &OsStr) -> bool {
-    false
+/// Only Linux mounts single files, or a folder of the same file system.
+pub(crate) fn is_mount_point(dir: &Dir, name: &OsStr) -> bool {
+    let (Ok(entry), Ok(folder)) = (super::Stat::of_entry(dir, name), dir.dir_metadata()) else { return false };
+    entry.kind == super::Kind::Folder && entry.identity.0 != super::Stat::from(&folder).identity.0
 }
 
 #[derive(Debug)]

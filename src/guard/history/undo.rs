@@ -123,9 +123,14 @@ impl Guard {
                 top = Some(target.path().to_owned());
                 let action = if step.before == State::Absent { Action::Deleted } else { Action::Restored };
                 let notes = vec![format!("undoes change {change}")];
-                plan.report(Receipt { unseen: !target.is_readable(), notes, ..Receipt::new(action, target.path()) });
+                plan.report(Receipt {
+                    unseen: step.unseen || !target.is_readable(),
+                    notes,
+                    ..Receipt::new(action, target.path())
+                });
             }
             let path = target.path().to_owned();
+            self.require_secret_kept(change, step, &target, steps).at(&path)?;
             restore(&mut plan, step, target).at(path)?;
         }
         for (step, folder) in incidental {
@@ -134,6 +139,31 @@ impl Guard {
             }
         }
         Ok(plan)
+    }
+
+    /// An undo must neither put a secret where it can be read, nor tell by its outcome what a secret holds.
+    fn require_secret_kept(
+        &self,
+        change: ChangeId,
+        step: &RecordedStep,
+        target: &Target,
+        steps: &BTreeMap<PathBuf, RecordedStep>,
+    ) -> Result<(), Failure> {
+        // Comparing content would tell whether a later change had set the value that was there already.
+        if (step.unseen || !target.is_readable()) && self.journal()?.has_later_change(change, target.path())? {
+            return Err(changed_since(target.path()));
+        }
+        let regains_its_name = || {
+            steps.iter().any(|(link, step)| match &step.before {
+                State::Link { target: text } => self.resolver.would_hide(link, &path_from_bytes(text), target.path()),
+                _ => false,
+            })
+        };
+        if step.unseen && target.is_readable() && !regains_its_name() {
+            let cause = "it was unreadable through another name that is gone, and would come back readable";
+            return Err(Failure::new(Code::Conflict, format!("{cause}; put that name back first")));
+        }
+        Ok(())
     }
 
     fn plan_move_back(
@@ -185,12 +215,15 @@ fn changed_since(path: &Path) -> Failure {
 /// Adds the steps that bring one path back. After a crash it may be there already, or be between a
 /// removal and what was to replace it.
 fn restore(plan: &mut Plan<'static>, step: &RecordedStep, target: Target) -> Result<(), Failure> {
-    if step.before.describes(&target, step.version.as_ref())? {
+    let is_secret_file = !target.is_readable() && target.kind() == Some(Kind::File);
+    let is_as_left = step.after.describes(&target, None)?;
+    // A secret is written even if no byte changes, since skipping it would show that none did.
+    if !(is_secret_file && is_as_left) && step.before.describes(&target, step.version.as_ref())? {
         return Ok(());
     }
     let is_replaced_whole =
         matches!((&step.before, &step.after), (State::File { .. }, State::File { .. } | State::Unknown));
-    if !step.after.describes(&target, None)? && (target.stat().is_some() || is_replaced_whole) {
+    if !is_as_left && (target.stat().is_some() || is_replaced_whole) {
         return Err(changed_since(target.path()));
     }
     let op = match (&step.before, step.version.clone()) {
