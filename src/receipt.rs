@@ -51,6 +51,8 @@ pub enum Action {
     Unchanged,
     /// A write that ended before it was known whether the file existed.
     Write,
+    /// A file or folder copied.
+    Copied,
 }
 
 impl fmt::Display for Status {
@@ -148,7 +150,7 @@ impl Receipt {
         &self.path
     }
 
-    /// Where a moved file was before.
+    /// Where a moved or copied file came from.
     pub fn moved_from(&self) -> Option<&Utf8Path> {
         self.from.as_deref()
     }

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 
 use super::globals::any_path;
 use super::output::{Exit, Output, read_stdin};
 use crate::error::{Code, Failure};
-use crate::guard::{Guard, MAX_DOTENV_BYTES, WriteOptions};
+use crate::guard::{Existing, Guard, MAX_DOTENV_BYTES, WriteOptions};
 use crate::request::{self, Change, Source};
 use crate::text::{split_ending, without_bom};
 use crate::transform::Edit;
@@ -58,12 +58,15 @@ pub(super) enum ChangeCommand {
         #[arg(long)]
         dry_run: bool,
     },
-    /// Move a file or folder. Never overwrites
-    Mv {
-        #[arg(value_parser = any_path())]
-        from: PathBuf,
-        #[arg(value_parser = any_path())]
-        to: PathBuf,
+    /// Move a file or folder to its whole new path
+    Mv(Ends),
+    /// Copy a file or folder to its whole new path
+    Cp {
+        #[command(flatten)]
+        ends: Ends,
+        /// Accepted from habit: a folder is always copied whole
+        #[arg(short, short_alias = 'R', long)]
+        recursive: bool,
     },
     /// Delete a file, link or folder
     Rm {
@@ -81,6 +84,23 @@ pub(super) enum ChangeCommand {
     /// Change one key of a dotenv file without showing the file
     #[command(subcommand, after_help = "Example:\n  echo 8080 | saferoot env set .env.local PORT")]
     Env(Env),
+}
+
+#[derive(Args)]
+pub(super) struct Ends {
+    #[arg(value_parser = any_path())]
+    from: PathBuf,
+    #[arg(value_parser = any_path())]
+    to: PathBuf,
+    /// Replace a file that has the new name. A folder is never replaced
+    #[arg(long, short = 'f', visible_aliases = ["force", "overwrite"])]
+    replace: bool,
+}
+
+impl Ends {
+    fn existing(&self) -> Existing {
+        if self.replace { Existing::Replace } else { Existing::Keep }
+    }
 }
 
 #[derive(Subcommand)]
@@ -113,7 +133,8 @@ impl ChangeCommand {
     /// The path that a footer names if the command gets no further.
     fn main_path(&self) -> &Path {
         match self {
-            Self::Write { path, .. } | Self::Edit { path, .. } | Self::Mv { to: path, .. } => path,
+            Self::Write { path, .. } | Self::Edit { path, .. } => path,
+            Self::Mv(ends) | Self::Cp { ends, .. } => &ends.to,
             Self::Env(Env::Set { file, .. } | Env::Unset { file, .. }) => file,
             Self::Rm { paths, .. } | Self::Mkdir { paths } => &paths[0],
             Self::Patch { .. } => Path::new("."),
@@ -143,7 +164,8 @@ impl ChangeCommand {
                 vec![Change::Edit { path, edits: old.into_iter().zip(new).map(edit).collect(), expected_sha256: None }]
             }
             Self::Patch { .. } => vec![Change::Patch(read_stdin("the patch", MAX_PATCH_BYTES)?)],
-            Self::Mv { from, to } => vec![Change::Move { from, to }],
+            Self::Mv(ends) => vec![Change::Move { existing: ends.existing(), from: ends.from, to: ends.to }],
+            Self::Cp { ends, .. } => vec![Change::Copy { existing: ends.existing(), from: ends.from, to: ends.to }],
             Self::Rm { recursive: true, paths } => paths.into_iter().map(Change::RemoveAll).collect(),
             Self::Rm { recursive: false, paths } => paths.into_iter().map(Change::Remove).collect(),
             Self::Mkdir { paths } => paths.into_iter().map(Change::MakeFolder).collect(),

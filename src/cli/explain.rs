@@ -24,6 +24,15 @@ pub(super) struct Check {
     /// Ask about writing (the default)
     #[arg(long)]
     write: bool,
+    /// Ask about a folder: listing it, or making it and writing in it
+    #[arg(long)]
+    folder: bool,
+    /// Ask about deleting the path, with all beneath it
+    #[arg(long, conflicts_with_all = ["read", "folder"])]
+    delete: bool,
+    /// Ask about moving the path to this one
+    #[arg(long, value_name = "TO", conflicts_with_all = ["read", "folder", "delete"])]
+    move_to: Option<PathBuf>,
     /// Take one path a line from standard input
     #[arg(long, conflicts_with = "paths")]
     stdin: bool,
@@ -35,7 +44,12 @@ pub(super) fn check(guard: &Guard, check: &Check, out: &mut Output) -> Result<Ex
     let access = if check.read { Access::Read } else { Access::Write };
     let mut is_first = true;
     let mut answer = |path: &Path, out: &mut Output| {
-        let decision = guard.check(path, access);
+        let decision = match &check.move_to {
+            Some(to) => guard.check_rename(path, to),
+            None if check.delete => guard.check_remove(path),
+            None if check.folder => guard.check_folder(path, access),
+            None => guard.check(path, access),
+        };
         if out.json {
             out.object(&decision);
         } else {

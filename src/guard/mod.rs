@@ -1,6 +1,7 @@
 //! The file verbs. Each judges its paths, describes its work as a plan, and commits it.
 
 mod builder;
+mod check;
 mod commit;
 mod edit;
 #[cfg(feature = "journal")]
@@ -12,6 +13,7 @@ mod patch;
 mod read;
 #[cfg_attr(not(feature = "journal"), path = "no_recorder.rs")]
 mod recorder;
+mod relocate;
 #[cfg(feature = "search")]
 mod search;
 mod tree;
@@ -32,17 +34,20 @@ pub use self::list::{FileInfo, FileKind, ListEntry};
 pub(crate) use self::observe::ProtectedNames;
 pub use self::read::Reader;
 use self::recorder::Recorder;
+#[cfg(feature = "cli")]
+pub(crate) use self::relocate::Existing;
 #[cfg(feature = "search")]
 pub use self::search::{Found, Match, Search};
 #[cfg(feature = "cli")]
 pub(crate) use self::search::{cancelled, compile_glob};
 pub use self::write::WriteOptions;
-use crate::decision::{Access, Decision};
+#[cfg(feature = "cli")]
+use crate::decision::Access;
 use crate::error::Failure;
 #[cfg(feature = "journal")]
 use crate::journal::Journal;
 use crate::policy::{Roots, Rule};
-use crate::resolve::{Expect, Resolver};
+use crate::resolve::Resolver;
 
 /// Judges, performs and verifies an agent's file operations.
 ///
@@ -93,22 +98,6 @@ impl Guard {
         let mut guard = self.clone();
         guard.recorder.session = Some(session.into());
         guard
-    }
-
-    /// Says whether a file could be read or written, and why not. Changes and records nothing.
-    ///
-    /// The answer is advice, since the disk can change. The verbs judge again as they act.
-    ///
-    /// ```
-    /// use saferoot::{Access, Guard, Verdict};
-    ///
-    /// let decision = Guard::from_env()?.check("~/.ssh/id_rsa", Access::Read);
-    /// assert_eq!(decision.verdict, Verdict::Protected);
-    /// assert_eq!(decision.rule.as_deref(), Some("ssh"));
-    /// # Ok::<(), saferoot::Failure>(())
-    /// ```
-    pub fn check(&self, path: impl AsRef<Path>, access: Access) -> Decision {
-        self.resolver.check(path.as_ref(), access, Expect::File)
     }
 
     /// The rules in force, built-in ones first.

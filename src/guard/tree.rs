@@ -1,16 +1,16 @@
-//! Moves, deletes and new folders.
+//! Deletes and new folders.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::Guard;
-use crate::change::{Content, Metadata, Op, Plan, Put, judge_locked, judge_one_locked};
+use crate::change::{Op, Plan, judge_one_locked};
 use crate::decision::Access;
 use crate::error::{At, Code, Error, Failure};
 use crate::receipt::{Action, Receipt};
 use crate::resolve::{Expect, Follow, Target, is_staging_name, mount_point};
 use crate::sys::{self, Kind};
-use crate::text::{counted, utf8};
+use crate::text::counted;
 
 /// How much a delete takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,45 +20,6 @@ pub(super) enum Reach {
 }
 
 impl Guard {
-    /// Moves a file, link or folder, across file systems too. Unlike [`std::fs::rename`], it never
-    /// overwrites. What a folder holds must end up exactly as protected as it was.
-    pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Receipt {
-        self.conclude(Action::Moved, to.as_ref(), Follow::Parents, self.plan_move(from.as_ref(), to.as_ref()))
-    }
-
-    pub(super) fn plan_move(&self, from: &Path, to: &Path) -> Result<Plan<'static>, Error> {
-        let ((source, destination, descendants), locks) =
-            judge_locked(|| self.resolver.judge_move(from, to), |ends| vec![&ends.0, &ends.1])?;
-        if destination.stat().is_some() {
-            return Err(Failure::new(
-                Code::AlreadyExists,
-                "the destination already exists, and a move never overwrites",
-            )
-            .into());
-        }
-        if destination.path().starts_with(source.path()) {
-            return Err(Failure::new(Code::InvalidInput, "a folder cannot move into itself").into());
-        }
-        if source.kind() != Some(Kind::Folder) && to.as_os_str().as_encoded_bytes().ends_with(b"/") {
-            return Err(Failure::new(
-                Code::InvalidInput,
-                "the destination ends in a slash; give the file's whole new path",
-            )
-            .into());
-        }
-        let mut plan = Plan::new(locks);
-        plan.report(Receipt { from: Some(utf8(source.path())), ..Receipt::new(Action::Moved, destination.path()) });
-        // An unreadable file could not be moved back. As a copy and a delete, this can be undone.
-        if source.kind() == Some(Kind::File) && !destination.is_readable() {
-            let (file, metadata) = (source.open()?, Metadata { like: Some(source.clone()), ..Metadata::default() });
-            plan.add(destination, Put::op(Content::Stream(Box::new(|| Ok(Box::new(file)))), metadata), None);
-            plan.add(source, Op::Remove, None);
-            return Ok(plan);
-        }
-        plan.add(destination, Op::Move { from: source, descendants }, None);
-        Ok(plan)
-    }
-
     /// Deletes a file, a link or an empty folder.
     pub fn remove(&self, path: impl AsRef<Path>) -> Receipt {
         self.conclude(Action::Deleted, path.as_ref(), Follow::Parents, self.plan_removal(path.as_ref(), Reach::Entry))

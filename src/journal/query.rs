@@ -42,7 +42,8 @@ pub(crate) struct Attempt {
 }
 
 const ATTEMPT_COLUMNS: &str = "id, change, status, path, summary, stamp,
-    CASE WHEN status != 'verified' THEN NULL WHEN action = 'deleted' THEN path ELSE detail ->> 'from' END";
+    CASE WHEN status != 'verified' THEN NULL WHEN action = 'deleted' THEN path
+         WHEN action = 'moved' THEN detail ->> 'from' END";
 
 /// One path's part in a recorded change.
 #[derive(Debug)]

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::error::Failure;
-use crate::guard::{Guard, WriteOptions};
+use crate::guard::{Existing, Guard, WriteOptions};
 use crate::receipt::{Action, Receipt};
 use crate::transform::{Edit, patch};
 
@@ -18,7 +18,8 @@ pub(crate) enum Change {
     Write { path: PathBuf, content: Source, options: WriteOptions },
     Edit { path: PathBuf, edits: Vec<Edit>, expected_sha256: Option<String> },
     Patch(Vec<u8>),
-    Move { from: PathBuf, to: PathBuf },
+    Move { from: PathBuf, to: PathBuf, existing: Existing },
+    Copy { from: PathBuf, to: PathBuf, existing: Existing },
     Remove(PathBuf),
     RemoveAll(PathBuf),
     MakeFolder(PathBuf),
@@ -33,9 +34,10 @@ impl Change {
             Self::Patch(text) => {
                 patch::parse(text)?.into_iter().flat_map(|section| [section.from, section.to]).flatten().collect()
             }
-            Self::Move { from, to } => vec![from.clone(), to.clone()],
+            Self::Move { from, to, .. } => vec![from.clone(), to.clone()],
             Self::Write { path, .. }
             | Self::Edit { path, .. }
+            | Self::Copy { to: path, .. }
             | Self::Remove(path)
             | Self::RemoveAll(path)
             | Self::MakeFolder(path)
@@ -54,7 +56,8 @@ pub(crate) fn perform(guard: &Guard, change: Change) -> Vec<Receipt> {
         Change::Edit { path, edits, expected_sha256 } => {
             guard.edit_expecting(&path, &edits, expected_sha256.as_deref())
         }
-        Change::Move { from, to } => guard.rename(from, to),
+        Change::Move { from, to, existing } => guard.move_entry(&from, &to, existing),
+        Change::Copy { from, to, existing } => guard.copy_entry(&from, &to, existing),
         Change::Remove(path) => guard.remove(path),
         Change::RemoveAll(path) => guard.remove_all(path),
         Change::MakeFolder(path) => guard.create_dir(path),

@@ -20,6 +20,10 @@ mod commands;
 mod config;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod confine;
+#[cfg(feature = "cli")]
+mod copies;
+#[cfg(feature = "cli")]
+mod exposure;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod faults;
 #[cfg(all(feature = "cli", target_os = "linux"))]

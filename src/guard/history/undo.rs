@@ -7,6 +7,7 @@ use crate::change::{Content, Metadata, Op, Plan, Put, judge_locked};
 use crate::decision::Access;
 use crate::error::{At, Code, Error, Failure};
 use crate::guard::Guard;
+use crate::guard::relocate::Existing;
 use crate::journal::{ChangeId, Location, RecordedStep, State};
 use crate::policy::roots;
 use crate::receipt::{Action, Receipt};
@@ -173,7 +174,7 @@ impl Guard {
         from: &Path,
         steps: &BTreeMap<PathBuf, RecordedStep>,
     ) -> Result<Plan<'static>, Error> {
-        let mut plan = self.plan_move(to, from)?;
+        let mut plan = self.plan_move(to, from, Existing::Keep)?;
         for (path, step) in steps {
             if step.incidental
                 && let Ok(folder) = self.resolver.judge(path, Access::Write, Expect::Entry)

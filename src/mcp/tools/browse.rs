@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::call::{Arguments, Call};
+use super::call::{Arguments, Call, bad_arguments};
 use crate::decision::Access;
 use crate::error::{Error, Failure};
 use crate::footer::{self, remark};
@@ -229,23 +229,35 @@ enum Asked {
     Read,
     #[default]
     Write,
+    Delete,
+    Move,
 }
 
-/// Say whether a file may be written or read, and why not. Changes nothing.
+/// Say whether a path may be written, read, deleted or moved, and why not. Changes nothing.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Check {
     path: PathBuf,
     #[serde(default)]
     access: Asked,
+    /// Where a move would go
+    destination: Option<PathBuf>,
+    /// Ask about the path as a directory
+    #[serde(default)]
+    directory: bool,
 }
 
 impl Arguments for Check {
     fn run(self, call: &Call) -> Result<Reply, Error> {
-        let access = match self.access {
-            Asked::Read => Access::Read,
-            Asked::Write => Access::Write,
+        let access = if matches!(self.access, Asked::Read) { Access::Read } else { Access::Write };
+        let decision = match (self.access, self.destination) {
+            (Asked::Move, Some(destination)) => call.guard.check_rename(self.path, destination),
+            (Asked::Move, None) | (_, Some(_)) => {
+                return Err(bad_arguments("`destination` goes with the access \"move\"").into());
+            }
+            (Asked::Delete, None) => call.guard.check_remove(self.path),
+            _ if self.directory => call.guard.check_folder(self.path, access),
+            _ => call.guard.check(self.path, access),
         };
-        let decision = call.guard.check(self.path, access);
         Ok(Reply::text(format!("{}: {decision}", decision.verdict)).with(decision))
     }
 }

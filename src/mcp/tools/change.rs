@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::call::{Arguments, Call, bad_arguments};
 use crate::error::Error;
-use crate::guard::{Undo, WriteOptions};
+use crate::guard::{Existing, Undo, WriteOptions};
 use crate::mcp::reply::Reply;
 use crate::receipt::Receipt;
 use crate::request::{self, Change, Source};
@@ -174,19 +174,45 @@ impl Arguments for CreateDirectory {
     }
 }
 
-/// Move or rename a file or directory. Never overwrites.
+fn existing(overwrite: bool) -> Existing {
+    if overwrite { Existing::Replace } else { Existing::Keep }
+}
+
+/// Move or rename a file or directory.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Move {
     source: String,
     destination: String,
+    /// Replace a file at the destination
+    #[serde(default)]
+    overwrite: bool,
 }
 
 impl Arguments for Move {
     fn run(self, call: &Call) -> Result<Reply, Error> {
         let preface = format!("Successfully moved {} to {}\n", one_line(&self.source), one_line(&self.destination));
-        let change = Change::Move { from: self.source.into(), to: self.destination.into() };
+        let change =
+            Change::Move { from: self.source.into(), to: self.destination.into(), existing: existing(self.overwrite) };
         Ok(Reply::of_receipts(&preface, call.perform(change)))
+    }
+}
+
+/// Copy a file, or a directory with all that it holds.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CopyFile {
+    source: PathBuf,
+    destination: PathBuf,
+    /// Replace a file at the destination
+    #[serde(default)]
+    overwrite: bool,
+}
+
+impl Arguments for CopyFile {
+    fn run(self, call: &Call) -> Result<Reply, Error> {
+        let change = Change::Copy { from: self.source, to: self.destination, existing: existing(self.overwrite) };
+        Ok(Reply::of_receipts("", call.perform(change)))
     }
 }
 

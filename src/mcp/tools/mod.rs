@@ -60,6 +60,7 @@ const TOOLS: &[Tool] = &[
     tool::<change::SetEnv>("set_env", "Set dotenv key", Effect::Replace),
     tool::<change::CreateDirectory>("create_directory", "Create directory", Effect::Ensure),
     tool::<change::Move>("move_file", "Move file", Effect::Change),
+    tool::<change::CopyFile>("copy_file", "Copy file", Effect::Replace),
     tool::<change::Delete>("delete_file", "Delete file", Effect::Replace),
     tool::<change::TakeBack>("undo", "Undo", Effect::Change),
     tool::<browse::List>("list_directory", "List directory", Effect::Read),
