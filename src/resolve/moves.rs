@@ -159,14 +159,13 @@ impl Resolver {
     fn compare_descendants(&self, source: &Target, destination: &Target, access: Access) -> Result<Vec<Target>, Error> {
         let [old_known, new_known] =
             [source, destination].map(|end| self.names_known_in(end.path().parent().unwrap_or(end.path()), access));
-        let denial_at = |known: &KnownNames, path: &Path, stat: &Stat| {
+        // A hard link is protected by its identity, and only within reach of its protected name.
+        let denials_at = |known: &KnownNames, path: &Path, stat: &Stat| {
             let is_folder = stat.kind == Kind::Folder;
             let by_name = self.policy.denial_of(path, is_folder, access).map(Denial::from);
-            let as_hard_link = || {
-                self.denial_by_identity(known, stat, Depth::needed_for(stat), access)
-                    .filter(|_| stat.link_count > 1 && !is_folder)
-            };
-            by_name.or_else(|| self.denial_by_alias(known, path, is_folder, access)).or_else(as_hard_link)
+            let by_name = by_name.or_else(|| self.denial_by_alias(known, path, is_folder, access));
+            let needs_identity = by_name.is_none() && stat.link_count > 1 && !is_folder;
+            [by_name, if needs_identity { self.denial_by_identity(known, stat, Depth::Bottom, access) } else { None }]
         };
         let is_locked = |denial: &Denial| self.policy.rule(denial.hit).locked;
         let mut descendants = Vec::new();
@@ -174,11 +173,14 @@ impl Resolver {
             let moved = destination.path().join(entry.path.strip_prefix(source.path()).unwrap_or(&entry.path));
             let descendant = self.descendant(entry, dir)?;
             let stat = descendant.existing()?;
-            match (denial_at(&old_known, &entry.path, stat), denial_at(&new_known, &moved, stat)) {
-                (None, None) => {}
-                (Some(before), Some(after)) if is_locked(&before) == is_locked(&after) => {}
-                (Some(before), _) => return Err(self.refuse_entry(&entry.path, access, before)),
-                (None, Some(after)) => return Err(self.refuse_entry(&moved, access, after)),
+            for pair in denials_at(&old_known, &entry.path, stat).into_iter().zip(denials_at(&new_known, &moved, stat))
+            {
+                match pair {
+                    (None, None) => {}
+                    (Some(before), Some(after)) if is_locked(&before) == is_locked(&after) => {}
+                    (Some(before), _) => return Err(self.refuse_entry(&entry.path, access, before)),
+                    (None, Some(after)) => return Err(self.refuse_entry(&moved, access, after)),
+                }
             }
             descendants.push(descendant);
             Ok(())

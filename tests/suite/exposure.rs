@@ -18,6 +18,7 @@ fn link_patch(name: &str, target: &str) -> String {
 #[case::absolute_link(&["p/conf: K=1", "p/.env -> {base}/project/p/conf"], &["mv", "p", "q"])]
 #[case::link_by_the_old_name(&["p/conf: K=1", "p/.env -> ../p/conf"], &["mv", "p", "q"])]
 #[case::hard_link_out_of_reach(&["p/.env: K=1", "p/s/copy => p/.env"], &["mv", "p/s", "s"])]
+#[case::hard_linked_target(&["r/a: K=1", "p/a => r/a", ".env.local -> r/a"], &["mv", "r", "q"])]
 #[case::hard_link_left(&["p/.env.local: K=1", "p/s/copy => p/.env.local"], &["rm", "p/.env.local"])]
 #[case::hard_link_deleted(&[".env.local: K=1", "s/copy => .env.local"], &["rm", "-r", "s"])]
 #[case::hard_link_detached(&[".env.local: K=1", "copy => .env.local"], &["env", "unset", ".env.local", "K"])]
