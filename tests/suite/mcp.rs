@@ -109,6 +109,11 @@ fn bad_requests_get_errors_and_the_server_goes_on() {
         "{text}"
     );
     assert!(client.call("turn_footer", json!({})).0.contains("`content` is required"));
+    client.call("set_env", json!({"path": ".env.local", "key": "PIN", "value": 48151623}));
+    let turn = client.call("turn_footer", json!({})).0;
+    assert!(turn.contains("`value`: expected a string") && !turn.contains("48151623"), "{turn}");
+    let remark = json!({"path": "absent", "edits": [{"oldText": "a", "newText": "b", "description": "why"}]});
+    assert!(client.call("edit_file", remark).0.contains("no such file"));
     let misplaced = json!({"path": "a", "edits": [{"oldText": "a", "newText": "b", "dryRun": true}]});
     assert!(client.call("edit_file", misplaced).0.contains("unknown field `dryRun`"));
     assert!(client.call("write_file", json!({"path": "a", "content": "", "dry_run": true})).1);

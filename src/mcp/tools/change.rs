@@ -1,9 +1,11 @@
 //! The tools that change things. Each refuses an argument that it does not know: a misspelt `dryRun` must not write.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::call::{Arguments, Call, bad_arguments};
@@ -75,11 +77,33 @@ impl Arguments for Append {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 struct Replacement {
     old_text: String,
     new_text: String,
     replace_all: Option<bool>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    _others: Others,
+}
+
+/// An edit's other keys. Clients add remarks there, which do no harm. An option that is misspelt or
+/// misplaced would be ignored, and that does.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "BTreeMap<String, IgnoredAny>")]
+struct Others;
+
+impl TryFrom<BTreeMap<String, IgnoredAny>> for Others {
+    type Error = String;
+
+    fn try_from(others: BTreeMap<String, IgnoredAny>) -> Result<Self, String> {
+        let is_option =
+            |key: &String| ["dry", "preview", "all", "sha256"].iter().any(|word| key.to_lowercase().contains(word));
+        match others.into_keys().find(is_option) {
+            Some(key) => Err(format!("unknown field `{key}`; an edit has oldText, newText and replaceAll")),
+            None => Ok(Self),
+        }
+    }
 }
 
 /// Replace exact text, all edits or none. Each oldText must match once unless replaceAll. Returns a diff.

@@ -6,6 +6,8 @@ mod change;
 mod read;
 mod schema;
 
+use std::path::PathBuf;
+
 use rmcp::model::JsonObject;
 use serde_json::{Value, json};
 
@@ -83,10 +85,22 @@ fn parse_and_run<A: Arguments>(mut arguments: JsonObject, call: &Call) -> Result
         let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         match required.find(|name| !given.iter().any(|given| given == name)) {
             Some(missing) => bad_arguments(format_args!("`{missing}` is required")),
-            None => bad_arguments(shortened(&error.to_string(), 300)),
+            None => bad_arguments(format_args!(
+                "`{}`: {}",
+                error.path(),
+                shortened(without_value(&error.inner().to_string()), 300)
+            )),
         }
     })?;
     Ok(arguments.run(call).unwrap_or_else(|error| Reply::error(&error)))
+}
+
+/// serde quotes the value that it could not use, which may be a secret on its way to the journal.
+fn without_value(message: &str) -> &str {
+    match message.rfind(", expected ") {
+        Some(at) if !message.starts_with("unknown field") => &message[at + 2..],
+        _ => message,
+    }
 }
 
 pub(super) fn run(name: &str, arguments: JsonObject, offer: Offer, call: &Call) -> Reply {
@@ -96,12 +110,14 @@ pub(super) fn run(name: &str, arguments: JsonObject, offer: Offer, call: &Call) 
     if !tool.is_in(offer) {
         return Reply::error(&bad_arguments(format_args!("Tool {name} not found: this server is read-only")).into());
     }
-    let named = arguments.get("path").or(arguments.get("destination")).and_then(Value::as_str).map(str::to_owned);
-    (tool.run)(arguments, call).unwrap_or_else(|failure| match named {
-        Some(path) if tool.effect != Effect::Read => {
-            Reply::of_receipts("", vec![request::reject(&call.guard, path.as_ref(), failure)])
+    let named = ["path", "destination", "source"].into_iter().find_map(|key| arguments.get(key)?.as_str());
+    let path = PathBuf::from(named.unwrap_or("."));
+    let is_dry_run = arguments.get("dryRun") == Some(&Value::Bool(true));
+    (tool.run)(arguments, call).unwrap_or_else(|failure| {
+        if tool.effect == Effect::Read || is_dry_run {
+            return Reply::error(&failure.into());
         }
-        _ => Reply::error(&failure.into()),
+        Reply::of_receipts("", vec![request::reject(&call.guard, &path, failure)])
     })
 }
 
