@@ -3,6 +3,9 @@
 use crate::approvals::{Approvals, CommandVerdict, Judgement, Ruling};
 use crate::error::Failure;
 
+/// An agent runs the command when its hook times out, so the reviewer gets well under a hook's minute.
+const REVIEW_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
+
 /// Whether an agent can put a hook's question to its user.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Prompt {
@@ -19,7 +22,7 @@ pub(crate) enum Clearance {
 
 /// Takes a command through the gate. What is settled here is recorded; the agent's own prompt is not seen.
 pub(crate) fn clear(approvals: &Approvals, command: &str, prompt: Prompt) -> Result<Clearance, Failure> {
-    let approval = match approvals.rule_on(command)? {
+    let approval = match approvals.rule_on(command, REVIEW_PATIENCE)? {
         Ruling::Settled(approval) if approval.judgement.verdict == CommandVerdict::Allow => {
             return Ok(Clearance::Granted);
         }

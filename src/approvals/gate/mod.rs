@@ -7,6 +7,7 @@ mod reviewer;
 
 use std::collections::BTreeSet;
 use std::sync::{MutexGuard, PoisonError};
+use std::time::Duration;
 
 pub use self::question::{Answer, Prompter, Question};
 use super::mask::masked;
@@ -78,7 +79,7 @@ impl Approvals {
 
     /// As [`Self::approve`], for a caller that records the decision itself.
     pub(crate) fn decide(&self, command: &str, prompter: Option<&dyn Prompter>) -> Result<Approval, Failure> {
-        match (self.rule_on(command)?, prompter) {
+        match (self.rule_on(command, Duration::MAX)?, prompter) {
             (Ruling::Settled(approval), _) => Ok(approval),
             (Ruling::NeedsPerson(judgement), Some(prompter)) => Ok(self.ask(prompter, judgement, &*self.settings()?)),
             (Ruling::NeedsPerson(judgement), None) => {
@@ -88,8 +89,9 @@ impl Approvals {
     }
 
     /// Every step that comes before a person: the verdict, Hermes' marks on an unattended session,
-    /// this session's earlier answers, and the reviewer.
-    pub(crate) fn rule_on(&self, command: &str) -> Result<Ruling, Failure> {
+    /// this session's earlier answers, and the reviewer, who is waited for no longer than `patience`.
+    #[cfg_attr(not(feature = "reviewer"), expect(unused_variables))]
+    pub(crate) fn rule_on(&self, command: &str, patience: Duration) -> Result<Ruling, Failure> {
         let settings = self.settings()?;
         let judgement = self.judge(command, &settings);
         let approval = if judgement.verdict == CommandVerdict::Allow {
@@ -105,7 +107,7 @@ impl Approvals {
             Approval::granted(judgement, "approved earlier for this session")
         } else {
             #[cfg(feature = "reviewer")]
-            match reviewer::review(&settings, &question(&judgement, &settings)) {
+            match reviewer::review(&settings, &question(&judgement, &settings), patience) {
                 reviewer::Review::Approve => Approval::granted(judgement, "approved once by the reviewer"),
                 reviewer::Review::Deny => Approval::denied(judgement, "the reviewer judged it dangerous"),
                 reviewer::Review::Escalate => return Ok(Ruling::NeedsPerson(judgement)),

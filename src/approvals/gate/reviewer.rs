@@ -23,18 +23,18 @@ pub(super) enum Review {
 }
 
 /// Anything but a clear answer escalates.
-pub(super) fn review(settings: &Settings, question: &Question) -> Review {
+pub(super) fn review(settings: &Settings, question: &Question, patience: Duration) -> Review {
     if settings.mode != ApprovalMode::Smart {
         return Review::Escalate;
     }
-    match ask(settings, question).map(|reply| reply.trim().to_uppercase()).as_deref() {
+    match ask(settings, question, patience).map(|reply| reply.trim().to_uppercase()).as_deref() {
         Some("APPROVE") => Review::Approve,
         Some("DENY") => Review::Deny,
         _ => Review::Escalate,
     }
 }
 
-fn ask(settings: &Settings, question: &Question) -> Option<String> {
+fn ask(settings: &Settings, question: &Question, patience: Duration) -> Option<String> {
     let reviewer = &settings.document["auxiliary"]["approval"];
     let text = |value: &Value| value.as_str().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned);
     let url = format!("{}/chat/completions", text(&reviewer["base_url"])?.trim_end_matches('/'));
@@ -56,7 +56,7 @@ fn ask(settings: &Settings, question: &Question) -> Option<String> {
         .build();
     // A proxy or a redirect would send the command and the key somewhere that the user did not name.
     let agent = ureq::Agent::config_builder()
-        .timeout_global(Some(seconds(&reviewer["timeout"], DEFAULT_TIMEOUT)))
+        .timeout_global(Some(seconds(&reviewer["timeout"], DEFAULT_TIMEOUT).min(patience)))
         .proxy(None)
         .max_redirects(0)
         .tls_config(tls);
