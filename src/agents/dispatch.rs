@@ -71,8 +71,8 @@ fn message_for(agent: &dyn Agent, builder: &GuardBuilder, payload: &Payload) -> 
         return Ok(None);
     }
     let Some(tool) = agent.tool(payload.tool_name()?, &payload.tool_input) else { return Ok(None) };
-    let intent = payload.intent(tool)?;
     let guard = payload.guard(builder, Some(tool))?;
+    let intent = payload.intent(tool, &guard)?;
     match (moment, intent) {
         (None, _) => Err(malformed(format_args!("unknown event {:?}", shortened(event, 100)))),
         (Some(Moment::Before), intent) => before(agent, &guard, payload, intent),

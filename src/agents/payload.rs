@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::protocol::Tool;
 use crate::error::{Code, Failure};
 use crate::guard::{Guard, GuardBuilder, WriteOptions};
-use crate::request::{Change, Source};
+use crate::request::{self, Change, Source};
 use crate::text::{BOM, sha256_hex, shell_words};
 use crate::transform::Edit;
 
@@ -95,7 +95,18 @@ impl Payload {
         self.tool_name.as_deref().ok_or_else(|| malformed("`tool_name` is missing"))
     }
 
-    pub(super) fn intent(&self, tool: Tool) -> Result<Intent, Failure> {
+    /// What the call means to do. A change that cannot be understood is recorded as an attempt.
+    pub(super) fn intent(&self, tool: Tool, guard: &Guard) -> Result<Intent, Failure> {
+        let intent = self.parse_intent(tool);
+        if let (Err(failure), Tool::Write | Tool::Edit | Tool::EditMany | Tool::Patch) = (&intent, tool) {
+            let path = PATH_KEYS.iter().find_map(|key| self.tool_input[key].as_str()).unwrap_or(".");
+            // The failure itself blocks the call, and is what the agent is shown.
+            let _ = request::reject(guard, path.as_ref(), failure.clone());
+        }
+        intent
+    }
+
+    fn parse_intent(&self, tool: Tool) -> Result<Intent, Failure> {
         let input = &self.tool_input;
         if !input.is_object() {
             return Err(malformed("`tool_input` is not an object"));

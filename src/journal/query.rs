@@ -39,11 +39,14 @@ pub(crate) struct Attempt {
     pub(crate) stamp: Option<String>,
     /// The path that it moved away or deleted, with all beneath it.
     pub(crate) vacated: Option<String>,
+    /// It failed because its arguments could not be used.
+    pub(crate) is_unusable: bool,
 }
 
 const ATTEMPT_COLUMNS: &str = "id, change, status, path, summary, stamp,
     CASE WHEN status != 'verified' THEN NULL WHEN action = 'deleted' THEN path
-         WHEN action = 'moved' THEN detail ->> 'from' END";
+         WHEN action = 'moved' THEN detail ->> 'from' END,
+    detail ->> 'code' IS 'invalid-input'";
 
 /// One path's part in a recorded change.
 #[derive(Debug)]
@@ -192,8 +195,8 @@ impl Journal {
 }
 
 fn attempt(row: &Row<'_>) -> rusqlite::Result<Attempt> {
-    let (id, change, outcome, path, footer, stamp, vacated) = row.try_into()?;
-    Ok(Attempt { id, change, outcome, path, footer, stamp, vacated })
+    let (id, change, outcome, path, footer, stamp, vacated, is_unusable) = row.try_into()?;
+    Ok(Attempt { id, change, outcome, path, footer, stamp, vacated, is_unusable })
 }
 
 fn event(row: &Row<'_>) -> rusqlite::Result<Event> {

@@ -53,7 +53,7 @@ pub(crate) fn admit_glob(guard: &Guard, folder: &Path, glob: &str) -> Result<(),
 
 /// Judges a change, and keeps what it will replace under the name `call`.
 pub(crate) fn announce(guard: &Guard, call: &str, change: Change) -> Result<Option<Refusal>, Failure> {
-    let paths = change.paths()?;
+    let paths = change.paths().inspect_err(|failure| drop(guard.reject(Path::new("."), failure.clone())))?;
     let is_write = matches!(change, Change::Write { .. });
     let receipts = perform(&guard.announcing(call), change);
     // The agent's own matching is looser than ours, so an edit that would fail here may land there.

@@ -163,3 +163,13 @@ fn an_argument_of_another_agent_does_not_change_what_is_judged() {
     let input = json!({"file_path": ".env", "content": "x", "mode": "patch", "patch": "*** Add File: a\n+x\n"});
     assert_eq!(decision(&hook(&world, "claude-code", "PreToolUse", "Write", &input)), "deny");
 }
+
+#[test]
+fn a_change_that_cannot_be_understood_is_in_the_turns_footer_until_it_is_retried() {
+    let world = World::new(&["sub/"]);
+    hook(&world, "codex", "PreToolUse", "apply_patch", &json!({"command": "nonsense"}));
+    hook(&world, "claude-code", "PreToolUse", "Write", &json!({"file_path": "lost.txt"}));
+    world.run(&["--session", "s", "footer"]).expect(1, "2 file changes did not land");
+    world.run(&["--session", "s", "write", "sub/other.txt"]);
+    world.run(&["--session", "s", "footer"]).expect(1, "1 file change did not land").expect(1, "lost.txt");
+}

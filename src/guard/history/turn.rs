@@ -70,7 +70,13 @@ impl Guard {
             let path = Path::new(&attempt.path);
             let is_superseded = last_by_path[&attempt.path] > attempt.id
                 || path.ancestors().any(|above| last_vacated.get(above).is_some_and(|&id| id > attempt.id));
-            if is_superseded || self.has_landed(attempt)? {
+            // An attempt that named no file stands at a folder, and any later success there is its retry.
+            let is_retry = |later: &Attempt| {
+                later.id > attempt.id && later.outcome == Outcome::Verified && Path::new(&later.path).starts_with(path)
+            };
+            let is_retried =
+                attempt.is_unusable && attempt.stamp.as_deref() == Some("folder") && attempts.iter().any(is_retry);
+            if is_superseded || is_retried || self.has_landed(attempt)? {
                 continue;
             }
             let mut line = attempt.footer.clone();

@@ -33,8 +33,8 @@ pub(super) fn answer(hermes: &dyn Agent, builder: &GuardBuilder, payload: &Paylo
     let Some(tool) = payload.tool_name.as_ref().and_then(|name| hermes.tool(name, &payload.tool_input)) else {
         return Ok(json!({}));
     };
-    let intent = payload.intent(tool)?;
     let guard = payload.guard(builder, Some(tool))?;
+    let intent = payload.intent(tool, &guard)?;
     let backend = payload.extra["backend"].as_str().ok_or_else(|| malformed("`backend` is missing"))?;
     match (event, intent) {
         (COMMAND, Intent::Command(text)) => terminal(hermes, &guard, payload, backend, &text),
