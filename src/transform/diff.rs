@@ -9,6 +9,9 @@ use crate::text::{line_at, lines, one_line, shortened};
 
 const CONTEXT_LINES: usize = 4;
 const MAX_DIFF_BYTES: usize = 256 << 10;
+/// A line costs more to compare than it may take in the file.
+const MOST_LINES_COMPARED: usize = 250_000;
+const LEFT_OUT: &str = "\\ The rest of the diff is left out\n";
 const MAX_LINE_BYTES: usize = 4 << 10;
 /// After this long the diff is still right, but may not be the shortest.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -20,7 +23,9 @@ pub(crate) fn unified(old_name: &str, old: &[u8], new_name: &str, new: &[u8]) ->
     let same_end = shared(old[same_start..].rchunks(256), new[same_start..].rchunks(256));
     let cut =
         memchr::memchr_iter(b'\n', &old[old.len() - same_end..]).nth(CONTEXT_LINES).map_or(0, |at| same_end - at - 1);
-    let [old_lines, new_lines] = [old, new].map(|bytes| lines(&bytes[start..bytes.len() - cut]).collect::<Vec<_>>());
+    let [old_lines, new_lines] =
+        [old, new].map(|bytes| lines(&bytes[start..bytes.len() - cut]).take(MOST_LINES_COMPARED).collect::<Vec<_>>());
+    let is_cut_short = old_lines.len().max(new_lines.len()) == MOST_LINES_COMPARED;
     let skipped = line_at(old, start) - 1;
 
     let operations = similar::capture_diff_slices_deadline(
@@ -32,13 +37,17 @@ pub(crate) fn unified(old_name: &str, old: &[u8], new_name: &str, new: &[u8]) ->
     let mut diff = format!("--- {}\n+++ {}\n", one_line(old_name), one_line(new_name));
     for hunk in similar::group_diff_ops(operations, CONTEXT_LINES) {
         let (Some(first), Some(last)) = (hunk.first(), hunk.last()) else { continue };
+        // What differs at the cut may be only where the two sides were cut.
+        if is_cut_short && first.old_range().start > 0 && last.old_range().end == old_lines.len() {
+            break;
+        }
         let span = |from: usize, to: usize| format!("{},{}", skipped + from + usize::from(to > from), to - from);
         let (before, after) =
             (span(first.old_range().start, last.old_range().end), span(first.new_range().start, last.new_range().end));
         let _ = writeln!(diff, "@@ -{before} +{after} @@");
         for change in hunk.iter().flat_map(|operation| operation.iter_changes(&old_lines, &new_lines)) {
             if diff.len() > MAX_DIFF_BYTES {
-                return diff + "\\ The rest of the diff is left out\n";
+                return diff + LEFT_OUT;
             }
             let sign = match change.tag() {
                 ChangeTag::Equal => ' ',
@@ -54,7 +63,7 @@ pub(crate) fn unified(old_name: &str, old: &[u8], new_name: &str, new: &[u8]) ->
             }
         }
     }
-    diff
+    if is_cut_short { diff + LEFT_OUT } else { diff }
 }
 
 fn shared<'a>(old: impl Iterator<Item = &'a [u8]>, new: impl Iterator<Item = &'a [u8]>) -> usize {

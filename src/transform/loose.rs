@@ -1,28 +1,63 @@
-//! Finds runs of whole lines, allowing for trailing blanks and one common indent.
+//! Finds runs of whole lines, allowing for trailing blanks, one common indent, and tabs against spaces.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use memchr::memmem::Finder;
-use rustc_hash::FxHashMap;
 
+use super::lines::Lines;
 use crate::error::{Code, Failure};
-use crate::text::split_ending;
 
 /// Past this many look-alikes, a run is not unique enough to be worth comparing further.
-const MOST_CANDIDATES: usize = 1000;
+pub(super) const MOST_CANDIDATES: usize = 1000;
+/// The likeliest first.
+const TAB_WIDTHS: [usize; 5] = [4, 2, 8, 3, 1];
 
 /// How the file's indent differs from the caller's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Shift<'a> {
     Add(&'a [u8]),
     Remove(&'a [u8]),
+    /// The file has a tab where the caller has this many spaces.
+    ToTabs(usize),
+    /// The file has this many spaces where the caller has a tab.
+    ToSpaces(usize),
 }
 
-impl Shift<'_> {
+pub(super) fn indent(line: &[u8]) -> &[u8] {
+    &line[..line.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()]
+}
+
+pub(super) fn columns(line: &[u8], tab: usize) -> usize {
+    indent(line).iter().fold(0, |column, &byte| if byte == b'\t' { column + tab - column % tab } else { column + 1 })
+}
+
+impl<'a> Shift<'a> {
     pub(super) const NONE: Self = Self::Add(b"");
+
+    /// The one way in which the file's lines are indented unlike `wanted`, if there is one.
+    pub(super) fn between(file: impl Iterator<Item = &'a [u8]>, wanted: &[&'a [u8]]) -> Option<Self> {
+        let pairs = file.zip(wanted).filter(|(have, _)| !have.trim_ascii().is_empty());
+        let indents: Vec<(&[u8], &[u8])> = pairs.map(|(have, want)| (indent(have), indent(want))).collect();
+        let has_tabs = indents.iter().any(|(have, _)| have.contains(&b'\t'));
+        let wants_tabs = indents.iter().any(|(_, want)| want.contains(&b'\t'));
+        if has_tabs != wants_tabs {
+            for tab in TAB_WIDTHS {
+                if indents.iter().all(|(have, want)| columns(have, tab) == columns(want, tab)) {
+                    return Some(if has_tabs { Self::ToTabs(tab) } else { Self::ToSpaces(tab) });
+                }
+            }
+        }
+        let mut shifts = indents.iter().map(|(have, want)| {
+            have.strip_suffix(*want).map(Self::Add).or_else(|| want.strip_suffix(*have).map(Self::Remove))
+        });
+        let first = shifts.next().unwrap_or(Some(Self::NONE));
+        first.filter(|_| shifts.all(|shift| shift == first))
+    }
 
     /// Appends `line` with the file's indent.
     pub(super) fn write(self, line: &[u8], out: &mut Vec<u8>) -> Result<(), Failure> {
+        let text = &line[indent(line).len()..];
         match self {
             _ if line.trim_ascii().is_empty() => out.extend(line),
             Self::Add(indent) => out.extend([indent, line].concat()),
@@ -32,114 +67,70 @@ impl Shift<'_> {
                     "the old text matches only with less indent, and the new text has too little to lose",
                 )
             })?),
+            Self::ToTabs(tab) => {
+                let width = columns(line, tab);
+                out.extend([&b"\t".repeat(width / tab), &b" ".repeat(width % tab), text].concat());
+            }
+            Self::ToSpaces(tab) => out.extend([&b" ".repeat(columns(line, tab)), text].concat()),
         }
         Ok(())
+    }
+
+    /// What differed, for a note.
+    pub(super) fn difference(self) -> &'static str {
+        match self {
+            Self::Add([]) => "trailing blanks",
+            Self::Add(_) | Self::Remove(_) => "indent, which the new text was given too",
+            Self::ToTabs(_) => "indent: the file has tabs, which the new text was given too",
+            Self::ToSpaces(_) => "indent: the file has spaces for tabs, which the new text was given too",
+        }
     }
 }
 
 /// A file's lines, searchable by their trimmed text.
-pub(super) struct Lines<'a> {
-    pub(super) lines: Vec<&'a [u8]>,
-    /// Each trimmed line between newlines.
-    trimmed: Vec<u8>,
-    /// Where the newline before each line is in `trimmed`.
-    starts: Vec<usize>,
+pub(super) struct Runs<'a> {
+    pub(super) lines: &'a Lines<&'a [u8]>,
+    /// Made at the first search, since it can be as large as the file.
+    trimmed: OnceCell<Lines<Vec<u8>>>,
 }
 
-impl<'a> Lines<'a> {
-    pub(super) fn new(lines: Vec<&'a [u8]>) -> Self {
-        let (mut trimmed, mut starts) = (vec![b'\n'], Vec::with_capacity(lines.len()));
-        for line in &lines {
-            starts.push(trimmed.len() - 1);
-            trimmed.extend(line.trim_ascii());
-            trimmed.push(b'\n');
-        }
-        Self { lines, trimmed, starts }
+/// Each trimmed line between newlines.
+fn trimmed<'a>(lines: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
+    let mut trimmed = vec![b'\n'];
+    for line in lines {
+        trimmed.extend_from_slice(line.trim_ascii());
+        trimmed.push(b'\n');
+    }
+    trimmed
+}
+
+impl<'a> Runs<'a> {
+    pub(super) fn new(lines: &'a Lines<&'a [u8]>) -> Self {
+        Self { lines, trimmed: OnceCell::new() }
     }
 
-    /// The lines in `range` from which `wanted` follows, blanks at both ends of each line aside.
-    pub(super) fn candidates(&self, wanted: &[&[u8]], range: Range<usize>) -> Result<Vec<usize>, Failure> {
-        let needle = Lines::new(wanted.to_vec()).trimmed;
+    /// The lines in `starts` from which `wanted` follows, blanks at both ends of each line aside.
+    pub(super) fn candidates(&self, wanted: &[&[u8]], starts: Range<usize>) -> Result<Vec<usize>, Failure> {
+        let haystack = self.trimmed.get_or_init(|| Lines::new(trimmed(self.lines.from(0))));
+        let needle = trimmed(wanted.iter().copied());
         let finder = Finder::new(&needle);
-        let offset = |line: usize| self.starts.get(line).copied().unwrap_or(self.trimmed.len() - 1);
-        let (mut from, end) = (offset(range.start), offset(range.end) + 1);
+        // The haystack has one more line at its start, so its newline N comes before the file's line N.
+        let (mut from, end) = (haystack.offset(starts.start + 1) - 1, haystack.offset(starts.end + wanted.len()));
         let mut found = Vec::new();
-        while let Some(at) = self.trimmed.get(from..end).and_then(|rest| finder.find(rest)) {
+        while let Some(at) = haystack.bytes().get(from..end).and_then(|rest| finder.find(rest)) {
             if found.len() == MOST_CANDIDATES {
-                return Err(Failure::new(
-                    Code::Ambiguous,
-                    format!("more than {MOST_CANDIDATES} places look alike; include more of the surrounding lines"),
-                ));
+                return Err(too_many_alike());
             }
-            found.push(self.starts.partition_point(|&start| start < from + at));
+            found.push(haystack.line_of(from + at));
             from += at + 1;
         }
         Ok(found)
     }
+}
 
-    /// The one indent by which the lines from `start` differ from `wanted`, if there is one.
-    pub(super) fn shift<'w>(&self, start: usize, wanted: &[&'w [u8]]) -> Option<Shift<'w>>
-    where
-        'a: 'w,
-    {
-        let pairs =
-            self.lines[start..].iter().zip(wanted).map(|(have, want)| (have.trim_ascii_end(), want.trim_ascii_end()));
-        let mut shifts = pairs.filter(|(have, _)| !have.is_empty()).map(|(have, want)| {
-            have.strip_suffix(want).map(Shift::Add).or_else(|| want.strip_suffix(have).map(Shift::Remove))
-        });
-        let first = shifts.next().unwrap_or(Some(Shift::NONE));
-        first.filter(|_| shifts.all(|shift| shift == first))
-    }
-
-    /// Says that `wanted` is absent, and shows where the closest run first differs.
-    pub(super) fn nearest_miss(&self, wanted: &[&[u8]], what: &str) -> Failure {
-        let differing = |start: usize| {
-            let same = |(have, want): (&&[u8], &&[u8])| split_ending(have).0 == split_ending(want).0;
-            let offset = self.lines[start..].iter().zip(wanted).position(|pair| !same(pair));
-            start + offset.unwrap_or(0)
-        };
-        match self.most_shared_lines(wanted).map(differing).or_else(|| self.most_similar_line(wanted)) {
-            Some(index) => {
-                Failure::new(Code::NoMatch, format!("{what} was not found; the nearest miss is at line {}", index + 1))
-                    .quoting(split_ending(self.lines[index]).0)
-            }
-            None => Failure::new(Code::NoMatch, format!("{what} was not found, nor anything like it")),
-        }
-    }
-
-    /// The start of the run with the most lines in common, longer lines counting for more.
-    fn most_shared_lines(&self, wanted: &[&[u8]]) -> Option<usize> {
-        let offsets: FxHashMap<&[u8], usize> =
-            wanted.iter().enumerate().rev().map(|(offset, line)| (line.trim_ascii(), offset)).collect();
-        let mut votes: FxHashMap<usize, usize> = FxHashMap::default();
-        for (index, line) in self.lines.iter().enumerate() {
-            let line = line.trim_ascii();
-            if let Some(start) =
-                offsets.get(line).and_then(|&offset| index.checked_sub(offset)).filter(|_| !line.is_empty())
-            {
-                *votes.entry(start).or_default() += line.len();
-            }
-        }
-        votes.into_iter().max_by_key(|&(start, weight)| (weight, std::cmp::Reverse(start))).map(|(start, _)| start)
-    }
-
-    /// The line that shares the most pairs of letters with the longest wanted line.
-    fn most_similar_line(&self, wanted: &[&[u8]]) -> Option<usize> {
-        let model = wanted.iter().map(|line| line.trim_ascii()).max_by_key(|line| line.len())?;
-        let key =
-            |pair: &[u8]| usize::from(pair[0].to_ascii_lowercase()) << 8 | usize::from(pair[1].to_ascii_lowercase());
-        let mut pairs = vec![false; 1 << 16];
-        for pair in model.windows(2) {
-            pairs[key(pair)] = true;
-        }
-        let percent = |line: &[u8]| {
-            let shared = line.windows(2).filter(|pair| pairs[key(pair)]).count().min(model.len());
-            200 * shared / (line.len() + model.len()).max(1)
-        };
-        let scored =
-            self.lines.iter().enumerate().map(|(index, line)| (percent(line.trim_ascii()), std::cmp::Reverse(index)));
-        scored.max().filter(|&(percent, _)| percent >= 25).map(|(_, index)| index.0)
-    }
+pub(super) fn too_many_alike() -> Failure {
+    let message = format!("more than {MOST_CANDIDATES} places look alike; include more of the surrounding lines");
+    Failure::new(Code::Ambiguous, message)
 }
 
 /// Says where the places are that all match.

@@ -2,10 +2,13 @@
 
 pub(crate) mod diff;
 pub(crate) mod dotenv;
+mod lines;
 mod loose;
+mod miss;
 pub(crate) mod patch;
 pub(crate) mod splice;
 pub(crate) mod syntax;
+mod typography;
 
 pub use self::splice::Edit;
 

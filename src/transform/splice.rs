@@ -5,8 +5,10 @@ use std::ops::Range;
 
 use memchr::memmem::{self, Finder};
 
-use super::loose::{Lines, Shift, ambiguous};
-use super::{MAX_EDIT_BYTES, split_bom};
+use super::lines::Lines;
+use super::loose::{Runs, Shift, ambiguous};
+use super::miss::nearest_miss;
+use super::{MAX_EDIT_BYTES, split_bom, typography};
 use crate::error::{Code, Failure, within_limit};
 use crate::text::{BOM, line_at, lines, split_ending};
 
@@ -87,31 +89,48 @@ fn apply_one(content: &[u8], edit: &Edit, notes: &mut Vec<String>) -> Result<Vec
             }
             return Ok(out.finish());
         }
-    } else {
-        let regions: Vec<Range<usize>> = text.matches(Overlaps::Count).take(6).collect();
-        if regions.len() > 1 {
-            return Err(ambiguous("the old text", regions.iter().map(|region| line_at(content, region.start)), WIDEN));
-        }
-        if let Some(region) = regions.into_iter().next() {
-            out.replace(region, &edit.new)?;
-            return Ok(out.finish());
-        }
+    } else if let Some(region) = text.only_match(content)? {
+        out.replace(region, &edit.new)?;
+        return Ok(out.finish());
     }
-    let (region, new) = match_loosely(content, edit, notes)?;
-    out.replace(region, &new)?;
+    let found = match match_lines(content, &edit.old, &edit.new)? {
+        Some(found) => Some(found),
+        None => match_typography(content, edit)?,
+    };
+    let Some(found) = found else {
+        let wanted: Vec<&[u8]> = lines(&edit.old).collect();
+        return Err(nearest_miss(&Lines::new(split_bom(content).1), &wanted, "the old text"));
+    };
+    notes.push(format!(
+        "matched at line {} despite different {}",
+        line_at(content, found.region.start),
+        found.difference
+    ));
+    out.replace(found.region, &found.new)?;
     Ok(out.finish())
 }
 
-fn match_loosely(content: &[u8], edit: &Edit, notes: &mut Vec<String>) -> Result<(Range<usize>, Vec<u8>), Failure> {
+/// The one place that is nearly the old text.
+struct LooseMatch {
+    region: Range<usize>,
+    /// The new text, made to suit the file.
+    new: Vec<u8>,
+    difference: &'static str,
+}
+
+/// Matches whole lines that differ in their indent or trailing blanks.
+fn match_lines(content: &[u8], old: &[u8], new: &[u8]) -> Result<Option<LooseMatch>, Failure> {
+    if old.trim_ascii().is_empty() {
+        return Ok(None);
+    }
     let (bom, body) = split_bom(content);
-    let file = Lines::new(lines(body).collect());
-    let wanted: Vec<&[u8]> = lines(&edit.old).collect();
-    let candidates =
-        if edit.old.trim_ascii().is_empty() { Vec::new() } else { file.candidates(&wanted, 0..file.lines.len())? };
+    let file = Lines::new(body);
+    let wanted: Vec<&[u8]> = lines(old).collect();
+    let candidates = Runs::new(&file).candidates(&wanted, 0..file.len())?;
     let runs: Vec<(usize, Shift<'_>)> =
-        candidates.into_iter().filter_map(|start| Some((start, file.shift(start, &wanted)?))).collect();
+        candidates.into_iter().filter_map(|start| Some((start, Shift::between(file.from(start), &wanted)?))).collect();
     let (start, shift) = match runs[..] {
-        [] => return Err(file.nearest_miss(&wanted, "the old text")),
+        [] => return Ok(None),
         [run] => run,
         _ => {
             return Err(ambiguous(
@@ -121,21 +140,41 @@ fn match_loosely(content: &[u8], edit: &Edit, notes: &mut Vec<String>) -> Result
             ));
         }
     };
-    let length = |lines: &[&[u8]]| lines.iter().map(|line| line.len()).sum::<usize>();
-    let run = &file.lines[start..start + wanted.len()];
-    let last_ending = run.last().map_or(0, |line| split_ending(line).1.len());
-    let from = bom.len() + length(&file.lines[..start]);
-    let to = from + length(run) - if edit.old.ends_with(b"\n") { 0 } else { last_ending };
-    let mut new = Vec::new();
-    for line in lines(&edit.new) {
-        shift.write(line, &mut new)?;
+    let run = file.span(start..start + wanted.len());
+    let (without_ending, ending) = split_ending(run);
+    let from = bom.len() + file.offset(start);
+    let to = from + if old.ends_with(b"\n") { run.len() } else { without_ending.len() };
+    let mut shifted = Vec::new();
+    for line in lines(new) {
+        shift.write(line, &mut shifted)?;
     }
-    if edit.old.ends_with(b"\n") && last_ending == 0 {
-        new.truncate(split_ending(&new).0.len());
+    if old.ends_with(b"\n") && ending.is_empty() {
+        shifted.truncate(split_ending(&shifted).0.len());
     }
-    let difference = if shift == Shift::NONE { "trailing blanks" } else { "indent, which the new text was given too" };
-    notes.push(format!("matched at line {} despite different {difference}", start + 1));
-    Ok((from..to, new))
+    Ok(Some(LooseMatch { region: from..to, new: shifted, difference: shift.difference() }))
+}
+
+/// Matches again with quotes, dashes and blanks made plain on both sides.
+fn match_typography(content: &[u8], edit: &Edit) -> Result<Option<LooseMatch>, Failure> {
+    let (plain, plain_old) = (typography::plain(content), typography::plain(&edit.old));
+    if plain_old.trim_ascii().is_empty() || (plain == content && plain_old == edit.old) {
+        return Ok(None);
+    }
+    let loosely = |failure: Failure| failure.during("apart from quotes, dashes and blanks");
+    let (region, new) = match Unified::new(&plain, &plain_old).only_match(&plain).map_err(loosely)? {
+        Some(region) => (region, edit.new.clone()),
+        None => match match_lines(&plain, &plain_old, &edit.new).map_err(loosely)? {
+            Some(found) => (found.region, found.new),
+            None => return Ok(None),
+        },
+    };
+    let Some(region) = typography::region_as_written(content, region) else { return Ok(None) };
+    let in_file = &content[region.clone()];
+    Ok(typography::is_spaced_alike(in_file, &edit.old).then(|| LooseMatch {
+        region,
+        new: typography::respelled(in_file, &edit.old, &new),
+        difference: "quotes, dashes or blanks; the file's own were kept",
+    }))
 }
 
 /// A file and an old text with CRLF read as LF, and the way back to the file's own offsets.
@@ -176,6 +215,14 @@ impl<'a> Unified<'a> {
         }
         let ((haystack, returns), (needle, required)) = (without_returns(content), without_returns(old));
         Self { haystack, needle, returns, required }
+    }
+
+    fn only_match(&self, content: &[u8]) -> Result<Option<Range<usize>>, Failure> {
+        let mut regions: Vec<Range<usize>> = self.matches(Overlaps::Count).take(6).collect();
+        if regions.len() > 1 {
+            return Err(ambiguous("the old text", regions.iter().map(|region| line_at(content, region.start)), WIDEN));
+        }
+        Ok(regions.pop())
     }
 
     fn matches(&self, overlaps: Overlaps) -> impl Iterator<Item = Range<usize>> {
@@ -271,6 +318,28 @@ mod tests {
     }
 
     #[rstest]
+    #[case::to_tabs("if a:\n\tb\n", "if a:\n    b", "if a:\n    if c:\n        b", "if a:\n\tif c:\n\t\tb\n")]
+    #[case::to_spaces("a\n  b\n", "a\n\tb", "a\n\t\tc", "a\n    c\n")]
+    #[case::inner_tab("k\t\t1\nz\n", "k  1", "k  2", "k\t\t2\nz\n")]
+    #[case::quotes("“a” said: it’s ok – yes\r\n", "it's ok - yes", "it's fine - yes", "“a” said: it’s fine – yes\r\n")]
+    #[case::plain_file("it's 5 km\n", "it’s 5\u{a0}km", "it’s 6\u{a0}km", "it's 6 km\n")]
+    #[case::with_tabs("a\n\tsay “x”…\n", "a\n    say \"x\"...", "a\n    ask \"x\"...", "a\n\task “x”…\n")]
+    fn matches_across_spellings(#[case] file: &str, #[case] old: &str, #[case] new: &str, #[case] expected: &str) {
+        let mut notes = Vec::new();
+        let edited = apply(file.as_bytes(), &[Edit::new(old, new)], &mut notes).unwrap();
+        assert_eq!((str::from_utf8(&edited).unwrap(), notes.len()), (expected, 1));
+    }
+
+    #[rstest]
+    #[case("total\u{200b} = 1\n", "total = 1", r"`total\u{200b} = 1`")]
+    #[case("total = 1\n", "total\u{200b} = 1", r"holds \u{200b}")]
+    #[case("cafe\u{301} noir\n", "café noir", r"`cafe\u{301} noir`")]
+    fn a_miss_shows_what_cannot_be_seen(#[case] file: &str, #[case] old: &str, #[case] shown: &str) {
+        let failure = apply(file.as_bytes(), &[Edit::new(old, "x")], &mut Vec::new()).unwrap_err();
+        assert!(failure.message().contains(shown), "{failure}");
+    }
+
+    #[rstest]
     #[case("aaaa", "aa", "b", "bb")]
     #[case("a a", "a", "aa", "aa aa")]
     #[case("a\nb\r\na\r\nb", "a\nb", "x\ny", "x\ny\r\nx\r\ny")]
@@ -283,6 +352,7 @@ mod tests {
     #[case::overlapping("aaa", "aa", "b", Code::Ambiguous)]
     #[case::both_spellings("a\nb a\r\nb", "a\nb", "c", Code::Ambiguous)]
     #[case::loosely_twice(" a\n b\n\ta\n\tb\n", "a\nb", "c", Code::Ambiguous)]
+    #[case::typographic_twice("it’s it‘s", "it's", "c", Code::Ambiguous)]
     #[case::uneven_indent(" a\n   b\n", "a\nb", "c", Code::NoMatch)]
     #[case::inner_space("a  b\n", "a b", "c", Code::NoMatch)]
     #[case::blank_only("a\n\nb\n", "  ", "c", Code::NoMatch)]

@@ -93,3 +93,56 @@ fn plain_diffs_apply() {
         .shell("echo 3 > f.new; diff -u f f.new > ../diff || rm f.new; $SAFEROOT patch < ../diff; cat f")
         .expect(0, ")\n3\n");
 }
+
+const HUNK: &str = "@@ -1 +1 @@\n-old\n+new\n";
+
+#[rstest]
+#[case("src.orig/m", "src/m", &["src/m"], Ok("src/m"))]
+#[case("src.orig/m", "src/m", &["src/m", "src.orig/m"], Ok("src/m"))]
+#[case("src.orig/m", "src/m", &["m"], Ok("m"))]
+#[case("src.orig/m", "src/m", &["src/m", "m"], Err("for m or for src/m"))]
+#[case("one", "two", &["one", "two"], Err("for one or for two"))]
+#[case("one", "two", &["one"], Ok("one"))]
+#[case("one", "-", &["one"], Ok("one"))]
+#[case("a/m\t1970-01-01 00:00:00 +0000", "b/m\t1970-01-01 00:00:00 +0000", &["m"], Ok("m"))]
+fn the_disk_says_which_file_a_plain_diff_means(
+    #[case] old: &str,
+    #[case] new: &str,
+    #[case] files: &[&str],
+    #[case] expected: Result<&str, &str>,
+) {
+    let world = World::new(&[]);
+    for file in files {
+        world.add(&[&format!("{file}: old\n")]);
+    }
+    let footer = world.guard().patch(format!("--- {old}\n+++ {new}\n{HUNK}"))[0].footer();
+    let changed: Vec<&str> = files.iter().copied().filter(|file| world.read(file) == "new\n").collect();
+    assert_eq!(changed, Vec::from_iter(expected.ok()), "{footer}");
+    assert!(footer.contains(expected.err().unwrap_or("VERIFIED")), "{footer}");
+}
+
+#[rstest]
+#[case("1969-12-31 19:00:00.000000000 -0500", false)]
+#[case("1970-01-01 05:30:00.000000000 +0530", false)]
+#[case("1970-01-01 00:00:01.000000000 +0000", true)]
+fn only_the_epoch_itself_means_absent(#[case] date: &str, #[case] stays: bool) {
+    let world = World::new(&["m: old\n"]);
+    assert!(world.guard().patch(format!("--- a/m\n+++ b/m\t{date}\n@@ -1 +0,0 @@\n-old\n"))[0].is_verified());
+    assert_eq!(world.exists("m"), stays);
+}
+
+#[test]
+fn a_hunk_from_nothing_makes_its_file_once_in_the_tree_that_exists() {
+    let world = World::new(&["src/"]);
+    let patch = "--- src.orig/n\n+++ src/n\n@@ -0,0 +1 @@\n+n\n";
+    assert!(world.guard().patch(patch)[0].is_verified());
+    assert_eq!((code(&world.guard().patch(patch)[0]), world.read("src/n")), (Some(Code::NoChange), "n\n".into()));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_of_newlines_is_patched_in_little_memory() {
+    let world = World::new(&[&format!("f: first\n{}last\n", "\n".repeat(8 << 20))]);
+    world.add(&["../p: *** Update File: f\n-first\n+1\n@@\n-last\n+2\n"]);
+    world.shell("ulimit -d 100000; $SAFEROOT patch < ../p").expect(0, "VERIFIED");
+}

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use self::simulate::{Draft, Ends, PathState, leaving, simulate, taken};
 use super::Guard;
 use crate::change::{Content, Locks, Metadata, Op, Plan, Put, judge_locked, require_writable};
-use crate::decision::Access;
+use crate::decision::{Access, Verdict};
 use crate::error::{At, Code, Error, Failure};
 use crate::receipt::{Action, Receipt};
 use crate::resolve::{Expect, Follow, Target};
@@ -41,7 +41,7 @@ impl Guard {
                     files => files.iter().map(|path| failed(path)).collect(),
                 }
             }
-            Ok(sections) => match self.plan_patch(&sections) {
+            Ok(mut sections) => match self.plan_patch(&mut sections) {
                 Ok(plan) => return self.commit(plan),
                 Err(error) => self.reject_patch(&sections, &error),
             },
@@ -82,7 +82,23 @@ impl Guard {
         receipts
     }
 
-    fn plan_patch(&self, sections: &[Section<'_>]) -> Result<Plan<'static>, Error> {
+    /// Whether a name that a diff may mean is on the disk. Outside the roots nothing is looked at.
+    fn is_on_disk(&self, name: &Path) -> bool {
+        match self.resolver.judge(name, Access::Write, Expect::Anything) {
+            Ok(target) => target.stat().is_some(),
+            // Passing over a protected file would hand its change to a namesake.
+            Err(Error::Refused(decision)) if decision.verdict == Verdict::Protected => {
+                crate::sys::ambient_lstat(&self.resolver.resolved(name, Follow::All)).is_ok()
+            }
+            Err(_) => false,
+        }
+    }
+
+    fn plan_patch(&self, sections: &mut [Section<'_>]) -> Result<Plan<'static>, Error> {
+        for section in sections.iter_mut() {
+            section.choose_file(|name| self.is_on_disk(name))?;
+        }
+        let sections = &*sections;
         let (ends, locks) =
             judge_locked(|| self.judge_sections(sections), |ends| ends.iter().flatten().flatten().collect())?;
         let states = simulate(sections, &ends)?;
@@ -182,13 +198,13 @@ impl Guard {
             let op = if new.is_link {
                 Op::Link(path_from_bytes(&new.bytes).into_owned())
             } else {
-                Put::op(Content::Bytes(new.bytes.into()), metadata)
+                Put::op(Content::Bytes(new.into_bytes().into()), metadata)
             };
             plan.report(receipt);
             emptied.retain(|folder| folder.path() != path);
-            plan.add(target, op, original.map(|old| old.bytes));
+            plan.add(target, op, original.map(Draft::into_bytes));
             if let Some(left) = left {
-                plan.add(left.target, Op::Remove, left.original.map(|old| old.bytes));
+                plan.add(left.target, Op::Remove, left.original.map(Draft::into_bytes));
             }
         }
         for state in states.into_values().filter(|state| state.current.is_none()) {
@@ -198,7 +214,7 @@ impl Guard {
                 receipt.note("unseen content was deleted");
             }
             plan.report(receipt);
-            plan.add(state.target, Op::Remove, Some(old.bytes));
+            plan.add(state.target, Op::Remove, Some(old.into_bytes()));
         }
         if plan.steps.is_empty() {
             return Err(Failure::new(Code::NoChange, "the patch changes no byte").into());

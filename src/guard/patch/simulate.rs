@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use crate::change::read_whole;
 use crate::error::{At, Code, Failure, within_limit};
@@ -19,12 +20,19 @@ pub(super) type Ends = [Option<Target>; 2];
 /// A file or link, as the patch has left it so far.
 #[derive(Clone)]
 pub(super) struct Draft {
-    pub(super) bytes: Vec<u8>,
+    /// Shared with the original until a hunk changes them.
+    pub(super) bytes: Rc<Vec<u8>>,
     pub(super) is_link: bool,
     pub(super) executable: Option<bool>,
     /// The path on the disk that it comes from.
     pub(super) origin: Option<PathBuf>,
     pub(super) notes: Vec<String>,
+}
+
+impl Draft {
+    pub(super) fn into_bytes(self) -> Vec<u8> {
+        Rc::unwrap_or_clone(self.bytes)
+    }
 }
 
 pub(super) struct PathState {
@@ -58,7 +66,7 @@ fn load(target: &Target) -> Result<PathState, Failure> {
     };
     let is_link = target.kind() == Some(Kind::Link);
     let original = bytes.map(|bytes| Draft {
-        bytes,
+        bytes: Rc::new(bytes),
         is_link,
         executable: None,
         origin: Some(target.path().to_owned()),
@@ -80,7 +88,7 @@ pub(super) fn simulate(sections: &[Section<'_>], ends: &[Ends]) -> Result<BTreeM
     let last_to_leave: BTreeMap<&Path, usize> = leaving(sections, ends).map(|(index, path)| (path, index)).collect();
     for (index, (section, [source, destination])) in sections.iter().zip(ends).enumerate() {
         let mut version =
-            Draft { bytes: Vec::new(), is_link: section.is_link, executable: None, origin: None, notes: Vec::new() };
+            Draft { bytes: Rc::default(), is_link: section.is_link, executable: None, origin: None, notes: Vec::new() };
         if let Some((source, state)) = source.as_ref().and_then(|source| Some((source, states.get_mut(source.path())?)))
         {
             let leaves = section.from != section.to;
@@ -106,7 +114,7 @@ pub(super) fn simulate(sections: &[Section<'_>], ends: &[Ends]) -> Result<BTreeM
                 )
                 .at(named.asked()));
             }
-            version.bytes = patch::apply(&version.bytes, &section.hunks, &mut version.notes).at(named.asked())?;
+            version.bytes = patch::apply(&version.bytes, &section.hunks, &mut version.notes).at(named.asked())?.into();
         }
         version.executable = section.executable.or(version.executable);
         let Some((destination, state)) =

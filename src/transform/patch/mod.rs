@@ -1,6 +1,9 @@
 //! Patches in V4A and unified form, parsed into one shape.
 
+mod hints;
 mod hunks;
+mod names;
+mod place;
 #[cfg(test)]
 mod tests;
 mod unified;
@@ -28,6 +31,8 @@ pub(crate) struct Section<'a> {
     pub(crate) is_link: bool,
     /// Git wrote it, so folders that it empties go too.
     pub(crate) by_git: bool,
+    /// A plain diff's names, of which `from` and `to` are the likeliest until [`Self::choose_file`].
+    names: Option<names::Names>,
 }
 
 #[derive(Debug, Default)]
@@ -39,7 +44,18 @@ pub(crate) struct Hunk<'a> {
     /// Text on lines that come before it.
     hints: Vec<&'a [u8]>,
     at_end: bool,
+    /// It is from a unified diff, whose counts and bytes are exact.
+    is_counted: bool,
+    /// The wholly empty lines at its edges in V4A, which may be context or may only set it apart.
+    empty_before: usize,
+    empty_after: usize,
     lines: Vec<Line<'a>>,
+}
+
+impl Hunk<'_> {
+    fn starts_from_nothing(&self) -> bool {
+        self.position == Some(0) && self.lines.iter().all(|line| line.sign == Sign::Added)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,6 +79,10 @@ impl<'a> Line<'a> {
     fn new(sign: Sign, text: &'a [u8]) -> Self {
         Self { sign, text, has_newline: true }
     }
+
+    fn is_context(&self) -> bool {
+        matches!(self.sign, Sign::Context | Sign::Gap)
+    }
 }
 
 fn malformed(index: usize, cause: &str) -> Failure {
@@ -81,16 +101,15 @@ pub(crate) fn named_files(patch: &[u8]) -> Vec<PathBuf> {
 
 pub(crate) fn parse(patch: &[u8]) -> Result<Vec<Section<'_>>, Failure> {
     within_limit("the patch", patch.len() as u64, MAX_PATCH_BYTES)?;
-    let whole: Vec<&[u8]> = lines(super::split_bom(patch).1).collect();
-    let opening =
-        whole.iter().find(|line| v4a::is_marker(line) || line.starts_with(b"diff ") || line.starts_with(b"--- "));
+    let whole = || lines(super::split_bom(patch).1);
+    let opening = whole().find(|line| v4a::is_marker(line) || line.starts_with(b"diff ") || line.starts_with(b"--- "));
+    let opening = opening.or_else(|| whole().map(<[u8]>::trim_ascii_start).find(|line| v4a::is_marker(line)));
     let opening = opening
         .ok_or_else(|| malformed(0, "this is no patch; expected `*** Begin Patch`, `diff --git` or `--- FILE`"))?;
     // A CR after a header was added when the patch was saved. Otherwise a CR belongs to the file.
     let saved_with_crlf = opening.ends_with(b"\r\n");
-    let bare = whole
-        .iter()
-        .map(|&line| if saved_with_crlf { split_ending(line).0 } else { line.strip_suffix(b"\n").unwrap_or(line) });
+    let bare = whole()
+        .map(|line| if saved_with_crlf { split_ending(line).0 } else { line.strip_suffix(b"\n").unwrap_or(line) });
     let bare: Vec<&[u8]> = bare.collect();
     let sections = if v4a::is_marker(opening) { v4a::parse(&bare)? } else { unified::parse(&bare)? };
     match sections.len() {

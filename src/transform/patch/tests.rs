@@ -44,6 +44,19 @@ fn unified(body: &str) -> String {
 #[case::endings_changed("a\r\n", unified("@@ -1 +1 @@\n-a\r\n+a\n"), "a\n")]
 #[case::lf_patch_on_crlf("a\r\nb\r\n", unified("@@ -1,2 +1,2 @@\n a\n-b\n+B\n"), "a\r\nB\r\n")]
 #[case::dashes_as_content("-- a\n", unified("@@ -1 +1 @@\n--- a\n+++ b\n-- \n2.47\n"), "++ b\n")]
+#[case::first_in_the_hinted_block("fn a\n x\nfn b\n x\n", v4a("@@ fn a\n- x\n+ y\n"), "fn a\n y\nfn b\n x\n")]
+#[case::hint_is_whole_words("fn ab()\n x\nfn a()\n x\n", v4a("@@ fn a\n- x\n+ y\n"), "fn ab()\n x\nfn a()\n y\n")]
+#[case::hint_twice("fn a()\n p\n x\nfn ab()\n x\n", v4a("@@ fn a\n- p\n@@ fn a\n- x\n"), "fn a()\nfn ab()\n x\n")]
+#[case::hinted_section("[a]\nx\n[b]\nx\n", v4a("@@ [a]\n-x\n+y\n"), "[a]\ny\n[b]\nx\n")]
+#[case::after_the_hinted_block("fn a\n x\nend\n", v4a("@@ fn a\n-end\n"), "fn a\n x\n")]
+#[case::empty_line_before("x\ny\n\nx\n", v4a("@@\n\n-x\n+X\n"), "x\ny\n\nX\n")]
+#[case::empty_line_after("x\ny\nx\n\nz\n", v4a("@@\n-x\n+X\n\n"), "x\ny\nX\n\nz\n")]
+#[case::numbered_addition("a\nb\n", v4a("@@ -1,0 +2 @@\n+new\n"), "a\nnew\nb\n")]
+#[case::numbers_choose("x\nx\nx\n", v4a("@@ -2 +2 @@\n-x\n+y\n"), "x\ny\nx\n")]
+#[case::final_newline_as_context("b\na\nb\n", v4a("-b\n+c\n \n"), "b\na\nc\n")]
+#[case::indented_markers("a\n", " *** Begin Patch\n  *** Update File: f\n-a\n+b\n *** End Patch\n".into(), "b\n")]
+#[case::marker_as_context("*** End Patch\na\n", v4a(" *** End Patch\n-a\n"), "*** End Patch\n")]
+#[case::spaces_for_tabs("a:\n\tb\n", v4a(" a:\n-    b\n+    c\n"), "a:\n\tc\n")]
 fn applies(#[case] file: &str, #[case] patch: String, #[case] expected: &str) {
     assert_eq!(patched(file, &patch).unwrap(), expected);
 }
@@ -72,4 +85,21 @@ fn applies(#[case] file: &str, #[case] patch: String, #[case] expected: &str) {
 fn fails(#[case] patch: String, #[case] code: Code, #[case] message: &str) {
     let failure = patched("a\nx\nx\n", &patch).unwrap_err();
     assert!(failure.code() == code && failure.message().contains(message), "{failure:?}");
+}
+
+#[rstest]
+#[case::twice_in_the_block("fn a\n x\n y\n x\n", v4a("@@ fn a\n- x\n"), "lines 2, 4")]
+#[case::twice_after_a_plain_line("top\nx\ny\nx\n", v4a("@@ top\n-x\n"), "lines 2, 4")]
+#[case::two_such_functions("A\n fn f\n  x\nB\n fn f\n  x\n", v4a("@@ fn f\n-  x\n"), "lines 3, 6")]
+#[case::two_places_to_add("fn f(a)\nfn f(b)\n", v4a("@@ fn f\n+x\n"), "lines 1, 2")]
+#[case::another_function(
+    "fn a\n p\nfn b\n x\n",
+    v4a("@@ fn a\n- x\n"),
+    "line 1, but the old text is in another block, at line 4"
+)]
+#[case::its_number_or_the_end("a\nb\na\n", unified("@@ -1 +1,2 @@\n a\n+x\n"), "lines 1, 3")]
+#[case::moved_or_not("new\na\nx\nx\n", unified("@@ -1 +1 @@\n-a\n+A\n@@ -3 +3 @@\n-x\n+X\n"), "lines 3, 4")]
+fn two_readings_are_both_named(#[case] file: &str, #[case] patch: String, #[case] message: &str) {
+    let failure = patched(file, &patch).unwrap_err();
+    assert!(failure.message().contains(message), "{failure:?}");
 }

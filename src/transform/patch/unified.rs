@@ -4,6 +4,7 @@
 
 use std::path::PathBuf;
 
+use super::names::Names;
 use super::{Hunk, Line, Section, Sign, malformed};
 use crate::error::Failure;
 use crate::sys::path_from_bytes;
@@ -65,44 +66,32 @@ impl<'a> Parser<'_, 'a> {
             let text = &self.lines[index][4..];
             let name = unquote(text)
                 .map_or_else(|| text.split(|&byte| byte == b'\t').next().unwrap_or(text).to_vec(), |(name, _)| name);
-            // `diff -N` dates an absent file at the epoch, in local time.
-            let is_absent = [&b"\t1970-01-01 "[..], b"\t1969-12-31 "]
-                .iter()
-                .any(|epoch| memchr::memmem::find(text, epoch).is_some());
-            (name != b"/dev/null" && !is_absent).then_some(name)
+            (name != b"/dev/null").then_some(name)
         })
     }
 
     fn plain_section(&mut self) -> Result<Section<'a>, Failure> {
-        let top_folders = [0, 1].map(|side| {
-            self.lines[self.at + side][4..]
-                .splitn(2, |&byte| byte == b'/')
-                .map(|part| part.split(|&byte| byte == b'\t').next().unwrap_or(part))
-                .collect::<Vec<_>>()
-        });
-        let [old, new] = self.file_header();
-        let has = |name: &Option<Vec<u8>>, prefix: &[u8]| name.as_ref().is_none_or(|name| name.starts_with(prefix));
-        // `diff -r old new` names each file under both trees.
-        let compares_trees = match (&top_folders[0][..], &top_folders[1][..]) {
-            ([one, file], [other, same]) => one != other && file == same,
-            _ => false,
-        };
-        let is_prefixed = compares_trees || (has(&old, b"a/") && has(&new, b"b/"));
-        let unprefixed = |name: Vec<u8>| {
-            path(name.splitn(1 + usize::from(is_prefixed), |&byte| byte == b'/').last().unwrap_or(&name))
-        };
-        let is_new_a_copy = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| new.starts_with(old));
-        let (from, to) = (old.clone().map(unprefixed), if is_new_a_copy { old } else { new }.map(unprefixed));
-        if from.is_none() && to.is_none() {
-            return Err(malformed(self.at - 1, "both names are /dev/null"));
-        }
-        // `diff -u a.orig a` and `diff -u a a.new` both change `a`, and rename nothing.
-        let from = from.map(|from| to.clone().unwrap_or(from));
+        let header = self.at;
+        let [old, new] = self.file_header().map(|name| name.as_deref().map(path));
         let hunks = self.hunks()?;
         if hunks.is_empty() {
             return Err(self.fault("expected a hunk starting with `@@ -`"));
         }
-        Ok(Section { from, to, hunks, ..Section::default() })
+        let is_absent = |side: usize, other_sign: Sign| {
+            is_dated_at_epoch(self.lines[header + side])
+                && hunks
+                    .iter()
+                    .all(|hunk| hunk.position == Some(0) && hunk.lines.iter().all(|line| line.sign == other_sign))
+        };
+        let adds = old.is_none() || is_absent(0, Sign::Added);
+        let deletes = new.is_none() || is_absent(1, Sign::Removed);
+        let names = Names::new(old, new);
+        let Some(name) = names.likeliest().filter(|_| !(adds && deletes)) else {
+            return Err(malformed(header + 1, "neither name is a file's"));
+        };
+        // `diff -u a.orig a` and `diff -u a a.new` both change `a`, and rename nothing.
+        let (from, to) = ((!adds).then(|| name.clone()), (!deletes).then_some(name));
+        Ok(Section { from, to, hunks, names: Some(names), ..Section::default() })
     }
 
     fn git_section(&mut self, names: &[u8]) -> Result<Section<'a>, Failure> {
@@ -154,10 +143,10 @@ impl<'a> Parser<'_, 'a> {
     fn hunks(&mut self) -> Result<Vec<Hunk<'a>>, Failure> {
         let mut hunks = Vec::new();
         while let Some(header) = self.line().filter(|line| line.starts_with(b"@@")) {
-            let [(start, mut old), (_, mut new)] =
+            let [(position, mut old), (_, mut new)] =
                 ranges(header).ok_or_else(|| self.fault("expected `@@ -START,COUNT +START,COUNT @@`"))?;
-            let position = Some(if old == 0 { start } else { start.saturating_sub(1) });
-            let mut hunk = Hunk { patch_line: self.at + 1, position, ..Hunk::default() };
+            let mut hunk =
+                Hunk { patch_line: self.at + 1, position: Some(position), is_counted: true, ..Hunk::default() };
             self.at += 1;
             while old > 0 || new > 0 || self.line().is_some_and(|line| line.starts_with(b"\\")) {
                 match self.line() {
@@ -207,12 +196,30 @@ fn path(name: &[u8]) -> PathBuf {
     path_from_bytes(name).into_owned()
 }
 
-fn ranges(header: &[u8]) -> Option<[(usize, usize); 2]> {
+/// `diff -N` dates an absent file at the epoch, in local time.
+fn is_dated_at_epoch(header: &[u8]) -> bool {
+    let seconds = || {
+        let mut words = str::from_utf8(header.rsplit(|&byte| byte == b'\t').next()?).ok()?.split(' ');
+        let day = match words.next()? {
+            "1970-01-01" => 0.0,
+            "1969-12-31" => -86_400.0,
+            _ => return None,
+        };
+        let time = words.next()?.split(':').try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok()?))?;
+        let zone = words.next().map_or(Some(0), |zone| zone.replace(':', "").parse::<i16>().ok())?;
+        Some(day + time - f64::from(zone / 100 * 60 + zone % 100) * 60.0)
+    };
+    seconds() == Some(0.0)
+}
+
+/// For the old side and the new: how many lines come before the hunk, and how many it has.
+pub(super) fn ranges(header: &[u8]) -> Option<[(usize, usize); 2]> {
     let mut words = header.split(|&byte| byte == b' ').skip(1);
     let mut range = |sign: char| {
         let text = str::from_utf8(words.next()?).ok()?.strip_prefix(sign)?;
         let (start, count) = text.split_once(',').unwrap_or((text, "1"));
-        Some((start.parse::<u32>().ok()? as usize, count.parse().ok()?))
+        let (start, count) = (start.parse::<u32>().ok()? as usize, count.parse().ok()?);
+        Some((if count == 0 { start } else { start.saturating_sub(1) }, count))
     };
     Some([range('-')?, range('+')?])
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use memchr::memmem;
 
+use super::unified::ranges;
 use super::{Hunk, Line, Section, Sign, malformed};
 use crate::error::Failure;
 use crate::sys::path_from_bytes;
@@ -56,13 +57,23 @@ pub(super) fn parse<'a>(lines: &[&'a [u8]]) -> Result<Vec<Section<'a>>, Failure>
     let mut sections: Vec<(usize, Section<'a>)> = Vec::new();
     // Outside a section, text is what a model wraps around its patch.
     let (mut in_section, mut in_envelope) = (false, false);
+    let last_end = lines.iter().rposition(|line| matches!(marker(line.trim_ascii_start()), Some(Marker::End)));
     for (index, &line) in lines.iter().enumerate() {
         let path = |text: &[u8]| match text.trim_ascii() {
             [] => Err(malformed(index, "the header names no file")),
             name => Ok(Some(PathBuf::from(&*path_from_bytes(name)))),
         };
         let current = sections.last_mut().map(|(_, section)| section).filter(|_| in_section);
-        let (from, to) = match (marker(line), current) {
+        // An indented marker counts wherever it cannot be a line of context.
+        let takes_context = current.as_ref().is_some_and(|section| section.from.is_some() && section.to.is_some());
+        let indented = marker(line.trim_ascii_start()).filter(|marker| {
+            if in_envelope {
+                !takes_context || Some(index) == last_end
+            } else {
+                !in_section && matches!(marker, Marker::Begin)
+            }
+        });
+        let (from, to) = match (marker(line).or(indented), current) {
             (Some(edge @ (Marker::Begin | Marker::End)), _) => {
                 in_section = false;
                 in_envelope = matches!(edge, Marker::Begin);
@@ -124,10 +135,9 @@ fn add_line<'a>(section: &mut Section<'a>, line: &'a [u8], index: usize) -> Resu
     let Some(hunk) = section.hunks.last_mut() else { return Ok(()) };
     let line = match line {
         [b'@', b'@', rest @ ..] => {
-            let hint = rest.trim_ascii();
-            let hint = hint.strip_suffix(b"@@").unwrap_or(hint).trim_ascii();
-            let is_line_numbers = matches!(hint, [b'-', b'0'..=b'9', ..]);
-            hunk.hints.extend(Some(hint).filter(|hint| !hint.is_empty() && !is_line_numbers && section.from.is_some()));
+            if section.from.is_some() {
+                read_hunk_header(hunk, line, rest);
+            }
             return Ok(());
         }
         [b'\\', b' ', ..] => {
@@ -137,7 +147,10 @@ fn add_line<'a>(section: &mut Section<'a>, line: &'a [u8], index: usize) -> Resu
             return Ok(());
         }
         [b'+', text @ ..] => Line::new(Sign::Added, text),
-        [] if hunk.lines.is_empty() => return Ok(()),
+        [] if hunk.lines.is_empty() => {
+            hunk.empty_before += 1;
+            return Ok(());
+        }
         [] => Line::new(Sign::Gap, line),
         _ if section.from.is_none() => return Err(malformed(index, "each line of an added file must start with `+`")),
         [b'-', text @ ..] => Line::new(Sign::Removed, text),
@@ -150,9 +163,25 @@ fn add_line<'a>(section: &mut Section<'a>, line: &'a [u8], index: usize) -> Resu
     Ok(())
 }
 
+/// Takes the line numbers and the hint from `@@ -1,2 +1,2 @@ hint`, `@@ hint @@` or `@@ hint`.
+fn read_hunk_header<'a>(hunk: &mut Hunk<'a>, line: &[u8], mut rest: &'a [u8]) {
+    if let Some([(position, _), _]) = ranges(line) {
+        hunk.position = Some(position);
+        rest = memmem::find(rest, b"@@").map_or(b"", |at| &rest[at + 2..]);
+    }
+    let hint = rest.trim_ascii();
+    let hint = hint.strip_suffix(b"@@").unwrap_or(hint).trim_ascii();
+    if !hint.is_empty() {
+        hunk.hints.push(hint);
+    }
+    hunk.empty_before = 0;
+}
+
 fn finish(mut section: Section<'_>, index: usize) -> Result<Section<'_>, Failure> {
     for hunk in &mut section.hunks {
-        while hunk.lines.pop_if(|line| line.sign == Sign::Gap).is_some() {}
+        while hunk.lines.pop_if(|line| line.sign == Sign::Gap).is_some() {
+            hunk.empty_after += 1;
+        }
         // A blank line amid new lines is a new line whose `+` was forgotten.
         if hunk.lines.iter().all(|line| matches!(line.sign, Sign::Added | Sign::Gap)) {
             for line in &mut hunk.lines {

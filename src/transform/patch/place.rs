@@ -1,0 +1,246 @@
+//! Finds the one place where a hunk belongs.
+//!
+//! Line numbers, hints, order and blank edges each narrow the places where its old text matches. If
+//! more than one is left, the hunk fails and names them.
+
+use std::ops::Range;
+
+use super::hints::{block, depth, hinted_lines};
+use super::{Hunk, Line, Sign};
+use crate::error::{Code, Failure};
+use crate::text::split_ending;
+use crate::transform::lines::Lines;
+use crate::transform::loose::{Runs, Shift, ambiguous};
+use crate::transform::miss::nearest_miss;
+
+const ADD_CONTEXT: &str = "add context lines, or name the function after `@@`";
+
+/// A hunk and its place in the file.
+pub(super) struct Placed<'a> {
+    pub(super) lines: Vec<Line<'a>>,
+    pub(super) start: usize,
+    pub(super) shift: Shift<'a>,
+    /// Every old byte matched, endings included, so the new lines are taken byte for byte too.
+    pub(super) literal: bool,
+}
+
+impl Placed<'_> {
+    pub(super) fn end(&self) -> usize {
+        self.start + self.lines.iter().filter(|line| line.sign != Sign::Added).count()
+    }
+
+    pub(super) fn leading_context(&self) -> usize {
+        self.lines.iter().take_while(|line| line.is_context()).count()
+    }
+
+    pub(super) fn trailing_context(&self) -> usize {
+        self.lines.iter().rev().take_while(|line| line.is_context()).count()
+    }
+}
+
+/// What the hunks before say of this one's place.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Progress {
+    /// The line after the last change.
+    pub(super) after: usize,
+    /// How far the last hunk was from its line number.
+    pub(super) drift: isize,
+}
+
+pub(super) fn place<'a>(
+    runs: &Runs<'a>,
+    hunk: &Hunk<'a>,
+    progress: Progress,
+    notes: &mut Vec<String>,
+) -> Result<Placed<'a>, Failure> {
+    let mut attempt = |lines: Vec<Line<'a>>, at_end: bool| {
+        let old: Vec<Line<'a>> = lines.iter().copied().filter(|line| line.sign != Sign::Added).collect();
+        let wanted = old.iter().map(|line| line.text).collect();
+        let seeker = Seeker { runs, file: runs.lines, hunk, old, wanted, at_end, progress };
+        let (start, shift) = seeker.find(notes)?;
+        Ok(Placed { lines, start, shift, literal: hunk.is_counted && seeker.is_literal(start) })
+    };
+    let is_absent =
+        |found: &Result<Placed<'a>, Failure>| found.as_ref().is_err_and(|failure| failure.code() == Code::NoMatch);
+    let as_written = attempt(hunk.lines.clone(), hunk.at_end);
+    if !is_absent(&as_written) || hunk.is_counted {
+        return as_written;
+    }
+    if hunk.lines.iter().any(|line| line.sign == Sign::Gap) {
+        let without_gaps =
+            attempt(hunk.lines.iter().copied().filter(|line| line.sign != Sign::Gap).collect(), hunk.at_end);
+        if !is_absent(&without_gaps) {
+            return without_gaps;
+        }
+    }
+    // A model that split the file at its newlines saw an empty line after the last.
+    match hunk.lines.split_last() {
+        Some((last, rest)) if last.is_context() && last.text.is_empty() => attempt(rest.to_vec(), true).or(as_written),
+        _ => as_written,
+    }
+}
+
+/// The search for one reading of a hunk's lines.
+struct Seeker<'s, 'a> {
+    runs: &'s Runs<'a>,
+    file: &'a Lines<&'a [u8]>,
+    hunk: &'s Hunk<'a>,
+    old: Vec<Line<'a>>,
+    /// The text of `old`.
+    wanted: Vec<&'a [u8]>,
+    at_end: bool,
+    progress: Progress,
+}
+
+fn only(mut starts: Vec<usize>, what: &str) -> Result<Option<usize>, Failure> {
+    starts.sort_unstable();
+    starts.dedup();
+    if starts.len() > 1 {
+        return Err(ambiguous(what, starts.iter().map(|start| start + 1), ADD_CONTEXT));
+    }
+    Ok(starts.pop())
+}
+
+/// Keeps the starts that pass a test, unless none does.
+fn prefer(starts: &mut Vec<usize>, test: impl Fn(usize) -> bool) {
+    if starts.iter().any(|&start| test(start)) {
+        starts.retain(|&start| test(start));
+    }
+}
+
+impl<'a> Seeker<'_, 'a> {
+    fn find(&self, notes: &mut Vec<String>) -> Result<(usize, Shift<'a>), Failure> {
+        if self.old.is_empty() {
+            return Ok((self.insertion_point()?, Shift::NONE));
+        }
+        if self.hunk.is_counted
+            && let Some(start) = self.by_line_number()?
+        {
+            return Ok((start, Shift::NONE));
+        }
+        let hinted = hinted_lines(self.file, &self.hunk.hints)?;
+        let mut starts = if self.at_end {
+            self.matches(self.last_start()..self.file.len())?
+        } else if hinted.is_empty() {
+            self.matches(0..self.file.len())?
+        } else {
+            self.matches_under(&hinted)?
+        };
+        prefer(&mut starts, |start| self.stated().any(|stated| stated == start));
+        prefer(&mut starts, |start| self.is_exact(start));
+        prefer(&mut starts, |start| start >= self.progress.after);
+        prefer(&mut starts, |start| self.has_blank_edges(start));
+        let start = only(starts, "it")?.ok_or_else(|| nearest_miss(self.file, &self.wanted, "its old text"))?;
+        if !self.is_exact(start) {
+            notes.push(format!("a hunk matched at line {} despite different blanks", start + 1));
+        }
+        if hinted.is_empty() && !self.hunk.hints.is_empty() {
+            notes.push(format!("the text after `@@` was not found; the hunk matched once, at line {}", start + 1));
+        }
+        Ok((start, self.shift(start).unwrap_or(Shift::NONE)))
+    }
+
+    /// The hunk's line number, as written and as moved with the hunk before.
+    fn stated(&self) -> impl Iterator<Item = usize> {
+        let moved = self.hunk.position.and_then(|position| position.checked_add_signed(self.progress.drift));
+        self.hunk.position.into_iter().chain(moved)
+    }
+
+    fn last_start(&self) -> usize {
+        self.file.len().saturating_sub(self.old.len())
+    }
+
+    fn by_line_number(&self) -> Result<Option<usize>, Failure> {
+        let fits = |start: &usize| self.is_literal(*start) || self.is_exact(*start);
+        let mut starts: Vec<usize> = self.stated().filter(fits).collect();
+        // diff leaves out the context after a change only at the end of the file.
+        let has_context = |line: Option<&Line<'_>>| line.is_some_and(Line::is_context);
+        if !starts.is_empty() && has_context(self.hunk.lines.first()) && !has_context(self.hunk.lines.last()) {
+            starts.extend(Some(self.last_start()).filter(fits));
+        }
+        only(starts, "it")
+    }
+
+    /// Where a hunk with no old text goes.
+    fn insertion_point(&self) -> Result<usize, Failure> {
+        if self.hunk.position.is_some() {
+            let start = only(self.stated().filter(|&start| start <= self.file.len()).collect(), "its line number")?;
+            return start.ok_or_else(|| Failure::new(Code::NoMatch, "it starts past the end of the file"));
+        }
+        let hinted = hinted_lines(self.file, &self.hunk.hints)?;
+        if hinted.is_empty() && !self.hunk.hints.is_empty() {
+            return Err(nearest_miss(self.file, &self.hunk.hints, "the text after `@@`"));
+        }
+        if self.at_end {
+            return Ok(self.file.len());
+        }
+        let Some(line) = only(hinted, "the text after `@@`")? else { return Ok(self.file.len()) };
+        let mut starts = vec![line + 1];
+        // An empty first line may be context, which puts the new lines after the next blank one.
+        if self.hunk.empty_before > 0 {
+            starts.extend(
+                self.file.from(line).position(|text| text.trim_ascii().is_empty()).map(|blank| line + blank + 1),
+            );
+        }
+        Ok(only(starts, "it")?.unwrap_or(line + 1))
+    }
+
+    fn matches(&self, starts: Range<usize>) -> Result<Vec<usize>, Failure> {
+        let mut found = self.runs.candidates(&self.wanted, starts)?;
+        found.retain(|&start| self.shift(start).is_some());
+        Ok(found)
+    }
+
+    /// The matches in the blocks that the hinted lines open, or else after them. A hinted line may be the hunk's own.
+    fn matches_under(&self, hinted: &[usize]) -> Result<Vec<usize>, Failure> {
+        let reaching = |line: usize| (line + 1).saturating_sub(self.old.len());
+        let blocks: Vec<Range<usize>> = hinted.iter().filter_map(|&line| block(self.file, line)).collect();
+        let mut inside = Vec::new();
+        for block in &blocks {
+            inside.extend(self.matches(reaching(block.start)..block.end)?);
+        }
+        if !inside.is_empty() {
+            return Ok(inside);
+        }
+        let later = self.matches(reaching(hinted[0])..self.file.len())?;
+        let (Some(block), Some(&start)) = (blocks.first(), later.first()) else { return Ok(later) };
+        // What follows a function is after it. What is indented there belongs to another.
+        let first_depth = |line: usize| self.file.from(line).find(|text| !text.trim_ascii().is_empty()).map(depth);
+        if first_depth(start) > first_depth(block.start) {
+            let message = format!(
+                "the text after `@@` is at line {}, but the old text is in another block, at line {}",
+                block.start + 1,
+                start + 1
+            );
+            return Err(Failure::new(Code::NoMatch, message));
+        }
+        Ok(later)
+    }
+
+    fn shift(&self, start: usize) -> Option<Shift<'a>> {
+        Shift::between(self.file.from(start), &self.wanted)
+    }
+
+    fn has_blank_edges(&self, start: usize) -> bool {
+        let end = start + self.old.len();
+        let is_blank = |lines: Range<usize>| self.file.span(lines).trim_ascii().is_empty();
+        start.checked_sub(self.hunk.empty_before).is_some_and(|first| is_blank(first..start))
+            && is_blank(end..end + self.hunk.empty_after)
+    }
+
+    fn all_from(&self, start: usize, same: fn(&[u8], &Line<'_>) -> bool) -> bool {
+        start + self.old.len() <= self.file.len()
+            && self.file.from(start).zip(&self.old).all(|(have, want)| same(have, want))
+    }
+
+    fn is_literal(&self, start: usize) -> bool {
+        self.all_from(start, |have, want| {
+            have.strip_suffix(if want.has_newline { &b"\n"[..] } else { b"" }) == Some(want.text)
+        })
+    }
+
+    /// The same, line endings aside.
+    fn is_exact(&self, start: usize) -> bool {
+        self.all_from(start, |have, want| split_ending(have).0 == want.text.strip_suffix(b"\r").unwrap_or(want.text))
+    }
+}
