@@ -44,6 +44,8 @@ fn tokens(text: &[u8]) -> impl Iterator<Item = Token<'_>> {
             (blanks.len(), if starts_line { blanks } else { b" " })
         } else if let Some(found) = typographic(rest) {
             found
+        } else if rest.starts_with(b"...") {
+            (3, &rest[..3])
         } else {
             let len = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count().max(1);
             (len, &rest[..len])
