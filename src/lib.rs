@@ -79,13 +79,11 @@ pub use cli::main as command_line;
 pub use decision::{Access, Decision, Verdict};
 pub use environment::Environment;
 pub use error::{Code, Error, Failure};
+#[cfg(feature = "journal")]
+pub use guard::{Event, LogFilter, TurnReport, Undo};
 pub use guard::{FileInfo, FileKind, Guard, GuardBuilder, ListEntry, Reader, WriteOptions};
 #[cfg(feature = "search")]
 pub use guard::{Found, Match, Search};
-#[cfg(feature = "journal")]
-pub use guard::{LogFilter, TurnReport, Undo};
-#[cfg(feature = "journal")]
-pub use journal::Event;
 pub use policy::{Roots, Rule};
 pub use receipt::{Action, Receipt, Status};
 pub use transform::Edit;

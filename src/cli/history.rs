@@ -11,9 +11,8 @@ use super::globals::Globals;
 use super::output::{Exit, Output};
 use crate::decision::Decision;
 use crate::error::Error;
-use crate::guard::Guard;
+use crate::guard::{Event, Guard, LogFilter, Undo};
 use crate::text::{one_line, timestamp};
-use crate::{Event, LogFilter, Undo};
 
 const STATUSES: [&str; 7] = ["verified", "refused", "failed", "mismatch", "started", "changed", "allowed"];
 

@@ -48,7 +48,7 @@ fn usage(error: &clap::Error) -> ExitCode {
     }
     if out.json {
         let message = error.to_string();
-        out.error(&Failure::new(crate::Code::InvalidInput, message.lines().next().unwrap_or_default()).into());
+        out.error(&Failure::new(crate::error::Code::InvalidInput, message.lines().next().unwrap_or_default()).into());
     }
     // An agent runs its tool after any other status.
     out.finish(if std::env::args_os().take_while(|word| word != "--").any(|word| word == "hook") {

@@ -28,7 +28,7 @@ pub use self::builder::GuardBuilder;
 #[cfg(feature = "cli")]
 pub(crate) use self::edit::MAX_DOTENV_BYTES;
 #[cfg(feature = "journal")]
-pub use self::history::{LogFilter, TurnReport, Undo};
+pub use self::history::{Event, LogFilter, TurnReport, Undo};
 pub use self::list::{FileInfo, FileKind, ListEntry};
 #[cfg(feature = "cli")]
 pub(crate) use self::observe::ProtectedNames;
@@ -116,7 +116,7 @@ impl Guard {
     }
 
     #[cfg(feature = "approvals")]
-    pub(crate) fn environment(&self) -> &crate::Environment {
+    pub(crate) fn environment(&self) -> &crate::environment::Environment {
         self.resolver.environment()
     }
 
@@ -155,7 +155,7 @@ impl Guard {
     pub(crate) fn own_program(&self) -> Result<String, Failure> {
         match &self.environment().binary {
             Some(binary) => Ok(crate::text::utf8(binary).into_string()),
-            None => Err(Failure::new(crate::Code::Io, "saferoot cannot find its own program")),
+            None => Err(Failure::new(crate::error::Code::Io, "saferoot cannot find its own program")),
         }
     }
 

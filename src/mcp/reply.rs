@@ -43,7 +43,7 @@ fn severity(error: Option<&Error>) -> Severity {
 pub(super) fn wording(error: &Error) -> String {
     match error {
         Error::Refused(decision) if decision.verdict != Verdict::InvalidPath => format!("Access denied - {error}"),
-        Error::Failed(failure) if failure.code() == crate::Code::NotFound && failure.path().is_some() => {
+        Error::Failed(failure) if failure.code() == crate::error::Code::NotFound && failure.path().is_some() => {
             format!("ENOENT: {error}")
         }
         _ => error.to_string(),

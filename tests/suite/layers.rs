@@ -72,7 +72,8 @@ fn imports_point_down_and_form_no_circle() {
     for (module, code) in &modules {
         let is_front_end = FRONT_ENDS.contains(&&*module[0]);
         assert!(!(is_front_end && code.contains(".resolver()")), "{module:?} reaches through the guard");
-        for import in imports(module, code).into_iter().filter(|import| modules.contains_key(&import[..1])) {
+        for import in imports(module, code).into_iter().filter(|_| module[0] != "fuzzing") {
+            assert!(modules.contains_key(&import[..1]), "{module:?} imports {import:?} by way of lib.rs");
             assert!(layer(&module[0]).unwrap() <= layer(&import[0]).unwrap(), "{module:?} imports {import:?}");
             assert!(!(is_front_end && CLOSED_TO_FRONT_ENDS.contains(&&*import[0])), "{module:?} imports {import:?}");
             // An import counts between the two sibling modules at which the paths part.

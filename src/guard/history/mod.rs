@@ -7,3 +7,4 @@ mod undo;
 pub use self::log::LogFilter;
 pub use self::turn::TurnReport;
 pub use self::undo::Undo;
+pub use crate::journal::Event;
