@@ -66,6 +66,10 @@ impl Staged {
         if let Some(file) = sys::create_unnamed(dir, mode) {
             return Ok(Self { file, named: None });
         }
+        Self::create_named(dir, mode)
+    }
+
+    fn create_named(dir: &Dir, mode: u32) -> io::Result<Self> {
         let (dir, name) = (dir.try_clone()?, OsString::from(staging_name()));
         Ok(Self { file: sys::create_new(&dir, &name, mode)?, named: Some((dir, name)) })
     }
@@ -83,10 +87,16 @@ impl Staged {
     /// Gives the content its final name in one step.
     pub(super) fn publish(mut self, place: &Place<'_>, locking: Locking) -> io::Result<()> {
         if self.named.is_none() {
-            if place.stat.is_none() {
-                return sys::give_name(&self.file, &place.dir, place.name);
+            let linked = match place.stat {
+                None => sys::give_name(&self.file, &place.dir, place.name),
+                Some(_) => self.name_in(&place.dir, locking),
+            };
+            match linked {
+                // Some file systems and sandboxes have unnamed files, and no hard links to name them with.
+                Err(error) if sys::means_unsupported(&error) => self = self.named_copy(&place.dir)?,
+                Ok(()) if place.stat.is_some() => {}
+                done => return done,
             }
-            self.name_in(&place.dir, locking)?;
         }
         if let Some((dir, name)) = &self.named {
             match place.stat {
@@ -96,6 +106,19 @@ impl Staged {
         }
         self.named = None;
         Ok(())
+    }
+
+    /// The same content and metadata under a staging name, synced.
+    fn named_copy(&self, dir: &Dir) -> io::Result<Self> {
+        let (original, mut copy) = (sys::Stat::of_file(&self.file)?, Self::create_named(dir, 0o600)?);
+        io::copy(&mut self.rewound()?, &mut copy.file)?;
+        if sys::Stat::of_file(&copy.file)?.owner != original.owner {
+            sys::set_owner(&copy.file, original.owner)?;
+        }
+        sys::set_attributes(&copy.file, &sys::attributes(&self.file)?)?;
+        sys::set_mode(&copy.file, original.mode)?;
+        sync(&copy.file)?;
+        Ok(copy)
     }
 
     /// A link cannot replace a name, so the file needs one of its own first. Under the folder's lock
