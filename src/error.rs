@@ -150,7 +150,12 @@ impl Failure {
             Kind::FileTooLarge => Code::TooLarge,
             _ => Code::Io,
         };
-        Self::new(code, error.to_string())
+        let next_step = match code {
+            Code::PermissionDenied => "; check the owner and mode of the file and its folders, or ask the user to",
+            Code::NoSpace => "; free some space and try again",
+            _ => "",
+        };
+        Self::new(code, format!("{error}{next_step}"))
     }
 
     /// Names the path, unless one is named already.
