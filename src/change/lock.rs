@@ -109,6 +109,13 @@ impl Drop for Locks {
     }
 }
 
+/// Locks an open folder or file until the result is dropped, waiting no longer than a writer does.
+#[cfg(feature = "journal")]
+pub(crate) fn lock_handle(handle: File) -> Result<Locks, Failure> {
+    let incomplete = !acquire(&handle, Instant::now() + PATIENCE)?;
+    Ok(Locks { folders: Vec::new(), handles: vec![handle], incomplete })
+}
+
 /// `Ok(false)` if the file system has no locks.
 fn acquire(handle: &File, deadline: Instant) -> Result<bool, Failure> {
     let mut pause = Duration::from_micros(50);

@@ -20,6 +20,8 @@ use cap_std::fs::Dir;
 
 pub(crate) use self::content::{read_at_most, read_whole};
 use self::lock::Locking;
+#[cfg(feature = "journal")]
+pub(crate) use self::lock::lock_handle;
 pub(crate) use self::lock::{Locks, judge_locked, judge_one_locked};
 pub(crate) use self::plan::Plan;
 pub(crate) use self::put::{Content, Metadata, Put, require_writable};

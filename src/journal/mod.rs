@@ -24,6 +24,7 @@ pub(crate) use self::query::{Attempt, EventQuery, RecordedStep};
 pub(crate) use self::state::State;
 pub(crate) use self::versions::Location;
 pub(crate) use self::write::{Begun, Conclusion, PlannedStep};
+use crate::change::lock_handle;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::sys;
@@ -41,7 +42,7 @@ pub(crate) struct Journal {
     max_age: Duration,
     max_bytes: u64,
     /// Opened on first use, so that a guard that only reads never pays for it.
-    connection: Mutex<Option<Connection>>,
+    connection: Mutex<Option<(Connection, sys::Identity)>>,
 }
 
 // Released by mistake, so it stays, out of sight.
@@ -107,7 +108,13 @@ impl Journal {
 
     fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, Failure>) -> Result<T, Failure> {
         let mut slot = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
-        let connection = match &mut *slot {
+        // What is written to a journal that has been removed could never be read again.
+        let on_disk = sys::ambient_lstat(&self.folder()?.join(DATABASE_NAME)).ok().map(|stat| stat.identity);
+        if let Some((stale, _)) = slot.take_if(|(_, opened)| Some(*opened) != on_disk) {
+            // Closing would otherwise remove the write-ahead log by name, and that may be a new journal's.
+            let _ = stale.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+        }
+        let (connection, _) = match &mut *slot {
             Some(connection) => connection,
             None => slot.insert(self.connect().map_err(|failure| self.blame(&failure))?),
         };
@@ -146,16 +153,13 @@ impl Journal {
         self.connection.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 
-    fn connect(&self) -> Result<Connection, Failure> {
+    fn connect(&self) -> Result<(Connection, sys::Identity), Failure> {
         let folder = self.folder()?;
         sys::create_private_folder(&self.versions_folder()?)?;
         // SQLite does not wait for a rival while it switches a new file to WAL.
-        let gate = sys::open_for_sync(&sys::open_root(folder)?).ok().filter(|gate| gate.lock().is_ok());
-        let connected = open_database(&folder.join(DATABASE_NAME));
-        if let Some(gate) = gate {
-            let _ = gate.unlock();
-        }
-        connected
+        let _gate = sys::open_for_sync(&sys::open_root(folder)?).ok().map(lock_handle).transpose()?;
+        let path = folder.join(DATABASE_NAME);
+        Ok((open_database(&path)?, sys::ambient_lstat(&path)?.identity))
     }
 }
 
