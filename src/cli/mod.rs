@@ -20,7 +20,7 @@ use clap::{CommandFactory, Parser};
 use self::args::{Cli, Command};
 use self::globals::Globals;
 use self::output::{Exit, Output};
-use crate::error::{Error, Failure};
+use crate::error::{Code, Error, Failure};
 use crate::mcp::{self, Offer, Refusals};
 
 /// Runs the `saferoot` command. Not part of the library's interface.
@@ -41,21 +41,36 @@ fn usage(error: &clap::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let mut out = Output::new(std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json"));
+    let subcommand = intended_subcommand();
     if error.kind() == clap::error::ErrorKind::UnknownArgument
-        && std::env::args_os().any(|word| word == "test" || word == "run")
+        && matches!(subcommand.as_deref(), Some("approvals" | "run"))
     {
         out.aside("hint: put `--` before the command, as in: saferoot approvals test -- git push --force");
     }
     if out.json {
         let message = error.to_string();
-        out.error(&Failure::new(crate::error::Code::InvalidInput, message.lines().next().unwrap_or_default()).into());
+        out.error(&Failure::new(Code::InvalidInput, message.lines().next().unwrap_or_default()).into());
     }
     // An agent runs its tool after any other status.
-    out.finish(if std::env::args_os().take_while(|word| word != "--").any(|word| word == "hook") {
-        Exit(2)
-    } else {
-        Exit::FAILED
-    })
+    out.finish(if subcommand.as_deref() == Some("hook") { Exit(2) } else { Exit::FAILED })
+}
+
+/// The subcommand of a line that clap has given up on: the first word that names one and is no option's value.
+fn intended_subcommand() -> Option<String> {
+    let cli = Cli::command();
+    let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    while let Some(word) = words.next() {
+        if cli.find_subcommand(&word).is_some() {
+            return Some(word);
+        }
+        let option = cli
+            .get_arguments()
+            .find(|option| option.get_long().is_some_and(|long| word.strip_prefix("--") == Some(long)));
+        if option.is_some_and(|option| option.get_action().takes_values()) {
+            words.next();
+        }
+    }
+    None
 }
 
 fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exit, Error> {

@@ -76,3 +76,11 @@ fn names_that_are_not_text_are_shown_escaped() {
             .expect(0, "a\\xff\n");
     }
 }
+
+#[test]
+fn bad_usage_blocks_only_when_the_subcommand_is_the_hook() {
+    let world = World::new(&[]);
+    let exit = |words: &[&str]| world.run(words).code;
+    assert_eq!([exit(&["mkdir", "hook", "--no"]), exit(&["--root", "hook", "ls", "--no"])], [1, 1]);
+    assert_eq!([exit(&["--no", "hook", "codex"]), exit(&["--root", "ls", "hook", "nobody"])], [2, 2]);
+}
