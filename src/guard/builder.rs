@@ -107,6 +107,6 @@ impl GuardBuilder {
             journal: if self.journal { Some(Arc::new(crate::journal::Journal::new(&environment)?)) } else { None },
         };
         let resolver = Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?;
-        Ok(Guard { resolver: Arc::new(resolver), recorder, mode: Mode::Perform })
+        Ok(Guard { resolver: Arc::new(resolver), recorder, mode: Mode::Perform, cancel: None })
     }
 }

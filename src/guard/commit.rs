@@ -1,6 +1,7 @@
 //! The one way from a plan to the disk, and from an error to a receipt.
 
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use super::{Guard, Mode};
 use crate::change::{Op, Plan};
@@ -36,8 +37,12 @@ impl Guard {
         {
             return self.recorded(plan.into_receipts());
         }
-        plan.land();
-        plan.verify();
+        if self.cancel.as_ref().is_some_and(|cancel| cancel.load(Ordering::Relaxed)) {
+            plan.abandon(0, Failure::new(Code::Cancelled, "the caller cancelled it"));
+        } else {
+            plan.land();
+            plan.verify();
+        }
         if let Err(cause) = &saved
             && plan.has_changed_disk()
         {

@@ -23,6 +23,7 @@ use std::path::Path;
 #[cfg(feature = "cli")]
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use self::builder::GuardBuilder;
 #[cfg(feature = "cli")]
@@ -58,6 +59,7 @@ pub struct Guard {
     resolver: Arc<Resolver>,
     recorder: Recorder,
     mode: Mode,
+    cancel: Option<Arc<AtomicBool>>,
 }
 
 /// What a guard does with a change that it allows.
@@ -90,6 +92,13 @@ impl Guard {
     #[must_use]
     pub fn dry_run(&self) -> Self {
         Self { mode: Mode::Preview, ..self.clone() }
+    }
+
+    /// The same guard, whose changes fail with [`Code::Cancelled`](crate::Code::Cancelled) if this flag
+    /// is set before they land.
+    #[must_use]
+    pub fn cancelled_by(&self, cancel: Arc<AtomicBool>) -> Self {
+        Self { cancel: Some(cancel), ..self.clone() }
     }
 
     /// The same guard, acting for another session.
@@ -144,6 +153,11 @@ impl Guard {
     /// The policy files in force.
     pub(crate) fn policy_files(&self) -> &[PathBuf] {
         &self.resolver.policy().files
+    }
+
+    /// How the policy files look now, those that could be made included.
+    pub(crate) fn policy_stamps(&self) -> Vec<crate::settings::stamp::Stamp> {
+        self.resolver.policy_places().iter().map(|place| crate::settings::stamp::Stamp::of(place)).collect()
     }
 
     /// The folders that every limit on an access admits. `None` if nothing limits it.

@@ -1,13 +1,16 @@
 //! The MCP server: the reference filesystem server's tools and saferoot's own, over stdio.
 
+mod backlog;
+mod order;
 mod reply;
+mod roots;
 mod scope;
 mod tools;
 mod transport;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
@@ -16,13 +19,16 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
+use self::backlog::Backlog;
+use self::order::Queue;
 pub(crate) use self::reply::Refusals;
 use self::reply::Reply;
+use self::roots::{ClientRoots, ForCall};
 use self::scope::Scope;
 pub(crate) use self::tools::Offer;
 use self::tools::{Call, OwnChanges};
 use crate::error::{Code, Failure};
-use crate::guard::GuardBuilder;
+use crate::guard::{Guard, GuardBuilder};
 
 const INSTRUCTIONS: &str = "A change is saved only if its footer says VERIFIED. \
     A refusal is final: follow its remedy, and do not retry by another route.";
@@ -34,8 +40,18 @@ pub(crate) fn serve(
     offer: Offer,
     refusals: Refusals,
 ) -> Result<(), Failure> {
-    let transport = transport::Stdio::start();
-    let server = Server { scope: Scope::new(builder, folders)?, offer, refusals, own: Arc::default() };
+    let backlog = Arc::new(Backlog::new());
+    let transport = transport::Stdio::start(Arc::clone(&backlog));
+    let server = Server {
+        scope: Scope::new(builder, folders)?,
+        offer,
+        refusals,
+        own: Arc::default(),
+        roots: ClientRoots::default(),
+        arrival: tokio::sync::Mutex::default(),
+        queue: Queue::default(),
+        backlog,
+    };
     crate::sys::allow_many_open_files();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().max_blocking_threads(16).build()?;
     let ended = runtime.block_on(async { rmcp::service::serve_directly(server, transport, None).waiting().await });
@@ -47,6 +63,11 @@ struct Server {
     offer: Offer,
     refusals: Refusals,
     own: Arc<OwnChanges>,
+    roots: ClientRoots,
+    /// Held from a call's arrival until it has its place in the queue. It is given out in order.
+    arrival: tokio::sync::Mutex<()>,
+    queue: Queue,
+    backlog: Arc<Backlog>,
 }
 
 impl ServerHandler for Server {
@@ -70,45 +91,61 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let reply = match self.scope.guard().await {
+        let arrival = self.arrival.lock().await;
+        let guard = match self.roots.for_call(&request, &context).await {
+            ForCall::Ask(question) => return Ok(CallToolResponse::InputRequired(question)),
+            ForCall::Known(folders) => folders.and_then(|folders| self.scope.guard(folders)),
+        };
+        let reply = match guard {
             Err(failure) => Reply::error(&failure.into()),
             Ok(guard) => {
-                let call = Call { guard, own: Arc::clone(&self.own), cancel: Arc::default() };
-                perform(request, self.offer, call, &context).await?
+                let place = self.queue.take_place(tools::footprint(&request.name, request.arguments.as_ref(), &guard));
+                drop(arrival);
+                self.queue.wait_for_turn(&place).await;
+                self.backlog.reserve_reply(&context.id).await;
+                self.perform(request, &guard, &context).await?
             }
         };
         Ok(reply.into_result(self.refusals).into())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        self.scope.ask_client(&context.peer).await;
+        self.roots.ask(&context.peer);
     }
 
     async fn on_roots_list_changed(&self, context: NotificationContext<RoleServer>) {
-        self.scope.ask_client(&context.peer).await;
+        self.roots.ask(&context.peer);
     }
 }
 
-/// A plain read is bounded, and quicker than handing it to a thread. Anything else may wait or run long.
-async fn perform(
-    request: CallToolRequestParams,
-    offer: Offer,
-    call: Call,
-    context: &RequestContext<RoleServer>,
-) -> Result<Reply, ErrorData> {
-    let is_plain_read = request.name == "read_text_file";
-    let cancel = Arc::clone(&call.cancel);
-    let run = move || tools::run(&request.name, request.arguments.unwrap_or_default(), offer, &call);
-    if is_plain_read {
-        return Ok(run());
-    }
-    let mut work = tokio::task::spawn_blocking(run);
-    let done = tokio::select! {
-        done = &mut work => done,
-        () = context.ct.cancelled() => {
-            cancel.store(true, Ordering::Relaxed);
-            work.await
+impl Server {
+    /// A plain read is bounded, and quicker than handing it to a thread. Anything else may wait or run long.
+    async fn perform(
+        &self,
+        request: CallToolRequestParams,
+        guard: &Guard,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Reply, ErrorData> {
+        let is_plain_read = request.name == "read_text_file";
+        let cancel = Arc::new(AtomicBool::new(context.ct.is_cancelled()));
+        let call = Call {
+            guard: guard.cancelled_by(Arc::clone(&cancel)),
+            own: Arc::clone(&self.own),
+            cancel: Arc::clone(&cancel),
+        };
+        let offer = self.offer;
+        let run = move || tools::run(&request.name, request.arguments.unwrap_or_default(), offer, &call);
+        if is_plain_read {
+            return Ok(run());
         }
-    };
-    done.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        let mut work = tokio::task::spawn_blocking(run);
+        let done = tokio::select! {
+            done = &mut work => done,
+            () = context.ct.cancelled() => {
+                cancel.store(true, Ordering::Relaxed);
+                work.await
+            }
+        };
+        done.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
 }

@@ -1,25 +1,29 @@
 //! Which folders the server reaches: those on its command line, narrowed by the client's roots.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
 
-use rmcp::{Peer, RoleServer};
-use tokio::sync::RwLock;
-
+use super::roots::Folders;
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::{Guard, GuardBuilder};
+use crate::settings::stamp::Stamp;
 
 const COMMAND_LINE: &str = "the allowed directories";
 const CLIENT: &str = "the client's roots";
-const ROOTS_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Scope {
     builder: GuardBuilder,
     has_folders: bool,
-    /// Held for writing while the client is asked, so that no call runs under roots it has withdrawn.
-    guard: RwLock<Result<Guard, Failure>>,
+    last: Mutex<Option<Built>>,
+}
+
+/// A guard, and what it was built from.
+struct Built {
+    guard: Guard,
+    client: Folders,
+    policy_files: Vec<Stamp>,
 }
 
 fn limited(builder: GuardBuilder, source: &str, folders: &[PathBuf]) -> GuardBuilder {
@@ -42,12 +46,8 @@ impl Scope {
         if let Some(first) = folders.first() {
             builder = limited(builder, COMMAND_LINE, &folders).working_directory(first);
         }
-        let mut scope = Self {
-            builder,
-            has_folders: !folders.is_empty(),
-            guard: RwLock::new(Err(Failure::new(Code::Io, "not started"))),
-        };
-        *scope.guard.get_mut() = Ok(scope.build(None)?);
+        let scope = Self { builder, has_folders: !folders.is_empty(), last: Mutex::default() };
+        scope.guard(None)?;
         Ok(scope)
     }
 
@@ -69,26 +69,18 @@ impl Scope {
         }
     }
 
-    pub(super) async fn guard(&self) -> Result<Guard, Failure> {
-        self.guard.read().await.clone().inspect(|guard| guard.expect_many_calls())
-    }
-
-    /// An empty list narrows nothing: clients send one when they have no workspace open.
-    #[expect(deprecated, reason = "clients in use still send roots")]
-    pub(super) async fn ask_client(&self, client: &Peer<RoleServer>) {
-        if client.peer_info().is_none_or(|info| info.capabilities.roots.is_none()) {
-            return;
+    /// The guard for one call. It is built again when the client's roots or a policy file have changed.
+    pub(super) fn guard(&self, client: Folders) -> Result<Guard, Failure> {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(built) = &*last
+            && built.client == client
+            && built.policy_files.iter().all(Stamp::is_current)
+        {
+            built.guard.expect_many_calls();
+            return Ok(built.guard.clone());
         }
-        let mut guard = self.guard.write().await;
-        let Ok(Ok(answer)) = tokio::time::timeout(ROOTS_PATIENCE, client.list_roots()).await else { return };
-        let folder =
-            |uri: &str| url::Url::parse(uri).map_or_else(|_| Some(PathBuf::from(uri)), |url| url.to_file_path().ok());
-        let folders: Vec<PathBuf> = answer
-            .roots
-            .iter()
-            .filter_map(|root| folder(&root.uri))
-            .filter(|path| path.is_absolute() && path.is_dir())
-            .collect();
-        *guard = self.build((!answer.roots.is_empty()).then_some(&folders));
+        let guard = self.build(client.as_deref())?;
+        *last = Some(Built { policy_files: guard.policy_stamps(), guard: guard.clone(), client });
+        Ok(guard)
     }
 }

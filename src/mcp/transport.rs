@@ -2,26 +2,39 @@
 //! answers nothing to a line that it cannot read.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::sync::Arc;
 
 use rmcp::RoleServer;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, JsonRpcError, JsonRpcMessage, JsonRpcResponse,
+    ServerJsonRpcMessage,
+};
 use rmcp::transport::Transport;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::{Receiver, Sender, channel};
+
+use super::backlog::Backlog;
 
 const MAX_REQUEST_BYTES: u64 = 64 << 20;
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 
-pub(super) struct Stdio(UnboundedReceiver<ClientJsonRpcMessage>);
+/// How many messages the reading thread may be ahead of the server.
+const MOST_READ_AHEAD: usize = 16;
+
+pub(super) struct Stdio {
+    messages: Receiver<ClientJsonRpcMessage>,
+    backlog: Arc<Backlog>,
+}
 
 impl Stdio {
-    pub(super) fn start() -> Self {
-        let (sender, receiver) = unbounded_channel();
+    pub(super) fn start(backlog: Arc<Backlog>) -> Self {
+        let (sender, messages) = channel(MOST_READ_AHEAD);
         crate::sys::widen_standard_pipes();
-        std::thread::spawn(move || read_messages(&sender));
-        Self(receiver)
+        let readers_backlog = Arc::clone(&backlog);
+        std::thread::spawn(move || read_messages(&sender, &readers_backlog));
+        Self { messages, backlog }
     }
 }
 
@@ -29,11 +42,32 @@ impl Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        std::future::ready(write_line(&message))
+        let written = write_line(&message);
+        match &message {
+            JsonRpcMessage::Response(JsonRpcResponse { id, .. })
+            | JsonRpcMessage::Error(JsonRpcError { id: Some(id), .. }) => {
+                self.backlog.remove(id);
+            }
+            _ => {}
+        }
+        std::future::ready(written)
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        self.0.recv().await
+        let message = self.messages.recv().await;
+        match &message {
+            // The end of input ends the server, and what was sent before it is still owed an answer.
+            None => self.backlog.until_empty().await,
+            Some(JsonRpcMessage::Notification(note)) => {
+                if let ClientNotification::CancelledNotification(cancelled) = &note.notification
+                    && let Some(id) = &cancelled.params.request_id
+                {
+                    self.backlog.remove(id);
+                }
+            }
+            Some(_) => {}
+        }
+        message
     }
 
     async fn close(&mut self) -> io::Result<()> {
@@ -60,7 +94,7 @@ fn reject(id: &Value, code: i32, message: &str) -> io::Result<()> {
     write_line(&json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}))
 }
 
-fn read_messages(sender: &UnboundedSender<ClientJsonRpcMessage>) -> io::Result<()> {
+fn read_messages(sender: &Sender<ClientJsonRpcMessage>, backlog: &Backlog) -> io::Result<()> {
     let mut input = BufReader::with_capacity(256 << 10, io::stdin().lock());
     loop {
         let mut line = Vec::new();
@@ -78,8 +112,15 @@ fn read_messages(sender: &UnboundedSender<ClientJsonRpcMessage>) -> io::Result<(
                 "the request is over the limit of 64 MB; write the file in parts with append_file",
             )?;
         } else if !line.trim_ascii().is_empty() {
-            match serde_json::from_slice(&line) {
-                Ok(message) => sender.send(message).map_err(io::Error::other)?,
+            match serde_json::from_slice::<ClientJsonRpcMessage>(&line) {
+                Ok(message) => {
+                    if let JsonRpcMessage::Request(call) = &message
+                        && matches!(call.request, ClientRequest::CallToolRequest(_))
+                    {
+                        backlog.admit(call.id.clone(), line.len());
+                    }
+                    sender.blocking_send(message).map_err(io::Error::other)?;
+                }
                 Err(error) => answer_unreadable(&line, &error)?,
             }
         }
@@ -87,6 +128,13 @@ fn read_messages(sender: &UnboundedSender<ClientJsonRpcMessage>) -> io::Result<(
 }
 
 fn answer_unreadable(line: &[u8], error: &serde_json::Error) -> io::Result<()> {
+    if let Ok(batch) = serde_json::from_slice::<Vec<Addressed>>(line) {
+        let error = json!({"code": INVALID_REQUEST, "message": "batches are not served; send one message a line"});
+        let requests = batch.iter().filter(|message| !message.id.is_null());
+        let answers: Vec<_> =
+            requests.map(|request| json!({"jsonrpc": "2.0", "id": request.id, "error": error})).collect();
+        return if answers.is_empty() { Ok(()) } else { write_line(&answers) };
+    }
     match serde_json::from_slice::<Addressed>(line) {
         // A notification gets no answer, good or bad.
         Ok(Addressed { id: Value::Null, method: Some(_) }) => Ok(()),

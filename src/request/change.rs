@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::error::Failure;
 use crate::guard::{Existing, Guard, WriteOptions};
 use crate::receipt::{Action, Receipt};
+use crate::resolve::Follow;
 use crate::transform::{Edit, patch};
 
 /// Where a write's content comes from.
@@ -76,4 +77,9 @@ pub(crate) fn reject_unguarded(path: &Path, failure: Failure) -> Receipt {
     let mut receipt = Receipt::new(Action::Write, &std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
     receipt.fail(failure);
     receipt
+}
+
+/// The entry that a path names and, if that is a link, where it leads.
+pub(crate) fn touched_by(guard: &Guard, path: &Path) -> [PathBuf; 2] {
+    [Follow::Parents, Follow::All].map(|follow| guard.resolver().resolved(path, follow))
 }

@@ -10,4 +10,4 @@ pub(crate) mod command;
 pub(crate) mod content;
 pub(crate) mod foreign;
 
-pub(crate) use self::change::{Change, Source, perform, reject, reject_unguarded};
+pub(crate) use self::change::{Change, Source, perform, reject, reject_unguarded, touched_by};

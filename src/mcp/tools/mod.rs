@@ -13,8 +13,10 @@ use serde_json::{Value, json};
 
 use self::call::{Arguments, bad_arguments};
 pub(super) use self::call::{Call, OwnChanges};
+use super::order::Footprint;
 use super::reply::Reply;
 use crate::error::Failure;
+use crate::guard::Guard;
 use crate::request;
 use crate::text::shortened;
 
@@ -119,6 +121,19 @@ pub(super) fn run(name: &str, arguments: JsonObject, offer: Offer, call: &Call) 
         }
         Reply::of_receipts("", vec![request::reject(&call.guard, &path, failure)])
     })
+}
+
+/// What a call may touch, for its place in the queue.
+pub(super) fn footprint(name: &str, arguments: Option<&JsonObject>, guard: &Guard) -> Footprint {
+    let mut paths = Vec::new();
+    for value in ["path", "paths", "source", "destination"].into_iter().filter_map(|key| arguments?.get(key)) {
+        let named = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        for path in named.iter().filter_map(Value::as_str) {
+            paths.extend(request::touched_by(guard, path.as_ref()));
+        }
+    }
+    let changes = TOOLS.iter().any(|tool| tool.name == name && tool.effect != Effect::Read);
+    Footprint { paths: (!paths.is_empty()).then_some(paths), changes }
 }
 
 pub(super) fn list(offer: Offer) -> serde_json::Result<Vec<rmcp::model::Tool>> {
