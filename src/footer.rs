@@ -38,7 +38,9 @@ pub(crate) fn not_read(refusal: impl Display) -> String {
 /// The lines that only the command and its hooks have.
 #[cfg(feature = "cli")]
 pub(crate) mod cli {
-    use super::{Display, TAG, remark};
+    use std::fmt::Display;
+
+    use crate::footer::{TAG, remark};
     use crate::text::counted;
 
     pub(crate) fn not_searched(cause: impl Display) -> String {

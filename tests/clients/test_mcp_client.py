@@ -32,6 +32,7 @@ CALLS = [
     ("set_env", {"path": ".env.local", "key": "PORT", "value": "80"}, False, "[set PORT]"),
     ("move_file", {"source": "p/one", "destination": "p/two"}, True, "already exists"),
     ("move_file", {"source": "p/one", "destination": "p/uno"}, False, "Successfully moved p/one to p/uno"),
+    ("copy_file", {"source": "p/uno", "destination": "uno"}, False, "VERIFIED copied"),
     ("delete_file", {"path": "p", "recursive": True}, False, "VERIFIED deleted"),
     ("undo", {}, False, "VERIFIED restored"),
     ("list_directory", {"path": "d"}, False, "[FILE] a.txt\n[DIR] e"),

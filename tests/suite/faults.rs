@@ -130,3 +130,15 @@ fn every_fault_leaves_old_or_new_and_a_true_footer(#[case] arguments: &[&str], #
         }
     }
 }
+
+#[test]
+fn a_write_lands_with_its_mode_where_hard_links_are_not_allowed() {
+    let world = World::new(&["old: 1"]);
+    if !crate::support::available("strace", world.shell("strace -o /dev/null true").code == 0) {
+        return;
+    }
+    world.chmod("old", 0o640);
+    let write = "echo 2 | strace -f -o /dev/null -e inject=linkat:error=EPERM $SAFEROOT write";
+    world.shell(&format!("{write} old; {write} new; ls -A")).expect(0, ")\nnew\nold\n");
+    assert_eq!((world.read("old"), world.read("new"), world.mode("old")), ("2\n".into(), "2\n".into(), 0o640));
+}

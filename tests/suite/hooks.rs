@@ -120,7 +120,7 @@ fn undo_covers_a_codex_patch_and_an_edit_that_only_the_agent_can_match() {
     hook(&world, "codex", "PreToolUse", "apply_patch", &patch);
     world.shell("rm sub/a; mkdir sub/d; echo 2 > sub/d/c");
     hook(&world, "codex", "PostToolUse", "apply_patch", &patch).expect(0, "VERIFIED");
-    let edit = json!({"file_path": "b", "old_string": "\"x\"", "new_string": "y"});
+    let edit = json!({"file_path": "b", "old_string": "close to x", "new_string": "y"});
     hook(&world, "claude-code", "PreToolUse", "Edit", &edit);
     world.add(&["sub/b: y"]);
     hook(&world, "claude-code", "PostToolUse", "Edit", &edit).expect(0, "not verified");

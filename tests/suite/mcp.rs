@@ -125,7 +125,7 @@ fn bad_requests_get_errors_and_the_server_goes_on() {
 fn flags_hide_changes_and_soften_refusals() {
     let world = World::new(&[".env: x"]);
     let whole = Client::start(&world, &["."], None).request("tools/list", json!({}));
-    assert!(whole["tools"].as_array().unwrap().len() == 23 && whole.to_string().len() < 16_000);
+    assert!(whole["tools"].as_array().unwrap().len() == 24 && whole.to_string().len() < 17_000);
     let mut client = Client::start(&world, &[".", "--read-only", "--refusals-as-results"], None);
     assert!(
         client.request("tools/list", json!({}))["tools"]
@@ -170,17 +170,99 @@ fn pages_continue_through_a_long_line() {
     );
 }
 
+fn call_line(id: usize, name: &str, arguments: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": name, "arguments": arguments}})
+}
+
 #[test]
-fn a_call_that_waits_holds_up_no_other() {
-    let world = World::new(&["a: x"]);
+fn calls_on_one_path_keep_their_order_and_are_answered_after_the_input_ends() {
+    let world = World::new(&["link -> log"]);
     let mut client = Client::start(&world, &["."], None);
-    let folder = std::fs::File::open(world.path(".")).unwrap();
-    folder.lock().unwrap();
-    client.send(json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "write_file", "arguments": {"path": "a", "content": "y"}}}));
-    assert_eq!(
-        client.call("search_files_content", json!({"path": ".", "query": "x"})).0,
-        world.expand("{base}/project/a:1:x")
-    );
-    folder.unlock().unwrap();
-    assert_eq!(client.receive()["result"]["structuredContent"]["status"], "verified");
+    for id in 0..40 {
+        let path = if id % 2 == 0 { "log" } else { "./link" };
+        client.send(call_line(id, "append_file", json!({"path": path, "content": format!("{id} ")})));
+    }
+    client.send(call_line(40, "read_text_file", json!({"path": "log"})));
+    drop(client.server.stdin.take());
+    let replies: Vec<Value> = (0..=40).map(|_| client.receive()).collect();
+    assert_eq!(replies[40]["result"]["content"][0]["text"], (0..40).map(|id| format!("{id} ")).collect::<String>());
+}
+
+#[test]
+fn a_cancelled_write_does_not_land_and_holds_up_no_other_path() {
+    let world = World::new(&["locked/", "free/"]);
+    let mut client = Client::start(&world, &["."], None);
+    let rival = std::fs::File::open(world.path("locked")).unwrap();
+    rival.lock().unwrap();
+    client.send(call_line(7, "write_file", json!({"path": "locked/a", "content": "x"})));
+    client.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}));
+    assert!(client.call("write_file", json!({"path": "free/a", "content": "x"})).0.contains("VERIFIED"));
+    rival.unlock().unwrap();
+    assert!(client.call("turn_footer", json!({})).0.contains("cancelled") && !world.exists("locked/a"));
+}
+
+#[test]
+fn a_policy_applies_as_soon_as_it_is_saved_and_a_broken_one_refuses() {
+    let world = World::new(&["site.pem: key", "a: 1"]);
+    let mut client = Client::start(&world, &["."], None);
+    assert!(client.can_read("site.pem"));
+    world.add(&["protected-paths.toml: [[rule]]\nid = 'k'\npaths = ['*.pem']\ndeny = ['read']\nreason = 'Keys.'"]);
+    assert_eq!([client.can_read("site.pem"), client.can_read("a")], [false, true]);
+    world.add(&["protected-paths.toml: [[rule"]);
+    assert!(!client.can_read("a"));
+    std::fs::remove_file(world.path("protected-paths.toml")).unwrap();
+    assert!(client.can_read("site.pem"));
+}
+
+#[test]
+fn a_client_that_fails_to_give_its_roots_is_served_nothing() {
+    let world = World::new(&["a: 1"]);
+    let mut client = Client::start(&world, &["."], Some(&["file://{base}/project"]));
+    assert!(client.can_read("a"));
+    client.send(json!({"jsonrpc": "2.0", "method": "notifications/roots/list_changed"}));
+    client.send(call_line(5, "read_text_file", json!({"path": "a"})));
+    let id = client.receive()["id"].clone();
+    client.send(json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32603, "message": "busy"}}));
+    assert_eq!(client.receive()["result"]["isError"], true);
+}
+
+#[test]
+fn a_stateless_client_is_asked_for_its_roots_in_the_answer() {
+    let world = World::new(&["a: 1", "open/b: 2"]);
+    let mut client = Client::start(&world, &["."], None);
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {"roots": {}},
+    });
+    let mut params = json!({"name": "list_directory", "arguments": {"path": "."}, "_meta": meta});
+    assert_eq!(client.request("tools/call", params.clone())["inputRequests"]["roots"]["method"], "roots/list");
+    params["inputResponses"] = json!({"roots": {"roots": [{"uri": world.expand("file://{base}/project/open")}]}});
+    assert_eq!(client.request("tools/call", params)["content"][0]["text"], "[FILE] b");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn replies_that_are_not_read_do_not_pile_up() {
+    let world = World::new(&[&format!("big: {}", "a line of text\n".repeat(60_000))]);
+    let mut client = Client::start(&world, &["."], None);
+    for id in 0..100 {
+        client.send(call_line(id, "read_text_file", json!({"path": "big"})));
+    }
+    for _ in 0..100 {
+        client.replies.skip_until(b'\n').unwrap();
+    }
+    let status = std::fs::read_to_string(format!("/proc/{}/status", client.server.id())).unwrap();
+    let peak_kb: usize = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+    assert!(peak_kb < 80_000, "{peak_kb} KB");
+}
+
+#[test]
+fn a_server_whose_journal_is_removed_starts_a_new_one() {
+    let world = World::new(&["keep: precious"]);
+    let mut client = Client::start(&world, &["."], None);
+    client.call("write_file", json!({"path": "a", "content": "1"}));
+    std::fs::remove_dir_all(world.path("~/.local")).unwrap();
+    client.call("delete_file", json!({"path": "keep"}));
+    world.run(&["undo"]).expect(0, "VERIFIED restored");
+    assert_eq!(world.read("keep"), "precious");
 }

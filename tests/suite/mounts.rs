@@ -52,3 +52,11 @@ fn a_protected_place_is_known_wherever_it_is_mounted(#[case] mount: &str, #[case
         ran.expect(3, "credentials");
     }
 }
+
+#[test]
+fn a_delete_that_would_reach_a_mount_point_touches_nothing() {
+    let script =
+        "mount -t tmpfs none d/m; echo kept > d/m/f; ! $SAFEROOT rm -r d/m; ! $SAFEROOT rm -r d; cat d/a d/m/f";
+    let Some(ran) = mounted(&World::new(&["d/m/", "d/a: also "]), script) else { return };
+    ran.expect(0, "mount point").expect(0, "also kept");
+}
