@@ -11,7 +11,7 @@ use crate::error::{Error, Failure, within_limit};
 use crate::receipt::{Action, Receipt};
 use crate::resolve::{Expect, Follow};
 use crate::transform::dotenv::{self, Dialect};
-use crate::transform::{Edit, MAX_EDIT_BYTES, diff, splice, syntax};
+use crate::transform::{Edit, MAX_EDIT_BYTES, diff, review, splice};
 
 pub(crate) const MAX_DOTENV_BYTES: u64 = 4 << 20;
 
@@ -41,7 +41,7 @@ impl Guard {
             require_writable(&target)?;
             let mut receipt = Receipt::new(Action::Edited, target.path());
             let new = splice::apply(&old, edits, &mut receipt.notes)?;
-            receipt.notes.extend(syntax::breakage(target.path(), &new, || Some(&old)));
+            receipt.notes.extend(review(target.path(), &old, &new));
             receipt.diff = Some(diff::unified(receipt.path.as_str(), &old, receipt.path.as_str(), &new));
             let mut plan = Plan::new(locks);
             plan.report(receipt);

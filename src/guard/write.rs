@@ -5,16 +5,18 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::Guard;
-use crate::change::read_whole;
 use crate::change::{Content, Fingerprint, Metadata, Plan, Put, judge_one_locked, require_writable};
+use crate::change::{read_at_most, read_whole};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::receipt::{Action, Receipt};
 use crate::resolve::{Expect, Follow, Target};
-use crate::transform::{dotenv, syntax};
+use crate::transform::{MAX_EDIT_BYTES, dotenv, encoding, harm, syntax};
 
 /// A stream longer than this goes to the disk as it arrives.
 const MOST_BYTES_IN_MEMORY: usize = syntax::MAX_CHECKED_BYTES;
+
+const BREAK_ADDED: &str = "a line break was added first, since the file ended without one";
 
 /// How a write treats a file that exists. By default it is overwritten.
 #[derive(Debug, Clone, Default)]
@@ -22,6 +24,7 @@ const MOST_BYTES_IN_MEMORY: usize = syntax::MAX_CHECKED_BYTES;
 pub struct WriteOptions {
     append: bool,
     create_new: bool,
+    careful: bool,
     expected_sha256: Option<String>,
 }
 
@@ -39,6 +42,12 @@ impl WriteOptions {
     /// Fails if the file exists.
     pub fn create_new(self, create_new: bool) -> Self {
         Self { create_new, ..self }
+    }
+
+    /// Fails, rather than adding a note, if the content plainly destroys the file's: a mask or U+FFFD
+    /// over real bytes, a read's line numbers, or text over a document or notebook. For an agent's tools.
+    pub fn careful(self, careful: bool) -> Self {
+        Self { careful, ..self }
     }
 
     /// Fails unless the file now has this SHA-256, so that a write based on an old read is not lost.
@@ -130,10 +139,12 @@ impl Guard {
         if target.stat().is_some() {
             receipt.action = if options.append { Action::Appended } else { Action::Overwritten };
             receipt.unseen = options.append && !target.is_readable();
-            inspect(&target, &content, options.append, &mut receipt)?;
-        }
-        if receipt.action == Action::Appended {
-            content = appended(&target, content, &mut receipt)?;
+            content = if options.append {
+                appended(&target, content, &mut receipt)?
+            } else {
+                review_overwrite(&target, &content, options, &mut receipt)?;
+                content
+            };
         }
         let mut plan = Plan::new(locks);
         plan.report(receipt);
@@ -142,27 +153,62 @@ impl Guard {
     }
 }
 
-/// Metadata for harm that new content does to a file that exists.
-fn inspect(target: &Target, content: &Content<'_>, appends: bool, receipt: &mut Receipt) -> Result<(), Failure> {
-    if !target.is_readable() && !appends {
-        receipt.note("unseen content was replaced");
+/// The start of a file. One that this user cannot open can still be replaced, and has none.
+fn head_of(target: &Target) -> Vec<u8> {
+    let mut head = Vec::new();
+    if let Ok(file) = target.open() {
+        let _ = file.take(harm::HEAD_BYTES).read_to_end(&mut head);
     }
-    let Content::Bytes(new) = content else { return Ok(()) };
+    head
+}
+
+/// Looks for harm that new content does to a file that exists.
+fn review_overwrite(
+    target: &Target,
+    content: &Content<'_>,
+    options: &WriteOptions,
+    receipt: &mut Receipt,
+) -> Result<(), Failure> {
     if !target.is_readable() {
-        return dotenv::require_unmasked(new);
+        receipt.note("unseen content was replaced");
+        return if let Content::Bytes(new) = content { dotenv::require_unmasked(new) } else { Ok(()) };
     }
-    let old = || read_whole(target, syntax::MAX_CHECKED_BYTES as u64).ok();
-    if !appends {
-        receipt.notes.extend(syntax::breakage(target.path(), new, old));
-    } else if syntax::is_checked(target.path())
-        && let Some(old) = old()
-    {
-        receipt.notes.extend(syntax::breakage(target.path(), &[&old[..], new].concat(), || Some(&old)));
+    let old_len = target.existing()?.len;
+    let new = match content {
+        Content::Bytes(new) => new,
+        Content::Spooled(_, fingerprint) => {
+            receipt.notes.extend(harm::lost_bulk(old_len, fingerprint.len));
+            return Ok(());
+        }
+        _ => return Ok(()),
+    };
+    let head = head_of(target);
+    let old = |limit: u64| read_whole(target, limit).ok();
+    let harm = harm::to_document(&head, new)
+        .or_else(|| harm::to_content(target.path(), new, || old(harm::MAX_COMPARED_BYTES)));
+    if let Some(harm) = harm.as_ref().filter(|_| options.careful) {
+        let advice = "Change only the part that you mean to. If this is intended, pass `force: true` where the tool has that argument, or else delete the file first";
+        return Err(Failure::new(Code::InvalidInput, format!("{harm}. {advice}")));
     }
+    receipt.notes.extend(harm);
+    receipt.notes.extend(harm::lost_encoding(&head, new));
+    receipt.notes.extend(syntax::breakage(target.path(), new, || old(syntax::MAX_CHECKED_BYTES as u64)));
+    receipt.notes.extend(harm::lost_bulk(old_len, new.len() as u64));
     Ok(())
 }
 
 fn appended<'a>(target: &Target, addition: Content<'a>, receipt: &mut Receipt) -> Result<Content<'a>, Failure> {
+    if let (false, Content::Bytes(new)) = (target.is_readable(), &addition) {
+        dotenv::require_unmasked(new)?;
+    }
+    if encoding::is_utf16(&head_of(target)) {
+        return appended_to_utf16(target, addition, receipt);
+    }
+    if let (true, Content::Bytes(new)) = (target.is_readable() && syntax::is_checked(target.path()), &addition)
+        && let Ok(old) = read_whole(target, syntax::MAX_CHECKED_BYTES as u64)
+    {
+        receipt.notes.extend(syntax::breakage(target.path(), &[&old[..], new].concat(), || Some(&old)));
+    }
     let mut old = target.open()?;
     let mut separator = &b""[..];
     // The caller cannot see that the last line is unfinished, and would run into its value.
@@ -174,8 +220,26 @@ fn appended<'a>(target: &Target, addition: Content<'a>, receipt: &mut Receipt) -
         old.seek(SeekFrom::End(-1)).and_then(|_| old.read_exact(&mut last)).and_then(|()| old.rewind())?;
         if last != *b"\n" {
             separator = b"\n";
-            receipt.note("a line break was added first, since the file ended without one");
+            receipt.note(BREAK_ADDED);
         }
     }
     Ok(Content::Stream(Box::new(move || Ok(Box::new(old.chain(separator).chain(addition.into_stream()?))))))
+}
+
+fn appended_to_utf16<'a>(
+    target: &Target,
+    addition: Content<'a>,
+    receipt: &mut Receipt,
+) -> Result<Content<'a>, Failure> {
+    let mut bytes = read_whole(target, MAX_EDIT_BYTES)?;
+    let old_text = encoding::decode(&bytes)?;
+    let addition = read_at_most(addition.into_stream()?, 0, MAX_EDIT_BYTES)?;
+    let is_unfinished = !old_text.is_empty() && !old_text.ends_with('\n');
+    if receipt.unseen && is_unfinished && !matches!(addition[..], [] | [b'\r' | b'\n', ..]) {
+        bytes.extend(encoding::encode_like(&bytes, b"\n")?);
+        receipt.note(BREAK_ADDED);
+    }
+    bytes.extend(encoding::addition_for(&bytes, &addition)?);
+    receipt.note("the text was added as UTF-16, which the file is");
+    Ok(Content::Bytes(bytes.into()))
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, ChangeTag};
 
+use super::encoding::as_text;
 use crate::text::{line_at, lines, one_line, shortened};
 
 const CONTEXT_LINES: usize = 4;
@@ -17,6 +18,7 @@ const MAX_LINE_BYTES: usize = 4 << 10;
 const PATIENCE: Duration = Duration::from_millis(200);
 
 pub(crate) fn unified(old_name: &str, old: &[u8], new_name: &str, new: &[u8]) -> String {
+    let (old, new) = (&*as_text(old), &*as_text(new));
     // Only the span that differs is split into lines, so a small edit of a large file stays cheap.
     let same_start = shared(old.chunks(256), new.chunks(256));
     let start = memchr::memrchr_iter(b'\n', &old[..same_start]).nth(CONTEXT_LINES).map_or(0, |at| at + 1);

@@ -8,7 +8,7 @@ use memchr::memmem::{self, Finder};
 use super::lines::Lines;
 use super::loose::{Runs, Shift, ambiguous};
 use super::miss::nearest_miss;
-use super::{MAX_EDIT_BYTES, split_bom, typography};
+use super::{MAX_EDIT_BYTES, encoding, split_bom, typography};
 use crate::error::{Code, Failure, within_limit};
 use crate::text::{BOM, line_at, lines, split_ending};
 
@@ -49,6 +49,14 @@ impl Edit {
 
 /// Applies each edit to the result of the one before.
 pub(crate) fn apply(original: &[u8], edits: &[Edit], notes: &mut Vec<String>) -> Result<Vec<u8>, Failure> {
+    // An old text with NULs is in the file's own encoding already.
+    if edits.iter().any(|edit| edit.old.contains(&0)) {
+        return apply_to_text(original, edits, notes);
+    }
+    encoding::change_text(original, |text| apply_to_text(text, edits, notes))
+}
+
+fn apply_to_text(original: &[u8], edits: &[Edit], notes: &mut Vec<String>) -> Result<Vec<u8>, Failure> {
     if edits.is_empty() {
         return Err(Failure::new(Code::InvalidInput, "no edit was given"));
     }

@@ -9,6 +9,7 @@ mod races;
 mod reasons;
 mod released_api;
 mod support;
+mod text_files;
 mod tree;
 mod writes;
 

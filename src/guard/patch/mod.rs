@@ -16,7 +16,7 @@ use crate::resolve::{Expect, Follow, Target};
 use crate::sys::{Kind, path_from_bytes};
 use crate::text::utf8;
 use crate::transform::patch::{self, Section};
-use crate::transform::{diff, syntax};
+use crate::transform::{diff, review};
 
 impl Guard {
     /// Applies a V4A patch (Hermes' or Codex's) or a unified diff, to all of its files or to none.
@@ -257,7 +257,9 @@ impl Guard {
         receipt.notes.clone_from(&new.notes);
         let old = origin.and_then(|origin| origin.original.as_ref()).map(|old| &old.bytes[..]);
         if target.is_readable() {
-            receipt.notes.extend(syntax::breakage(target.path(), &new.bytes, || old));
+            if let Some(old) = old {
+                receipt.notes.extend(review(target.path(), old, &new.bytes));
+            }
             let old_name = origin.map_or_else(|| "/dev/null".into(), |origin| utf8(origin.target.path()));
             receipt.diff =
                 Some(diff::unified(old_name.as_str(), old.unwrap_or_default(), receipt.path.as_str(), &new.bytes));

@@ -9,6 +9,7 @@ use crate::error::{At, Code, Failure, within_limit};
 use crate::resolve::{Target, not_found};
 use crate::sys::Kind;
 use crate::transform::MAX_EDIT_BYTES;
+use crate::transform::encoding::as_text;
 use crate::transform::patch::{self, Section};
 
 /// The most that the files of one patch may hold together.
@@ -120,7 +121,7 @@ pub(super) fn simulate(sections: &[Section<'_>], ends: &[Ends]) -> Result<BTreeM
         let Some((destination, state)) =
             destination.as_ref().and_then(|target| Some((target, states.get_mut(target.path())?)))
         else {
-            if !section.hunks.is_empty() && !version.bytes.is_empty() {
+            if !section.hunks.is_empty() && !as_text(&version.bytes).is_empty() {
                 return Err(
                     Failure::new(Code::Conflict, "the file holds more than the patch deletes").at(named.asked())
                 );

@@ -6,9 +6,17 @@ use crate::error::{Code, Failure};
 use crate::text::{BOM, split_ending};
 use crate::transform::lines::Lines;
 use crate::transform::loose::Runs;
-use crate::transform::split_bom;
+use crate::transform::{encoding, split_bom};
 
 pub(crate) fn apply(content: &[u8], hunks: &[Hunk<'_>], notes: &mut Vec<String>) -> Result<Vec<u8>, Failure> {
+    // A diff with NULs is of the file's bytes, and not of its text.
+    if hunks.iter().flat_map(|hunk| &hunk.lines).any(|line| line.text.contains(&0)) {
+        return apply_to_text(content, hunks, notes);
+    }
+    encoding::change_text(content, |text| apply_to_text(text, hunks, notes))
+}
+
+fn apply_to_text(content: &[u8], hunks: &[Hunk<'_>], notes: &mut Vec<String>) -> Result<Vec<u8>, Failure> {
     // Only a diff of exact bytes can add or remove a BOM.
     let mut patch_lines = hunks.iter().filter(|hunk| hunk.is_counted).flat_map(|hunk| &hunk.lines);
     let names_bom = patch_lines.any(|line| line.text.starts_with(BOM.as_bytes()));

@@ -1,0 +1,257 @@
+//! Notices new content that plainly destroys the old. Nothing here quotes either.
+//!
+//! A mask or a line number is no harm in itself. It is one where it stands in place of what the old
+//! content had, so each check looks for that in the lines that were lost.
+
+use std::ops::Range;
+use std::path::Path;
+
+use memchr::memmem;
+use rustc_hash::FxHashSet;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::encoding::{as_text, is_utf16};
+use super::split_bom;
+use crate::text::lines;
+
+/// How much of the old file's start says what kind it is.
+pub(crate) const HEAD_BYTES: u64 = 16;
+/// Larger files are not compared.
+pub(crate) const MAX_COMPARED_BYTES: u64 = 16 << 20;
+const LARGE_FILE_BYTES: u64 = 4000;
+const MOST_MASKS_TRACED: usize = 200;
+/// How much of what precedes a mask is sought in the old content.
+const CONTEXT_BYTES: usize = 24;
+const REPLACEMENT: &[u8] = "\u{fffd}".as_bytes();
+
+/// How redactors' masks start. Stars, bullets and dots count only with the right neighbours.
+const MASK_STARTS: [&str; 17] = [
+    "[masked",
+    "[MASKED",
+    "<masked",
+    "[redacted",
+    "[Redacted",
+    "[REDACTED",
+    "<redacted",
+    "<REDACTED",
+    "«redacted",
+    "REDACTED",
+    "[FILTERED]",
+    "[HIDDEN]",
+    "<sensitive>",
+    "***",
+    "•••",
+    "...",
+    "…",
+];
+
+const DOCUMENTS: [(&[u8], &str); 7] = [
+    (b"PK\x03\x04", "a document or archive in ZIP form"),
+    (b"\xd0\xcf\x11\xe0", "an Office document"),
+    (b"%PDF-", "a PDF document"),
+    (b"\x89PNG", "an image"),
+    (b"\xff\xd8\xff", "an image"),
+    (b"GIF8", "an image"),
+    (b"SQLite format 3\0", "a database"),
+];
+
+/// Harm that the old file's first bytes show.
+pub(crate) fn to_document(old_head: &[u8], new: &[u8]) -> Option<String> {
+    let (magic, kind) = DOCUMENTS.iter().find(|(magic, _)| old_head.starts_with(magic))?;
+    let is_text = !new.starts_with(magic) && !new.contains(&0) && str::from_utf8(new).is_ok();
+    is_text.then(|| format!("plain text replaces {kind}"))
+}
+
+pub(crate) fn lost_encoding(old_head: &[u8], new: &[u8]) -> Option<String> {
+    (is_utf16(old_head) && !is_utf16(new) && !new.is_empty())
+        .then(|| "the file was UTF-16, and no longer is".to_owned())
+}
+
+pub(crate) fn lost_bulk(old_len: u64, new_len: u64) -> Option<String> {
+    (old_len >= LARGE_FILE_BYTES && new_len < old_len / 3)
+        .then(|| format!("most of the file is gone: it shrank from {old_len} to {new_len} bytes"))
+}
+
+/// Harm that only the old content shows. `old` is asked for only if the name or the new content gives cause.
+pub(crate) fn to_content<B: AsRef<[u8]>>(path: &Path, new: &[u8], old: impl FnOnce() -> Option<B>) -> Option<String> {
+    if new.len() as u64 > MAX_COMPARED_BYTES {
+        return None;
+    }
+    let new = &*as_text(new);
+    let has_extension =
+        |names: &[&str]| path.extension().is_some_and(|own| names.iter().any(|name| own.eq_ignore_ascii_case(name)));
+    let is_no_notebook = has_extension(&["ipynb"]) && !is_notebook(new);
+    // A table may well gain a column of numbers.
+    let is_numbered = lines(new).take(5).any(|line| without_number(line).is_some()) && !has_extension(&["tsv", "psv"]);
+    let has_stand_ins = memmem::find(new, REPLACEMENT).is_some() || masks(new).next().is_some();
+    if !is_no_notebook && !is_numbered && !has_stand_ins {
+        return None;
+    }
+    let old = old().filter(|old| old.as_ref().len() as u64 <= MAX_COMPARED_BYTES)?;
+    let was_utf16 = is_utf16(old.as_ref());
+    let old = &*as_text(old.as_ref());
+    let (lost, gained) = (lines_only_in(old, new), lines_only_in(new, old));
+    let harm = if is_no_notebook && is_notebook(old) {
+        "text that is not a notebook's JSON replaces a notebook"
+    } else if is_numbered && repeats_with_numbers(old, new, &gained) {
+        "the lines start with the line numbers of a read, which are no part of the file"
+    } else if replaces_bytes(&lost, &gained) || (was_utf16 && split_bom(new).1.starts_with(REPLACEMENT)) {
+        "U+FFFD stands where the file had real bytes, which a read could not decode"
+    } else if masks(&gained).take(MOST_MASKS_TRACED).any(|mask| hides_value(&gained, mask, &lost, new)) {
+        "a mask stands where the file had a real value"
+    } else {
+        return None;
+    };
+    Some(harm.to_owned())
+}
+
+fn is_notebook(bytes: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Notebook {
+        #[serde(rename = "cells", alias = "worksheets")]
+        _cells: Vec<IgnoredAny>,
+    }
+    serde_json::from_slice::<Notebook>(split_bom(bytes).1).is_ok()
+}
+
+fn trimmed_lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    lines(split_bom(bytes).1).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
+}
+
+/// Each trimmed, and ended with a newline.
+fn lines_only_in(one: &[u8], other: &[u8]) -> Vec<u8> {
+    let shared: FxHashSet<&[u8]> = trimmed_lines(other).collect();
+    trimmed_lines(one).filter(|line| !shared.contains(line)).flat_map(|line| [line, b"\n"]).flatten().copied().collect()
+}
+
+/// The text after `12|`, `    12→` or `    12<tab>`.
+fn without_number(line: &[u8]) -> Option<&[u8]> {
+    let line = split_bom(line).1.trim_ascii_start();
+    let digits = line.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    ["|", "\t", "→"].iter().find_map(|mark| line[digits..].strip_prefix(mark.as_bytes())).filter(|_| digits > 0)
+}
+
+/// Whether most lines are new and numbered, and some of those are the old file's once the number is off.
+fn repeats_with_numbers(old: &[u8], new: &[u8], gained: &[u8]) -> bool {
+    let old_lines: FxHashSet<&[u8]> = trimmed_lines(old).collect();
+    let numbered = || lines(gained).filter_map(without_number).map(<[u8]>::trim_ascii).filter(|text| !text.is_empty());
+    let is_only_a_number = |line: &[u8]| line.iter().all(u8::is_ascii_digit) || without_number(line) == Some(b"");
+    let with_text = trimmed_lines(new).filter(|line| !is_only_a_number(line)).count();
+    2 * numbered().count() > with_text && numbered().any(|text| old_lines.contains(text))
+}
+
+/// What precedes an offset on its line.
+fn context(text: &[u8], at: usize) -> &[u8] {
+    let before = &text[at.saturating_sub(CONTEXT_BYTES)..at];
+    &before[memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1)..]
+}
+
+/// What follows each place in `lost` that has this context. With none, that is each line's start.
+fn following<'a>(lost: &'a [u8], context: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+    let starts =
+        memmem::find_iter(lost, if context.is_empty() { b"\n" } else { context }).map(|at| at + context.len().max(1));
+    context.is_empty().then_some(0).into_iter().chain(starts).take(8).map(|start| &lost[start..])
+}
+
+fn replaces_bytes(lost: &[u8], gained: &[u8]) -> bool {
+    let count = |text: &[u8]| memmem::find_iter(text, REPLACEMENT).count();
+    let had_character = |at: usize| {
+        following(lost, context(gained, at))
+            .any(|rest| rest.first().is_some_and(|byte| !byte.is_ascii()) && !rest.starts_with(REPLACEMENT))
+    };
+    count(gained) > count(lost)
+        && (str::from_utf8(lost).is_err()
+            || memmem::find_iter(gained, REPLACEMENT).take(MOST_MASKS_TRACED).any(had_character))
+}
+
+fn is_token_byte(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"-_".contains(byte)
+}
+
+/// Where each mask starts, and the end of its first characters.
+fn masks(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let found = MASK_STARTS.iter().flat_map(|start| memmem::find_iter(text, start).map(|at| at..at + start.len()));
+    found.filter(|mask| {
+        let has_head = text[..mask.start].last().is_some_and(is_token_byte);
+        let tail_len = text[mask.end..].iter().take(5).take_while(|byte| is_token_byte(byte)).count();
+        match text[mask.start] {
+            _ if is_elision(&text[mask.clone()]) => has_head && tail_len == 4,
+            // Not the middle of a run of stars, nor the start of Markdown's emphasis.
+            b'*' => !text[..mask.start].ends_with(b"*") && (has_head || tail_len == 0),
+            _ => true,
+        }
+    })
+}
+
+fn is_elision(mask: &[u8]) -> bool {
+    mask == b"..." || mask == "…".as_bytes()
+}
+
+/// Whether a lost line had a value where `gained` has this mask, and that value is now nowhere.
+fn hides_value(gained: &[u8], mask: Range<usize>, lost: &[u8], new: &[u8]) -> bool {
+    let has_key = |text: &[u8]| memmem::find(text, b"PRIVATE KEY-----").is_some();
+    if gained[mask.start..].starts_with(b"[REDACTED PRIVATE KEY]") && has_key(lost) && !has_key(new) {
+        return true;
+    }
+    let context = context(gained, mask.start);
+    let is_assigned = context.iter().rfind(|byte| !b" \t\"'".contains(byte)).is_some_and(|byte| b"=:".contains(byte));
+    following(lost, context).any(|rest| {
+        let ends_value = |byte: &u8| byte.is_ascii_whitespace() || b"\"'`,;<@".contains(byte);
+        let value = &rest[..rest.iter().position(ends_value).unwrap_or(rest.len())];
+        let looks_random = value.len() >= 20 || (value.len() >= 10 && value.iter().any(u8::is_ascii_digit));
+        let fits = if is_elision(&gained[mask.clone()]) {
+            value.len() > 8 && memmem::find(value, &gained[mask.end..mask.end + 4]).is_some()
+        } else {
+            looks_random || (is_assigned && value.first().is_some_and(|byte| !b"${".contains(byte)))
+        };
+        fits && masks(value).next().is_none() && memmem::find(new, &[context, value].concat()).is_none()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    fn harm(name: &str, old: &[u8], new: &str) -> Option<String> {
+        super::to_document(old, new.as_bytes())
+            .or_else(|| super::to_content(name.as_ref(), new.as_bytes(), || Some(old)))
+    }
+
+    #[rstest]
+    fn a_mask_over_a_value(
+        #[values("***", "[masked:KEY]", "«redacted:tk_…»", "tk_9a8...3c2d", "tk_****3c2d", "[REDACTED]", "••••")] mask: &str,
+        #[values("key: {}\r\n", "{\"a\":1,\"key\":\"{}\"}", "curl -H 'Bearer {}' x\n", "{}\n")] form: &str,
+    ) {
+        let old = form.replace("{}", "tk_9a8b7c6d5e4f3c2d");
+        assert!(harm("a", old.as_bytes(), &form.replace("{}", mask)).unwrap().contains("a mask"));
+    }
+
+    #[rstest]
+    #[case("a", b"caf\xe9\n", "caf\u{fffd}\nmore\n", "U+FFFD")]
+    #[case("a", "café\n".as_bytes(), "caf\u{fffd}\n", "U+FFFD")]
+    #[case("a", b"one\n\ntwo\n", "1|one\n2|\n3|TWO\n4|", "line numbers")]
+    #[case("a", b"one\ntwo\n", "     1→one\n     2→two\n", "line numbers")]
+    #[case("a", b"one\n\n\n\ntwo\n", "     1\tone\n     2\t\n     3\t\n     4\t\n     5\ttwo\n", "line numbers")]
+    #[case("a", b"-----BEGIN PRIVATE KEY-----\nabc\n", "[REDACTED PRIVATE KEY]\n", "a mask")]
+    #[case("a.pdf", b"%PDF-1.7\n", "Dear all\n", "PDF")]
+    #[case("a.ipynb", b"{\"cells\": []}", "print(1)\n", "notebook")]
+    fn harmful(#[case] name: &str, #[case] old: &[u8], #[case] new: &str, #[case] cause: &str) {
+        assert!(harm(name, old, new).unwrap().contains(cause));
+    }
+
+    #[rstest]
+    #[case("a", "key: ***\nn: 1\n", "key: ***\nn: 2\n")]
+    #[case("a", "key: *** # old\n", "key: *** # new\n")]
+    #[case("a", "key: abc\n", "key: abc\nA log shows key: [masked:KEY] instead.\n")]
+    #[case("a", "Note: mind\n\ntext\n", "Note: ***mind***\n\n***\n\nwait...what\n")]
+    #[case("a", "It is hidden\n", "It is [REDACTED]\n")]
+    #[case("a", "é\n", "é\nBad bytes become \u{fffd}.\n")]
+    #[case("a", "1|a\n2|b\n", "1|a\n2|c\n3|d\n")]
+    #[case("a.tsv", "a\nb\n", "1\ta\n2\tb\n")]
+    #[case("a.pdf", "%PDF-1.4\n", "%PDF-1.7\n")]
+    #[case("a.ipynb", "{\"cells\": []}", "{\"cells\": [{}]}")]
+    fn harmless(#[case] name: &str, #[case] old: &str, #[case] new: &str) {
+        assert_eq!(harm(name, old.as_bytes(), new), None);
+    }
+}
