@@ -84,6 +84,23 @@ fn denier(policy: &Policy, path: &str, access: Access) -> Option<String> {
 #[case("/a/.git/", "", "")]
 #[case("/a/.git/modules/x/modules/y/hooks/z", "", "git-hooks")]
 #[case("/a/.git/info/exclude", "", "")]
+#[case("/opt/h/state-snapshots/1/auth.json", "hermes-secrets", "hermes-secrets")]
+#[case("/home/real/hermes-backup-1.zip", "hermes-secrets", "hermes-secrets")]
+#[case("/home/real/.vault-token", "tool-credentials", "tool-credentials")]
+#[case("/home/real/.local/share/keyrings/login.keyring", "tool-credentials", "tool-credentials")]
+#[case("/home/real/.cache/huggingface/token", "hugging-face-token", "hugging-face-token")]
+#[case("/home/real/.cache/huggingface/hub/model", "", "")]
+#[case("/home/real/.zsh_history", "shell-history", "shell-history")]
+#[case("/a/prod.env", "dotenv-variants", "")]
+#[case("/a/py.env/bin/python", "", "")]
+#[case("/a/.dev.vars", "dotenv-variants", "")]
+#[case("/a/config/master.key", "dotenv-variants", "")]
+#[case("/a/.env.dist", "", "")]
+#[case("/a/.env.d.ts", "", "")]
+#[case("/a/.mcp.json", "", "agent-hooks")]
+#[case("/a/.opencode/plugin/a.js", "", "agent-hooks")]
+#[case("/home/real/.claude/plans/a.md", "", "")]
+#[case("/home/real/.claude/projects/a/memory/MEMORY.md", "", "")]
 fn built_in_rules(#[case] path: &str, #[case] read: &str, #[case] write: &str) {
     let policy = policy(&[]).unwrap();
     assert_eq!([Read, Write].map(|access| denier(&policy, path, access).unwrap_or_default()), [read, write]);
@@ -226,4 +243,10 @@ proptest! {
             prop_assert_eq!(is_denied, set.is_match(&path), "{}", path);
         }
     }
+}
+
+#[test]
+fn relaxing_dotenv_still_frees_that_file() {
+    let policy = policy(&[(user(), "[[relax]]\nid = \"dotenv\"\nallow = [\"read\"]\n")]).unwrap();
+    assert_eq!(denier(&policy, "/a/.env", Read), None);
 }

@@ -149,8 +149,8 @@ fn context(text: &[u8], at: usize) -> &[u8] {
 
 /// What follows each place in `lost` that has this context. With none, that is each line's start.
 fn following<'a>(lost: &'a [u8], context: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
-    let starts =
-        memmem::find_iter(lost, if context.is_empty() { b"\n" } else { context }).map(|at| at + context.len().max(1));
+    let starts = memmem::find_iter(lost, if context.is_empty() { &b"\n"[..] } else { context })
+        .map(|at| at + context.len().max(1));
     context.is_empty().then_some(0).into_iter().chain(starts).take(8).map(|start| &lost[start..])
 }
 
