@@ -25,7 +25,7 @@ pub(crate) fn fault(path: &[u8], windows: bool) -> Option<&'static str> {
 
 /// Starts with a drive, a share or a device prefix.
 fn looks_like_windows(path: &[u8]) -> bool {
-    matches!(path, [b'a'..=b'z' | b'A'..=b'Z', b':', b'\\', ..])
+    matches!(path, [b'a'..=b'z' | b'A'..=b'Z', b':', b'\\' | b'/', ..])
         || path.starts_with(br"\\")
         || path.starts_with(br"\??\")
 }
@@ -126,6 +126,8 @@ mod tests {
     #[case("/mnt/c/work.", true)]
     #[case(r"C:\Users\sam", false)]
     #[case(r"\\?\C:\a", false)]
+    #[case("D:/work/a.txt", false)]
+    #[case("./D:/a", true)]
     #[case("", false)]
     #[case("a\0b", false)]
     fn elsewhere(#[case] path: &str, #[case] usable: bool) {
