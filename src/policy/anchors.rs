@@ -16,7 +16,21 @@ pub(crate) struct Anchors {
     pub(crate) variables: BTreeMap<String, Vec<PathBuf>>,
 }
 
-/// The `NAME` of a pattern that starts with `${NAME}`.
-pub(super) fn variable_in(pattern: &str) -> Option<&str> {
-    pattern.split('/').next()?.strip_prefix("${")?.strip_suffix('}')
+/// What a path in a policy file starts from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Anchor<'a> {
+    Home,
+    Variable(&'a str),
+}
+
+/// Splits off a first name of `~`, `${NAME}`, `$NAME` or `%NAME%`. Rules and `[run]` both read paths so.
+pub(crate) fn split_anchor(text: &str) -> Option<(Anchor<'_>, &str)> {
+    let (first, rest) = text.split_once('/').unwrap_or((text, ""));
+    let is_name = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let braced = first.strip_prefix("${").and_then(|name| name.strip_suffix('}'));
+    let bare = first.strip_prefix('$').or_else(|| first.strip_prefix('%')?.strip_suffix('%')).filter(is_name);
+    match braced.or(bare) {
+        Some(name) => Some((Anchor::Variable(name), rest)),
+        None => (first == "~").then_some((Anchor::Home, rest)),
+    }
 }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use path_clean::PathClean;
 use toml::Spanned;
 
-use super::anchors::{Anchors, variable_in};
+use super::anchors::{Anchor, Anchors, split_anchor};
 use super::file::{Document, Origin, Relax, RuleEntry, Source};
 use super::matcher::{Accesses, Applies, End, Hit, Matcher, NodeId, ROOT};
-use super::{BUILT_IN, Policy, Rule};
+use super::{BUILT_IN, Policy, Rule, typos};
 use crate::decision::Access;
 
 use crate::error::Failure;
@@ -21,6 +21,7 @@ struct Compiler<'a> {
     sources: &'a [Source],
     matcher: Matcher,
     rules: Vec<Rule>,
+    warnings: Vec<String>,
     /// How many of `rules` are built in. Those come first.
     built_in_rules: usize,
     home: NodeId,
@@ -43,11 +44,19 @@ impl Draft {
         Self { documents: sources.iter().map(Source::parse).collect(), sources }
     }
 
-    /// The name in each pattern that starts with `${NAME}`.
-    pub(crate) fn variables(&self) -> impl Iterator<Item = &str> {
+    /// The variables that patterns start with, as written or as repaired.
+    pub(crate) fn variables(&self) -> Vec<String> {
         let rules = self.documents.iter().flatten().flat_map(|document| &document.rule);
         let patterns = rules.flat_map(|rule| rule.paths.iter().chain(&rule.except).chain(&rule.except_files));
-        patterns.filter_map(|pattern| variable_in(pattern.get_ref()))
+        let mut names = Vec::new();
+        for text in patterns.map(Spanned::get_ref).filter(|text| text.contains(['$', '%'])) {
+            for reading in typos::repairs(text).iter().chain([text]) {
+                if let Some((Anchor::Variable(name), _)) = split_anchor(reading) {
+                    names.push(name.to_owned());
+                }
+            }
+        }
+        names
     }
 
     pub(crate) fn compile(self, anchors: &Anchors) -> Result<Policy, Failure> {
@@ -71,7 +80,14 @@ impl Draft {
         let files = sources.iter().filter_map(|source| source.origin.path().cloned()).collect();
         let named = sources.iter().filter(|source| matches!(source.origin, Origin::Named(..)));
         let named_files = named.filter_map(|source| source.origin.path().cloned()).collect();
-        Ok(Policy { named_files, rules: compiler.rules, matcher: compiler.matcher, run, files })
+        Ok(Policy {
+            named_files,
+            rules: compiler.rules,
+            warnings: compiler.warnings,
+            matcher: compiler.matcher,
+            run,
+            files,
+        })
     }
 }
 
@@ -91,7 +107,7 @@ impl<'a> Compiler<'a> {
                 matcher.graft(node, to);
             }
         }
-        Self { anchors, sources, matcher, rules: Vec::new(), built_in_rules: 0, home, hermes }
+        Self { anchors, sources, matcher, rules: Vec::new(), warnings: Vec::new(), built_in_rules: 0, home, hermes }
     }
 
     fn add_rule(&mut self, source: &Source, entry: RuleEntry) -> Result<(), Failure> {
@@ -112,8 +128,14 @@ impl<'a> Compiler<'a> {
                     applies,
                     is_exception,
                 };
-                self.add_pattern(&source.origin, text, end, if is_exception { Accesses::default() } else { denies })
+                let denies = if is_exception { Accesses::default() } else { denies };
+                self.add_pattern(&source.origin, text, end, denies)
                     .map_err(|cause| source.fault(pattern.span().start, &format!("bad pattern {text:?}: {cause}")))?;
+                if !matches!(source.origin, Origin::BuiltIn)
+                    && let Some(warning) = self.repair(&source.origin, text, end, denies)
+                {
+                    self.warnings.push(source.fault(pattern.span().start, &warning).to_string());
+                }
             }
         }
         let plain = |patterns: Vec<Spanned<String>>| patterns.into_iter().map(Spanned::into_inner);
@@ -133,6 +155,34 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
+    /// Adds what a mistyped pattern plainly means to what it says, and returns a warning of it.
+    /// An exception is only warned of, since repairing it would take a protection away.
+    fn repair(&mut self, origin: &Origin, text: &str, end: End, denies: Accesses) -> Option<String> {
+        let repairs = typos::repairs(text);
+        let readings = if repairs.is_empty() { vec![text.to_owned()] } else { repairs.clone() };
+        let mut doubt = readings.iter().find_map(|reading| typos::suspicion(reading)).map(str::to_owned);
+        for reading in &readings {
+            if let Some((Anchor::Variable(name), _)) = split_anchor(reading).filter(|_| !reading.starts_with("${"))
+                && self.anchors.variables.get(name).is_none_or(Vec::is_empty)
+                && name != "hermes"
+            {
+                doubt = Some(format!("{name} is not set"));
+            }
+        }
+        if end.is_exception && !repairs.is_empty() {
+            return Some(format!("the exception {text:?} may never match; write {repairs:?}"));
+        }
+        for repaired in &repairs {
+            doubt = self.add_pattern(origin, repaired, end, denies).err().or(doubt);
+        }
+        match doubt {
+            Some(cause) => Some(format!("the pattern {text:?} may never match: {cause}")),
+            None => {
+                (!repairs.is_empty()).then(|| format!("the pattern {text:?} is also read as {repairs:?}; write it so"))
+            }
+        }
+    }
+
     fn add_pattern(&mut self, origin: &Origin, text: &str, mut end: End, denies: Accesses) -> Result<(), String> {
         if text.trim().is_empty() {
             return Err("it is empty".to_owned());
@@ -143,7 +193,19 @@ impl<'a> Compiler<'a> {
         if text.ends_with('/') && end.applies == Applies::Always {
             end.applies = Applies::Folders;
         }
-        let (starts, rest) = self.starts(origin, text.trim_end_matches('/'))?;
+        let text = text.trim_end_matches('/');
+        let anchor = split_anchor(text);
+        // `$NAME` and `%NAME%` can also be a folder's real name.
+        if anchor.is_none() || !(text.starts_with('~') || text.starts_with("${")) {
+            let (starts, rest) = self.starts(origin, text)?;
+            self.add_from(starts, rest, end, denies)?;
+        }
+        let Some((anchor, rest)) = anchor else { return Ok(()) };
+        let starts = self.anchored(anchor);
+        self.add_from(starts, rest, end, denies)
+    }
+
+    fn add_from(&mut self, starts: Vec<NodeId>, rest: &str, end: End, denies: Accesses) -> Result<(), String> {
         // `a/**` is everything inside `a`, and every pattern covers what is beneath it.
         let inside = rest.strip_suffix("**").filter(|folder| folder.is_empty() || folder.ends_with('/'));
         let inside = inside.map(|folder| format!("{folder}**/*"));
@@ -154,21 +216,22 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
-    /// The nodes that a pattern starts from, and the rest of it.
+    fn anchored(&mut self, anchor: Anchor<'_>) -> Vec<NodeId> {
+        let places = match anchor {
+            Anchor::Home => return vec![self.home],
+            Anchor::Variable("hermes") => return vec![self.hermes],
+            Anchor::Variable("binary") => self.anchors.binary.iter().cloned().collect(),
+            Anchor::Variable("policies") => {
+                self.sources.iter().filter_map(|source| source.origin.path().cloned()).collect()
+            }
+            Anchor::Variable(name) => self.anchors.variables.get(name).cloned().unwrap_or_default(),
+        };
+        self.places(&places)
+    }
+
+    /// The nodes that a pattern with no anchor starts from, and the rest of it.
     fn starts<'t>(&mut self, origin: &Origin, text: &'t str) -> Result<(Vec<NodeId>, &'t str), String> {
         let (first, rest) = text.split_once('/').unwrap_or((text, ""));
-        if first == "~" {
-            return Ok((vec![self.home], rest));
-        }
-        if let Some(name) = variable_in(text) {
-            let places = match name {
-                "hermes" => return Ok((vec![self.hermes], rest)),
-                "binary" => self.anchors.binary.iter().cloned().collect(),
-                "policies" => self.sources.iter().filter_map(|source| source.origin.path().cloned()).collect(),
-                _ => self.anchors.variables.get(name).cloned().unwrap_or_default(),
-            };
-            return Ok((self.places(&places), rest));
-        }
         let folder = origin.path().and_then(|file| file.parent()).map(Path::to_path_buf);
         let folders: Vec<PathBuf> = match origin {
             Origin::BuiltIn | Origin::User(_) => Vec::new(),

@@ -34,7 +34,7 @@ impl Origin {
 }
 
 /// A policy file's text.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Source {
     pub(crate) origin: Origin,
     pub(crate) text: std::borrow::Cow<'static, str>,

@@ -9,6 +9,7 @@ pub(crate) mod roots;
 pub(crate) mod spelling;
 #[cfg(test)]
 mod tests;
+mod typos;
 mod wildcard;
 
 use std::path::{Path, PathBuf};
@@ -16,6 +17,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 pub(crate) use self::anchors::Anchors;
+#[cfg(feature = "cli")]
+pub(crate) use self::anchors::{Anchor, split_anchor};
 pub(crate) use self::compile::Draft;
 pub(crate) use self::file::{Origin, RunGrants, Source};
 pub(crate) use self::fold::fold;
@@ -53,6 +56,8 @@ pub struct Rule {
 pub(crate) struct Policy {
     pub(crate) rules: Vec<Rule>,
     pub(crate) matcher: Matcher,
+    /// Mistyped patterns, each as `FILE: line N: what`.
+    pub(crate) warnings: Vec<String>,
     pub(crate) run: RunGrants,
     pub(crate) files: Vec<PathBuf>,
     /// Those of `files` that the caller named.

@@ -250,3 +250,28 @@ fn relaxing_dotenv_still_frees_that_file() {
     let policy = policy(&[(user(), "[[relax]]\nid = \"dotenv\"\nallow = [\"read\"]\n")]).unwrap();
     assert_eq!(denier(&policy, "/a/.env", Read), None);
 }
+
+#[rstest]
+#[case("a/b ", "/srv/app/a/b")]
+#[case(r"a\b\*.key", "/srv/app/a/b/c.key")]
+#[case(r"~\.notes", "/home/real/.notes")]
+#[case("*.pem, *.key", "/srv/app/a.key")]
+#[case("*.pem *.key", "/srv/app/a.pem")]
+#[case("a,b", "/srv/app/a,b")]
+#[case("$UNSET/a", "/srv/app/$UNSET/a")]
+#[case(r"^.*\.pem$", "")]
+#[case("a/${KUBECONFIG}", "")]
+#[case("~sam/a", "")]
+#[case("*.@(pem|key)", "")]
+fn a_mistyped_pattern_is_warned_of_and_repaired_if_plain(#[case] pattern: &str, #[case] denied: &str) {
+    let policy = policy(&[(project(), &rule(&format!("paths = ['{pattern}']")))]).unwrap();
+    assert!(matches!(&policy.warnings[..], [one] if one.starts_with("/srv/app/protected-paths.toml: line 5: ")));
+    assert!(denied.is_empty() || denier(&policy, denied, Read).is_some());
+}
+
+#[test]
+fn sound_patterns_get_no_warning() {
+    let paths = r"paths = ['$KUBECONFIG/x', '%KUBECONFIG%/y', '*.{pem,key}', 'My Files/a b', 'a\[1\]', '${UNSET}/a', '~$*.doc']";
+    let policy = policy(&[(project(), &rule(paths))]).unwrap();
+    assert_eq!(policy.warnings, [""; 0]);
+}

@@ -2,18 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::decision::Access;
+use super::{Expect, Resolver};
+use crate::decision::{Access, Verdict};
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::policy::{Anchors, BUILT_IN, Draft, FILE_NAME, Origin, Policy, Source};
 use crate::sys;
+use crate::text::one_line;
 
 const MAX_POLICY_BYTES: u64 = 1 << 20;
 
 /// Where the user's own policy file is, whether or not it exists.
 pub(crate) fn user_policy(environment: &Environment) -> Option<PathBuf> {
-    let config = environment.path("XDG_CONFIG_HOME").or_else(|| Some(environment.home()?.join(".config")))?;
-    Some(config.join("saferoot").join(FILE_NAME))
+    Some(config_home(environment)?.join("saferoot").join(FILE_NAME))
+}
+
+fn config_home(environment: &Environment) -> Option<PathBuf> {
+    environment.path("XDG_CONFIG_HOME").or_else(|| Some(environment.home()?.join(".config")))
 }
 
 /// `projects` are the working directories and the roots. Files at or above each of them apply.
@@ -45,7 +50,59 @@ pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[Pat
         let path = dunce::canonicalize(path).map_err(|error| unreadable(path, &error))?;
         sources.push(Source { origin: Origin::Named(path, projects.to_vec()), text: text.into() });
     }
-    compile(sources, environment)
+    let mut loaded = compile(sources.clone(), environment);
+    if loaded.as_ref().is_ok_and(|policy| policy.warnings.is_empty()) {
+        return loaded;
+    }
+    for secret in secret_sources(&sources, environment, projects, named)? {
+        match &mut loaded {
+            Err(failure) if failure.path().is_some_and(|path| path == secret) => {
+                *failure =
+                    Failure::new(Code::Config, "this is not a valid policy, and is protected, so it is not quoted")
+                        .at(secret);
+            }
+            Err(_) => {}
+            Ok(policy) => {
+                let start = format!("{}: ", one_line(&secret));
+                for warning in policy.warnings.iter_mut().filter(|warning| warning.starts_with(&start)) {
+                    let line = warning[start.len()..].split(':').next().unwrap_or_default();
+                    *warning = format!("{start}{line}: a pattern seems mistyped");
+                }
+            }
+        }
+    }
+    loaded
+}
+
+/// The labels of the sources that the sound ones make unreadable, under any name. Faults quote a file's words.
+fn secret_sources(
+    sources: &[Source],
+    environment: &Environment,
+    projects: &[PathBuf],
+    named: &[PathBuf],
+) -> Result<Vec<String>, Failure> {
+    let sound = sources.iter().filter(|&source| compile(vec![source.clone()], environment).is_ok());
+    let resolver = Resolver {
+        environment: environment.clone(),
+        policy: compile(sound.cloned().collect(), environment)?,
+        roots: Vec::new(),
+        root_folders: projects.to_vec(),
+        ways_to_roots: Vec::new(),
+        #[cfg(feature = "cli")]
+        projects: Vec::new(),
+        other_names: Default::default(),
+        use_openat2: false,
+    };
+    let is_protected = |path: &Path| resolver.check(path, Access::Read, Expect::File).verdict == Verdict::Protected;
+    let is_secret = |path: &PathBuf| {
+        is_protected(path)
+            || named.iter().any(|name| is_protected(name) && dunce::canonicalize(name).is_ok_and(|real| real == *path))
+    };
+    Ok(sources
+        .iter()
+        .filter(|source| source.origin.path().is_some_and(is_secret))
+        .map(|source| source.origin.label())
+        .collect())
 }
 
 /// The built-in rules with `overlays` added, anchored where the environment says.
@@ -55,7 +112,7 @@ fn compile(overlays: Vec<Source>, environment: &Environment) -> Result<Policy, F
         homes: environment.homes(),
         hermes_homes: environment.hermes_homes(),
         binary: environment.binary.clone(),
-        variables: draft.variables().map(|name| (name.to_owned(), environment.paths(name))).collect(),
+        variables: draft.variables().into_iter().map(|name| (name.clone(), environment.paths(&name))).collect(),
     };
     draft.compile(&anchors)
 }

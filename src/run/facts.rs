@@ -8,6 +8,7 @@ use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::Failure;
 use crate::guard::{Guard, compile_glob};
+use crate::policy::{Anchor, split_anchor};
 use crate::resolve::ProtectedPaths;
 use crate::sys::Kind;
 
@@ -69,10 +70,7 @@ pub(super) fn make_missing_folders(guard: &Guard, invocation: &Invocation) {
 pub(super) fn gather(guard: &Guard, invocation: &Invocation) -> Result<Facts, Failure> {
     let environment = guard.environment();
     let grants = &guard.resolver().policy().run;
-    let place = |text: &String| match text.strip_prefix('$') {
-        Some(name) => environment.path(name.trim_matches(['{', '}'])),
-        None => text.starts_with(['/', '~']).then(|| environment.absolute(text.as_ref())),
-    };
+    let place = |text: &String| places(environment, text).unwrap_or_default();
     let caches = CACHES.iter().map(|(_, variable, default, inner)| cache_folder(environment, variable, default, inner));
     let protected = if invocation.level == Level::None {
         ProtectedPaths::default()
@@ -83,8 +81,8 @@ pub(super) fn gather(guard: &Guard, invocation: &Invocation) -> Result<Facts, Fa
     let path_in_tmp = environment.paths("PATH").into_iter().filter(|folder| folder.starts_with("/tmp"));
     Ok(Facts {
         roots: guard.common_roots(Access::Write).map(existing),
-        also_writable: existing(caches.chain([PathBuf::from("/dev/shm")]).chain(grants.write.iter().filter_map(place))),
-        granted_sockets: existing(grants.sockets.iter().filter_map(place)),
+        also_writable: existing(caches.chain([PathBuf::from("/dev/shm")]).chain(grants.write.iter().flat_map(place))),
+        granted_sockets: existing(grants.sockets.iter().flat_map(place)),
         powerful_sockets: existing(
             environment.path("SSH_AUTH_SOCK").into_iter().chain([PathBuf::from("/run/docker.sock")]),
         ),
@@ -96,6 +94,23 @@ pub(super) fn gather(guard: &Guard, invocation: &Invocation) -> Result<Facts, Fa
         granted_writes: granted(guard, &grants.write, &protected)?,
         protected,
     })
+}
+
+/// The places that a grant names, read as a rule's pattern is. `None` if it is relative.
+fn places(environment: &Environment, text: &str) -> Option<Vec<PathBuf>> {
+    let (folders, rest) = match split_anchor(text) {
+        Some((Anchor::Home, rest)) => (Vec::from_iter(environment.home()), rest),
+        Some((Anchor::Variable("hermes"), rest)) => (environment.hermes_homes(), rest),
+        Some((Anchor::Variable(name), rest)) => (environment.paths(name), rest),
+        None => return text.starts_with(['/', '~']).then(|| vec![environment.absolute(text.as_ref())]),
+    };
+    // Joining nothing would add a slash, after which a socket is not found.
+    Some(
+        folders
+            .iter()
+            .map(|folder| folder.components().chain(Path::new(rest.trim_start_matches('/')).components()).collect())
+            .collect(),
+    )
 }
 
 fn partly_readable(guard: &Guard, protected: &ProtectedPaths) -> Vec<PathBuf> {
@@ -116,9 +131,9 @@ fn partly_readable(guard: &Guard, protected: &ProtectedPaths) -> Vec<PathBuf> {
 /// The protected paths that the user's patterns name. A relative pattern matches at any depth.
 fn granted(guard: &Guard, patterns: &[String], protected: &ProtectedPaths) -> Result<Vec<PathBuf>, Failure> {
     let mut paths = Vec::new();
-    for pattern in patterns.iter().filter(|pattern| !pattern.starts_with('$')) {
-        if pattern.starts_with(['/', '~']) {
-            paths.extend(existing([guard.environment().absolute(pattern.as_ref())]));
+    for pattern in patterns {
+        if let Some(places) = places(guard.environment(), pattern) {
+            paths.extend(existing(places));
             continue;
         }
         let glob = compile_glob(&format!("**/{}", pattern.trim_start_matches("./")))

@@ -244,3 +244,17 @@ proptest! {
         }
     }
 }
+
+#[rstest]
+#[case(&[], ".env")]
+#[case(&["copy => .env"], "copy")]
+#[case(&["link -> .env"], "link")]
+#[case(&["protected-paths.toml => .env"], "protected-paths.toml")]
+#[case(&["d/real: UNSEEN_NAME = 1", ".env.local -> d/real"], ".env.local")]
+#[case(&["d/real: UNSEEN_NAME = 1", ".env.local -> d/real"], "d/real")]
+fn an_unreadable_policy_file_is_not_quoted(#[case] entries: &[&str], #[case] named: &str) {
+    let world = World::new(&[".env: UNSEEN_NAME = 1"]);
+    world.add(entries);
+    let failure = saferoot::Guard::builder().environment(world.environment()).policy_file(named).build().unwrap_err();
+    assert!(failure.message().contains("is not quoted"), "{failure}");
+}
