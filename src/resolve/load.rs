@@ -21,6 +21,14 @@ fn config_home(environment: &Environment) -> Option<PathBuf> {
     environment.path("XDG_CONFIG_HOME").or_else(|| Some(environment.home()?.join(".config")))
 }
 
+#[cfg(feature = "search")]
+impl Resolver {
+    /// Where the user's programs keep their settings.
+    pub(crate) fn config_home(&self) -> Option<PathBuf> {
+        config_home(&self.environment)
+    }
+}
+
 /// `projects` are the working directories and the roots. Files at or above each of them apply.
 pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[PathBuf]) -> Result<Policy, Failure> {
     let mut sources = Vec::new();

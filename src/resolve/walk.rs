@@ -47,7 +47,7 @@ struct Walker<'a, F> {
     resolver: &'a Resolver,
     access: Access,
     visit: F,
-    /// Folders that the system would not open.
+    /// Folders that the system would not open, or that lie too deep.
     unreadable: Vec<Failure>,
 }
 
@@ -61,9 +61,9 @@ impl<F: FnMut(&Entry, &Dir) -> Result<Visit, Error>> Walker<'_, F> {
         depth: usize,
     ) -> Result<Visit, Error> {
         if depth > MAX_DEPTH {
-            return Err(Failure::new(Code::TooLarge, format!("folders nest deeper than {MAX_DEPTH} levels"))
-                .at(path)
-                .into());
+            let message = format!("folders nest deeper than {MAX_DEPTH} levels");
+            self.unreadable.push(Failure::new(Code::TooLarge, message).at(path));
+            return Ok(Visit::Skip);
         }
         let listing = match list(dir) {
             Ok(listing) => listing,

@@ -86,13 +86,40 @@ fn bad_patterns_name_the_fault() {
 
 #[test]
 fn a_cancelled_search_stops() {
-    // A walk that goes on comes to folders nested too deep, and fails in another way.
-    let world = World::new(&["a: x", &"d/".repeat(300)]);
+    let world = World::new(&["a: x"]);
     for search in [Search::text("x"), Search::names("*")] {
-        for (is_cancelled, expected) in [(false, Code::TooLarge), (true, Code::Cancelled)] {
-            let search = search.clone().cancelled_by(std::sync::Arc::new(is_cancelled.into()));
-            let error = world.guard().search(".", &search).unwrap_err();
-            assert!(matches!(&error, Error::Failed(failure) if failure.code() == expected), "{error}");
-        }
+        let error = world.guard().search(".", &search.cancelled_by(std::sync::Arc::new(true.into()))).unwrap_err();
+        assert!(matches!(&error, Error::Failed(failure) if failure.code() == Code::Cancelled), "{error}");
+    }
+}
+
+#[test]
+fn a_folder_too_deep_is_a_problem_for_search_and_fails_a_delete() {
+    let world = World::new(&["z: x", &"d/".repeat(300)]);
+    let found = world.guard().search(".", &Search::text("x")).unwrap();
+    assert!(names(&world, &found) == ["z"] && found.problems[0].contains("nest deeper"), "{found:?}");
+    world.run(&["rm", "-r", "d"]).expect(1, "nest deeper");
+}
+
+#[test]
+fn ignore_files_are_read_as_git_and_ripgrep_read_them() {
+    let world = World::new(&[".git/", "in/.git/", ".gitignore: *.js\n{a,b}\nkept", ".ignore: own\n!kept"]);
+    world.add(&["~/.config/git/ignore: global", "~/other: chosen"]);
+    for name in ["a", "{a,b}", "chosen", "global", "in/m.js", "in/own", "in/global", "kept", "m.js"] {
+        world.add(&[&format!("{name}: hit")]);
+    }
+    let found = || names(&world, &world.guard().search(".", &Search::text("hit")).unwrap());
+    assert_eq!(found(), ["a", "chosen", "in/m.js", "kept"]);
+    world.add(&["~/.gitconfig: [core]\r\n\texcludesFile = ~/other # mine\r\n"]);
+    assert_eq!(found(), ["a", "global", "in/global", "in/m.js", "kept"]);
+}
+
+#[test]
+fn a_glob_chooses_as_in_ripgrep() {
+    let world = World::new(&[".gitignore: *.log", "a.log: hit", "s/b.rs: hit", "s/t/c.rs: hit"]);
+    let found = |path, glob| names(&world, &world.guard().search(path, &Search::text("hit").glob(glob)).unwrap());
+    assert_eq!(found(".", "*.log"), ["a.log"]);
+    for (path, glob) in [(".", "!t"), (".", "!t/"), (".", "/s/*.rs"), (".", "./s/*.rs"), ("s", "s/*.rs")] {
+        assert_eq!(found(path, glob), ["s/b.rs"], "{glob}");
     }
 }

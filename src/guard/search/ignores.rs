@@ -1,7 +1,7 @@
-//! The `.gitignore` files that apply during a walk. They are read through the guard, like any file.
+//! The ignore files that apply during a walk. They are read through the guard, like any file.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -11,48 +11,133 @@ use crate::text::without_bom;
 
 const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 
+/// One folder's rules.
+struct Level {
+    /// Folders above the walk have depth 0.
+    depth: usize,
+    /// Git's rules from further out stop here.
+    is_repository: bool,
+    /// The weakest first: the user's global file, the repository's `exclude`, and `.gitignore`.
+    git: Gitignore,
+    /// `.ignore`, which outranks all of git's.
+    own: Gitignore,
+}
+
 pub(super) struct Ignores<'a> {
     resolver: &'a Resolver,
-    /// Outermost first, each with the depth of its folder. Folders above the walk have depth 0.
-    stack: Vec<(usize, Gitignore)>,
+    /// Outermost first.
+    levels: Vec<Level>,
 }
 
 impl<'a> Ignores<'a> {
-    /// Loads the files of `top`, and of the folders above it in its repository.
+    /// Loads the files of `top` and of the folders above it.
     pub(super) fn new(resolver: &'a Resolver, top: &Path) -> Self {
-        let mut ignores = Self { resolver, stack: Vec::new() };
-        let height =
-            top.ancestors().position(|folder| crate::sys::ambient_lstat(&folder.join(".git")).is_ok()).unwrap_or(0);
-        let folders: Vec<&Path> = top.ancestors().take(height + 1).collect();
-        ignores.load(folders[height], ".git/info/exclude", 0);
-        for folder in folders.iter().rev() {
-            ignores.load(folder, ".gitignore", 0);
+        let mut ignores = Self { resolver, levels: Vec::new() };
+        let holds = |folder: &Path, name: &str| crate::sys::ambient_lstat(&folder.join(name)).is_ok();
+        let repository = top.ancestors().find(|folder| holds(folder, ".git")).unwrap_or(top);
+        for folder in top.ancestors().collect::<Vec<_>>().into_iter().rev() {
+            ignores
+                .enter(folder, 0, |name| (name == ".ignore" || folder.starts_with(repository)) && holds(folder, name));
         }
         ignores
     }
 
-    fn load(&mut self, folder: &Path, name: &str, depth: usize) {
-        let mut bytes = Vec::new();
-        let Ok((file, _)) = self.resolver.open(&folder.join(name)) else { return };
-        let _ = file.take(MAX_IGNORE_FILE_BYTES).read_to_end(&mut bytes);
-        let mut builder = GitignoreBuilder::new(folder);
-        for line in without_bom(&String::from_utf8_lossy(&bytes)).lines() {
-            // Git skips a line that it cannot read, too.
-            let _ = builder.add_line(None, line);
+    fn enter(&mut self, folder: &Path, depth: usize, holds: impl Fn(&str) -> bool) {
+        let is_repository = holds(".git");
+        let mut git_files = Vec::new();
+        if is_repository {
+            git_files.extend(self.global_file(folder));
+            git_files.push(folder.join(".git/info/exclude"));
         }
-        self.stack.extend(builder.build().ok().filter(|rules| !rules.is_empty()).map(|rules| (depth, rules)));
+        git_files.extend(holds(".gitignore").then(|| folder.join(".gitignore")));
+        let own_file = holds(".ignore").then(|| folder.join(".ignore"));
+        if !git_files.is_empty() || own_file.is_some() {
+            let (git, own) = (self.rules(folder, &git_files), self.rules(folder, own_file.as_slice()));
+            self.levels.push(Level { depth, is_repository, git, own });
+        }
+    }
+
+    /// `core.excludesFile`, or git's default for it.
+    fn global_file(&self, repository: &Path) -> Option<PathBuf> {
+        let git = self.resolver.config_home().map(|folder| folder.join("git"));
+        let configs = [repository.join(".git/config"), "~/.gitconfig".into()]
+            .into_iter()
+            .chain(git.iter().map(|git| git.join("config")));
+        match configs.into_iter().find_map(|config| excludes_file(&self.read(&config))) {
+            Some(name) if name.starts_with('~') => Some(name.into()),
+            Some(name) => Some(repository.join(name)),
+            None => Some(git?.join("ignore")),
+        }
+    }
+
+    fn read(&self, path: &Path) -> String {
+        let mut bytes = Vec::new();
+        if let Ok((file, _)) = self.resolver.open(path) {
+            let _ = file.take(MAX_IGNORE_FILE_BYTES).read_to_end(&mut bytes);
+        }
+        without_bom(&String::from_utf8_lossy(&bytes)).to_owned()
+    }
+
+    fn rules(&self, folder: &Path, files: &[PathBuf]) -> Gitignore {
+        let mut builder = GitignoreBuilder::new(folder);
+        for file in files {
+            for line in self.read(file).lines() {
+                // Git skips a line that it cannot read, too.
+                let _ = builder.add_line(None, &with_plain_braces(line));
+            }
+        }
+        builder.build().unwrap_or_else(|_| Gitignore::empty())
     }
 
     /// Whether to pass over an entry. Entries must come in the order of the walk.
-    pub(super) fn excludes(&mut self, entry: &Entry, dir: &cap_std::fs::Dir) -> bool {
-        while self.stack.pop_if(|(depth, _)| *depth >= entry.depth).is_some() {}
+    pub(super) fn excludes(&mut self, entry: &Entry, dir: &cap_std::fs::Dir, is_named: bool) -> bool {
+        while self.levels.pop_if(|level| level.depth >= entry.depth).is_some() {}
         let (name, is_folder) = (entry.path.file_name().unwrap_or_default(), entry.kind == Kind::Folder);
-        let mut matches = self.stack.iter().rev().map(|(_, rules)| rules.matched(&entry.path, is_folder));
-        let is_excluded =
-            name == ".git" || matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore());
-        if is_folder && !is_excluded && dir.exists(Path::new(name).join(".gitignore")) {
-            self.load(&entry.path, ".gitignore", entry.depth);
+        let repository = self.levels.iter().rposition(|level| level.is_repository).unwrap_or(0);
+        let own = self.levels.iter().rev().map(|level| &level.own);
+        let git = self.levels[repository..].iter().rev().map(|level| &level.git);
+        let mut matches = own.chain(git).map(|rules| rules.matched(&entry.path, is_folder));
+        if name == ".git"
+            || (!is_named && matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore()))
+        {
+            return true;
         }
-        is_excluded
+        if is_folder && let Ok(inner) = dir.open_dir(name) {
+            self.enter(&entry.path, entry.depth, |name| inner.symlink_metadata(name).is_ok());
+        }
+        false
     }
+}
+
+/// The last `excludesFile` under `[core]` in a git configuration.
+fn excludes_file(config: &str) -> Option<String> {
+    let (mut in_core, mut found) = (false, None);
+    for line in config.lines().map(str::trim) {
+        if line.starts_with('[') {
+            in_core = line.to_ascii_lowercase().starts_with("[core]");
+        } else if let Some((key, value)) = line.split_once('=')
+            && in_core
+            && key.trim_end().eq_ignore_ascii_case("excludesfile")
+        {
+            let value = value.trim_start();
+            found = match value.strip_prefix('"') {
+                Some(quoted) => quoted.split('"').next(),
+                None => value.split(['#', ';']).next().map(str::trim_end),
+            };
+        }
+    }
+    found.map(str::to_owned)
+}
+
+/// Git knows no `{a,b}`, and the glob library does.
+fn with_plain_braces(line: &str) -> String {
+    let (mut plain, mut is_escaped) = (String::new(), false);
+    for c in line.chars() {
+        if matches!(c, '{' | '}') && !is_escaped {
+            plain.push('\\');
+        }
+        is_escaped = c == '\\' && !is_escaped;
+        plain.push(c);
+    }
+    plain
 }

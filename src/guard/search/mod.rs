@@ -29,7 +29,7 @@ pub(crate) fn cancelled() -> Failure {
 
 impl Guard {
     /// Searches a folder or a file, in parallel. Hidden files are searched. Links, binary files and
-    /// what `.gitignore` excludes are not, and protected files are only counted.
+    /// what `.ignore` or git's ignore files exclude are not, and protected files are only counted.
     pub fn search(&self, path: impl AsRef<Path>, search: &Search) -> Result<Found, Error> {
         let path = path.as_ref();
         let limit = search.limit.unwrap_or(DEFAULT_LIMIT);

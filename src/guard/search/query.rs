@@ -51,7 +51,8 @@ impl Search {
     }
 
     /// Metadata only at these files. With no `/` the glob is matched against the name, at any depth.
-    /// A leading `!` selects the files that do not match.
+    /// A leading `!` leaves out the files and folders that match. In a search of content it is as
+    /// `rg -g`: letter case counts, and a file that it names is searched even if it is ignored.
     pub fn glob(self, glob: impl Into<String>) -> Self {
         Self { glob: Some(glob.into()), ..self }
     }

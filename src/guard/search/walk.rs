@@ -9,12 +9,12 @@ use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 
-use super::globs::Selection;
+use super::globs::{Choice, Selection};
 use super::ignores::Ignores;
 use super::query::{Found, Match, Search};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
-use crate::resolve::{Entry, Resolver, Target, Visit};
+use crate::resolve::{Entry, Follow, Resolver, Target, Visit};
 use crate::sys::Kind;
 use crate::text::{split_ending, utf8};
 
@@ -60,20 +60,20 @@ impl<'a> Searching<'a> {
 
     /// Hands over each file that is to be searched, and counts the protected ones.
     fn walk(&self, top: &Target, mut take: impl FnMut(&Entry)) -> Result<Found, Error> {
-        let selection = Selection::of(self.search)?;
+        let working_directory = self.resolver.resolved(Path::new("."), Follow::All);
+        let selection = Selection::new(self.search, top.path(), &working_directory)?;
         let mut ignores = (!self.search.include_ignored).then(|| Ignores::new(self.resolver, top.path()));
         let mut found = Found::default();
         let unreadable = self.resolver.walk(top, Access::Read, |entry, dir| {
-            let relative = || entry.path.strip_prefix(top.path()).unwrap_or(&entry.path);
-            let is_wanted =
-                entry.kind == Kind::Folder || selection.as_ref().is_none_or(|selection| selection.includes(relative()));
+            let choice = selection.choice(&entry.path, entry.kind == Kind::Folder);
+            let is_wanted = choice != Choice::Excluded;
             found.protected += usize::from(is_wanted && entry.is_protected());
             if self.is_cancelled() {
                 return Ok(Visit::Stop);
             }
             if !is_wanted
                 || entry.is_protected()
-                || ignores.as_mut().is_some_and(|ignores| ignores.excludes(entry, dir))
+                || ignores.as_mut().is_some_and(|ignores| ignores.excludes(entry, dir, choice == Choice::Named))
             {
                 return Ok(Visit::Skip);
             }
