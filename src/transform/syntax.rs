@@ -21,8 +21,9 @@ fn format_of(path: &Path) -> Option<(&'static str, Parser)> {
             Some(line_at(text.as_bytes(), error.span().map_or(0, |span| span.start)))
         }),
         "yaml" | "yml" => ("YAML", |text| {
-            let error = serde_saphyr::from_multiple::<IgnoredAny>(text).err()?;
-            Some(error.location().map_or(1, |location| location.line() as usize))
+            // Only the grammar is checked. Building values meets limits and types that valid files exceed.
+            let error = serde_saphyr::granit_parser::Parser::new_from_str(text).find_map(Result::err)?;
+            (!error.info().contains("limit")).then(|| error.marker().line())
         }),
         _ => return None,
     })
@@ -39,4 +40,16 @@ pub(crate) fn breakage<B: AsRef<[u8]>>(path: &Path, new: &[u8], old: impl FnOnce
 
 pub(crate) fn is_checked(path: &Path) -> bool {
     format_of(path).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    #[rstest::rstest]
+    #[case(format!("a: &a 1\nb: [{}]\n", "*a, ".repeat(500)), false)]
+    #[case("[".repeat(2000) + &"]".repeat(2000), false)]
+    #[case("a: !Ref b\n? [c]\n: .inf\n---\n".repeat(2000), false)]
+    #[case("a: [1\nb: 2\n".into(), true)]
+    fn only_invalid_yaml_is_broken(#[case] text: String, #[case] is_broken: bool) {
+        assert_eq!(super::breakage("a.yml".as_ref(), text.as_bytes(), || Some("a: 1")).is_some(), is_broken);
+    }
 }
