@@ -7,7 +7,7 @@ use super::write::require_sha256;
 use crate::change::read_whole;
 use crate::change::{Plan, Put, judge_one_locked, require_writable};
 use crate::decision::Access;
-use crate::error::{Error, Failure, within_limit};
+use crate::error::{Code, Error, Failure, within_limit};
 use crate::receipt::{Action, Receipt};
 use crate::resolve::{Expect, Follow};
 use crate::transform::dotenv::{self, Dialect};
@@ -54,35 +54,42 @@ impl Guard {
     /// Sets one key of a dotenv or `.envrc` file, which need not be readable. Nothing else in the
     /// file changes or is shown. A masked value such as `***` is refused.
     pub fn set_env(&self, file: impl AsRef<Path>, key: &str, value: &str) -> Receipt {
-        let caveat =
-            "; its value needs backslash escapes, which a shell reads exactly and some dotenv libraries do not";
-        let caveat = if dotenv::needs_escapes(value, dialect_of(file.as_ref())) { caveat } else { "" };
-        self.change_dotenv(file.as_ref(), format!("set {key}{caveat}"), |text, dialect| {
+        self.change_dotenv(file.as_ref(), |text, dialect, receipt| {
+            receipt.note(match dotenv::caveat(value, dialect) {
+                Some(caveat) => format!("set {key}; {caveat}"),
+                None => format!("set {key}"),
+            });
             dotenv::set(text, key, value, dialect)
         })
     }
 
-    /// Removes one key from a dotenv or `.envrc` file, which need not be readable.
+    /// Removes one key from a dotenv or `.envrc` file, which need not be readable. Only for a readable
+    /// file does it fail if the key is not there.
     pub fn unset_env(&self, file: impl AsRef<Path>, key: &str) -> Receipt {
-        self.change_dotenv(file.as_ref(), format!("unset {key}"), |text, dialect| dotenv::unset(text, key, dialect))
+        self.change_dotenv(file.as_ref(), |text, dialect, receipt| {
+            let new = dotenv::unset(text, key, dialect)?;
+            if new == text && (!receipt.unseen || receipt.action == Action::Created) {
+                return Err(Failure::new(Code::NoMatch, format!("{key} is not set in the file")));
+            }
+            receipt.note(format!("unset {key}"));
+            Ok(new)
+        })
     }
 
     /// The file is written even if no byte changes, since saying so would confirm a guessed value.
     fn change_dotenv(
         &self,
         path: &Path,
-        note: String,
-        change: impl Fn(&[u8], Dialect) -> Result<Vec<u8>, Failure>,
+        change: impl Fn(&[u8], Dialect, &mut Receipt) -> Result<Vec<u8>, Failure>,
     ) -> Receipt {
         let plan = || -> Result<Plan<'_>, Error> {
             let (target, locks) = judge_one_locked(|| self.resolver.judge(path, Access::Write, Expect::File))?;
             let old = target.stat().map(|_| read_whole(&target, MAX_DOTENV_BYTES)).transpose()?;
             require_writable(&target)?;
-            let new = change(old.as_deref().unwrap_or_default(), dialect_of(path))?;
-            within_limit("the changed file", new.len() as u64, MAX_DOTENV_BYTES)?;
             let mut receipt = Receipt::new(if old.is_some() { Action::Edited } else { Action::Created }, target.path());
             receipt.unseen = !target.is_readable();
-            receipt.note(note);
+            let new = change(old.as_deref().unwrap_or_default(), dialect_of(target.path()), &mut receipt)?;
+            within_limit("the changed file", new.len() as u64, MAX_DOTENV_BYTES)?;
             let mut plan = Plan::new(locks);
             plan.report(receipt);
             plan.add(target, Put::bytes(new), old);

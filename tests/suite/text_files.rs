@@ -53,3 +53,18 @@ fn losing_most_of_a_large_file_is_a_note() {
         assert_eq!(verified(receipt).notes(), ["most of the file is gone: it shrank from 10000 to 2 bytes"]);
     }
 }
+
+#[test]
+fn a_dotenv_change_confirms_no_guess() {
+    let world = World::new(&[".env.local: PIN=1\n"]);
+    let guard = world.guard();
+    assert_eq!(guard.set_env(".env.local", "PIN", "1").footer(), guard.set_env(".env.local", "PIN", "2").footer());
+    assert_eq!(guard.unset_env(".env.local", "PIN").footer(), guard.unset_env(".env.local", "PIN").footer());
+}
+
+#[test]
+fn the_dialect_is_that_of_the_file_a_link_leads_to() {
+    let world = World::new(&["d/.envrc: use nix\n", "link -> d/.envrc"]);
+    assert!(world.guard().set_env("link", "K", "v").is_verified());
+    assert_eq!(world.read("d/.envrc"), "use nix\nexport K=v\n");
+}
