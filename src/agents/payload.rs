@@ -66,11 +66,13 @@ pub(super) fn number(value: &Value) -> Option<usize> {
     value.as_u64().map(|number| number as usize).or_else(|| value.as_str()?.trim().parse().ok())
 }
 
+fn is_set(flag: &Value) -> bool {
+    flag == true || flag.as_str().is_some_and(|text| text.eq_ignore_ascii_case("true"))
+}
+
 fn edit(input: &Value) -> Result<Edit, Failure> {
-    let is_set =
-        |key: &str| input[key] == true || input[key].as_str().is_some_and(|text| text.eq_ignore_ascii_case("true"));
-    let all = is_set("replace_all")
-        || is_set("allow_multiple")
+    let all = is_set(&input["replace_all"])
+        || is_set(&input["allow_multiple"])
         || number(&input["expected_replacements"]).is_some_and(|count| count > 1);
     Ok(Edit::new(required(input, &["old_string"])?, required(input, &["new_string"])?).all_if(all))
 }
@@ -126,7 +128,8 @@ impl Payload {
             Tool::Write => {
                 let path = path()?;
                 let content = Source::Bytes(required(input, &["content"])?.into_bytes());
-                Ok(Intent::Change(Change::Write { path, content, options: WriteOptions::new() }))
+                let options = WriteOptions::new().careful(!is_set(&input["force"]));
+                Ok(Intent::Change(Change::Write { path, content, options }))
             }
             Tool::Edit => editing(vec![edit(input)?]),
             Tool::EditMany => {

@@ -17,6 +17,8 @@ use crate::transform::{MAX_EDIT_BYTES, dotenv, encoding, harm, syntax};
 const MOST_BYTES_IN_MEMORY: usize = syntax::MAX_CHECKED_BYTES;
 
 const BREAK_ADDED: &str = "a line break was added first, since the file ended without one";
+const HOW_TO_INSIST: &str = "Change only the part that you mean to. If this is intended, repeat the call with \
+    `force: true`, or where the tool does not take that, delete the file first";
 
 /// How a write treats a file that exists. By default it is overwritten.
 #[derive(Debug, Clone, Default)]
@@ -140,6 +142,7 @@ impl Guard {
             receipt.action = if options.append { Action::Appended } else { Action::Overwritten };
             receipt.unseen = options.append && !target.is_readable();
             content = if options.append {
+                review_append(&target, &content, options, &mut receipt)?;
                 appended(&target, content, &mut receipt)?
             } else {
                 review_overwrite(&target, &content, options, &mut receipt)?;
@@ -160,6 +163,29 @@ fn head_of(target: &Target) -> Vec<u8> {
         let _ = file.take(harm::HEAD_BYTES).read_to_end(&mut head);
     }
     head
+}
+
+fn fail_or_note(harm: Option<String>, options: &WriteOptions, receipt: &mut Receipt) -> Result<(), Failure> {
+    if let Some(harm) = harm.as_ref().filter(|_| options.careful) {
+        return Err(Failure::new(Code::InvalidInput, format!("{harm}. {HOW_TO_INSIST}")));
+    }
+    receipt.notes.extend(harm);
+    Ok(())
+}
+
+/// Looks for harm that an addition does to a file that exists.
+fn review_append(
+    target: &Target,
+    addition: &Content<'_>,
+    options: &WriteOptions,
+    receipt: &mut Receipt,
+) -> Result<(), Failure> {
+    let Content::Bytes(new) = addition else { return Ok(()) };
+    if !target.is_readable() {
+        return dotenv::require_unmasked(new);
+    }
+    let old = || read_whole(target, harm::MAX_COMPARED_BYTES).ok();
+    fail_or_note(harm::by_addition(target.path(), &head_of(target), new, old), options, receipt)
 }
 
 /// Looks for harm that new content does to a file that exists.
@@ -186,11 +212,7 @@ fn review_overwrite(
     let old = |limit: u64| read_whole(target, limit).ok();
     let harm = harm::to_document(&head, new)
         .or_else(|| harm::to_content(target.path(), new, || old(harm::MAX_COMPARED_BYTES)));
-    if let Some(harm) = harm.as_ref().filter(|_| options.careful) {
-        let advice = "Change only the part that you mean to. If this is intended, pass `force: true` where the tool has that argument, or else delete the file first";
-        return Err(Failure::new(Code::InvalidInput, format!("{harm}. {advice}")));
-    }
-    receipt.notes.extend(harm);
+    fail_or_note(harm, options, receipt)?;
     receipt.notes.extend(harm::lost_encoding(&head, new));
     receipt.notes.extend(syntax::breakage(target.path(), new, || old(syntax::MAX_CHECKED_BYTES as u64)));
     receipt.notes.extend(harm::lost_bulk(old_len, new.len() as u64));
@@ -198,9 +220,6 @@ fn review_overwrite(
 }
 
 fn appended<'a>(target: &Target, addition: Content<'a>, receipt: &mut Receipt) -> Result<Content<'a>, Failure> {
-    if let (false, Content::Bytes(new)) = (target.is_readable(), &addition) {
-        dotenv::require_unmasked(new)?;
-    }
     if encoding::is_utf16(&head_of(target)) {
         return appended_to_utf16(target, addition, receipt);
     }

@@ -59,8 +59,31 @@ const DOCUMENTS: [(&[u8], &str); 7] = [
 /// Harm that the old file's first bytes show.
 pub(crate) fn to_document(old_head: &[u8], new: &[u8]) -> Option<String> {
     let (magic, kind) = DOCUMENTS.iter().find(|(magic, _)| old_head.starts_with(magic))?;
-    let is_text = !new.starts_with(magic) && !new.contains(&0) && str::from_utf8(new).is_ok();
-    is_text.then(|| format!("plain text replaces {kind}"))
+    (!new.starts_with(magic) && is_text(new)).then(|| format!("plain text replaces {kind}"))
+}
+
+/// Harm that an append does: text after the end of a document or notebook.
+pub(crate) fn by_addition(
+    path: &Path,
+    old_head: &[u8],
+    addition: &[u8],
+    old: impl FnOnce() -> Option<Vec<u8>>,
+) -> Option<String> {
+    let kind = match DOCUMENTS.iter().find(|(magic, _)| old_head.starts_with(magic)) {
+        Some((_, kind)) => kind,
+        None if has_extension(path, &["ipynb"]) && is_notebook(&old()?) => "a notebook",
+        None => return None,
+    };
+    (is_text(addition) && !addition.trim_ascii().is_empty())
+        .then(|| format!("plain text is added to the end of {kind}"))
+}
+
+fn is_text(bytes: &[u8]) -> bool {
+    !bytes.contains(&0) && str::from_utf8(bytes).is_ok()
+}
+
+fn has_extension(path: &Path, names: &[&str]) -> bool {
+    path.extension().is_some_and(|own| names.iter().any(|name| own.eq_ignore_ascii_case(name)))
 }
 
 pub(crate) fn lost_encoding(old_head: &[u8], new: &[u8]) -> Option<String> {
@@ -79,11 +102,10 @@ pub(crate) fn to_content<B: AsRef<[u8]>>(path: &Path, new: &[u8], old: impl FnOn
         return None;
     }
     let new = &*as_text(new);
-    let has_extension =
-        |names: &[&str]| path.extension().is_some_and(|own| names.iter().any(|name| own.eq_ignore_ascii_case(name)));
-    let is_no_notebook = has_extension(&["ipynb"]) && !is_notebook(new);
+    let is_no_notebook = has_extension(path, &["ipynb"]) && !is_notebook(new);
     // A table may well gain a column of numbers.
-    let is_numbered = lines(new).take(5).any(|line| without_number(line).is_some()) && !has_extension(&["tsv", "psv"]);
+    let is_numbered =
+        lines(new).take(5).any(|line| without_number(line).is_some()) && !has_extension(path, &["tsv", "psv"]);
     let has_stand_ins = memmem::find(new, REPLACEMENT).is_some() || masks(new).next().is_some();
     if !is_no_notebook && !is_numbered && !has_stand_ins {
         return None;

@@ -173,3 +173,22 @@ fn a_change_that_cannot_be_understood_is_in_the_turns_footer_until_it_is_retried
     world.run(&["--session", "s", "write", "sub/other.txt"]);
     world.run(&["--session", "s", "footer"]).expect(1, "1 file change did not land").expect(1, "lost.txt");
 }
+
+#[test]
+fn an_agents_write_that_destroys_needs_force() {
+    let world = World::new(&["sub/a: key=real\n"]);
+    let mut input = json!({"file_path": "a", "content": "key=***\n"});
+    for (agent, tool) in [("claude-code", "Write"), ("gemini", "write_file"), ("hermes", "write_file")] {
+        let ran = hook(&world, agent, before(agent), tool, &input);
+        assert!(decision(&ran) != "silent" && ran.stdout.contains("delete the file first"), "{ran:?}");
+    }
+    let plugin = |input: &Value| {
+        let payload = json!({"hook_event_name": "plugin_file_tool", "tool_name": "write_file", "tool_input": input, "cwd": world.path("sub"), "extra": {"backend": "local"}});
+        world.pipe(payload.to_string(), &["hook", "hermes"])
+    };
+    plugin(&input).expect(0, "force: true");
+    assert_eq!(world.read("sub/a"), "key=real\n");
+    input["force"] = json!("true");
+    plugin(&input).expect(0, "VERIFIED");
+    assert_eq!(world.read("sub/a"), "key=***\n");
+}

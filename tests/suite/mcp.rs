@@ -266,3 +266,17 @@ fn a_server_whose_journal_is_removed_starts_a_new_one() {
     world.run(&["undo"]).expect(0, "VERIFIED restored");
     assert_eq!(world.read("keep"), "precious");
 }
+
+#[rstest]
+#[case("write_file", "a.yml", "key: real\n", "key: ***\n")]
+#[case("write_file", "a.txt", "one\ntwo\n", "1|one\n2|two\n")]
+#[case("append_file", "a.pdf", "%PDF-1.7\n", "Dear all\n")]
+#[case("append_file", "a.ipynb", "{\"cells\": []}", "print(1)\n")]
+fn a_write_that_destroys_needs_force(#[case] tool: &str, #[case] path: &str, #[case] old: &str, #[case] new: &str) {
+    let world = World::new(&[&format!("{path}: {old}")]);
+    let mut client = Client::start(&world, &["."], None);
+    let (text, is_error) = client.call(tool, json!({"path": path, "content": new}));
+    assert!(is_error && text.contains("force: true") && world.read(path) == old, "{text}");
+    assert!(!client.call(tool, json!({"path": path, "content": new, "force": true})).1);
+    assert!(world.read(path).ends_with(new));
+}

@@ -49,12 +49,16 @@ pub(super) struct Write {
     content: String,
     /// Fail unless the file still has this SHA-256, from a read
     expected_sha256: Option<String>,
+    /// Go ahead after a warning that this destroys content
+    #[serde(default)]
+    force: bool,
 }
 
 impl Arguments for Write {
     fn run(self, call: &Call) -> Result<Reply, Error> {
         let preface = format!("Successfully wrote to {}\n", one_line(&self.path));
-        let change = write(self.path.into(), self.content, WriteOptions::new(), self.expected_sha256);
+        let options = WriteOptions::new().careful(!self.force);
+        let change = write(self.path.into(), self.content, options, self.expected_sha256);
         Ok(Reply::of_receipts(&preface, call.perform(change)))
     }
 }
@@ -67,11 +71,15 @@ pub(super) struct Append {
     content: String,
     /// Fail unless the file still has this SHA-256, from a read
     expected_sha256: Option<String>,
+    /// Go ahead after a warning that this destroys content
+    #[serde(default)]
+    force: bool,
 }
 
 impl Arguments for Append {
     fn run(self, call: &Call) -> Result<Reply, Error> {
-        let change = write(self.path, self.content, WriteOptions::new().append(true), self.expected_sha256);
+        let options = WriteOptions::new().append(true).careful(!self.force);
+        let change = write(self.path, self.content, options, self.expected_sha256);
         Ok(Reply::of_receipts("", call.perform(change)))
     }
 }
