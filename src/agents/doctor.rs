@@ -53,6 +53,9 @@ fn policy(guard: &Guard, report: &mut Report) {
     }
     let files: String = guard.policy_files().iter().map(|file| format!(", {}", utf8(file))).collect();
     report.add(Health::Ok, "policy", format!("{} rules from: built in{files}", guard.rules().len()));
+    for warning in guard.policy_warnings() {
+        report.add(Health::Warning, "policy", warning);
+    }
 }
 
 fn installation(agent: &dyn Agent, guard: &Guard, report: &mut Report) -> Result<(), Failure> {

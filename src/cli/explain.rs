@@ -41,6 +41,7 @@ pub(super) struct Check {
 }
 
 pub(super) fn check(guard: &Guard, check: &Check, out: &mut Output) -> Result<Exit, Error> {
+    warn_of_patterns(guard, out);
     let access = if check.read { Access::Read } else { Access::Write };
     let mut is_first = true;
     let mut answer = |path: &Path, out: &mut Output| {
@@ -62,6 +63,13 @@ pub(super) fn check(guard: &Guard, check: &Check, out: &mut Output) -> Result<Ex
         return Ok(out.for_each_line(LONGEST_LINE, |line, out| answer(&path_from_bytes(line), out))?);
     }
     Ok(check.paths.iter().map(|path| answer(path, out)).max().unwrap_or(Exit::DONE))
+}
+
+/// On standard error, so that a program still reads one answer for each question.
+fn warn_of_patterns(guard: &Guard, out: &mut Output) {
+    for warning in guard.policy_warnings() {
+        out.aside(format_args!("saferoot: warning: {}", one_line(warning)));
+    }
 }
 
 pub(super) fn print_decision(decision: &Decision, out: &mut Output) {
@@ -109,5 +117,6 @@ pub(super) fn rules(guard: &Guard, out: &mut Output) -> Exit {
         }
         out.field("reason", &rule.reason);
     }
+    warn_of_patterns(guard, out);
     Exit::DONE
 }

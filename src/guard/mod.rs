@@ -155,6 +155,11 @@ impl Guard {
         &self.resolver.policy().files
     }
 
+    /// A line for each pattern that was repaired or can never match.
+    pub(crate) fn policy_warnings(&self) -> &[String] {
+        &self.resolver.policy().warnings
+    }
+
     /// How the policy files look now, those that could be made included.
     pub(crate) fn policy_stamps(&self) -> Vec<crate::settings::stamp::Stamp> {
         self.resolver.policy_places().iter().map(|place| crate::settings::stamp::Stamp::of(place)).collect()

@@ -84,3 +84,13 @@ fn bad_usage_blocks_only_when_the_subcommand_is_the_hook() {
     assert_eq!([exit(&["mkdir", "hook", "--no"]), exit(&["--root", "hook", "ls", "--no"])], [1, 1]);
     assert_eq!([exit(&["--no", "hook", "codex"]), exit(&["--root", "ls", "hook", "nobody"])], [2, 2]);
 }
+
+#[test]
+fn a_pattern_that_cannot_match_is_warned_of() {
+    let rule = "[[rule]]\nid = 'r'\npaths = ['^secret.+$']\ndeny = ['write']\nreason = 'r'\n";
+    let world = World::new(&[&format!("protected-paths.toml: {rule}")]);
+    for arguments in [&["rules"][..], &["check", "a"], &["doctor"]] {
+        world.run(arguments).expect(0, "protected-paths.toml: line 3");
+    }
+    assert_eq!(world.run(&["--json", "check", "a"]).objects().len(), 1);
+}
