@@ -79,6 +79,9 @@ pub(super) struct SearchArgs {
 
 pub(super) fn run(guard: &Guard, command: Look, out: &mut Output) -> Result<Exit, Error> {
     match command {
+        Look::Read { path, offset: 0 | 1, limit: None } if !out.json => {
+            print_file(content::stream(guard, &path)?, &path, out).at(&path)?
+        }
         Look::Read { path, offset, limit } => {
             print_file(content::lines(guard, &path, offset, limit)?, &path, out).at(&path)?
         }

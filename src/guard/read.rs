@@ -1,25 +1,70 @@
 //! Reads, whole or streamed.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::Guard;
+#[cfg(feature = "cli")]
+use crate::change::Fingerprint;
 use crate::change::read_at_most;
 use crate::error::{At, Code, Error, Failure};
 use crate::resolve::Target;
+use crate::transform::encoding;
 
 const MAX_WHOLE_READ_BYTES: u64 = 256 << 20;
 
 /// An allowed file, open for reading in bounded memory.
 #[derive(Debug)]
 pub struct Reader {
-    file: BufReader<File>,
+    file: BufReader<Bytes>,
     lines_to_skip: u64,
     lines_left: Option<u64>,
 }
 
+/// What a [`Reader`] reads.
+#[derive(Debug)]
+enum Bytes {
+    OnDisk(File),
+    #[cfg(feature = "cli")]
+    Decoded(io::Cursor<String>),
+}
+
+impl Read for Bytes {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::OnDisk(file) => file.read(buffer),
+            #[cfg(feature = "cli")]
+            Self::Decoded(text) => text.read(buffer),
+        }
+    }
+}
+
+impl Seek for Bytes {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        match self {
+            Self::OnDisk(file) => file.seek(to),
+            #[cfg(feature = "cli")]
+            Self::Decoded(text) => text.seek(to),
+        }
+    }
+}
+
+/// A file as the text tools see it.
+#[cfg(feature = "cli")]
+pub(crate) struct Text {
+    pub(crate) reader: Reader,
+    /// Of what the reader gives.
+    pub(crate) len: u64,
+    /// If the reader gives decoded UTF-16, the size and hash of the file itself.
+    pub(crate) encoded: Option<Fingerprint>,
+}
+
 impl Reader {
+    fn new(bytes: Bytes) -> Self {
+        Self { file: BufReader::with_capacity(64 << 10, bytes), lines_to_skip: 0, lines_left: None }
+    }
+
     /// Starts at this line. The first is 1.
     #[must_use]
     pub fn from_line(self, line: u64) -> Self {
@@ -60,7 +105,7 @@ impl Reader {
     pub(crate) fn jump_to(&mut self, byte: u64) -> io::Result<()> {
         self.lines_to_skip = 0;
         self.lines_left = None;
-        io::Seek::seek(&mut self.file, io::SeekFrom::Start(byte)).map(drop)
+        self.file.seek(SeekFrom::Start(byte)).map(drop)
     }
 
     /// Passes over lines until the deadline. Returns the bytes passed, and the lines still to pass.
@@ -114,12 +159,32 @@ impl Guard {
         String::from_utf8(self.read(&path)?).map_err(not_text)
     }
 
+    /// As [`Self::read_to_string`], but UTF-16 with a byte order mark is decoded too.
+    pub fn read_text(&self, path: impl AsRef<Path>) -> Result<String, Error> {
+        Ok(encoding::decode(&self.read(&path)?).at(path)?)
+    }
+
     /// As [`Self::open`], with the file's size.
     pub(crate) fn open_sized(&self, path: &Path) -> Result<(Reader, u64), Error> {
         let (file, target) = self.open_file(path)?;
-        let len = target.existing()?.len;
-        let file = BufReader::with_capacity(64 << 10, file);
-        Ok((Reader { file, lines_to_skip: 0, lines_left: None }, len))
+        Ok((Reader::new(Bytes::OnDisk(file)), target.existing()?.len))
+    }
+
+    /// Opens a file for a text tool. UTF-16 is decoded, if it is well-formed and small enough to edit.
+    #[cfg(feature = "cli")]
+    pub(crate) fn open_text(&self, path: &Path) -> Result<Text, Error> {
+        let (mut reader, len) = self.open_sized(path)?;
+        let limit = crate::transform::MAX_EDIT_BYTES;
+        if len <= limit && encoding::is_utf16(reader.file.fill_buf().at(path)?) {
+            let bytes = read_at_most(&mut reader, len, limit).at(path)?;
+            if let Ok(text) = encoding::decode(&bytes) {
+                let len = text.len() as u64;
+                let reader = Reader::new(Bytes::Decoded(io::Cursor::new(text)));
+                return Ok(Text { reader, len, encoded: Some(Fingerprint::of(&bytes)) });
+            }
+            reader.jump_to(0).at(path)?;
+        }
+        Ok(Text { reader, len, encoded: None })
     }
 
     pub(super) fn open_file(&self, path: &Path) -> Result<(File, Target), Error> {

@@ -11,9 +11,14 @@ use crate::guard::{Guard, Reader};
 const MAX_HASHED_BYTES: u64 = 128 << 20;
 const SEEK_PATIENCE: Duration = Duration::from_secs(1);
 
-/// Some lines of a file, as a stream. The first line is 1.
+/// A file's exact bytes, as a stream.
+pub(crate) fn stream(guard: &Guard, path: &Path) -> Result<Reader, Error> {
+    guard.open(path)
+}
+
+/// Some lines of a file's text, as a stream. The first line is 1.
 pub(crate) fn lines(guard: &Guard, path: &Path, first: u64, count: Option<u64>) -> Result<Reader, Error> {
-    let reader = guard.open(path)?.from_line(first);
+    let reader = guard.open_text(path)?.reader.from_line(first);
     Ok(match count {
         Some(count) => reader.at_most_lines(count),
         None => reader,
@@ -41,7 +46,14 @@ pub(crate) enum Span {
     },
 }
 
-/// Part of a file, as text.
+/// The whole text of a UTF-16 file, with the file's size. `None` for any other file.
+pub(crate) fn utf16_text(guard: &Guard, path: &Path) -> Result<Option<(String, u64)>, Error> {
+    let text = guard.open_text(path)?;
+    let Some(file) = text.encoded else { return Ok(None) };
+    Ok(Some((io::read_to_string(text.reader).at(path)?, file.len)))
+}
+
+/// Part of a file, as text. In a UTF-16 file, positions count the bytes of the decoded text.
 pub(crate) struct Slice {
     pub(crate) text: String,
     /// Bytes had to be replaced to make the text.
@@ -61,8 +73,13 @@ pub(crate) struct Slice {
 
 /// Reads a span, within `budget` bytes once it is written as JSON.
 pub(crate) fn slice(guard: &Guard, path: &Path, span: Span, budget: usize) -> Result<Slice, Error> {
-    let (reader, len) = guard.open_sized(path)?;
-    Ok(read_slice(reader, len, span, budget).at(path)?)
+    let text = guard.open_text(path)?;
+    let mut slice = read_slice(text.reader, text.len, span, budget).at(path)?;
+    if let Some(file) = text.encoded {
+        // A write that expects this hash compares it with the disk.
+        slice.sha256 = Some(file.sha256);
+    }
+    Ok(slice)
 }
 
 fn read_slice(mut reader: Reader, file_len: u64, span: Span, budget: usize) -> io::Result<Slice> {

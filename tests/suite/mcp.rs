@@ -280,3 +280,24 @@ fn a_write_that_destroys_needs_force(#[case] tool: &str, #[case] path: &str, #[c
     assert!(!client.call(tool, json!({"path": path, "content": new, "force": true})).1);
     assert!(world.read(path).ends_with(new));
 }
+
+#[rstest]
+fn the_text_tools_decode_utf16(#[values(u16::to_le_bytes, u16::to_be_bytes)] order: fn(u16) -> [u8; 2]) {
+    let world = World::new(&[]);
+    let bytes: Vec<u8> = "\u{feff}é\n\u{10a}\nend".encode_utf16().flat_map(order).collect();
+    std::fs::write(world.path("a"), &bytes).unwrap();
+    let mut client = Client::start(&world, &["."], None);
+    assert_eq!(client.call("read_text_file", json!({"path": "a"})).0, "é\n\u{10a}\nend");
+    assert_eq!(client.call("read_text_file", json!({"path": "a", "tail": 2})).0, "\u{10a}\nend");
+    assert_eq!(world.guard().read_text("a").unwrap(), "é\n\u{10a}\nend");
+    assert_eq!(world.run(&["read", "a", "--offset=2", "--limit=1"]).stdout, "\u{10a}\n");
+    world.shell("$SAFEROOT read a | cmp - a").expect(0, "");
+    let payload = json!({"hook_event_name": "plugin_file_tool", "tool_name": "read_file", "tool_input": {"path": "a", "offset": 2}, "extra": {"backend": "local"}});
+    assert_eq!(world.pipe(payload.to_string(), &["hook", "hermes"]).json()["result"]["content"], "2|\u{10a}\n3|end");
+    let page = client.request("tools/call", json!({"name": "read_file_page", "arguments": {"path": "a", "limit": 1}}));
+    let hash = &page["structuredContent"]["sha256"];
+    assert!(
+        hash.is_string()
+            && !client.call("append_file", json!({"path": "a", "content": "!", "expected_sha256": hash})).1
+    );
+}

@@ -4,6 +4,7 @@
 mod doctor;
 mod install;
 mod plugin;
+mod read;
 mod search;
 
 use std::path::PathBuf;

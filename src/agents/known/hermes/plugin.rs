@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::search;
+use super::{read, search};
 use crate::agents::agent::Agent;
 use crate::agents::payload::{Intent, Payload, malformed};
 use crate::error::Failure;
@@ -12,7 +12,7 @@ use crate::guard::{Guard, GuardBuilder};
 use crate::receipt::{Action, Receipt, footers};
 use crate::request::command::{self, Clearance, Prompt};
 use crate::request::foreign::{self, Refusal, remote};
-use crate::request::{self, Change};
+use crate::request::{self, Change, content};
 use crate::settings::approvals::ApprovalMode;
 use crate::text::{sha256_hex, shell_words};
 
@@ -60,6 +60,9 @@ fn local_file_tool(guard: &Guard, payload: &Payload, intent: Intent) -> Result<V
     Ok(match intent {
         Intent::Read(path) => match foreign::admit_read(guard, &path) {
             Err(Refusal(reason)) => error_result(&reason),
+            Ok(_) if let Ok(Some((text, size))) = content::utf16_text(guard, &path) => {
+                json!({"result": read::page(&text, size, &payload.tool_input)})
+            }
             // Hermes converts documents and numbers lines. It is given the very path that was judged.
             Ok(decision) => {
                 let mut args = payload.tool_input.clone();
