@@ -146,3 +146,14 @@ fn a_file_of_newlines_is_patched_in_little_memory() {
     world.add(&["../p: *** Update File: f\n-first\n+1\n@@\n-last\n+2\n"]);
     world.shell("ulimit -d 100000; $SAFEROOT patch < ../p").expect(0, "VERIFIED");
 }
+
+#[cfg(feature = "journal")]
+#[test]
+fn a_patch_that_names_no_file_is_in_the_turns_footer_until_it_is_retried() {
+    let world = World::new(&[]);
+    let guard = world.journalled();
+    assert!(!guard.patch("nonsense")[0].is_verified());
+    assert_eq!(guard.turn_report().unwrap().lines.len(), 1);
+    assert!(guard.patch("*** Add File: a\n+x\n")[0].is_verified());
+    assert!(guard.turn_report().unwrap().all_landed());
+}

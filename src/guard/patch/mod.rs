@@ -36,8 +36,7 @@ impl Guard {
             Err(failure) => {
                 let failed = |path: &Path| self.failed(Action::Edited, path, Follow::All, failure.clone().into());
                 match &patch::named_files(patch.as_ref())[..] {
-                    // Not recorded, since no later success could clear the entry.
-                    [] => return vec![failed(Path::new("."))],
+                    [] => vec![failed(Path::new("."))],
                     files => files.iter().map(|path| failed(path)).collect(),
                 }
             }
