@@ -164,6 +164,9 @@ fn denials_outrank_yolo() {
         find ~/.ssh -type f -exec cat {} \;
         ssh host cat ~/.aws/credentials
         cp -t ~/.ssh src/a.rs
+        saferoot cp .env src/copy
+        saferoot cp --replace src/a.rs ~/.ssh/id
+        saferoot mv --replace src/a.rs ~/.ssh/id
         cp src/authorized_keys src/b /tmp
         mv ~/.hermes /tmp/h
         export HERMES_YOLO_MODE=1; hermes chat
