@@ -99,6 +99,19 @@ pub struct Judgement {
     is_simple: bool,
 }
 
+/// The programs that a shell command starts on this machine. `python -m pip` starts `pip`.
+#[cfg(feature = "cli")]
+pub(crate) fn programs_started(command: &str, environment: &crate::environment::Environment) -> BTreeSet<String> {
+    let mut programs = BTreeSet::new();
+    for command in shell::read(command, environment, false).commands.iter().filter(|command| !command.is_remote) {
+        programs.insert(command.program.clone());
+        if command.program == "python" {
+            programs.extend(command.arguments().values("-m").map(|module| module.to_word().text));
+        }
+    }
+    programs
+}
+
 struct Finding {
     level: Level,
     key: String,

@@ -1,9 +1,10 @@
-//! Metadata at the machine, to learn what a layout needs.
+//! Looks at the machine, to learn what a layout needs.
 
 use std::path::{Path, PathBuf};
 
 use super::invocation::{Invocation, Level};
 use super::layout::Facts;
+use crate::approvals::programs_started;
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::Failure;
@@ -11,6 +12,7 @@ use crate::guard::{Guard, compile_glob};
 use crate::policy::{Anchor, split_anchor};
 use crate::resolve::ProtectedPaths;
 use crate::sys::Kind;
+use crate::text::shell_text;
 
 /// Download caches: the tools that use one, the variable that moves it, where it is by default, and
 /// its folder there.
@@ -48,12 +50,12 @@ fn cache_folder(environment: &Environment, variable: &str, default: &str, inner:
 }
 
 /// A missing folder cannot be granted, and the command could not make it. So these are made first:
-/// every root, and the caches of the tools that the command names.
+/// every root, and the caches of the tools that the command starts.
 pub(super) fn make_missing_folders(guard: &Guard, invocation: &Invocation) {
     if let Some(mut wanted) = guard.common_roots(Access::Write) {
-        let named = invocation.words.iter().flat_map(|word| word.split(|c: char| !c.is_alphanumeric()));
+        let started = programs_started(&shell_text(&invocation.words), guard.environment());
         for (tools, variable, default, inner) in CACHES {
-            if named.clone().any(|word| tools.split(' ').any(|tool| tool == word)) {
+            if tools.split(' ').any(|tool| started.contains(tool)) {
                 wanted.push(cache_folder(guard.environment(), variable, default, inner));
             }
         }

@@ -197,3 +197,14 @@ fn without_namespaces_it_refuses_and_offers_less() {
     blocked("doctor").expect(0, "the best level here is writes");
     assert!(!world.exists("a"));
 }
+
+#[test]
+fn a_cache_is_made_for_a_tool_that_is_started_and_not_for_one_that_is_mentioned() {
+    let Some(world) = confinable(&["bin/mvn: #!/bin/sh\n", "bin/python3: #!/bin/sh\n"]) else { return };
+    world.shell("chmod +x bin/*");
+    world.run(&["run", "--", "echo go to npm-notes; env bin/mvn; bin/python3 -m pip list"]).expect(0, "");
+    assert_eq!(
+        ["~/go", "~/.npm", "~/.m2", "~/.cache/pip"].map(|cache| world.exists(cache)),
+        [false, false, true, true]
+    );
+}
