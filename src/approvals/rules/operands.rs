@@ -67,7 +67,10 @@ pub(in crate::approvals) fn of(command: &Command, arguments: &Arguments<'_>) -> 
         if let Some(role) = files.operands {
             by_role(role, operands, command, arguments, &mut uses);
         }
-        uses.add(FileEffect::Read, arguments.values(&files.reads).map(|value| value.to_word().into_pattern()));
+        // To ripgrep, `-g '!.env'` names what is not to be read.
+        let read = arguments.values(&files.reads).map(|value| value.to_word());
+        let read = read.filter(|word| command.program != "rg" || !word.text.starts_with('!'));
+        uses.add(FileEffect::Read, read.map(Word::into_pattern));
         uses.add(FileEffect::Write, arguments.values(&files.writes).map(|value| value.to_word()));
     }
     by_program(command, arguments, &mut uses);
