@@ -67,7 +67,7 @@ fn overwriting_unseen_content_says_so_and_can_be_undone() {
 #[rstest]
 fn a_shell_reads_back_the_value_that_was_set(
     #[values(".env.local", ".envrc")] file: &str,
-    #[values("plain", "a b #c", "it's \"$HOME\" `x` \\", "two\nlines\n", "", "~é&;")] value: &str,
+    #[values("plain", "a b #c", "it's \"$HOME\" `x` \\ .", "two\nlines\n", "", "~é&;")] value: &str,
 ) {
     let world = World::new(&[&format!("{file}: KEY='old\nvalue'\nOTHER=1\n")]);
     world.pipe(format!("{value}\n"), &["env", "set", file, "KEY"]).expect(0, "VERIFIED");
