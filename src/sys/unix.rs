@@ -33,7 +33,7 @@ impl From<&Metadata> for Stat {
     }
 }
 
-/// Metadata at a path without opening it or following its last name.
+/// Looks at a path without opening it or following its last name.
 pub(crate) fn ambient_lstat(path: &Path) -> io::Result<Stat> {
     Ok(Stat::from(&Metadata::from_just_metadata(std::fs::symlink_metadata(path)?)))
 }
