@@ -2,7 +2,7 @@
 //!
 //! No doubt depends on the value that the key has now being equal to the new one, so none confirms a guess.
 
-use super::parse::{Assignment, Dialect, after_quote, is_blank, is_key_byte};
+use super::parse::{Assignment, Dialect, after_quote, is_blank, is_key_byte, parse};
 use crate::error::{Code, Failure};
 use crate::text::{line_at, lines};
 
@@ -34,6 +34,19 @@ fn after_quoted(value: &[u8]) -> Option<&[u8]> {
     value.get(after_quote(value, 0, Dialect::Dotenv)?..)
 }
 
+/// Whether a shell sets another key in what the libraries take for one value.
+fn hides_assignment(value: &[u8], is_exported: bool) -> bool {
+    let rest = after_quoted(value);
+    let mut words = rest.unwrap_or(value).split(|&byte| is_blank(byte) || byte == b';');
+    let first = words.next().unwrap_or_default();
+    if rest.is_some() || is_exported {
+        return words.any(starts_assignment);
+    }
+    // Connection strings are lists of pairs too, as in `host=db port=5432` or `jdbc:h2:mem:a;MODE=x`.
+    let is_in_capitals = |word: &[u8]| !word.iter().take_while(|&&byte| byte != b'=').any(u8::is_ascii_lowercase);
+    !first.iter().any(|byte| b"=:".contains(byte)) && words.any(|word| starts_assignment(word) && is_in_capitals(word))
+}
+
 /// Refuses unless each assignment of `key` is that key's alone, and no other text sets it.
 pub(super) fn require_clear(
     text: &[u8],
@@ -50,10 +63,7 @@ pub(super) fn require_clear(
         if runs_on || (is_ours && holds_assignments(value)) {
             return Err(doubt(text, at, "opens a quote that seems to run on over other lines"));
         }
-        let shell_words = rest.or(assignment.exported.then_some(value)).filter(|_| dialect == Dialect::Dotenv);
-        if is_ours
-            && shell_words.is_some_and(|words| words.split(|&byte| is_blank(byte)).skip(1).any(starts_assignment))
-        {
+        if is_ours && dialect == Dialect::Dotenv && hides_assignment(value, assignment.exported) {
             return Err(doubt(text, at, "holds more than this key"));
         }
         require_unnamed(text, passed..at, key, dialect)?;
@@ -92,19 +102,23 @@ pub(super) fn require_closed_quotes(text: &[u8], assignments: &[Assignment], key
     let last = assignments.iter().rposition(|assignment| text[assignment.key.clone()] == *key.as_bytes());
     for assignment in &assignments[..last.map_or(assignments.len(), |last| last + 1)] {
         let value = &text[assignment.value.clone()];
-        let [quote @ (b'"' | b'\'' | b'`'), inner @ .., b'\\', closing] = value else { continue };
-        let rest = &text[assignment.value.end..];
-        let Some(next) = memchr::memchr(*quote, rest).filter(|_| quote == closing) else { continue };
-        // After `\\` only Node reads on, and only to a quote that ends a line.
-        let is_paired = inner.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
-        let ends_line =
-            matches!(rest[next + 1..].iter().find(|&&byte| !is_blank(byte)), None | Some(b'\r' | b'\n' | b'#'));
-        if !is_paired || ends_line || rest[..next].ends_with(b"\\") {
-            return Err(doubt(
-                text,
-                assignment.lines.start,
-                "has a backslash before its closing quote, so some readers run on past it",
-            ));
+        let [quote @ (b'"' | b'\'' | b'`'), .., b'\\', closing] = value else { continue };
+        if quote == closing && text[assignment.value.end..].contains(quote) {
+            let cause = "has a backslash before its closing quote, so some readers run on past it";
+            return Err(doubt(text, assignment.lines.start, cause));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses if a shell, which pairs quotes inside a word and joins lines at a backslash, gives `key` other
+/// lines than the libraries do. A file that no shell can read is left to the libraries.
+pub(super) fn require_same_lines_in_a_shell(text: &[u8], assignments: &[Assignment], key: &str) -> Result<(), Failure> {
+    let Ok(in_shell) = parse(text, Dialect::Shell) else { return Ok(()) };
+    for ours in assignments.iter().filter(|assignment| text[assignment.key.clone()] == *key.as_bytes()) {
+        let around = in_shell.get(in_shell.partition_point(|other| other.lines.end <= ours.lines.start));
+        if let Some(other) = around.filter(|other| other.lines.start <= ours.lines.start && other.lines != ours.lines) {
+            return Err(doubt(text, other.lines.start, "has a quote or backslash at which a shell reads on"));
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ mod tests;
 use std::ops::Range;
 
 pub(crate) use self::parse::Dialect;
-use self::parse::{Assignment, is_key_byte, parse};
+use self::parse::{Assignment, is_blank, is_key_byte, parse};
 use super::split_bom;
 use crate::error::{Code, Failure};
 use crate::text::{line_at, split_ending};
@@ -84,6 +84,7 @@ fn parse_for(text: &[u8], key: &str, dialect: Dialect) -> Result<Vec<Assignment>
     doubts::require_clear(text, &assignments, key, dialect)?;
     if dialect == Dialect::Dotenv {
         doubts::require_closed_quotes(text, &assignments, key)?;
+        doubts::require_same_lines_in_a_shell(text, &assignments, key)?;
     }
     Ok(assignments)
 }
@@ -128,8 +129,13 @@ pub(crate) fn set(text: &[u8], key: &str, value: &str, dialect: Dialect) -> Resu
         return Err(Failure::new(Code::InvalidInput, cause));
     }
     let assignments = parse_for(text, key, dialect)?;
-    let value = quoted(value, dialect);
     let existing = regions_of(text, &assignments, key, |assignment| &assignment.value);
+    // python-dotenv takes the comment in `KEY= # comment` for the value.
+    let has_comment = |region: &Range<usize>| {
+        text[region.end..].iter().find(|&&byte| !is_blank(byte)).is_some_and(|&byte| byte == b'#')
+    };
+    let value =
+        if value.is_empty() && existing.iter().any(has_comment) { "''".to_owned() } else { quoted(value, dialect) };
     let new = if existing.is_empty() {
         require_own_line(text, text.len(), dialect)?;
         appended(text, &assignments, &format!("{key}={value}"), dialect)

@@ -55,7 +55,6 @@ fn a_key_that_cannot_be_told_apart_is_refused(#[case] text: &str, #[case] dialec
 #[case("A=1\r\nuse flake \\\r\n", "line 2 ends in a backslash and runs on")]
 fn a_shell_line_that_runs_on_gets_nothing_after_it(#[case] text: &str, #[case] message: &str) {
     assert_eq!(set(text.as_bytes(), "K", "v", Shell).unwrap_err().message(), message);
-    assert!(set(text.as_bytes(), "K", "v", Dotenv).is_ok());
 }
 
 #[test]
@@ -92,6 +91,12 @@ fn an_open_quote_is_named_by_line_alone() {
 #[case("K=a\rB=2\nC=3\n", Dotenv)]
 #[case("K=\"a\" B=2\n", Dotenv)]
 #[case("K=1\nK: 2\n", Dotenv)]
+#[case("A=\"C:\\\\\"\nK=\"k\" # c\n", Dotenv)]
+#[case("K=1 B=2\n", Dotenv)]
+#[case("A=C:\\out\\\nK=1\n", Dotenv)]
+#[case("K=1;B=2\n", Dotenv)]
+#[case("K=C:\\out\\\nB=2\n", Dotenv)]
+#[case("A=it's\nK=1\nB=it's\n", Dotenv)]
 #[case("K=\"open\nA=1\nB=b\"\n", Shell)]
 #[case("cat <<END\nK=1\nEND\n", Shell)]
 #[case("K=1\ntrue && export K=2\n", Shell)]
@@ -107,4 +112,14 @@ fn a_key_in_pem_form_is_one_value() {
 #[test]
 fn a_shell_block_is_not_left_empty() {
     assert!(unset(b"if true; then\n  export K=1\nfi\n", "K", Shell).is_err());
+}
+
+#[rstest]
+fn a_connection_string_is_one_value(#[values("host=db port=5", "DRIVER=a;UID=b", "jdbc:h2:a;MODE=b")] value: &str) {
+    assert_eq!(set(format!("K={value}\nA=it's\n").as_bytes(), "K", "v", Dotenv).unwrap(), b"K=v\nA=it's\n");
+}
+
+#[test]
+fn an_empty_value_does_not_run_into_its_comment() {
+    assert_eq!(set(b"K=1 # why\n", "K", "", Dotenv).unwrap(), b"K='' # why\n");
 }
