@@ -157,3 +157,12 @@ fn a_patch_that_names_no_file_is_in_the_turns_footer_until_it_is_retried() {
     assert!(guard.patch("*** Add File: a\n+x\n")[0].is_verified());
     assert!(guard.turn_report().unwrap().all_landed());
 }
+
+#[test]
+fn a_hunk_that_lands_away_from_its_edge_says_so() {
+    let world = World::new(&["f: a\nb\n"]);
+    let diff = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+A\n\\ No newline at end of file\n";
+    world.pipe(diff, &["patch"]).expect(0, "goes on after line 1");
+    world.pipe("--- a/f\n+++ b/f\n@@ -1 +1,2 @@\n+top\n b\n", &["patch"]).expect(0, "matched only at line 2");
+    assert_eq!(world.read("f"), "A\ntop\nb\n");
+}

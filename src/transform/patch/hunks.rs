@@ -42,6 +42,7 @@ fn place_all<'a>(
             let message = format!("the hunk at patch line {} is applied already", hunk.patch_line);
             return Err(Failure::new(Code::NoChange, message));
         }
+        notes.extend(off_its_edge(hunk, &found, file));
         // A hunk that is all context changes nothing, and says that the next comes after it.
         let changes = found.trailing_context() < found.lines.len();
         progress = Progress {
@@ -55,6 +56,17 @@ fn place_all<'a>(
         return Err(Failure::new(Code::Ambiguous, "two hunks change the same lines"));
     }
     Ok(placed)
+}
+
+/// A note for a hunk that was made at a file's start or end, and matches only further in.
+fn off_its_edge(hunk: &Hunk<'_>, found: &Placed<'_>, file: &Lines<&[u8]>) -> Option<String> {
+    let is_added = |line: &Line<'_>| line.sign == Sign::Added;
+    if hunk.is_counted && hunk.position == Some(0) && found.start > 0 && found.lines.first().is_some_and(is_added) {
+        return Some(format!("a hunk was to start the file, and matched only at line {}", found.start + 1));
+    }
+    let has_last_line = found.lines.iter().any(|line| is_added(line) && !line.has_newline);
+    (has_last_line && found.end() < file.len())
+        .then(|| format!("a hunk was to end the file, which goes on after line {}", found.end()))
 }
 
 /// A diff that adds lines at a file's start or end has context on one side only, and that still

@@ -126,7 +126,12 @@ impl<'a> Seeker<'_, 'a> {
         } else {
             self.matches_under(&hinted)?
         };
-        prefer(&mut starts, |start| self.stated().any(|stated| stated == start));
+        let is_stated = |start: usize| self.stated().any(|stated| stated == start);
+        // A program's diff has the blanks right, so an exact match elsewhere weighs as much as its line number.
+        if self.hunk.is_counted && starts.iter().any(|&start| is_stated(start)) {
+            only(starts.iter().copied().filter(|&start| is_stated(start) || self.is_exact(start)).collect(), "it")?;
+        }
+        prefer(&mut starts, is_stated);
         prefer(&mut starts, |start| self.is_exact(start));
         prefer(&mut starts, |start| start >= self.progress.after);
         prefer(&mut starts, |start| self.has_blank_edges(start));
@@ -164,7 +169,12 @@ impl<'a> Seeker<'_, 'a> {
     /// Where a hunk with no old text goes.
     fn insertion_point(&self) -> Result<usize, Failure> {
         if self.hunk.position.is_some() {
-            let start = only(self.stated().filter(|&start| start <= self.file.len()).collect(), "its line number")?;
+            let mut starts: Vec<usize> = self.stated().filter(|&start| start <= self.file.len()).collect();
+            // Only a file's last line has no ending.
+            if !starts.is_empty() && self.hunk.lines.last().is_some_and(|line| !line.has_newline) {
+                starts.push(self.file.len());
+            }
+            let start = only(starts, "its line number")?;
             return start.ok_or_else(|| Failure::new(Code::NoMatch, "it starts past the end of the file"));
         }
         let hinted = hinted_lines(self.file, &self.hunk.hints)?;

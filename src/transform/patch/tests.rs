@@ -99,6 +99,8 @@ fn fails(#[case] patch: String, #[case] code: Code, #[case] message: &str) {
 )]
 #[case::its_number_or_the_end("a\nb\na\n", unified("@@ -1 +1,2 @@\n a\n+x\n"), "lines 1, 3")]
 #[case::moved_or_not("new\na\nx\nx\n", unified("@@ -1 +1 @@\n-a\n+A\n@@ -3 +3 @@\n-x\n+X\n"), "lines 3, 4")]
+#[case::its_number_or_its_blanks("x \ny\nx\n", unified("@@ -1 +0,0 @@\n-x\n"), "lines 1, 3")]
+#[case::its_number_or_no_ending("a\nb\n", unified("@@ -1,0 +2 @@\n+x\n\\ No newline at end of file\n"), "lines 2, 3")]
 fn two_readings_are_both_named(#[case] file: &str, #[case] patch: String, #[case] message: &str) {
     let failure = patched(file, &patch).unwrap_err();
     assert!(failure.message().contains(message), "{failure:?}");
