@@ -241,3 +241,15 @@ pub(crate) fn within_limit(what: &str, bytes: u64, limit: u64) -> Result<(), Fai
     let limit = if limit >= 1 << 20 { format!("{} MB", limit >> 20) } else { format!("{} KB", limit >> 10) };
     Err(Failure::new(Code::TooLarge, format!("{what} is over the limit of {limit}")))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Error, ErrorKind};
+
+    #[rstest::rstest]
+    #[case(ErrorKind::PermissionDenied, "check the owner and mode")]
+    #[case(ErrorKind::StorageFull, "free some space")]
+    fn a_failure_of_the_system_gives_a_next_step(#[case] kind: ErrorKind, #[case] step: &str) {
+        assert!(super::Failure::from(Error::from(kind)).message().contains(step));
+    }
+}
