@@ -19,9 +19,8 @@ mod search;
 mod tree;
 mod write;
 
-use std::path::Path;
 #[cfg(feature = "cli")]
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
