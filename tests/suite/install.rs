@@ -94,6 +94,16 @@ fn doctor_notices_a_narrowed_matcher() {
         .expect(1, "matcher leaves out");
 }
 
+#[rstest]
+#[case("{\"disableAllHooks\": /* off */ true}", 1)]
+#[case("{\"other\": {\"disableAllHooks\": true}}", 0)]
+#[case("// \"disableAllHooks\": true\n{}", 0)]
+fn doctor_goes_by_the_setting_and_not_by_its_name_in_the_text(#[case] settings: &str, #[case] exit: i32) {
+    let world = World::new(&[&format!("~/.claude/settings.json: {settings}")]);
+    let ran = world.shell("$SAFEROOT install claude-code; $SAFEROOT doctor");
+    ran.expect(exit, if exit == 0 { "refused a test call" } else { "disableAllHooks is set" });
+}
+
 #[test]
 fn comments_inside_the_plugin_list_survive() {
     let config = "plugins:\n  enabled:\n    - a  # needed\n    # - b\n    - c\n";

@@ -258,3 +258,10 @@ fn an_unreadable_policy_file_is_not_quoted(#[case] entries: &[&str], #[case] nam
     let failure = saferoot::Guard::builder().environment(world.environment()).policy_file(named).build().unwrap_err();
     assert!(failure.message().contains("is not quoted"), "{failure}");
 }
+
+#[rstest]
+fn a_variable_may_be_spelt_in_any_common_way(#[values("$HOME", "${HOME}", "%HOME%")] home: &str) {
+    let rule = format!("[[rule]]\nid = 'r'\npaths = ['{home}/notes']\ndeny = ['read']\nreason = 'r'\n");
+    let world = World::new(&[&format!("protected-paths.toml: {rule}"), "~/notes: x"]);
+    assert_eq!(world.guard().check("~/notes", Access::Read).verdict, Protected);
+}
