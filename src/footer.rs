@@ -14,6 +14,11 @@ pub(crate) fn remark(text: impl Display) -> String {
     format!("{TAG}{}", one_line(&text.to_string()))
 }
 
+/// A note, to go at the end of a line.
+pub(crate) fn note(text: impl AsRef<str>) -> String {
+    format!(" [{}]", one_line(text.as_ref()))
+}
+
 pub(crate) fn verified(what: impl Display) -> String {
     remark(format_args!("VERIFIED {what}"))
 }
@@ -55,6 +60,10 @@ pub(crate) mod cli {
         remark(format_args!("CHANGED {what}"))
     }
 
+    pub(crate) fn not_checkpointed(cause: impl Display) -> String {
+        remark(format_args!("not checkpointed, so there is no undo for this command: {cause}"))
+    }
+
     pub(crate) fn unchecked_call(cause: impl Display) -> String {
         remark(format_args!("BLOCKED, since the call could not be checked: {cause}"))
     }
@@ -82,4 +91,9 @@ pub(crate) fn allowed(command: &str, why: &str) -> String {
 #[cfg(all(feature = "journal", feature = "approvals"))]
 pub(crate) fn not_run(command: &str, why: &str) -> String {
     remark(format_args!("NOT RUN {command}: {why}"))
+}
+
+#[cfg(all(feature = "journal", feature = "approvals"))]
+pub(crate) fn asked(command: &str, why: &str) -> String {
+    remark(format_args!("ASKED {command}: {why}"))
 }

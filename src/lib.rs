@@ -59,6 +59,7 @@ mod journal;
 #[cfg(feature = "cli")]
 mod mcp;
 mod policy;
+mod progress;
 mod receipt;
 #[cfg(feature = "cli")]
 mod request;
@@ -80,7 +81,7 @@ pub use decision::{Access, Decision, Verdict};
 pub use environment::Environment;
 pub use error::{Code, Error, Failure};
 #[cfg(feature = "journal")]
-pub use guard::{Event, LogFilter, TurnReport, Undo};
+pub use guard::{Conflicts, Event, FileDiff, LogFilter, Turn, TurnReport, Undo, UndoOptions};
 pub use guard::{FileInfo, FileKind, Guard, GuardBuilder, ListEntry, Reader, WriteOptions};
 #[cfg(feature = "search")]
 pub use guard::{Found, Match, Search};

@@ -1,6 +1,6 @@
 //! What really happened to a path, and the footer that says so.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use crate::error::{Code, Error};
 use crate::footer;
-use crate::text::{one_line, shortened, utf8};
+use crate::text::{shortened, utf8};
 
 /// How an attempted change ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -210,9 +210,7 @@ impl Receipt {
                 }
             }
         };
-        for note in &self.notes {
-            let _ = write!(line, " [{}]", one_line(note));
-        }
+        line.extend(self.notes.iter().map(footer::note));
         line
     }
 

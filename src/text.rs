@@ -51,6 +51,16 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The first `most` items with commas between them, and how many more there are.
+#[cfg(feature = "cli")]
+pub(crate) fn listed(mut items: impl Iterator<Item = String>, most: usize) -> String {
+    let shown = items.by_ref().take(most).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
 pub(crate) const BOM: &str = "\u{feff}";
 
 pub(crate) fn without_bom(text: &str) -> &str {

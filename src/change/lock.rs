@@ -81,7 +81,7 @@ impl Locks {
         }
         let deadline = Instant::now() + PATIENCE;
         for handle in handles.into_values() {
-            locks.incomplete |= !acquire(&handle, deadline)?;
+            locks.incomplete |= !acquire(&handle, Sharing::Alone, deadline)?;
             locks.handles.push(handle);
         }
         Ok(locks)
@@ -109,18 +109,25 @@ impl Drop for Locks {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sharing {
+    Alone,
+    #[cfg(feature = "journal")]
+    Shared,
+}
+
 /// Locks an open folder or file until the result is dropped, waiting no longer than a writer does.
 #[cfg(feature = "journal")]
-pub(crate) fn lock_handle(handle: File) -> Result<Locks, Failure> {
-    let incomplete = !acquire(&handle, Instant::now() + PATIENCE)?;
+pub(crate) fn lock_handle(handle: File, sharing: Sharing) -> Result<Locks, Failure> {
+    let incomplete = !acquire(&handle, sharing, Instant::now() + PATIENCE)?;
     Ok(Locks { folders: Vec::new(), handles: vec![handle], incomplete })
 }
 
 /// `Ok(false)` if the file system has no locks.
-fn acquire(handle: &File, deadline: Instant) -> Result<bool, Failure> {
+fn acquire(handle: &File, sharing: Sharing, deadline: Instant) -> Result<bool, Failure> {
     let mut pause = Duration::from_micros(50);
     loop {
-        match handle.try_lock() {
+        match if sharing == Sharing::Alone { handle.try_lock() } else { handle.try_lock_shared() } {
             Ok(()) => return Ok(true),
             Err(TryLockError::Error(_)) => return Ok(false),
             Err(TryLockError::WouldBlock) if Instant::now() < deadline => std::thread::sleep(pause),

@@ -3,6 +3,7 @@
 //! Every verb describes its work as a [`Plan`], so all of them share one order of operations, one
 //! rollback and one meaning of `VERIFIED`.
 
+mod adjust;
 mod content;
 mod lock;
 mod plan;
@@ -18,11 +19,12 @@ use std::path::PathBuf;
 
 use cap_std::fs::Dir;
 
+pub(crate) use self::adjust::Adjustment;
 pub(crate) use self::content::{read_at_most, read_whole};
 use self::lock::Locking;
-#[cfg(feature = "journal")]
-pub(crate) use self::lock::lock_handle;
 pub(crate) use self::lock::{Locks, judge_locked, judge_one_locked};
+#[cfg(feature = "journal")]
+pub(crate) use self::lock::{Sharing, lock_handle};
 pub(crate) use self::plan::Plan;
 pub(crate) use self::put::{Content, Metadata, Put, require_writable};
 pub(crate) use self::stage::Fingerprint;
@@ -33,9 +35,20 @@ use crate::sys::{self, Kind};
 pub(crate) enum Op<'a> {
     Put(Box<Put<'a>>),
     Remove,
-    Folder { mode: Option<u32> },
+    Folder(Box<Metadata>),
+    #[cfg_attr(not(feature = "journal"), expect(dead_code, reason = "only undo makes one"))]
+    Adjust(Box<Adjustment>),
     Link(PathBuf),
-    Move { from: Target, descendants: Vec<Target> },
+    Move {
+        from: Box<Target>,
+        descendants: Vec<Target>,
+    },
+}
+
+impl Op<'_> {
+    pub(crate) fn folder(mode: Option<u32>) -> Self {
+        Self::Folder(Box::new(Metadata { mode, ..Metadata::default() }))
+    }
 }
 
 /// One operation on one path.
@@ -63,24 +76,8 @@ impl<'a> Step<'a> {
             Op::Link(text) => {
                 target.unchanged_place().and_then(|place| Ok(sys::create_link(&place.dir, place.name, text)?))
             }
-            Op::Folder { mode } => {
-                let place = target.place()?;
-                match place.dir.create_dir(place.name) {
-                    // Another writer needed the same parent.
-                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                        return target.open_as_folder().map(drop);
-                    }
-                    made => made?,
-                }
-                if let Some(mode) = *mode
-                    && sys::open_for_sync(&target.open_as_folder()?)
-                        .and_then(|folder| sys::set_mode(&folder, mode))
-                        .is_err()
-                {
-                    notes.push("a folder's mode was not kept".to_owned());
-                }
-                Ok(())
-            }
+            Op::Folder(metadata) => adjust::make_folder(target, metadata, notes),
+            Op::Adjust(adjustment) => adjustment.apply(target),
             Op::Move { from, descendants } => {
                 let (old, new) = (from.unchanged_place()?, target.unchanged_place()?);
                 match sys::rename_new(&old.dir, old.name, &new.dir, new.name) {
@@ -95,7 +92,7 @@ impl<'a> Step<'a> {
 
     fn can_roll_back(&self) -> bool {
         match self.op {
-            Op::Move { .. } => false,
+            Op::Move { .. } | Op::Adjust(_) => false,
             _ => self.previous.is_some() || matches!(self.target.kind(), None | Some(Kind::Folder)),
         }
     }
@@ -107,7 +104,7 @@ impl<'a> Step<'a> {
             return remove_made(&self.target).or_else(|failure| if self.incidental { Ok(()) } else { Err(failure) });
         };
         let op = match (before.kind, &self.previous) {
-            (Kind::Folder, _) => Op::Folder { mode: Some(before.mode) },
+            (Kind::Folder, _) => Op::folder(Some(before.mode)),
             (Kind::Link, Some(text)) => Op::Link(sys::path_from_bytes(text).into_owned()),
             (Kind::File, Some(bytes)) => {
                 let metadata = Metadata { mode: Some(before.mode), owner: Some(before.owner), ..Metadata::default() };
@@ -139,5 +136,17 @@ fn remove_made(target: &Target) -> Result<(), Failure> {
 fn sync_folder(dir: &Dir, notes: &mut Vec<String>) {
     if !sys::open_for_sync(dir).and_then(|folder| stage::sync(&folder)).unwrap_or(false) {
         notes.push(put::NOT_SYNCED.to_owned());
+    }
+}
+
+/// The file systems that one call has synced whole. For many files that is far quicker than a sync each.
+#[derive(Default)]
+struct SyncedSystems(std::collections::BTreeMap<u64, bool>);
+
+impl SyncedSystems {
+    /// Whether what was written to `file` before the first call of this is now synced.
+    fn covers(&mut self, file: &std::fs::File) -> bool {
+        let Ok(stat) = sys::Stat::of_file(file) else { return false };
+        *self.0.entry(stat.identity.0).or_insert_with(|| sys::sync_file_system(file))
     }
 }

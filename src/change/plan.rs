@@ -8,18 +8,23 @@
 //!   neither place. The journal has every old version by then, so undo can finish the way back.
 //! - While verifying: the whole change, with no receipt.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::{Fingerprint, Locks, Op, Step, sync_folder, verify};
+use super::{Fingerprint, Locks, Op, Step, SyncedSystems, sync_folder, verify};
 use crate::error::{Code, Error, Failure};
+use crate::progress::Progress;
 use crate::receipt::Receipt;
 use crate::resolve::{Departures, Target};
-use crate::sys::Kind;
+use crate::sys::{self, Kind};
 use crate::text::utf8;
 
 /// Each staged file holds a descriptor until it lands.
 const MOST_STAGED_AHEAD: usize = 800;
+/// With more files or folders than this, one sync of the file system serves them all.
+const MOST_SYNCED_SINGLY: usize = 32;
+/// With more steps than this, a plan takes long enough to keep other writers waiting.
+const MOST_STEPS_OF_A_SMALL_PLAN: usize = 500;
 
 pub(crate) struct Plan<'a> {
     pub(crate) steps: Vec<Step<'a>>,
@@ -27,9 +32,9 @@ pub(crate) struct Plan<'a> {
     /// The paths that some step creates.
     created: HashSet<PathBuf>,
     locks: Locks,
-    /// The journal's id of the change that this one takes back.
-    #[cfg(feature = "journal")]
-    pub(crate) reverts: Option<i64>,
+    pub(crate) progress: Progress,
+    /// Puts before this step are staged.
+    staged: usize,
     /// How many steps stand on the disk.
     landed: usize,
     /// The step that failed while landing, and why.
@@ -43,8 +48,8 @@ impl<'a> Plan<'a> {
             receipts: Vec::new(),
             created: HashSet::new(),
             locks,
-            #[cfg(feature = "journal")]
-            reverts: None,
+            progress: Progress::default(),
+            staged: 0,
             landed: 0,
             stopped_at: None,
         }
@@ -72,14 +77,14 @@ impl<'a> Plan<'a> {
     /// Adds a step, after any that clear its way and make its parents.
     pub(crate) fn add(&mut self, mut target: Target, op: Op<'a>, mut previous: Option<Vec<u8>>) {
         let receipt = self.receipts.len().saturating_sub(1);
-        if !matches!(op, Op::Remove) {
+        if !matches!(op, Op::Remove | Op::Adjust(_)) {
             if target.kind().is_some_and(|kind| kind != Kind::File || !matches!(op, Op::Put(_))) {
                 self.steps.push(Step { previous: previous.take(), ..Step::new(target.clone(), Op::Remove, receipt) });
                 target = target.vacated();
             }
             for parent in target.missing_parents() {
                 if self.created.insert(parent.path().to_owned()) {
-                    self.steps.push(Step { incidental: true, ..Step::new(parent, Op::Folder { mode: None }, receipt) });
+                    self.steps.push(Step { incidental: true, ..Step::new(parent, Op::folder(None), receipt) });
                 }
             }
             self.created.insert(target.path().to_owned());
@@ -101,7 +106,7 @@ impl<'a> Plan<'a> {
                 Op::Remove | Op::Put(_) => departures.removed.push(&step.target),
                 Op::Move { from, descendants } => departures.moved.push((from, descendants, &step.target)),
                 Op::Link(_) => departures.new_links.push(&step.target),
-                Op::Folder { .. } => {}
+                Op::Folder(_) | Op::Adjust(_) => {}
             }
         }
         departures
@@ -121,21 +126,62 @@ impl<'a> Plan<'a> {
         self.steps.sort_by_cached_key(|step| {
             let path = step.target.path();
             let depth = path.components().count() as isize;
-            match step.op {
+            match &step.op {
+                Op::Adjust(adjustment) if adjustment.opens_a_folder() && step.target.stat().is_some() => (-1, depth),
+                Op::Adjust(_) => (3, -depth),
                 Op::Remove if path.ancestors().any(|above| created.contains(above)) => (0, -depth),
                 Op::Remove => (2, -depth),
                 _ => (1, depth),
             }
         });
-        let puts = self.steps.iter_mut().filter(|step| matches!(step.op, Op::Put(_)));
-        for step in puts.take(MOST_STAGED_AHEAD) {
-            let Op::Put(put) = &mut step.op else { continue };
-            let mut notes = Vec::new();
-            if let Err(failure) = put.stage(&step.target, &mut notes) {
-                let (culprit, failure) = (step.receipt, failure.at(step.target.asked()));
-                self.abandon(culprit, failure.clone());
-                return Err(failure);
+        // A lock is there to keep a file from changing between its reading and its replacement.
+        let replaces = |step: &Step<'_>| matches!(step.op, Op::Put(_)) && step.target.stat().is_some();
+        if self.steps.len() > MOST_STEPS_OF_A_SMALL_PLAN && !self.steps.iter().any(replaces) {
+            self.locks = Locks::default();
+        }
+        self.stage_more().map_err(|(index, failure)| {
+            self.abandon(self.steps[index].receipt, failure.clone());
+            failure
+        })?;
+        for step in &mut self.steps[self.staged..] {
+            if let Op::Put(put) = &mut step.op {
+                put.postpone();
             }
+        }
+        Ok(())
+    }
+
+    /// Stages the next files. An error names the step.
+    fn stage_more(&mut self) -> Result<(), (usize, Failure)> {
+        let mut files = 0;
+        while let Some(step) = self.steps.get_mut(self.staged) {
+            if let Op::Put(put) = &mut step.op {
+                if files == MOST_STAGED_AHEAD {
+                    break;
+                }
+                let mut notes = Vec::new();
+                put.stage(&step.target, &mut notes)
+                    .map_err(|failure| (self.staged, failure.at(step.target.asked())))?;
+                self.receipts[step.receipt].add_notes(notes);
+                files += 1;
+            }
+            self.staged += 1;
+        }
+        Ok(())
+    }
+
+    /// Syncs what is staged and has not landed.
+    fn make_durable(&mut self) -> Result<(), (usize, Failure)> {
+        let steps = &mut self.steps[self.landed..self.staged];
+        let is_bulk = steps.iter().filter(|step| matches!(step.op, Op::Put(_))).count() > MOST_SYNCED_SINGLY;
+        let mut synced = SyncedSystems::default();
+        for (index, step) in (self.landed..).zip(steps) {
+            let Op::Put(put) = &mut step.op else { continue };
+            if is_bulk {
+                put.sync_in_bulk(&mut synced);
+            }
+            let mut notes = Vec::new();
+            put.make_durable(&mut notes).map_err(|failure| (index, failure.at(step.target.asked())))?;
             self.receipts[step.receipt].add_notes(notes);
         }
         Ok(())
@@ -168,26 +214,31 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Applies the staged steps. If one fails, those before it are rolled back as far as they can be.
+    /// Applies the steps. If one fails, those before it are rolled back as far as they can be.
     pub(crate) fn land(&mut self) {
-        for (index, step) in self.steps.iter_mut().enumerate() {
-            if let Op::Put(put) = &mut step.op
-                && let Err(failure) = put.make_durable(&mut self.receipts[step.receipt].notes)
-            {
-                self.stopped_at = Some((index, failure.at(step.target.asked())));
-                return;
+        self.stopped_at = self.apply_steps().err();
+        if self.stopped_at.is_some() {
+            self.roll_back();
+        }
+    }
+
+    fn apply_steps(&mut self) -> Result<(), (usize, Failure)> {
+        let total = self.steps.len();
+        while self.landed < total {
+            if self.landed == self.staged {
+                self.stage_more()?;
+            }
+            self.make_durable()?;
+            for step in &mut self.steps[self.landed..self.staged] {
+                let locking = self.locks.of(step.target.path().parent());
+                let mut notes = Vec::new();
+                step.apply(locking, &mut notes).map_err(|failure| (self.landed, failure.at(step.target.asked())))?;
+                self.receipts[step.receipt].add_notes(notes);
+                self.landed += 1;
+                self.progress.report("changing", self.landed, total);
             }
         }
-        while let Some(step) = self.steps.get_mut(self.landed) {
-            let locking = self.locks.of(step.target.path().parent());
-            let mut notes = Vec::new();
-            if let Err(failure) = step.apply(locking, &mut notes) {
-                self.stopped_at = Some((self.landed, failure.at(step.target.asked())));
-                return self.roll_back();
-            }
-            self.receipts[step.receipt].add_notes(notes);
-            self.landed += 1;
-        }
+        Ok(())
     }
 
     fn roll_back(&mut self) {
@@ -210,20 +261,23 @@ impl<'a> Plan<'a> {
             steps.iter().filter(|step| matches!(step.op, Op::Remove)).map(|step| step.target.path()).collect();
         // What was beneath a removed folder is confirmed by that folder's absence.
         let is_subsumed = |target: &Target| target.path().parent().is_some_and(|parent| removed.contains(parent));
-        let mut folders: BTreeMap<Option<&Path>, (&Target, Vec<usize>)> = BTreeMap::new();
+        let mut folders: BTreeMap<Option<&Path>, (&Target, BTreeSet<usize>)> = BTreeMap::new();
         for step in steps {
             let touched = match &step.op {
-                Op::Remove if is_subsumed(&step.target) => vec![],
-                Op::Move { from, .. } if !is_subsumed(from) => vec![from, &step.target],
+                Op::Remove | Op::Adjust(_) if is_subsumed(&step.target) => vec![],
+                Op::Move { from, .. } if !is_subsumed(from) => vec![&**from, &step.target],
                 _ => vec![&step.target],
             };
             for target in touched {
-                folders.entry(target.path().parent()).or_insert((target, Vec::new())).1.push(step.receipt);
+                folders.entry(target.path().parent()).or_insert((target, BTreeSet::new())).1.insert(step.receipt);
             }
         }
+        let is_bulk = folders.len() > MOST_SYNCED_SINGLY;
+        let mut synced = SyncedSystems::default();
         for (target, receipts) in folders.into_values() {
             let mut notes = Vec::new();
             match target.open_parent() {
+                Ok(dir) if is_bulk && sys::open_for_sync(&dir).is_ok_and(|folder| synced.covers(&folder)) => {}
                 Ok(dir) => sync_folder(&dir, &mut notes),
                 Err(_) => notes.push(super::put::NOT_SYNCED.to_owned()),
             }
@@ -234,11 +288,17 @@ impl<'a> Plan<'a> {
                 self.receipts[receipt].add_notes(notes.clone());
             }
         }
-        for step in steps {
-            let is_replaced = self.created.contains(step.target.path());
-            if !(matches!(step.op, Op::Remove) && (is_subsumed(&step.target) || is_replaced)) {
+        for (index, step) in steps.iter().enumerate() {
+            let path = step.target.path();
+            let is_overtaken = match step.op {
+                Op::Remove => is_subsumed(&step.target) || self.created.contains(path),
+                Op::Adjust(_) => step.target.stat().is_some() && removed.contains(path),
+                _ => false,
+            };
+            if !is_overtaken {
                 read_back(step, &mut self.receipts[step.receipt]);
             }
+            self.progress.report("verifying", index + 1, steps.len());
         }
         if let Some((failed, failure)) = self.stopped_at.clone() {
             self.report_stop(self.steps[failed].receipt, &failure);

@@ -53,6 +53,7 @@ pub(crate) struct Metadata {
     pub(crate) mode: Option<u32>,
     pub(crate) owner: Option<(u32, u32)>,
     pub(crate) attributes: Option<sys::Attributes>,
+    pub(crate) modified: Option<i128>,
     /// Sets or clears the execute bits, as a git patch asks.
     pub(crate) executable: Option<bool>,
 }
@@ -63,6 +64,9 @@ pub(crate) struct Put<'a> {
     staged: Option<Staged>,
     in_place: bool,
     is_durable: bool,
+    is_read_late: bool,
+    /// What a stream must turn out to hold, where that is known beforehand.
+    expected: Option<Fingerprint>,
     /// Known once the content is staged.
     pub(crate) intended: Option<(Fingerprint, u32)>,
 }
@@ -91,8 +95,42 @@ impl<'a> Put<'a> {
             staged: None,
             in_place: false,
             is_durable: false,
+            is_read_late: false,
+            expected: None,
             intended: None,
         }))
+    }
+
+    /// For a saved version, which is checked against its hash before it lands.
+    #[cfg(feature = "journal")]
+    pub(crate) fn checked(content: Content<'a>, metadata: Metadata, expected: Fingerprint) -> super::Op<'a> {
+        let mut op = Self::op(content, metadata);
+        if let super::Op::Put(put) = &mut op {
+            put.expected = Some(expected);
+        }
+        op
+    }
+
+    /// The mode that the file will have, if that is known yet.
+    #[cfg(feature = "journal")]
+    pub(crate) fn mode(&self) -> Option<u32> {
+        self.intended.as_ref().map(|(_, mode)| *mode).or(self.metadata.mode)
+    }
+
+    #[cfg(feature = "journal")]
+    pub(crate) fn bytes_in_memory(&self) -> Option<&[u8]> {
+        if let Content::Bytes(bytes) = &self.content { Some(bytes) } else { None }
+    }
+
+    /// Whether the content was still unknown when the plan began to land.
+    #[cfg(feature = "journal")]
+    pub(crate) fn was_read_late(&self) -> bool {
+        self.is_read_late
+    }
+
+    /// Called when the plan stages no further, and this has not had its turn.
+    pub(super) fn postpone(&mut self) {
+        self.is_read_late = matches!(self.content, Content::Stream(_)) && self.expected.is_none();
     }
 
     pub(crate) fn bytes(bytes: impl Into<Cow<'a, [u8]>>) -> super::Op<'a> {
@@ -103,7 +141,7 @@ impl<'a> Put<'a> {
         match (&self.intended, &self.content) {
             (Some((fingerprint, _)), _) | (_, Content::Spooled(_, fingerprint)) => Some(fingerprint.clone()),
             (_, Content::Bytes(bytes)) => Some(Fingerprint::of(bytes)),
-            _ => None,
+            _ => self.expected.clone(),
         }
     }
 
@@ -129,6 +167,13 @@ impl<'a> Put<'a> {
                 (staged, fingerprint)
             }
         };
+        if self.expected.take().is_some_and(|expected| expected != fingerprint) {
+            return Err(Failure::new(Code::Journal, "the saved version is damaged: it does not have its hash"));
+        }
+        if let Some(time) = self.metadata.modified {
+            // A wrong time is no reason to fail.
+            let _ = staged.file.set_modified(sys::time_of(time));
+        }
         let mode = match target.stat().filter(|_| self.in_place) {
             Some(stat) => stat.mode,
             None => self.apply_metadata(&staged.file, target, notes)?,
@@ -136,6 +181,11 @@ impl<'a> Put<'a> {
         self.staged = Some(staged);
         self.intended = Some((fingerprint, mode));
         Ok(())
+    }
+
+    /// Syncs the staged file with all else on its file system, unless that is among `synced` already.
+    pub(super) fn sync_in_bulk(&mut self, synced: &mut super::SyncedSystems) {
+        self.is_durable |= self.staged.as_ref().is_some_and(|staged| synced.covers(&staged.file));
     }
 
     /// Kept apart from staging: once the journal has synced, the disk has little left to do for this.

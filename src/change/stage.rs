@@ -11,7 +11,7 @@ use super::lock::Locking;
 use crate::resolve::{Place, STAGING_NAME, staging_name};
 use crate::sys;
 
-const CHUNK_BYTES: usize = 256 << 10;
+const CHUNK_BYTES: usize = 64 << 10;
 
 /// The length and SHA-256 of some content.
 #[derive(Debug, Clone, PartialEq, Eq)]

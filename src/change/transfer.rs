@@ -60,7 +60,7 @@ fn copy<'a>(
     for original in originals.clone() {
         let stat = original.existing()?;
         let op = match stat.kind {
-            Kind::Folder => Op::Folder { mode: Some(0o700) },
+            Kind::Folder => Op::folder(Some(0o700)),
             Kind::Link => Op::Link(original.link_text()?),
             Kind::Special => {
                 return Err(Failure::new(
@@ -96,9 +96,7 @@ fn copy<'a>(
         {
             notes.push("a folder's owner or mode was not kept".to_owned());
         }
-        let _ = handle.set_modified(
-            std::time::UNIX_EPOCH + std::time::Duration::from_nanos(stat.modified.try_into().unwrap_or(0)),
-        );
+        let _ = handle.set_modified(sys::time_of(stat.modified));
         super::stage::sync(&handle)?;
     }
     Ok(())

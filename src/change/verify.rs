@@ -33,7 +33,8 @@ fn read_back(step: &Step<'_>) -> Result<(), Failure> {
     let expect = |holds: bool, otherwise: &str| if holds { Ok(()) } else { Err(mismatch(otherwise)) };
     match &step.op {
         Op::Remove => expect(kind.is_none(), "it is still there after the delete"),
-        Op::Folder { .. } => expect(kind == Some(Kind::Folder), "no folder is there after making one"),
+        Op::Folder(_) => expect(kind == Some(Kind::Folder), "no folder is there after making one"),
+        Op::Adjust(wanted) => expect(place.stat.is_some_and(|stat| stat.mode == wanted.mode), "its mode is not as set"),
         Op::Link(text) => expect(target.link_text()? == *text, "the link leads elsewhere"),
         Op::Move { from, .. } => {
             let shape = |stat: &Stat| (stat.kind, (stat.kind == Kind::File).then_some(stat.len));

@@ -8,6 +8,7 @@ use super::{Guard, Mode};
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::Failure;
+use crate::progress::Progress;
 use crate::resolve::{Limit, Resolver};
 
 /// Settings for a [`Guard`].
@@ -101,12 +102,19 @@ impl GuardBuilder {
     pub fn build(self) -> Result<Guard, Failure> {
         let environment = self.environment.map_or_else(Environment::from_process, Ok)?;
         let session = self.session.or_else(|| environment.text("SAFEROOT_SESSION").map(str::to_owned));
-        let recorder = Recorder {
-            session: session.or(self.default_session),
-            #[cfg(feature = "journal")]
-            journal: if self.journal { Some(Arc::new(crate::journal::Journal::new(&environment)?)) } else { None },
-        };
+        let mut recorder = Recorder::default();
+        recorder.session = session.or(self.default_session);
+        #[cfg(feature = "journal")]
+        if self.journal {
+            recorder.journal = Some(Arc::new(crate::journal::Journal::new(&environment)?));
+        }
         let resolver = Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?;
-        Ok(Guard { resolver: Arc::new(resolver), recorder, mode: Mode::Perform, cancel: None })
+        Ok(Guard {
+            resolver: Arc::new(resolver),
+            recorder,
+            mode: Mode::Perform,
+            cancel: None,
+            progress: Progress::default(),
+        })
     }
 }

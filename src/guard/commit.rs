@@ -28,11 +28,16 @@ impl Guard {
 
     /// Stage, save, land, verify, record.
     fn perform(&self, mut plan: Plan<'_>) -> Vec<Receipt> {
+        // What a killed command did comes first in the history.
+        #[cfg(feature = "cli")]
+        let _ = self.settle_killed_commands();
+        plan.progress = self.progress.clone();
         if plan.stage().is_err() {
             return self.recorded(plan.into_receipts());
         }
         let saved = self.recorder.save(&plan, None);
         if let Err(cause) = &saved
+            && !self.recorder.accepts_loss(cause)
             && abandon_if_irreplaceable(&mut plan, cause)
         {
             return self.recorded(plan.into_receipts());
@@ -48,7 +53,7 @@ impl Guard {
         {
             plan.note_all(&format!("no undo: {cause}"));
         }
-        self.recorder.finish(saved.unwrap_or_default(), plan)
+        self.recorder.finish(saved, plan)
     }
 
     /// Saves what the agent's own tool is about to replace.
@@ -116,9 +121,15 @@ fn abandon_if_irreplaceable(plan: &mut Plan<'_>, cause: &Failure) -> bool {
     let destructive = plan.steps.iter().find(|step| {
         let keeps_the_rest = plan.receipts[step.receipt].unseen;
         let replaces_unseen = !step.target.is_readable() && !keeps_the_rest;
-        step.target.kind() == Some(Kind::File) && !step.incidental && (matches!(step.op, Op::Remove) || replaces_unseen)
+        let destroys = !step.incidental && !matches!(step.op, Op::Adjust(_));
+        step.target.kind() == Some(Kind::File) && destroys && (matches!(step.op, Op::Remove) || replaces_unseen)
     });
     let Some(culprit) = destructive.map(|step| step.receipt) else { return false };
-    plan.abandon(culprit, Failure::new(Code::Journal, format!("the old content cannot be kept for undo: {cause}")));
+    let is_large_delete = cause.code() == Code::TooLarge && plan.receipts[culprit].action == Action::Deleted;
+    let remedy = if is_large_delete { ". The user can delete it for good with `saferoot rm --no-undo`" } else { "" };
+    plan.abandon(
+        culprit,
+        Failure::new(Code::Journal, format!("the old content cannot be kept for undo: {cause}{remedy}")),
+    );
     true
 }

@@ -14,6 +14,8 @@ mod read;
 #[cfg_attr(not(feature = "journal"), path = "no_recorder.rs")]
 mod recorder;
 mod relocate;
+#[cfg(feature = "journal")]
+pub(crate) mod repository;
 #[cfg(feature = "search")]
 mod search;
 mod tree;
@@ -28,10 +30,10 @@ pub use self::builder::GuardBuilder;
 #[cfg(feature = "cli")]
 pub(crate) use self::edit::MAX_DOTENV_BYTES;
 #[cfg(feature = "journal")]
-pub use self::history::{Event, LogFilter, TurnReport, Undo};
+pub use self::history::{Conflicts, Event, FileDiff, LogFilter, Turn, TurnReport, Undo, UndoOptions};
 pub use self::list::{FileInfo, FileKind, ListEntry};
 #[cfg(feature = "cli")]
-pub(crate) use self::observe::ProtectedNames;
+pub(crate) use self::observe::{CommandEnd, ProtectedNames, Runner, Watch};
 pub use self::read::Reader;
 use self::recorder::Recorder;
 #[cfg(feature = "cli")]
@@ -47,6 +49,7 @@ use crate::error::Failure;
 #[cfg(feature = "journal")]
 use crate::journal::Journal;
 use crate::policy::{Roots, Rule};
+use crate::progress::Progress;
 use crate::resolve::Resolver;
 
 /// Judges, performs and verifies an agent's file operations.
@@ -59,6 +62,7 @@ pub struct Guard {
     recorder: Recorder,
     mode: Mode,
     cancel: Option<Arc<AtomicBool>>,
+    progress: Progress,
 }
 
 /// What a guard does with a change that it allows.
@@ -98,6 +102,15 @@ impl Guard {
     #[must_use]
     pub fn cancelled_by(&self, cancel: Arc<AtomicBool>) -> Self {
         Self { cancel: Some(cancel), ..self.clone() }
+    }
+
+    /// The same guard, keeping no old content. It can delete what is too large for the journal, for good.
+    #[cfg(feature = "journal")]
+    #[must_use]
+    pub fn without_undo(&self) -> Self {
+        let mut guard = self.clone();
+        guard.recorder.waives_undo = true;
+        guard
     }
 
     /// The same guard, acting for another session.
@@ -149,6 +162,11 @@ impl Guard {
 /// What the command needs beyond the library's interface.
 #[cfg(feature = "cli")]
 impl Guard {
+    /// The same guard, telling how long work is coming along.
+    pub(crate) fn with_progress(self, progress: Progress) -> Self {
+        Self { progress, ..self }
+    }
+
     /// The policy files in force.
     pub(crate) fn policy_files(&self) -> &[PathBuf] {
         &self.resolver.policy().files
@@ -189,12 +207,5 @@ impl Guard {
 
     pub(crate) fn journal_folder(&self) -> Result<&Path, Failure> {
         Ok(self.journal()?.folder()?)
-    }
-
-    /// Closing syncs, so a caller with time to spare does it early. The next use opens it again.
-    pub(crate) fn close_journal(&self) {
-        if let Ok(journal) = self.journal() {
-            journal.close();
-        }
     }
 }

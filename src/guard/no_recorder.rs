@@ -5,7 +5,7 @@ use crate::decision::Decision;
 use crate::error::Failure;
 use crate::receipt::Receipt;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Recorder {
     pub(super) session: Option<String>,
 }
@@ -18,7 +18,11 @@ impl Recorder {
         Ok(None)
     }
 
-    pub(super) fn finish(&self, _saved: Saved, plan: Plan<'_>) -> Vec<Receipt> {
+    pub(super) fn accepts_loss(&self, _cause: &Failure) -> bool {
+        true
+    }
+
+    pub(super) fn finish(&self, _saved: Result<Saved, Failure>, plan: Plan<'_>) -> Vec<Receipt> {
         plan.into_receipts()
     }
 

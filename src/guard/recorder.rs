@@ -7,7 +7,9 @@ use crate::change::{Op, Plan, Step};
 use crate::decision::Decision;
 use crate::error::{Code, Error, Failure};
 use crate::footer;
-use crate::journal::{Begun, Conclusion, Journal, NewEvent, Origin, Outcome, PlannedStep, State, Subject};
+use crate::journal::{
+    Begun, ChangeId, Conclusion, Journal, NewEvent, Origin, Outcome, PlannedStep, State, Subject, Visibility,
+};
 use crate::receipt::{Receipt, Status};
 use crate::sys::{self, Kind, path_bytes};
 use crate::text::shortened;
@@ -15,10 +17,26 @@ use crate::text::shortened;
 const MAX_PATH_BYTES: usize = 8192;
 
 /// A guard's journal, if it has one, and the session that it writes for.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Recorder {
     pub(super) journal: Option<Arc<Journal>>,
     pub(super) session: Option<String>,
+    /// Set while the guard takes a change back.
+    pub(super) undoing: Option<Undoing>,
+    /// The caller has said that old content need not be kept.
+    pub(super) waives_undo: bool,
+}
+
+/// What ties an undo to the rest of the history.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Undoing {
+    pub(super) change: ChangeId,
+    /// The first undo of those that go together with this one.
+    pub(super) batch: Option<ChangeId>,
+    /// Nothing of the change stands afterwards.
+    pub(super) is_whole: bool,
+    /// It may replace what someone else has written since.
+    pub(super) is_forced: bool,
 }
 
 /// What a plan replaces is safe in the journal, if there is one.
@@ -30,49 +48,72 @@ impl Recorder {
     }
 
     pub(super) fn origin(&self) -> Origin<'_> {
-        Origin { session: self.session.as_deref(), ..Origin::default() }
+        Origin {
+            session: self.session.as_deref(),
+            call: None,
+            reverts: self.undoing.map(|undoing| undoing.change),
+            batch: self.undoing.and_then(|undoing| undoing.batch),
+        }
+    }
+
+    /// Whether content may be destroyed although it could not be saved, for this cause.
+    pub(super) fn accepts_loss(&self, cause: &Failure) -> bool {
+        // An undo destroys only the work that it was asked to take back.
+        self.waives_undo || (cause.code() == Code::TooLarge && self.undoing.is_some_and(|undoing| !undoing.is_forced))
     }
 
     /// Records what a plan is about to do, and keeps what it replaces. `call` names the agent's
     /// own tool call, if that is what will carry it out.
     pub(super) fn save(&self, plan: &Plan<'_>, call: Option<&str>) -> Result<Saved, Failure> {
         let Some(journal) = &self.journal else { return Ok(None) };
-        let steps: Vec<PlannedStep<'_>> =
-            plan.steps.iter().filter(|step| !step.target.is_leftover()).map(planned).collect();
-        let events: Vec<NewEvent> = plan.receipts.iter().map(started).collect();
-        journal.begin(&events, &steps, Origin { call, reverts: plan.reverts, ..self.origin() }).map(Some)
+        if self.waives_undo {
+            return Err(Failure::new(Code::Journal, "the old content was not kept, as asked"));
+        }
+        let replaced =
+            recorded_steps(plan).filter(|step| !matches!(step.op, Op::Adjust(_))).filter_map(|step| step.target.stat());
+        journal.require_room(replaced.filter(|stat| stat.kind == Kind::File).map(|stat| stat.len).sum())?;
+        let outcome = if call.is_some() { Outcome::Announced } else { Outcome::Started };
+        let events: Vec<NewEvent> = plan.receipts.iter().map(|receipt| unconfirmed(receipt, outcome)).collect();
+        let origin = Origin { call, ..self.origin() };
+        journal.begin(&events, recorded_steps(plan).map(planned), origin, (&plan.progress, plan.steps.len())).map(Some)
     }
 
     /// Records how a plan ended, and lets go of its locks.
-    pub(super) fn finish(&self, saved: Saved, plan: Plan<'_>) -> Vec<Receipt> {
+    pub(super) fn finish(&self, saved: Result<Saved, Failure>, mut plan: Plan<'_>) -> Vec<Receipt> {
         let Some(journal) = &self.journal else { return plan.into_receipts() };
-        let mut visibility = vec![Visibility::Readable; plan.receipts.len()];
-        for step in plan.steps.iter().filter(|step| !step.target.is_readable()) {
-            visibility[step.receipt] = Visibility::Secret;
-        }
-        let events_of = |receipts: &[Receipt]| -> Vec<NewEvent> {
-            receipts.iter().zip(&visibility).map(|(receipt, &visibility)| concluded(receipt, visibility)).collect()
-        };
-        let Some(begun) = saved else {
-            // The receipts say already that the journal failed.
-            let _ = journal.append(&events_of(&plan.receipts), self.origin());
-            return plan.into_receipts();
-        };
-        let mut plan = plan;
-        for receipt in &mut plan.receipts {
-            receipt.id = Some(begun.change as u64);
-        }
-        let conclusion = Conclusion {
-            events: (begun.change..).zip(events_of(&plan.receipts)).collect(),
+        let is_taken_back =
+            self.undoing.is_some_and(|undoing| undoing.is_whole) && plan.receipts.iter().all(Receipt::is_verified);
+        let mut conclusion = Conclusion {
             changed_disk: plan.has_changed_disk(),
-            reverted: plan.reverts.filter(|_| plan.receipts.iter().all(Receipt::is_verified)),
+            reverted: self.origin().reverts.filter(|_| is_taken_back),
             ..Conclusion::default()
         };
-        if let Err(failure) = journal.conclude(begun.change, &conclusion) {
-            plan.note_all(&format!("outcome not recorded: {failure}"));
+        let recorded = match &saved {
+            Ok(None) => Ok(()),
+            Ok(Some(begun)) => {
+                set_ids(&mut plan, begun.change);
+                conclusion.events = (begun.change..).zip(events_of(&plan)).collect();
+                conclusion.states = late_states(&plan, begun.first_step);
+                journal.conclude(begun.change, &conclusion)
+            }
+            // The mark keeps undo from passing over this change to an older one.
+            Err(cause) => {
+                let loss = conclusion.changed_disk.then(|| cause.message().to_owned());
+                let events: Vec<_> =
+                    events_of(&plan).into_iter().map(|event| NewEvent { loss: loss.clone(), ..event }).collect();
+                journal.append(&events, self.origin()).and_then(|change| journal.conclude(change, &conclusion))
+            }
+        };
+        if let Err(failure) = recorded {
+            self.spill(&plan.receipts);
+            if saved.is_ok() {
+                plan.note_all(&format!("outcome not recorded: {failure}"));
+            }
         }
         let receipts = plan.into_receipts();
-        journal.prune_if_due(begun);
+        if let Ok(Some(begun)) = saved {
+            journal.prune_if_due(begun);
+        }
         receipts
     }
 
@@ -81,9 +122,18 @@ impl Recorder {
         let Some(journal) = &self.journal else { return };
         let events: Vec<NewEvent> = receipts.iter().map(|receipt| concluded(receipt, Visibility::Secret)).collect();
         if let Err(failure) = journal.append(&events, self.origin()) {
+            self.spill(receipts);
             for receipt in receipts {
                 receipt.note(format!("not recorded: {failure}"));
             }
+        }
+    }
+
+    /// Keeps the footers of what did not land, when the database will not.
+    fn spill(&self, receipts: &[Receipt]) {
+        let Some(journal) = &self.journal else { return };
+        for receipt in receipts.iter().filter(|receipt| receipt.error.is_some()) {
+            journal.spill(self.session.as_deref(), &concluded(receipt, Visibility::Secret).footer);
         }
     }
 
@@ -95,25 +145,53 @@ impl Recorder {
             footer: footer::not_read(decision),
             detail: serde_json::to_string(decision).unwrap_or_default(),
             stamp: None,
+            loss: None,
         });
     }
 
     /// For a decision that stands whether or not it can be recorded.
     pub(super) fn event(&self, event: NewEvent) {
-        if let Some(journal) = &self.journal {
-            let _ = journal.append(&[event], self.origin());
+        let Some(journal) = &self.journal else { return };
+        let belongs_in_turn_footer = event.outcome == Outcome::Refused && event.subject != Subject::Read;
+        if journal.append(std::slice::from_ref(&event), self.origin()).is_err() && belongs_in_turn_footer {
+            journal.spill(self.session.as_deref(), &event.footer);
         }
     }
 }
 
-/// Whether an event may give a file's size and hash, by which a secret could be guessed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Visibility {
-    Readable,
-    Secret,
+fn recorded_steps<'p, 'a>(plan: &'p Plan<'a>) -> impl Iterator<Item = &'p Step<'a>> {
+    plan.steps.iter().filter(|step| !step.target.is_leftover())
 }
 
-/// The event for a receipt. It never quotes the file.
+fn set_ids(plan: &mut Plan<'_>, change: ChangeId) {
+    for receipt in &mut plan.receipts {
+        receipt.id = Some(change as u64);
+    }
+}
+
+fn events_of(plan: &Plan<'_>) -> Vec<NewEvent> {
+    let mut visibility = vec![Visibility::Readable; plan.receipts.len()];
+    for step in plan.steps.iter().filter(|step| !step.target.is_readable()) {
+        visibility[step.receipt] = Visibility::Secret;
+    }
+    plan.receipts.iter().zip(visibility).map(|(receipt, visibility)| concluded(receipt, visibility)).collect()
+}
+
+/// What the files hold that were read only while the plan landed, by the rows of their steps.
+fn late_states(plan: &Plan<'_>, first_row: i64) -> Vec<(i64, State)> {
+    let mut states = Vec::new();
+    for (row, step) in (first_row..).zip(recorded_steps(plan)) {
+        if let Op::Put(put) = &step.op
+            && put.was_read_late()
+            && let Some(content) = put.fingerprint()
+        {
+            states.push((row, State::file(put.mode(), Some(content.sha256))));
+        }
+    }
+    states
+}
+
+/// The event for a receipt. It never quotes the file, nor gives a size and hash by which a secret could be guessed.
 pub(super) fn concluded(receipt: &Receipt, visibility: Visibility) -> NewEvent {
     let mut receipt = Receipt { diff: None, ..receipt.clone() };
     if let Some(Error::Failed(failure)) = &mut receipt.error {
@@ -135,33 +213,49 @@ pub(super) fn concluded(receipt: &Receipt, visibility: Visibility) -> NewEvent {
         footer: receipt.footer(),
         detail: serde_json::to_string(&receipt).unwrap_or_default(),
         stamp: receipt.error.as_ref().map(|_| stamp(receipt.path.as_std_path())),
+        loss: None,
     }
 }
 
 /// The event that stands for a receipt until its outcome is known.
-pub(super) fn started(receipt: &Receipt) -> NewEvent {
+pub(super) fn unconfirmed(receipt: &Receipt, outcome: Outcome) -> NewEvent {
+    let cause = match outcome {
+        Outcome::Announced => "the change was announced and never confirmed",
+        _ => "the change was started and never confirmed",
+    };
     NewEvent {
         subject: Subject::Change(receipt.action),
-        outcome: Outcome::Started,
+        outcome,
         path: receipt.path.to_string(),
-        footer: footer::not_written(&receipt.path, "the change was started and never confirmed"),
+        footer: footer::not_written(&receipt.path, cause),
         detail: "{}".to_owned(),
         stamp: None,
+        loss: None,
     }
 }
 
-fn planned<'a>(step: &'a Step<'_>) -> PlannedStep<'a> {
+fn planned<'a>(step: &'a Step<'_>) -> Result<PlannedStep<'a>, Failure> {
     let after = match &step.op {
         Op::Remove => State::Absent,
-        Op::Folder { mode } => State::Folder { mode: *mode },
+        Op::Folder(metadata) => State::folder(metadata.mode),
+        Op::Adjust(wanted) if wanted.kind == Kind::Folder => State::folder(Some(wanted.mode)),
+        Op::Adjust(wanted) => State::file(Some(wanted.mode), wanted.content.clone()),
         Op::Link(text) => State::Link { target: path_bytes(text) },
-        Op::Move { from, .. } => State::MovedFrom { path: path_bytes(from.path()) },
-        Op::Put(put) => match put.fingerprint() {
-            Some(content) => State::file(put.intended.as_ref().map(|(_, mode)| *mode), content.sha256),
-            None => State::Unknown,
-        },
+        Op::Move { from, .. } => {
+            State::MovedFrom { path: path_bytes(from.path()), holds: Some(State::before_move(from)?.into()) }
+        }
+        Op::Put(put) => {
+            put.fingerprint().map_or(State::Unknown, |content| State::file(put.mode(), Some(content.sha256)))
+        }
     };
-    PlannedStep { target: &step.target, previous: step.previous.as_deref(), after, incidental: step.incidental }
+    Ok(PlannedStep {
+        target: &step.target,
+        previous: step.previous.as_deref(),
+        next: if let Op::Put(put) = &step.op { put.bytes_in_memory() } else { None },
+        after,
+        keeps_content: matches!(step.op, Op::Adjust(_)),
+        incidental: step.incidental,
+    })
 }
 
 /// A summary of a path's metadata that changes when the file does. Part of the stored format.

@@ -70,7 +70,7 @@ impl Guard {
         let is_copied =
             destination.stat().is_some() || (source.kind() == Some(Kind::File) && !destination.is_readable());
         if !is_copied {
-            plan.add(destination, Op::Move { from: source, descendants }, None);
+            plan.add(destination, Op::Move { from: source.into(), descendants }, None);
             return Ok(plan);
         }
         let metadata = Metadata { like: Some(source.clone()), ..Metadata::default() };
@@ -172,7 +172,7 @@ fn duplicate(original: &Target, metadata: Metadata) -> Result<Op<'static>, Failu
     let stat = original.existing()?;
     match stat.kind {
         // Its content is still to be put in.
-        Kind::Folder => Ok(Op::Folder { mode: Some(stat.mode & 0o777 | 0o700) }),
+        Kind::Folder => Ok(Op::folder(Some(stat.mode & 0o777 | 0o700))),
         Kind::Link => Ok(Op::Link(original.link_text()?)),
         Kind::Special => {
             Err(Failure::new(Code::Unsupported, "a FIFO, socket or device cannot be copied")).at(original.asked())

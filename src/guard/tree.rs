@@ -85,7 +85,7 @@ impl Guard {
                 Some(_) => return Err(Failure::new(Code::AlreadyExists, "a file already has this name").into()),
                 None => {
                     plan.report(Receipt::new(Action::Created, target.path()));
-                    plan.add(target, Op::Folder { mode: None }, None);
+                    plan.add(target, Op::folder(None), None);
                 }
             }
             Ok(plan)

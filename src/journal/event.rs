@@ -17,6 +17,9 @@ pub(crate) enum Subject {
     Read,
     #[cfg(feature = "approvals")]
     Command,
+    /// Changes that a command made after some other change had come between.
+    #[cfg(feature = "cli")]
+    PartOfCommand,
     /// A protected name was `created`, `changed` or `removed` while a command ran.
     #[cfg(feature = "cli")]
     ProtectedName(&'static str),
@@ -31,6 +34,8 @@ impl Subject {
             #[cfg(feature = "approvals")]
             Self::Command => ("command", "command".to_owned()),
             #[cfg(feature = "cli")]
+            Self::PartOfCommand => ("command", "edited".to_owned()),
+            #[cfg(feature = "cli")]
             Self::ProtectedName(verb) => ("command", verb.to_owned()),
         }
     }
@@ -43,8 +48,10 @@ pub(crate) enum Outcome {
     Refused,
     Failed,
     Mismatch,
-    /// The outcome was never recorded.
+    /// saferoot began it, and has not recorded the outcome.
     Started,
+    /// An agent said that it would do this, and has not reported back. Its user may have declined.
+    Announced,
     /// It happened, and nothing says what it should have left.
     Changed,
     /// A command was let through.
@@ -52,8 +59,16 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Verified, Self::Refused, Self::Failed, Self::Mismatch, Self::Started, Self::Changed, Self::Allowed];
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Verified,
+        Self::Refused,
+        Self::Failed,
+        Self::Mismatch,
+        Self::Started,
+        Self::Announced,
+        Self::Changed,
+        Self::Allowed,
+    ];
 
     pub(crate) fn as_str(self) -> &'static str {
         match self {
@@ -62,6 +77,7 @@ impl Outcome {
             Self::Failed => "failed",
             Self::Mismatch => "mismatch",
             Self::Started => "started",
+            Self::Announced => "announced",
             Self::Changed => "changed",
             Self::Allowed => "allowed",
         }
@@ -86,6 +102,8 @@ pub(crate) struct NewEvent {
     pub(crate) detail: String,
     /// How the path looked after an attempt that did not land.
     pub(crate) stamp: Option<String>,
+    /// Why it cannot be taken back.
+    pub(crate) loss: Option<String>,
 }
 
 /// Where an attempt came from.
@@ -96,6 +114,8 @@ pub(crate) struct Origin<'a> {
     pub(crate) call: Option<&'a str>,
     /// The change that this one takes back.
     pub(crate) reverts: Option<ChangeId>,
+    /// The first of the changes that are taken back together with this one.
+    pub(crate) batch: Option<ChangeId>,
 }
 
 /// One entry of the history. It never holds a file's content.
@@ -111,7 +131,8 @@ pub struct Event {
     /// A receipt's action, `read` or `command`.
     pub action: String,
     /// A receipt's status, `allowed` for a command, `changed` for a change by other means that could not
-    /// be verified, or `started` if the outcome was never recorded.
+    /// be verified, `announced` for an agent's own call that has not reported back, or `started` if
+    /// the outcome was never recorded.
     pub status: String,
     /// The resolved path. For a command, its working directory.
     pub path: Utf8PathBuf,
@@ -119,6 +140,10 @@ pub struct Event {
     pub footer: String,
     /// Whether the change has been taken back.
     pub undone: bool,
+    /// For an undo, the change that it took back.
+    pub reverts: Option<u64>,
+    /// Why the change cannot be taken back, or not whole.
+    pub no_undo: Option<String>,
     /// The receipt, refusal or command verdict, as JSON.
     pub detail: serde_json::Value,
 }

@@ -4,12 +4,19 @@
 //! A change is written twice: what it is about to do, with the versions it replaces, synced before
 //! the disk is touched; then its outcome. A row that is still `started` marks a crash between them.
 
+mod choose;
 mod event;
+#[cfg(feature = "cli")]
+mod listing;
 mod migrations;
 mod prune;
 mod query;
+mod spill;
 mod state;
-mod versions;
+mod store;
+mod sweep;
+#[cfg(feature = "cli")]
+mod trees;
 mod write;
 
 use std::path::PathBuf;
@@ -18,13 +25,22 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
+pub(crate) use self::choose::Candidate;
 pub use self::event::Event;
 pub(crate) use self::event::{ChangeId, NewEvent, Origin, Outcome, Subject};
-pub(crate) use self::query::{Attempt, EventQuery, RecordedStep};
-pub(crate) use self::state::State;
-pub(crate) use self::versions::Location;
+#[cfg(feature = "cli")]
+pub(crate) use self::listing::{FolderStamp, Listed, Listing};
+pub(crate) use self::query::{Attempt, EventQuery, RecordedStep, Steps};
+pub(crate) use self::state::{State, Traits, unread};
+#[cfg(feature = "cli")]
+pub(crate) use self::store::Saver;
+pub(crate) use self::store::{Version, Visibility, hash_from_hex};
+#[cfg(feature = "cli")]
+pub(crate) use self::trees::{Checkpoint, Sighting, Tree};
+#[cfg(feature = "cli")]
+pub(crate) use self::write::NewStep;
 pub(crate) use self::write::{Begun, Conclusion, PlannedStep};
-use crate::change::lock_handle;
+use crate::change::{Sharing, lock_handle};
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::sys;
@@ -96,6 +112,17 @@ impl Journal {
             .ok_or_else(|| Failure::new(Code::Journal, "the journal has no place: set HOME or SAFEROOT_STATE_DIR"))
     }
 
+    /// The most that previous versions may take, and that the copy of one checkpointed tree may.
+    #[cfg(feature = "cli")]
+    pub(crate) fn max_bytes(&self) -> u64 {
+        self.max_bytes
+    }
+
+    /// Fails if nothing could have been recorded, so that an empty answer is not taken for a clean one.
+    pub(crate) fn require_usable(&self) -> Result<(), Failure> {
+        self.with_connection(|_| Ok(()))
+    }
+
     fn versions_folder(&self) -> Result<PathBuf, Failure> {
         Ok(self.folder()?.join("versions"))
     }
@@ -123,7 +150,9 @@ impl Journal {
 
     /// Runs a query. Looking does not create a journal: with none, the answer is empty.
     fn read<T: Default>(&self, work: impl FnOnce(&Connection) -> Result<T, Failure>) -> Result<T, Failure> {
-        if sys::ambient_lstat(&self.folder()?.join(DATABASE_NAME)).is_err_and(|error| sys::is_absent(&error)) {
+        if sys::ambient_lstat(&self.folder()?.join(DATABASE_NAME))
+            .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+        {
             return Ok(T::default());
         }
         self.with_connection(|connection| work(connection))
@@ -147,17 +176,14 @@ impl Journal {
         })
     }
 
-    /// Closing syncs, so a caller with time to spare does it early. The next use opens it again.
-    #[cfg(feature = "cli")]
-    pub(crate) fn close(&self) {
-        self.connection.lock().unwrap_or_else(PoisonError::into_inner).take();
-    }
-
     fn connect(&self) -> Result<(Connection, sys::Identity), Failure> {
         let folder = self.folder()?;
         sys::create_private_folder(&self.versions_folder()?)?;
         // SQLite does not wait for a rival while it switches a new file to WAL.
-        let _gate = sys::open_for_sync(&sys::open_root(folder)?).ok().map(lock_handle).transpose()?;
+        let _gate = sys::open_for_sync(&sys::open_root(folder)?)
+            .ok()
+            .map(|folder| lock_handle(folder, Sharing::Alone))
+            .transpose()?;
         let path = folder.join(DATABASE_NAME);
         Ok((open_database(&path)?, sys::ambient_lstat(&path)?.identity))
     }
@@ -173,5 +199,6 @@ fn open_database(path: &std::path::Path) -> Result<Connection, Failure> {
     connection.busy_timeout(Duration::from_secs(10))?;
     migrations::migrate(&mut connection)?;
     connection.execute_batch("PRAGMA journal_size_limit = 8388608")?;
+    connection.set_prepared_statement_cache_capacity(32);
     Ok(connection)
 }

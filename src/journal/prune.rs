@@ -1,112 +1,175 @@
 //! Keeps the journal within its age and size.
+//!
+//! For size, the oldest versions go first and their rows stay, marked, so that undo can say what it
+//! cannot take back. Rows go by age, or when they take the room themselves. Unseen content may exist
+//! nowhere else, so it leaves by age alone, and so do the rows of a turn that has not ended.
 
-use std::collections::HashSet;
+use rusqlite::{Connection, Transaction};
 
-use rusqlite::Transaction;
-
+use super::event::ChangeId;
 use super::write::{Begun, forget_steps};
 use super::{Durability, Journal, now_ms};
 use crate::error::Failure;
 
-/// Pruning runs once in this many events, and after each version that needed a file.
+/// Pruning runs once in this many events, and after a change that saved this share of the budget.
 const EVENTS_BETWEEN_PRUNES: i64 = 64;
 /// About what an event's row takes.
 const ROW_BYTES: i64 = 512;
+const PRUNED: &str = "its saved versions were pruned to keep the journal within its size";
+
+/// The oldest change after some id.
+struct Oldest {
+    change: ChangeId,
+    is_expired: bool,
+}
 
 impl Journal {
     /// A failure here loses nothing, and the next prune tries again.
-    pub(crate) fn prune_if_due(&self, Begun { change, events, saved_files }: Begun) {
-        let is_due = (change - 1) / EVENTS_BETWEEN_PRUNES != (change - 1 + events as i64) / EVENTS_BETWEEN_PRUNES;
-        if (is_due || saved_files || self.oldest_has_expired(change))
-            && let Ok(unused) = self.write(Durability::Lazy, |transaction| self.prune(transaction, change))
+    pub(crate) fn prune_if_due(&self, Begun { change, events, packed_bytes, .. }: Begun) {
+        let is_due = (change - 1) / EVENTS_BETWEEN_PRUNES != (change - 1 + events as i64) / EVENTS_BETWEEN_PRUNES
+            || packed_bytes > self.max_bytes / EVENTS_BETWEEN_PRUNES as u64;
+        // A journal that is seldom written must still let go of old secrets on time.
+        let has_expired = || {
+            self.with_connection(|connection| self.oldest(connection, 0, change))
+                .is_ok_and(|oldest| oldest.is_some_and(|oldest| oldest.is_expired))
+        };
+        if (is_due || has_expired())
+            && self.write(Durability::Lazy, |transaction| self.prune(transaction, change)).is_ok()
         {
-            self.remove_versions(&unused);
+            let _ = self.sweep();
         }
     }
 
-    fn cutoff(&self) -> i64 {
+    pub(super) fn cutoff(&self) -> i64 {
         now_ms().saturating_sub(self.max_age.as_millis() as i64)
     }
 
-    /// A journal that is seldom written must still let go of old secrets on time.
-    fn oldest_has_expired(&self, newest: i64) -> bool {
-        let expired = self.with_connection(|connection| {
-            let mut statement =
-                connection.prepare_cached("SELECT time_ms < ? AND change < ? FROM events ORDER BY id LIMIT 1")?;
-            Ok(statement.query_row([self.cutoff(), newest], |row| row.get(0))?)
-        });
-        expired.unwrap_or(false)
+    /// The newest change always stays, which also keeps ids from being used twice.
+    fn oldest(&self, connection: &Connection, after: ChangeId, newest: ChangeId) -> Result<Option<Oldest>, Failure> {
+        let query = "SELECT id, time_ms < ? FROM events WHERE id > ? AND id < ? AND id = change ORDER BY id LIMIT 1";
+        let mut statement = connection.prepare_cached(query)?;
+        let mut rows = statement.query_map((self.cutoff(), after, newest), |row| {
+            Ok(Oldest { change: row.get(0)?, is_expired: row.get(1)? })
+        })?;
+        Ok(rows.next().transpose()?)
     }
 
-    /// Removes the oldest changes, whole. Unseen content may exist nowhere else, so it leaves by age
-    /// alone. The newest change always stays, which also keeps ids from being used twice.
-    fn prune(&self, transaction: &Transaction<'_>, newest: i64) -> Result<Vec<String>, Failure> {
-        let used: i64 = transaction.query_row(
-            "SELECT (page_count - freelist_count) * page_size + (SELECT coalesce(sum(size), 0) FROM steps WHERE file IS NOT NULL AND unseen = 0)
-             FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-            [],
-            |row| row.get(0),
+    fn bytes_on_disk(&self, connection: &Connection) -> Result<u64, Failure> {
+        let pages = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        let mut bytes = number(connection, pages, [])? as u64;
+        for folder in [self.versions_folder()?, self.packs_folder()?] {
+            let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
+            bytes += files.filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum::<u64>();
+        }
+        Ok(bytes)
+    }
+
+    fn prune(&self, transaction: &Transaction<'_>, newest: ChangeId) -> Result<(), Failure> {
+        while let Some(Oldest { change, is_expired: true }) = self.oldest(transaction, 0, newest)? {
+            forget_change(transaction, change)?;
+        }
+        #[cfg(feature = "cli")]
+        self.forget_idle_trees(transaction)?;
+        // Counting is slow, and needless while the files themselves are within the budget.
+        let mut excess = if self.bytes_on_disk(transaction)? > self.max_bytes {
+            used_bytes(transaction)? - self.max_bytes as i64
+        } else {
+            0
+        };
+        let mut after = 0;
+        // Rows that take under half of the room stay, whatever the versions take.
+        let mut spare_rows = if excess > 0 { row_bytes(transaction)? - self.max_bytes as i64 / 2 } else { 0 };
+        while excess > 0 {
+            let next = if spare_rows > 0 {
+                self.oldest(transaction, after, newest)?.map(|oldest| oldest.change)
+            } else {
+                next_with_versions(transaction, after, newest)?
+            };
+            let Some(change) = next else { break };
+            excess -= drop_versions(transaction, change)?;
+            if spare_rows > 0 && may_forget(transaction, change)? {
+                let freed = forget_change(transaction, change)? * ROW_BYTES;
+                excess -= freed;
+                spare_rows -= freed;
+            }
+            after = change;
+        }
+        transaction.execute_batch(
+            "DELETE FROM turns WHERE event < (SELECT min(id) FROM events);
+             DELETE FROM turn_ends WHERE event < (SELECT min(id) FROM events);
+             DELETE FROM forgotten WHERE session != '' AND NOT EXISTS (SELECT 1 FROM events WHERE events.session = forgotten.session)",
         )?;
-        let mut excess = used - self.max_bytes as i64;
-        let mut oldest =
-            transaction.prepare_cached("SELECT id, change, time_ms FROM events WHERE change < ? ORDER BY id")?;
-        let mut weigh = transaction
-            .prepare_cached("SELECT coalesce(sum(size), 0), coalesce(max(unseen), 0) FROM steps WHERE change = ?")?;
-        let (mut ids, mut changes, mut any_expired) = (Vec::new(), Vec::new(), false);
-        let mut rows = oldest.query([newest])?;
-        while let Some(row) = rows.next()? {
-            let (id, change, expired): (i64, i64, bool) =
-                (row.get(0)?, row.get(1)?, row.get::<_, i64>(2)? < self.cutoff());
-            if id == change {
-                if !expired && excess <= 0 {
-                    break;
-                }
-                let (size, unseen): (i64, bool) = weigh.query_row([change], |row| Ok((row.get(0)?, row.get(1)?)))?;
-                if expired || !unseen {
-                    changes.push(change);
-                    excess -= if unseen { 0 } else { size };
-                    any_expired |= expired;
-                }
-            }
-            if changes.last() == Some(&change) {
-                ids.push(id);
-                excess -= ROW_BYTES;
-            }
-        }
-        drop(rows);
-        let mut unused = Vec::new();
-        for change in &changes {
-            unused.extend(forget_steps(transaction, *change)?);
-        }
-        for id in ids {
-            transaction.prepare_cached("DELETE FROM events WHERE id = ?")?.execute([id])?;
-        }
-        if !changes.is_empty() {
-            transaction.execute("DELETE FROM turns WHERE event < (SELECT min(id) FROM events)", [])?;
-            transaction.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.count();
-        }
-        if any_expired && newest % EVENTS_BETWEEN_PRUNES == 0 {
-            unused.extend(self.strays(transaction)?);
-        }
-        Ok(unused)
+        Ok(())
     }
+}
 
-    /// Version files that a crash left without a row. Versions are saved inside a transaction, so
-    /// none is under way now.
-    fn strays(&self, transaction: &Transaction<'_>) -> Result<Vec<String>, Failure> {
-        let mut statement = transaction.prepare("SELECT file FROM steps WHERE file IS NOT NULL")?;
-        let known: HashSet<String> = statement.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
-        let names = std::fs::read_dir(self.versions_folder()?)?
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok());
-        Ok(names.filter(|name| !known.contains(name)).collect())
-    }
+fn number(connection: &Connection, query: &str, values: impl rusqlite::Params) -> Result<i64, Failure> {
+    Ok(connection.prepare_cached(query)?.query_row(values, |row| row.get(0))?)
+}
 
-    pub(super) fn remove_versions(&self, names: &[String]) {
-        if let Ok(folder) = self.versions_folder() {
-            for name in names {
-                let _ = std::fs::remove_file(folder.join(name));
-            }
+fn row_bytes(connection: &Connection) -> Result<i64, Failure> {
+    Ok(number(connection, "SELECT count(*) FROM events", [])? * ROW_BYTES)
+}
+
+/// What counts against the budget: rows, and the readable versions that history names.
+fn used_bytes(connection: &Connection) -> Result<i64, Failure> {
+    let stored = "SELECT coalesce(sum(size + ?), 0) FROM blobs WHERE in_history > 0 AND NOT secret";
+    let of_format_1 =
+        "SELECT coalesce(sum(size), 0) FROM steps WHERE unseen = 0 AND (length(file) < 64 OR content IS NOT NULL)";
+    Ok(row_bytes(connection)? + number(connection, stored, [ROW_BYTES])? + number(connection, of_format_1, [])?)
+}
+
+fn next_with_versions(connection: &Connection, after: ChangeId, newest: ChangeId) -> Result<Option<ChangeId>, Failure> {
+    let query = "SELECT coalesce(min(change), 0) FROM steps WHERE change > ? AND change < ?";
+    Ok(Some(number(connection, query, (after, newest))?).filter(|&change| change > 0))
+}
+
+/// Lets go of a change's readable versions, and marks it. Returns about how much that frees.
+fn drop_versions(transaction: &Transaction<'_>, change: ChangeId) -> Result<i64, Failure> {
+    let mut hashes = transaction.prepare_cached(
+        "SELECT unhex(file) FROM steps WHERE change = ?1 AND length(file) = 64 AND NOT unseen
+         UNION SELECT hash FROM results WHERE change = ?1",
+    )?;
+    let hashes: Vec<Vec<u8>> = hashes.query_map([change], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    let old = "SELECT coalesce(sum(size), 0) FROM steps WHERE change = ? AND NOT unseen AND (length(file) < 64 OR content IS NOT NULL)";
+    let mut freed = number(transaction, old, [change])?;
+    transaction.prepare_cached("DELETE FROM results WHERE change = ?")?.execute([change])?;
+    let emptied = "UPDATE steps SET file = NULL, content = NULL WHERE change = ? AND NOT unseen AND coalesce(file, content) IS NOT NULL";
+    if transaction.prepare_cached(emptied)?.execute([change])? > 0 {
+        transaction.prepare_cached("UPDATE events SET loss = ? WHERE id = ?")?.execute((PRUNED, change))?;
+        if !holds_unseen(transaction, change)? {
+            forget_steps(transaction, change)?;
         }
     }
+    for hash in hashes {
+        let unused = "SELECT coalesce(sum(size + ?), 0) FROM blobs WHERE hash = ? AND in_history = 0 AND NOT secret";
+        freed += number(transaction, unused, (ROW_BYTES, hash))?;
+    }
+    Ok(freed)
+}
+
+fn holds_unseen(connection: &Connection, change: ChangeId) -> Result<bool, Failure> {
+    Ok(connection.prepare_cached("SELECT 1 FROM steps WHERE change = ? AND unseen")?.exists([change])?)
+}
+
+fn may_forget(connection: &Connection, change: ChangeId) -> Result<bool, Failure> {
+    let is_awaited =
+        "SELECT 1 FROM events WHERE id = ? AND kind != 'read' AND status NOT IN ('verified', 'changed', 'allowed')
+         AND id > coalesce((SELECT event FROM turns WHERE turns.session = coalesce(events.session, '')), 0)";
+    Ok(!connection.prepare_cached(is_awaited)?.exists([change])? && !holds_unseen(connection, change)?)
+}
+
+/// Removes a change whole, and remembers that its session had it. Returns how many rows that was.
+fn forget_change(transaction: &Transaction<'_>, change: ChangeId) -> Result<i64, Failure> {
+    let remember = "REPLACE INTO forgotten SELECT coalesce(session, ''), id FROM events
+         WHERE id = ?1 AND reverts IS NULL AND NOT undone AND (loss IS NOT NULL OR EXISTS (SELECT 1 FROM steps WHERE change = ?1))";
+    transaction.prepare_cached(remember)?.execute([change])?;
+    forget_steps(transaction, change)?;
+    transaction.prepare_cached("DELETE FROM checkpoints WHERE change = ?")?.execute([change])?;
+    let mut delete = transaction.prepare_cached("DELETE FROM events WHERE id = ? AND change = ?")?;
+    let mut rows = 0;
+    while delete.execute((change + rows, change))? > 0 {
+        rows += 1;
+    }
+    Ok(rows)
 }

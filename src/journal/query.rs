@@ -1,17 +1,18 @@
-//! Reads the history.
+//! Reads events and steps.
 
 use std::collections::BTreeMap;
-use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::ops::ControlFlow;
+use std::path::{MAIN_SEPARATOR, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use rusqlite::{OptionalExtension, Row, named_params};
+use rusqlite::{Row, named_params};
 
 use super::Journal;
 use super::event::{ChangeId, Event, Outcome};
 use super::state::State;
-use super::versions::{Location, Version};
+use super::store::{Location, SMALL_BLOBS, VERSION_COLUMNS, Version, Visibility};
 use crate::error::{Code, Failure};
-use crate::sys::{nanoseconds, path_bytes, path_from_bytes};
+use crate::sys::{nanoseconds, path_from_bytes};
 
 /// Which events to return. An absent field does not limit them.
 #[derive(Debug, Clone, Default)]
@@ -29,7 +30,7 @@ pub(crate) struct EventQuery {
     pub(crate) limit: Option<u64>,
 }
 
-/// One path of one attempted change.
+/// One path of one attempted change, or one command.
 pub(crate) struct Attempt {
     pub(crate) id: i64,
     pub(crate) change: ChangeId,
@@ -41,52 +42,98 @@ pub(crate) struct Attempt {
     pub(crate) vacated: Option<String>,
     /// It failed because its arguments could not be used.
     pub(crate) is_unusable: bool,
+    pub(crate) command: Option<String>,
 }
 
 const ATTEMPT_COLUMNS: &str = "id, change, status, path, summary, stamp,
     CASE WHEN status != 'verified' THEN NULL WHEN action = 'deleted' THEN path
          WHEN action = 'moved' THEN detail ->> 'from' END,
-    detail ->> 'code' IS 'invalid-input'";
+    detail ->> 'code' IS 'invalid-input', detail ->> 'command'";
 
 /// One path's part in a recorded change.
 #[derive(Debug)]
 pub(crate) struct RecordedStep {
+    /// The row of the path's last step.
+    pub(crate) row: i64,
     pub(crate) before: State,
+    /// Absent for a file whose content was not kept, or has been pruned.
     pub(crate) version: Option<Version>,
     pub(crate) after: State,
     pub(crate) incidental: bool,
-    /// The agent could not read the previous version.
+    /// The agent could not read the path.
     pub(crate) unseen: bool,
 }
 
+impl RecordedStep {
+    /// Whether a file kept its content, and only got another mode.
+    pub(crate) fn keeps_content(&self) -> bool {
+        self.before
+            .as_file()
+            .zip(self.after.as_file())
+            .is_some_and(|(before, after)| before.sha256.is_some() && before.sha256 == after.sha256)
+    }
+
+    /// Whether it destroyed content that the journal does not have.
+    pub(crate) fn lacks_version(&self) -> bool {
+        self.before.as_file().is_some() && self.version.is_none() && !self.keeps_content()
+    }
+}
+
+pub(crate) type Steps = BTreeMap<PathBuf, RecordedStep>;
+
 impl Journal {
-    /// Oldest first.
-    pub(crate) fn events(&self, query: &EventQuery) -> Result<Vec<Event>, Failure> {
+    /// Hands over events one at a time, oldest first. `visit` must not use the journal.
+    pub(crate) fn visit_events(
+        &self,
+        query: &EventQuery,
+        mut visit: impl FnMut(Event) -> ControlFlow<()>,
+    ) -> Result<(), Failure> {
         let beneath =
             query.path.as_ref().map(|path| format!("{}{MAIN_SEPARATOR}", path.trim_end_matches(MAIN_SEPARATOR)));
         let milliseconds = |time: Option<SystemTime>| time.map(|time| (nanoseconds(time) / 1_000_000) as i64);
+        let wanted = "(:session IS NULL OR session = :session)
+            AND (:path IS NULL OR path IN (:path, :entry) OR substr(path, 1, length(:beneath)) = :beneath
+                 OR (action = 'moved' AND :entry IN (detail ->> 'from', detail ->> 'resolved'))
+                 OR (kind = 'command' AND EXISTS (SELECT 1 FROM steps WHERE steps.change = events.id
+                     AND instr(CAST(steps.path AS TEXT) || :separator, :beneath) = 1)))
+            AND (:status IS NULL OR status = :status) AND (:action IS NULL OR action = :action)
+            AND (:since IS NULL OR time_ms >= :since) AND (:until IS NULL OR time_ms < :until)";
+        let sql = format!(
+            "SELECT {EVENT_COLUMNS} FROM events WHERE {wanted} AND id > CASE WHEN :limit IS NULL THEN 0 ELSE
+                 coalesce((SELECT id FROM events WHERE {wanted} ORDER BY id DESC LIMIT 1 OFFSET coalesce(:limit, 0)), 0) END
+             ORDER BY id"
+        );
         self.read(|connection| {
-            let mut statement = connection.prepare(
-                "SELECT change, time_ms, session, action, status, path, summary, detail,
-                        (SELECT undone FROM events AS first WHERE first.id = events.change)
-                 FROM events
-                 WHERE (:session IS NULL OR session = :session)
-                   AND (:path IS NULL OR path IN (:path, :entry) OR substr(path, 1, length(:beneath)) = :beneath
-                        OR (action = 'moved' AND :entry IN (detail ->> 'from', detail ->> 'resolved')))
-                   AND (:status IS NULL OR status = :status) AND (:action IS NULL OR action = :action)
-                   AND (:since IS NULL OR time_ms >= :since) AND (:until IS NULL OR time_ms < :until)
-                 ORDER BY id DESC LIMIT :limit",
-            )?;
-            let parameters = named_params! {
+            let mut statement = connection.prepare(&sql)?;
+            let mut rows = statement.query(named_params! {
                 ":session": query.session, ":path": query.path, ":entry": query.entry, ":beneath": beneath,
-                ":status": query.status, ":action": query.action,
+                ":separator": std::path::MAIN_SEPARATOR_STR, ":status": query.status, ":action": query.action,
                 ":since": milliseconds(query.since), ":until": milliseconds(query.until),
-                ":limit": query.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1),
-            };
-            let mut events = statement.query_map(parameters, event)?.collect::<Result<Vec<_>, _>>()?;
-            events.reverse();
-            Ok(events)
+                ":limit": query.limit.and_then(|limit| i64::try_from(limit).ok()),
+            })?;
+            while let Some(row) = rows.next()? {
+                if visit(event(row)?).is_break() {
+                    break;
+                }
+            }
+            Ok(())
         })
+    }
+
+    /// Up to `count` events before the one with the id `before`, newest first, each with its own id.
+    pub(crate) fn events_before(&self, before: i64, count: i64) -> Result<Vec<(i64, Event)>, Failure> {
+        let query = format!("SELECT {EVENT_COLUMNS}, id FROM events WHERE id < ? ORDER BY id DESC LIMIT ?");
+        self.read(|connection| {
+            let mut statement = connection.prepare_cached(&query)?;
+            Ok(statement
+                .query_map((before, count), |row| Ok((row.get(11)?, event(row)?)))?
+                .collect::<Result<_, _>>()?)
+        })
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn event(&self, id: i64) -> Result<Option<Event>, Failure> {
+        Ok(self.events_before(id + 1, 1)?.pop().filter(|(found, _)| *found == id).map(|(_, event)| event))
     }
 
     /// What a session has attempted since its last turn ended, oldest first.
@@ -95,7 +142,7 @@ impl Journal {
         let is = if session.is_some() { "=" } else { "IS" };
         let query = format!(
             "SELECT {ATTEMPT_COLUMNS} FROM events
-             WHERE session {is} ?1 AND kind = 'change'
+             WHERE session {is} ?1 AND (kind = 'change' OR action = 'command')
                AND id > coalesce((SELECT event FROM turns WHERE session = coalesce(?1, '')), 0)
              ORDER BY id"
         );
@@ -104,100 +151,95 @@ impl Journal {
         })
     }
 
-    /// What an agent's own tool call announced, if its outcome is not recorded yet.
+    /// What an agent's own tool call announced, if its outcome is not recorded yet. Format 1 calls that `started`.
     #[cfg(feature = "cli")]
     pub(crate) fn attempts_of_call(&self, session: Option<&str>, call: &str) -> Result<Vec<Attempt>, Failure> {
         let query = format!(
-            "WITH latest AS (SELECT change FROM events WHERE call = ? AND session IS ? AND status = ? ORDER BY id DESC LIMIT 1)
+            "WITH latest AS (SELECT change FROM events WHERE call = ? AND session IS ? AND kind = 'change'
+                             AND status IN ('announced', 'started') ORDER BY id DESC LIMIT 1)
              SELECT {ATTEMPT_COLUMNS} FROM events WHERE id >= (SELECT change FROM latest) AND change IN latest"
         );
-        let values = (call, session, Outcome::Started.as_str());
-        self.read(|connection| Ok(connection.prepare(&query)?.query_map(values, attempt)?.collect::<Result<_, _>>()?))
-    }
-
-    /// For each path, the state before its first step and after its last.
-    pub(crate) fn steps(&self, change: ChangeId) -> Result<BTreeMap<PathBuf, RecordedStep>, Failure> {
         self.read(|connection| {
-            let query =
-                "SELECT path, before, after, passing, size, file, content, unseen FROM steps WHERE change = ? ORDER BY rowid";
-            let mut statement = connection.prepare(query)?;
-            let mut rows = statement.query([change])?;
-            let mut paths: BTreeMap<PathBuf, RecordedStep> = BTreeMap::new();
-            while let Some(row) = rows.next()? {
-                let path = path_from_bytes(&row.get::<_, Vec<u8>>(0)?).into_owned();
-                let step = self.step(row)?;
-                if let Some(earlier) = paths.get_mut(&path) {
-                    earlier.after = step.after;
-                    earlier.incidental &= step.incidental;
-                } else {
-                    paths.insert(path, step);
-                }
-            }
-            Ok(paths)
+            Ok(connection.prepare(&query)?.query_map((call, session), attempt)?.collect::<Result<_, _>>()?)
         })
     }
 
-    fn step(&self, row: &Row<'_>) -> Result<RecordedStep, Failure> {
+    /// The newest command that an agent's own tool call announced under this name.
+    #[cfg(feature = "cli")]
+    pub(crate) fn command_of_call(&self, session: Option<&str>, call: &str) -> Result<Option<ChangeId>, Failure> {
+        let is = if session.is_some() { "=" } else { "IS" };
+        let query = format!(
+            "SELECT id FROM events WHERE call = ? AND session {is} ? AND action = 'command' ORDER BY id DESC LIMIT 1"
+        );
+        self.read(|connection| {
+            Ok(connection.prepare(&query)?.query_map((call, session), |row| row.get(0))?.next().transpose()?)
+        })
+    }
+
+    /// For each path, the state before its first step and after its last.
+    pub(crate) fn steps(&self, change: ChangeId) -> Result<Steps, Failure> {
+        let query = format!(
+            "SELECT path, steps.rowid, before, after, passing, unseen, steps.size, file, steps.content, {VERSION_COLUMNS}
+             FROM steps LEFT JOIN blobs ON hash = unhex(file) {SMALL_BLOBS} WHERE change = ? ORDER BY steps.rowid"
+        );
+        let packs = self.packs_folder()?;
+        self.read(|connection| {
+            let mut statement = connection.prepare_cached(&query)?;
+            let mut rows = statement.query([change])?;
+            let mut steps = Steps::new();
+            while let Some(row) = rows.next()? {
+                let path = path_from_bytes(&row.get::<_, Vec<u8>>(0)?).into_owned();
+                let step = self.step(row, &packs)?;
+                if let Some(earlier) = steps.get_mut(&path) {
+                    earlier.row = step.row;
+                    earlier.after = step.after;
+                    earlier.incidental &= step.incidental;
+                } else {
+                    steps.insert(path, step);
+                }
+            }
+            Ok(steps)
+        })
+    }
+
+    fn step(&self, row: &Row<'_>, packs: &std::path::Path) -> Result<RecordedStep, Failure> {
         let state = |column: usize| {
             serde_json::from_str::<State>(&row.get::<_, String>(column)?)
                 .map_err(|error| Failure::new(Code::Journal, error.to_string()))
         };
-        let location = match row.get::<_, Option<String>>(5)? {
-            Some(name) => Some(Location::File(self.versions_folder()?.join(name))),
-            None => row.get::<_, Option<Vec<u8>>>(6)?.map(Location::Row),
+        let mut step = RecordedStep {
+            row: row.get(1)?,
+            before: state(2)?,
+            after: state(3)?,
+            incidental: row.get(4)?,
+            unseen: row.get(5)?,
+            version: Self::version_in(row, 9, packs)?,
         };
-        let len = row.get::<_, i64>(4)? as u64;
-        let version = location.map(|location| Version { len, location });
-        Ok(RecordedStep { before: state(1)?, after: state(2)?, incidental: row.get(3)?, unseen: row.get(7)?, version })
-    }
-
-    /// The newest changes that stand and can be taken back, of those that `wanted` accepts a path of.
-    pub(crate) fn undoable(
-        &self,
-        session: Option<&str>,
-        wanted: impl Fn(ChangeId, &Path) -> bool,
-        most: usize,
-    ) -> Result<Vec<ChangeId>, Failure> {
-        self.read(|connection| {
-            let mut statement = connection.prepare(
-                "SELECT change, path FROM events
-                 WHERE kind = 'change' AND reverts IS NULL AND (?1 IS NULL OR session = ?1)
-                   AND NOT (SELECT undone FROM events AS first WHERE first.id = events.change)
-                   AND EXISTS (SELECT 1 FROM steps WHERE steps.change = events.change)
-                 ORDER BY id DESC",
-            )?;
-            let mut rows = statement.query([session])?;
-            let mut changes = Vec::new();
-            while changes.len() < most
-                && let Some(row) = rows.next()?
-            {
-                let change = row.get(0)?;
-                if changes.last() != Some(&change) && wanted(change, Path::new(&row.get::<_, String>(1)?)) {
-                    changes.push(change);
-                }
-            }
-            Ok(changes)
-        })
-    }
-
-    /// Whether a later change to the path still stands.
-    pub(crate) fn has_later_change(&self, change: ChangeId, path: &Path) -> Result<bool, Failure> {
-        let query = "SELECT EXISTS (SELECT 1 FROM steps JOIN events ON events.id = steps.change
-                     WHERE steps.change > ? AND steps.path = ? AND reverts IS NULL AND NOT undone)";
-        self.read(|connection| Ok(connection.query_row(query, (change, path_bytes(path)), |row| row.get(0))?))
-    }
-
-    /// `None` if there is no such change.
-    pub(crate) fn is_undone(&self, change: ChangeId) -> Result<Option<bool>, Failure> {
-        let query = "SELECT undone FROM events WHERE id = ?1 AND change = ?1";
-        self.read(|connection| Ok(connection.query_row(query, [change], |row| row.get(0)).optional()?))
+        // Format 1 kept a version with its step, and no hash of it.
+        if let State::File(traits) = &mut step.before
+            && traits.sha256.is_none()
+        {
+            let location = match row.get::<_, Option<String>>(7)? {
+                Some(name) => Some(Location::File { path: self.versions_folder()?.join(name).into(), offset: 0 }),
+                None => row.get::<_, Option<Vec<u8>>>(8)?.map(|bytes| Location::Row(bytes.into())),
+            };
+            let len = row.get::<_, i64>(6)? as u64;
+            let visibility = if step.unseen { Visibility::Secret } else { Visibility::Readable };
+            step.version = location.map(|location| Version { len, visibility, location });
+            traits.sha256 = step.version.as_ref().and_then(|version| Some(version.fingerprint().ok()?.sha256));
+        }
+        Ok(step)
     }
 }
 
 fn attempt(row: &Row<'_>) -> rusqlite::Result<Attempt> {
-    let (id, change, outcome, path, footer, stamp, vacated, is_unusable) = row.try_into()?;
-    Ok(Attempt { id, change, outcome, path, footer, stamp, vacated, is_unusable })
+    let (id, change, outcome, path, footer, stamp, vacated, is_unusable, command) = row.try_into()?;
+    Ok(Attempt { id, change, outcome, path, footer, stamp, vacated, is_unusable, command })
 }
+
+const EVENT_COLUMNS: &str = "change, time_ms, session, action, status, path, summary, detail,
+    (SELECT undone FROM events AS first WHERE first.id = events.change),
+    (SELECT loss FROM events AS first WHERE first.id = events.change), reverts";
 
 fn event(row: &Row<'_>) -> rusqlite::Result<Event> {
     Ok(Event {
@@ -210,5 +252,7 @@ fn event(row: &Row<'_>) -> rusqlite::Result<Event> {
         footer: row.get(6)?,
         detail: serde_json::from_str(&row.get::<_, String>(7)?).unwrap_or_default(),
         undone: row.get::<_, Option<bool>>(8)?.unwrap_or(false),
+        no_undo: row.get(9)?,
+        reverts: row.get::<_, Option<i64>>(10)?.map(|id| id as u64),
     })
 }

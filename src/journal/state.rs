@@ -1,84 +1,141 @@
-//! What a path holds, as the journal stores it.
+//! What a path holds, as the journal stores it. All of this is part of the stored format.
 
 use serde::{Deserialize, Serialize};
 
-use super::versions::Version;
 use crate::change::Fingerprint;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::resolve::Target;
-use crate::sys::{self, Kind, path_bytes};
+use crate::sys::{self, Kind, Stat, path_bytes};
 
-/// Part of the stored format.
+/// Starts what stands in for the hash of a file that was not read.
+const UNREAD: &str = "unread:";
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub(crate) enum State {
     Absent,
-    /// Before a step the content is saved beside the state. After it, only the hash is known.
-    File {
-        mode: Option<u32>,
-        owner: Option<(u32, u32)>,
-        sha256: Option<String>,
-        /// Kept only before a delete. A file that is replaced hands them on.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        attributes: Option<sys::Attributes>,
-    },
-    Folder {
-        mode: Option<u32>,
-    },
+    File(Traits),
+    Folder(Traits),
     Link {
         target: Vec<u8>,
     },
     Special,
     MovedFrom {
         path: Vec<u8>,
+        /// What was moved.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        holds: Option<Box<State>>,
     },
     /// The outcome was never seen.
     Unknown,
 }
 
-impl State {
-    /// A file that is known by its hash.
-    pub(crate) fn file(mode: Option<u32>, sha256: String) -> Self {
-        Self::File { mode, owner: None, sha256: Some(sha256), attributes: None }
+/// What is known of a file or folder.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Traits {
+    pub(crate) mode: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) owner: Option<(u32, u32)>,
+    /// A file's hash, or [`unread`] in its place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sha256: Option<String>,
+    /// This and the time are kept only before a delete. A file that is replaced hands its attributes on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) attributes: Option<sys::Attributes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) modified: Option<i64>,
+    /// The content has been unreadable under some name, and is never shown.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) secret: bool,
+}
+
+/// Stands in for the hash of a file that is too large to read, or that the system will not open.
+pub(crate) fn unread(len: u64, modified: i128) -> String {
+    format!("{UNREAD}{len}:{modified}")
+}
+
+impl Traits {
+    pub(crate) fn is_unread(&self) -> bool {
+        self.sha256.as_ref().is_some_and(|hash| hash.starts_with(UNREAD))
     }
 
+    fn of(stat: &Stat) -> Self {
+        Self { mode: Some(stat.mode), owner: Some(stat.owner), ..Self::default() }
+    }
+}
+
+impl State {
+    /// A file that is known by its hash.
+    pub(crate) fn file(mode: Option<u32>, sha256: Option<String>) -> Self {
+        Self::File(Traits { mode, sha256, ..Traits::default() })
+    }
+
+    pub(crate) fn folder(mode: Option<u32>) -> Self {
+        Self::Folder(Traits { mode, ..Traits::default() })
+    }
+
+    pub(crate) fn as_file(&self) -> Option<&Traits> {
+        if let Self::File(traits) = self { Some(traits) } else { None }
+    }
+
+    /// What a target holds, without a file's content.
     pub(crate) fn of(target: &Target) -> Result<Self, Failure> {
         let Some(stat) = target.stat() else { return Ok(Self::Absent) };
         Ok(match stat.kind {
-            Kind::File => Self::File { mode: Some(stat.mode), owner: Some(stat.owner), sha256: None, attributes: None },
-            Kind::Folder => Self::Folder { mode: Some(stat.mode) },
+            Kind::File => Self::File(Traits::of(stat)),
+            Kind::Folder => Self::Folder(Traits::of(stat)),
             Kind::Link => Self::Link { target: path_bytes(&target.link_text()?) },
             Kind::Special => Self::Special,
         })
     }
 
-    pub(crate) fn before(target: &Target, after: &Self) -> Result<Self, Failure> {
+    /// What a target holds, in a form that can be compared with `expected`.
+    pub(crate) fn observed(target: &Target, expected: &Self) -> Result<Self, Failure> {
         let mut state = Self::of(target)?;
-        if let (Self::File { attributes, .. }, Self::Absent) = (&mut state, after) {
-            *attributes = sys::attributes(&target.open()?).ok().filter(|attributes| !attributes.is_empty());
+        if let (Self::File(traits), Some(stat)) = (&mut state, target.stat()) {
+            traits.sha256 = match target.open() {
+                _ if expected.as_file().is_some_and(Traits::is_unread) => Some(unread(stat.len, stat.modified)),
+                Err(failure) if failure.code() == Code::PermissionDenied => Some(unread(stat.len, stat.modified)),
+                file => Some(Fingerprint::of_stream(file?)?.sha256),
+            };
         }
         Ok(state)
     }
 
-    /// Whether the target is in this state. A file is known by its hash, else by `version`.
-    pub(crate) fn describes(&self, target: &Target, version: Option<&Version>) -> Result<bool, Failure> {
-        let Self::File { mode, sha256, .. } = self else {
-            return Ok(match self {
-                Self::Folder { .. } => target.kind() == Some(Kind::Folder),
-                Self::MovedFrom { .. } => target.stat().is_some(),
-                _ => *self == Self::of(target)?,
-            });
+    /// What a target holds, closely enough to know it again under another name.
+    pub(crate) fn before_move(target: &Target) -> Result<Self, Failure> {
+        // A rename takes no time, and reading a large file would.
+        const MOST_BYTES_HASHED: u64 = 16 << 20;
+        let is_large = target.existing()?.len > MOST_BYTES_HASHED;
+        Self::observed(target, &Self::file(None, is_large.then(|| UNREAD.to_owned())))
+    }
+
+    /// What a target holds, with all that it takes to make it again after a delete.
+    pub(crate) fn before_delete(target: &Target) -> Result<Self, Failure> {
+        let mut state = Self::of(target)?;
+        let (traits, handle) = match &mut state {
+            Self::File(traits) => (traits, Some(target.open()?)),
+            Self::Folder(traits) => (traits, sys::open_for_sync(&target.open_as_folder()?).ok()),
+            _ => return Ok(state),
         };
-        let Some(stat) =
-            target.stat().filter(|stat| stat.kind == Kind::File && mode.is_none_or(|mode| mode == stat.mode))
-        else {
-            return Ok(false);
-        };
-        let expected = match (sha256, version) {
-            (Some(sha256), _) => sha256.clone(),
-            (None, Some(version)) if version.len == stat.len => Fingerprint::of_stream(version.open()?)?.sha256,
-            _ => return Ok(false),
-        };
-        Ok(Fingerprint::of_stream(target.open()?)?.sha256 == expected)
+        traits.attributes = handle.and_then(|handle| sys::attributes(&handle).ok()).filter(|found| !found.is_empty());
+        traits.modified = target.stat().and_then(|stat| stat.modified.try_into().ok());
+        Ok(state)
+    }
+
+    /// Whether `now` has this content and, where both are known, this mode.
+    pub(crate) fn describes(&self, now: &Self) -> bool {
+        let same_mode = |one: &Traits, other: &Traits| one.mode.zip(other.mode).is_none_or(|(one, other)| one == other);
+        match (self, now) {
+            (Self::File(then), Self::File(now)) => {
+                then.sha256.is_some() && then.sha256 == now.sha256 && same_mode(then, now)
+            }
+            (Self::Folder(then), Self::Folder(now)) => same_mode(then, now),
+            (Self::MovedFrom { holds: Some(moved), .. }, _) => moved.describes(now),
+            (Self::MovedFrom { holds: None, .. }, _) => *now != Self::Absent,
+            (Self::Unknown, _) => false,
+            _ => self == now,
+        }
     }
 }

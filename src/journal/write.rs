@@ -1,33 +1,61 @@
 //! Writes attempts and their outcomes.
 
-use std::path::PathBuf;
-
 use rusqlite::{OptionalExtension, Transaction, params};
 
 use super::event::{ChangeId, NewEvent, Origin};
 use super::state::State;
-use super::versions::{Location, Version};
-use super::{Durability, Journal, now_ms};
-use crate::error::Failure;
+use super::store::{Hash, Saver, Visibility};
+use super::{Durability, Journal, MAX_MB_VARIABLE, now_ms};
+use crate::error::{Code, Failure};
+use crate::progress::Progress;
 use crate::resolve::Target;
-use crate::sys::{self, Kind, path_bytes};
+use crate::sys::path_bytes;
 
 /// What one step is about to do.
 pub(crate) struct PlannedStep<'a> {
     pub(crate) target: &'a Target,
     /// The file's content, if the caller has read it already.
     pub(crate) previous: Option<&'a [u8]>,
+    /// What the file will hold, if that is in memory.
+    pub(crate) next: Option<&'a [u8]>,
     pub(crate) after: State,
+    /// Only the mode changes, so no content needs saving.
+    pub(crate) keeps_content: bool,
     /// A parent folder that is made or tidied away on the way.
     pub(crate) incidental: bool,
+}
+
+/// One row of `steps`.
+pub(crate) struct NewStep {
+    path: Vec<u8>,
+    /// As JSON, which takes less memory than a [`State`].
+    states: [Box<str>; 2],
+    incidental: bool,
+    /// The agent could not read the path, so its version leaves the journal by age alone.
+    unseen: bool,
+    version: Option<(Hash, u64)>,
+    result: Option<Hash>,
+}
+
+impl NewStep {
+    pub(crate) fn new(path: &std::path::Path, before: &State, after: &State) -> Result<Self, Failure> {
+        let states = [serde_json::to_string(before)?.into(), serde_json::to_string(after)?.into()];
+        Ok(Self { path: path_bytes(path), states, incidental: false, unseen: false, version: None, result: None })
+    }
+
+    /// Names the stored content from before the step, with its length, and from after it.
+    pub(crate) fn with_content(self, version: Option<(Hash, u64)>, result: Option<Hash>, path: Visibility) -> Self {
+        Self { version, result, unseen: version.is_some() && path == Visibility::Secret, ..self }
+    }
 }
 
 /// An attempt whose outcome is still to be recorded.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Begun {
     pub(crate) change: ChangeId,
-    /// Whether a version needed a file of its own.
-    pub(super) saved_files: bool,
+    /// The row of its first step. The others follow it.
+    pub(crate) first_step: i64,
+    pub(super) packed_bytes: u64,
     pub(super) events: usize,
 }
 
@@ -36,11 +64,11 @@ pub(crate) struct Begun {
 pub(crate) struct Conclusion {
     /// Each replaces the event with this id.
     pub(crate) events: Vec<(i64, NewEvent)>,
-    /// What paths turned out to hold, where that was not known before.
-    pub(crate) states: Vec<(PathBuf, State)>,
+    /// What the steps in these rows turned out to leave, where that was not known before.
+    pub(crate) states: Vec<(i64, State)>,
     /// A change that left the disk as it was has nothing to undo.
     pub(crate) changed_disk: bool,
-    /// The change that is now taken back.
+    /// The change that is now taken back whole.
     pub(crate) reverted: Option<ChangeId>,
 }
 
@@ -48,73 +76,61 @@ impl Journal {
     /// Records events that have no steps.
     pub(crate) fn append(&self, events: &[NewEvent], origin: Origin<'_>) -> Result<ChangeId, Failure> {
         let change = self.write(Durability::Lazy, |transaction| insert_events(transaction, events, origin))?;
-        self.prune_if_due(Begun { change, saved_files: false, events: events.len() });
+        self.prune_if_due(Begun { change, first_step: 0, packed_bytes: 0, events: events.len() });
         Ok(change)
     }
 
     /// Saves what the steps will replace. It is durable when this returns.
-    pub(crate) fn begin(
+    pub(crate) fn begin<'a>(
         &self,
         events: &[NewEvent],
-        steps: &[PlannedStep<'_>],
+        steps: impl Iterator<Item = Result<PlannedStep<'a>, Failure>>,
         origin: Origin<'_>,
+        work: (&Progress, usize),
     ) -> Result<Begun, Failure> {
-        let files = steps.iter().filter_map(|step| step.target.stat()).filter(|stat| stat.kind == Kind::File);
-        self.require_room(files.clone().map(|stat| stat.len).sum())?;
-        // One new entry replaces nothing, so a power cut that loses its row loses nothing else.
-        let durability = if files.count() > 0 || steps.len() > 1 { Durability::Synced } else { Durability::Lazy };
-        let mut on_disk = Vec::new();
-        let written = self.write(durability, |transaction| {
-            let change = insert_events(transaction, events, origin)?;
-            for step in steps {
-                let mut version = None;
-                if step.target.kind() == Some(Kind::File) {
-                    let saved = self.save(step.target, step.previous)?;
-                    if matches!(saved.location, Location::File(_)) {
-                        on_disk.push(saved.clone());
-                    }
-                    version = Some(saved);
-                }
-                insert_step(transaction, change, step, version.as_ref())?;
-            }
-            if !on_disk.is_empty()
-                && let Ok(folder) = sys::open_for_sync(&sys::open_root(&self.versions_folder()?)?)
-            {
-                folder.sync_all()?;
-            }
-            Ok(change)
-        });
-        if written.is_err() {
-            for version in &on_disk {
-                version.discard();
-            }
+        let mut saver = Saver::new(self);
+        let mut rows = Vec::with_capacity(work.1);
+        for step in steps {
+            rows.push(save(&mut saver, &step?)?);
+            work.0.report("saving", rows.len(), work.1);
         }
-        Ok(Begun { change: written?, saved_files: !on_disk.is_empty(), events: events.len() })
+        saver.sync()?;
+        // One new entry replaces nothing, so a power cut that loses its row loses nothing else.
+        let replaces = rows.len() > 1 || rows.iter().any(|row| row.version.is_some());
+        self.write(if replaces { Durability::Synced } else { Durability::Lazy }, |transaction| {
+            let change = insert_events(transaction, events, origin)?;
+            saver.insert(transaction)?;
+            let first_step = insert_steps(transaction, change, &rows)?;
+            Ok(Begun { change, first_step, packed_bytes: saver.packed_bytes(), events: events.len() })
+        })
+    }
+
+    /// Fails if versions of this size together could not be kept.
+    pub(crate) fn require_room(&self, bytes: u64) -> Result<(), Failure> {
+        if bytes <= self.max_bytes {
+            return Ok(());
+        }
+        let message = format!("it is larger than the journal's {} MB ({MAX_MB_VARIABLE})", self.max_bytes >> 20);
+        Err(Failure::new(Code::TooLarge, message))
     }
 
     pub(crate) fn conclude(&self, change: ChangeId, conclusion: &Conclusion) -> Result<(), Failure> {
-        let unused = self.write(Durability::Lazy, |transaction| {
+        self.write(Durability::Lazy, |transaction| {
             for (id, event) in &conclusion.events {
-                let update =
-                    "UPDATE events SET action = ?, status = ?, summary = ?, detail = ?, stamp = ? WHERE id = ?";
-                let NewEvent { subject, outcome, footer, detail, stamp, .. } = event;
-                let values = params![subject.columns().1, outcome.as_str(), footer, detail, stamp, id];
-                transaction.prepare_cached(update)?.execute(values)?;
+                update_event(transaction, *id, event)?;
             }
-            for (path, state) in &conclusion.states {
-                let update = "UPDATE steps SET after = ? WHERE change = ? AND path = ?";
-                transaction.execute(update, params![serde_json::to_string(state)?, change, path_bytes(path)])?;
+            for (row, state) in &conclusion.states {
+                let update = "UPDATE steps SET after = ? WHERE rowid = ? AND change = ?";
+                transaction.prepare_cached(update)?.execute((serde_json::to_string(state)?, row, change))?;
             }
             if let Some(reverted) = conclusion.reverted {
                 mark_undone(transaction, reverted)?;
             }
-            if conclusion.changed_disk { Ok(Vec::new()) } else { forget_steps(transaction, change) }
-        })?;
-        self.remove_versions(&unused);
-        Ok(())
+            if conclusion.changed_disk { Ok(()) } else { forget_steps(transaction, change) }
+        })
     }
 
-    /// Notes that a session's turn ended with this event.
+    /// Starts a new turn of a session after this event.
     pub(crate) fn end_turn(&self, session: Option<&str>, event: i64) -> Result<(), Failure> {
         self.write(Durability::Lazy, |transaction| {
             transaction.execute("REPLACE INTO turns VALUES (?, ?)", params![session.unwrap_or_default(), event])?;
@@ -123,63 +139,107 @@ impl Journal {
     }
 }
 
+/// Puts what a step replaces into the store.
+fn save(saver: &mut Saver<'_>, step: &PlannedStep<'_>) -> Result<NewStep, Failure> {
+    let target = step.target;
+    let visibility = if target.is_readable() { Visibility::Readable } else { Visibility::Secret };
+    let mut before = if step.after == State::Absent { State::before_delete(target)? } else { State::of(target)? };
+    let mut version = None;
+    if let (State::File(traits), Some(stat)) = (&mut before, target.stat()) {
+        if step.keeps_content {
+            traits.sha256 = step.after.as_file().and_then(|after| after.sha256.clone());
+        } else {
+            let saved = match step.previous {
+                Some(bytes) => (saver.add_bytes(bytes, visibility)?, bytes.len() as u64),
+                None => saver.add(target.open()?, stat.len, visibility)?,
+            };
+            traits.sha256 = Some(hex::encode(saved.0));
+            version = Some(saved);
+        }
+        traits.secret = visibility == Visibility::Secret;
+    }
+    let is_worth_keeping =
+        |next: &&[u8]| visibility == Visibility::Readable && saver.has_room_for_small(next.len() as u64);
+    let result = step.next.filter(is_worth_keeping).map(|next| saver.add_bytes(next, visibility)).transpose()?;
+    let row = NewStep::new(target.path(), &before, &step.after)?.with_content(version, result, visibility);
+    Ok(NewStep { incidental: step.incidental, ..row })
+}
+
 /// Inserts the events of one attempt under consecutive ids, and returns the first.
-fn insert_events(transaction: &Transaction<'_>, events: &[NewEvent], origin: Origin<'_>) -> Result<ChangeId, Failure> {
-    let next_id = "SELECT coalesce(max(id), 0) + 1 FROM events";
-    let change: ChangeId = transaction.prepare_cached(next_id)?.query_row([], |row| row.get(0))?;
+pub(super) fn insert_events(
+    transaction: &Transaction<'_>,
+    events: &[NewEvent],
+    origin: Origin<'_>,
+) -> Result<ChangeId, Failure> {
+    let change = newest_event(transaction)? + 1;
     let mut statement = transaction.prepare_cached(
-        "INSERT INTO events (id, change, time_ms, session, call, reverts, kind, action, status, path, summary, detail, stamp)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO events (id, change, time_ms, session, call, reverts, batch,
+                             kind, action, status, path, summary, detail, stamp, loss)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
-    let Origin { session, call, reverts } = origin;
+    let Origin { session, call, reverts, batch } = origin;
     for (id, event) in (change..).zip(events) {
-        let NewEvent { subject, outcome, path, footer, detail, stamp } = event;
+        let NewEvent { subject, outcome, path, footer, detail, stamp, loss } = event;
         let (kind, action) = subject.columns();
-        let outcome = outcome.as_str();
+        let (time, status) = (now_ms(), outcome.as_str());
         statement.execute((
-            id,
-            change,
-            now_ms(),
-            session,
-            call,
-            reverts,
-            kind,
-            action,
-            outcome,
-            path,
-            footer,
-            detail,
-            stamp,
+            id, change, time, session, call, reverts, batch, kind, action, status, path, footer, detail, stamp, loss,
         ))?;
     }
     Ok(change)
 }
 
-fn insert_step(
-    transaction: &Transaction<'_>,
-    change: ChangeId,
-    step: &PlannedStep<'_>,
-    version: Option<&Version>,
-) -> Result<(), Failure> {
-    let (file, content) = match version.map(|version| &version.location) {
-        Some(Location::File(path)) => (path.file_name().and_then(|name| name.to_str()), None),
-        Some(Location::Row(bytes)) => (None, Some(bytes)),
-        None => (None, None),
-    };
-    let before = serde_json::to_string(&State::before(step.target, &step.after)?)?;
-    let after = serde_json::to_string(&step.after)?;
-    let unseen = version.is_some() && !step.target.is_readable();
-    let size = version.map_or(0, |version| version.len as i64);
-    let values = (change, path_bytes(step.target.path()), before, after, step.incidental, unseen, size, file, content);
-    transaction.prepare_cached("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
+pub(super) fn newest_event(connection: &rusqlite::Connection) -> Result<i64, Failure> {
+    Ok(connection.prepare_cached("SELECT coalesce(max(id), 0) FROM events")?.query_row([], |row| row.get(0))?)
+}
+
+pub(super) fn update_event(transaction: &Transaction<'_>, id: i64, event: &NewEvent) -> Result<(), Failure> {
+    let update =
+        "UPDATE events SET action = ?, status = ?, summary = ?, detail = ?, stamp = ?, loss = coalesce(?, loss)
+                  WHERE id = ?";
+    let NewEvent { subject, outcome, footer, detail, stamp, loss, .. } = event;
+    transaction.prepare_cached(update)?.execute((
+        subject.columns().1,
+        outcome.as_str(),
+        footer,
+        detail,
+        stamp,
+        loss,
+        id,
+    ))?;
     Ok(())
 }
 
-/// Removes a change's steps. Returns the version files that are now unused.
-pub(super) fn forget_steps(transaction: &Transaction<'_>, change: i64) -> Result<Vec<String>, Failure> {
-    let mut statement = transaction.prepare_cached("DELETE FROM steps WHERE change = ? RETURNING file")?;
-    let files = statement.query_map([change], |row| row.get::<_, Option<String>>(0))?;
-    Ok(files.filter_map(Result::transpose).collect::<Result<_, _>>()?)
+/// Returns the row of the first.
+pub(super) fn insert_steps(transaction: &Transaction<'_>, change: ChangeId, steps: &[NewStep]) -> Result<i64, Failure> {
+    let mut insert = transaction.prepare_cached("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)")?;
+    let mut first = None;
+    for step in steps {
+        let (file, size) = step.version.map(|(hash, len)| (hex::encode(hash), len as i64)).unzip();
+        let [before, after] = &step.states;
+        insert.execute((
+            change,
+            &step.path,
+            &**before,
+            &**after,
+            step.incidental,
+            step.unseen,
+            size.unwrap_or(0),
+            file,
+        ))?;
+        first.get_or_insert(transaction.last_insert_rowid());
+        if let Some(hash) = step.result {
+            transaction.prepare_cached("INSERT OR IGNORE INTO results VALUES (?, ?)")?.execute((change, hash))?;
+        }
+    }
+    Ok(first.unwrap_or(0))
+}
+
+/// Lets go of all that a change has saved. The next sweep frees what nothing else names.
+pub(super) fn forget_steps(transaction: &Transaction<'_>, change: ChangeId) -> Result<(), Failure> {
+    transaction.prepare_cached("DELETE FROM steps WHERE change = ?")?.execute([change])?;
+    transaction.prepare_cached("DELETE FROM results WHERE change = ?")?.execute([change])?;
+    Ok(())
 }
 
 /// Marks a change as undone. If that was an undo, what it took back stands again, and so on.

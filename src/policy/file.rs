@@ -111,4 +111,5 @@ pub(crate) struct RunGrants {
     pub(crate) write: Vec<String>,
     pub(crate) read: Vec<String>,
     pub(crate) sockets: Vec<String>,
+    pub(crate) checkpoints: Option<bool>,
 }

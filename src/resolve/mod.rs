@@ -89,6 +89,15 @@ enum Purpose {
     Verdict,
     /// A target says whether it may be read, so a path to be written is judged for reading too.
     Target,
+    /// As `Target`, and only locked rules count.
+    #[cfg(feature = "journal")]
+    Restoring,
+}
+
+impl Purpose {
+    fn heeds(self, rule: &crate::policy::Rule) -> bool {
+        rule.locked || matches!(self, Self::Verdict | Self::Target)
+    }
 }
 
 /// A path that met no objection.
@@ -243,6 +252,19 @@ impl Resolver {
         Ok(self.admit(asked, examined, expect)?.0)
     }
 
+    /// As [`Self::judge`] for writing, to put back what a command changed. Unlocked rules do not refuse that.
+    #[cfg(feature = "journal")]
+    pub(crate) fn judge_for_restoring(&self, asked: &Path, expect: Expect) -> Result<Target, Error> {
+        let examined = self.examine(asked, Access::Write, expect, Purpose::Restoring).map_err(Error::Refused)?;
+        Ok(self.admit(asked, examined, expect)?.0)
+    }
+
+    /// Opens a resolved folder for a checkpoint, which copies files to the journal and shows them to nobody.
+    #[cfg(feature = "cli")]
+    pub(crate) fn open_for_checkpoint(&self, folder: &Path) -> Result<cap_std::fs::Dir, Failure> {
+        target::open_folder(folder, self.use_openat2)
+    }
+
     /// Judges a path for writing, and for reading too, as every change that builds on content needs.
     pub(crate) fn judge_read_and_write(&self, asked: &Path, expect: Expect) -> Result<Target, Error> {
         let target = self.judge(asked, Access::Write, expect)?;
@@ -328,14 +350,14 @@ impl Resolver {
             return Err(invalid(cause.to_owned()));
         }
         let absolute = self.environment.absolute(asked);
-        let asks_readable = purpose == Purpose::Target;
+        let asks_readable = purpose != Purpose::Verdict;
         let mut looks = 1;
         loop {
             let located = locate(&absolute, expect.follow(), self.use_openat2)
                 .map_err(|error| invalid(format!("it cannot be resolved: {error}")))?;
             // Unpinned, a file that is saved often could lose its inode during every look.
             let _pinned = (looks > 1).then(|| sys::pin(&located.dir, leaf(&located.path)));
-            let objection = self.objection(asked, &absolute, &located, access, expect);
+            let objection = self.objection(asked, &absolute, &located, access, expect, purpose);
             let is_folder = names_folder(asked, &located, expect);
             let readable = access == Access::Read
                 || (asks_readable
@@ -363,6 +385,7 @@ impl Resolver {
         located: &Located,
         access: Access,
         expect: Expect,
+        purpose: Purpose,
     ) -> Option<Objection<'_>> {
         let kind = located.stat.map(|stat| stat.kind);
         match &located.obstacle {
@@ -377,10 +400,10 @@ impl Resolver {
             }
             _ => {}
         }
-        if let Some(objection) =
-            self.objection_by_rule(asked, absolute, located, names_folder(asked, located, expect), access)
-        {
-            return Some(objection);
+        match self.objection_by_rule(asked, absolute, located, names_folder(asked, located, expect), access) {
+            Some(Objection::Protected(denial)) if !purpose.heeds(self.policy.rule(denial.hit)) => {}
+            Some(objection) => return Some(objection),
+            None => {}
         }
         match kind {
             Some(Kind::Folder) if expect == Expect::File => return Some(Objection::Folder),

@@ -192,7 +192,8 @@ fn stored_versions_are_not_listed_for_a_verdict_and_their_hard_links_are_still_c
     let guard = crate::Guard::builder().environment(environment.clone()).journal().build().unwrap();
     assert!([b'a', b'b'].iter().all(|&byte| guard.write("large", vec![byte; 1 << 20]).is_verified()));
     let versions = top.join("home/.local/state/saferoot.journal/versions");
-    let stored = versions.read_dir().unwrap().next().unwrap().unwrap().path();
+    let mut packs = versions.join("packs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let stored = packs.find(|pack| pack.metadata().unwrap().len() > 0).unwrap();
 
     let known = Resolver::new(environment, None, Vec::new(), &[]).unwrap().names_known_in(&top, Access::Read);
     let listed = |folder: &Path| known.scans.iter().flat_map(|scan| &scan.watched).any(|seen| seen.path == folder);

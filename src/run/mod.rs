@@ -39,7 +39,6 @@ pub(crate) fn run(
     let approval = approvals.decide(&shell_text(&invocation.words), prompter)?;
     let record = || {
         approvals.record(&approval);
-        guard.close_journal();
     };
     if !approval.is_granted {
         record();

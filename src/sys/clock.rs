@@ -8,6 +8,11 @@ pub(crate) fn nanoseconds(time: std::time::SystemTime) -> i128 {
     time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i128)
 }
 
+/// The inverse of [`nanoseconds`].
+pub(crate) fn time_of(nanoseconds: i128) -> std::time::SystemTime {
+    std::time::UNIX_EPOCH + std::time::Duration::from_nanos(nanoseconds.try_into().unwrap_or(0))
+}
+
 pub(crate) fn now() -> i128 {
     nanoseconds(std::time::SystemTime::now())
 }

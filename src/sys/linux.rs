@@ -90,6 +90,13 @@ impl Watcher {
     }
 }
 
+/// Syncs everything on the file system that holds `file`. Returns whether that is known to be done.
+pub(crate) fn sync_file_system(file: &File) -> bool {
+    // FUSE passes on a file's own sync, and not this one.
+    const FUSE: u64 = 0x6573_5546;
+    rustix::fs::fstatfs(file).is_ok_and(|system| system.f_type as u64 != FUSE) && rustix::fs::syncfs(file).is_ok()
+}
+
 /// Sets the disk to work on a file, so that hashing and journalling overlap with the sync to come.
 pub(crate) fn start_writeback(file: &File) {
     // Pages under writeback are kept, so the read-back still finds them.

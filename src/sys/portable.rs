@@ -51,6 +51,10 @@ impl Watcher {
     }
 }
 
+pub(crate) fn sync_file_system(_file: &File) -> bool {
+    false
+}
+
 pub(crate) fn start_writeback(_file: &File) {}
 
 #[cfg(feature = "cli")]

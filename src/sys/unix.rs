@@ -163,3 +163,8 @@ pub(crate) fn allow_many_open_files() {
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
+
+/// For an entry that cannot be opened because of the very mode that is to change.
+pub(crate) fn set_mode_by_name(dir: &Dir, name: &OsStr, mode: u32) -> io::Result<()> {
+    dir.set_permissions(name, cap_std::fs::Permissions::from_std(std::fs::Permissions::from_mode(mode)))
+}

@@ -107,3 +107,9 @@ pub(crate) fn create_private_file(path: &Path) -> io::Result<File> {
 /// Windows has no low limit to raise.
 #[cfg(feature = "cli")]
 pub(crate) fn allow_many_open_files() {}
+
+pub(crate) fn set_mode_by_name(dir: &Dir, name: &OsStr, mode: u32) -> io::Result<()> {
+    let mut permissions = dir.symlink_metadata(name)?.permissions();
+    permissions.set_readonly(mode & 0o222 == 0);
+    dir.set_permissions(name, permissions)
+}

@@ -3,6 +3,8 @@
 pub(crate) mod diff;
 pub(crate) mod dotenv;
 pub(crate) mod encoding;
+#[cfg(feature = "journal")]
+pub(crate) mod git_patch;
 pub(crate) mod harm;
 mod lines;
 mod loose;

@@ -11,6 +11,11 @@ use crate::support::{World, code, seeded, verified};
 
 const DATABASE: &str = "~/.local/state/saferoot.journal/journal.db";
 
+fn stored_bytes(world: &World) -> u64 {
+    let packs = world.path(DATABASE).with_file_name("versions/packs").read_dir().unwrap();
+    packs.map(|pack| pack.unwrap().metadata().unwrap().len()).sum()
+}
+
 #[test]
 fn undo_walks_back_and_an_undo_can_be_undone() {
     let world = World::new(&["a: 0"]);
@@ -144,8 +149,11 @@ fn size_prunes_old_versions_but_not_unseen_ones() {
     for byte in 0..10u8 {
         let _ = verified(guard.write("big", vec![byte; 300 << 10]));
     }
-    assert!(world.path(DATABASE).with_file_name("versions").read_dir().unwrap().count() <= 4);
-    assert!(guard.undo(Undo::Id(3)).is_err() && guard.undo(Undo::Last).is_ok());
+    assert!(stored_bytes(&world) < 2 << 20);
+    assert!(
+        guard.undo(Undo::Id(3)).unwrap()[0].footer().contains("cannot be taken back: its saved versions were pruned")
+    );
+    assert!(guard.undo(Undo::Last).unwrap()[0].is_verified());
     assert!(guard.undo(Undo::Id(unseen)).is_ok() && world.read(".env.local") == "K=1\n");
     let _ = verified(guard.write("huge", vec![0; 2 << 20]));
     assert!(guard.remove("huge").footer().contains("SAFEROOT_JOURNAL_MAX_MB") && world.exists("huge"));
@@ -159,7 +167,7 @@ fn age_prunes_everything_but_the_newest_change() {
     std::thread::sleep(std::time::Duration::from_millis(5));
     let _ = verified(guard.write("a", "x"));
     assert_eq!(guard.log(&LogFilter::new()).unwrap().iter().map(|event| event.id).collect::<Vec<_>>(), [2]);
-    assert_eq!(world.path(DATABASE).with_file_name("versions").read_dir().unwrap().count(), 0);
+    assert_eq!(stored_bytes(&world), 0);
 }
 
 #[test]

@@ -14,7 +14,7 @@ const LAYERS: &[&str] = &[
     "change",
     "resolve",
     "policy transform secrets",
-    "environment sys receipt footer error decision text",
+    "environment sys receipt footer error decision progress text",
 ];
 const FRONT_ENDS: [&str; 3] = ["cli", "mcp", "agents"];
 const CLOSED_TO_FRONT_ENDS: [&str; 3] = ["journal", "change", "resolve"];

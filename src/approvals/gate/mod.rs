@@ -179,7 +179,15 @@ impl Approvals {
         };
         let path = crate::text::utf8(&self.guard.environment().cwd).into_string();
         let subject = Subject::Command;
-        self.guard.record_command(NewEvent { subject, outcome, path, footer, detail: detail.to_string(), stamp: None });
+        self.guard.record_command(NewEvent {
+            subject,
+            outcome,
+            path,
+            footer,
+            detail: detail.to_string(),
+            stamp: None,
+            loss: None,
+        });
     }
 }
 

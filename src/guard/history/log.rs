@@ -1,5 +1,6 @@
 //! The history, filtered.
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -68,9 +69,23 @@ impl LogFilter {
 impl Guard {
     /// The history, oldest first.
     pub fn log(&self, filter: &LogFilter) -> Result<Vec<Event>, Failure> {
+        let mut events = Vec::new();
+        self.visit_log(filter, |event| {
+            events.push(event);
+            ControlFlow::Continue(())
+        })?;
+        Ok(events)
+    }
+
+    /// As [`Self::log`], one event at a time. `visit` must not use the guard.
+    pub(crate) fn visit_log(
+        &self,
+        filter: &LogFilter,
+        visit: impl FnMut(Event) -> ControlFlow<()>,
+    ) -> Result<(), Failure> {
         let resolved = |follow| Some(utf8(&self.resolver.resolved(filter.path.as_ref()?, follow)).into_string());
         let query =
             EventQuery { path: resolved(Follow::All), entry: resolved(Follow::Parents), ..filter.query.clone() };
-        self.journal()?.events(&query)
+        self.history()?.visit_events(&query, visit)
     }
 }

@@ -9,16 +9,18 @@ use crate::error::Failure;
 use crate::footer;
 use crate::guard::Guard;
 use crate::guard::recorder::stamp;
-use crate::journal::{Attempt, Outcome};
+use crate::journal::{Attempt, Outcome, State};
 use crate::resolve::Expect;
 use crate::text::counted;
 
-/// The files whose last attempt did not land. `Display` gives the footer, which is empty if all did.
+/// The files whose last attempt did not land, and the commands that were blocked. `Display` gives the footer, which is empty if all did.
 #[derive(Debug, Clone, Default, serde::Serialize)]
 #[non_exhaustive]
 pub struct TurnReport {
-    /// Each such file's `NOT WRITTEN` or `MISMATCH` line, in the order of the attempts.
+    /// Each such file's `NOT WRITTEN` or `MISMATCH` line, in the order of the attempts. Then each such command's `NOT RUN`.
     pub lines: Vec<String>,
+    #[serde(skip)]
+    commands: usize,
 }
 
 impl TurnReport {
@@ -33,30 +35,60 @@ impl fmt::Display for TurnReport {
         if self.all_landed() {
             return Ok(());
         }
-        let count = counted(self.lines.len(), "file change");
-        write!(f, "{}\n{}", footer::remark(format_args!("{count} did not land:")), self.lines.join("\n"))
+        let changes =
+            format!("{} did not land", counted(self.lines.len().saturating_sub(self.commands), "file change"));
+        let commands = format!("{} did not run", counted(self.commands, "command"));
+        let heading = match self.commands {
+            0 => changes,
+            all if all == self.lines.len() => commands,
+            _ => format!("{changes}, and {commands}"),
+        };
+        write!(f, "{}\n{}", footer::remark(format_args!("{heading}:")), self.lines.join("\n"))
     }
 }
 
 impl Guard {
-    /// Metadata at the disk again and reports what this session tried and did not achieve, since its
+    /// Looks at the disk again and reports what this session tried and did not achieve, since its
     /// last [`Self::end_turn`].
+    ///
+    /// # Errors
+    /// If the journal cannot be used, since nothing could then have been recorded.
     pub fn turn_report(&self) -> Result<TurnReport, Failure> {
-        self.review(&self.journal()?.attempts_of_turn(self.session())?)
+        self.review(&self.history()?.attempts_of_turn(self.session())?)
     }
 
     /// As [`Self::turn_report`], and starts a new turn.
     pub fn end_turn(&self) -> Result<TurnReport, Failure> {
-        let journal = self.journal()?;
+        let journal = self.history()?;
+        // What the user changes from now on must not be put down to a call that was declined.
+        #[cfg(feature = "cli")]
+        self.settle(|open| open.lock.is_none() && open.session.as_deref() == self.session())?;
         let attempts = journal.attempts_of_turn(self.session())?;
         let report = self.review(&attempts)?;
         if let Some(last) = attempts.last() {
             journal.end_turn(self.session(), last.id)?;
         }
+        journal.clear_spilled(self.session());
         Ok(report)
     }
 
     fn review(&self, attempts: &[Attempt]) -> Result<TurnReport, Failure> {
+        let journal = self.journal()?;
+        journal.require_usable()?;
+        let (commands, changes): (Vec<_>, Vec<_>) = attempts.iter().partition(|attempt| attempt.command.is_some());
+        let mut lines = self.not_landed(&changes)?;
+        lines.extend(journal.spilled(self.session())?);
+        // As with files, only the last attempt counts.
+        let last_by_text: BTreeMap<_, _> = commands.iter().map(|attempt| (&attempt.command, attempt.id)).collect();
+        let blocked = commands
+            .iter()
+            .filter(|attempt| attempt.outcome == Outcome::Refused && last_by_text[&attempt.command] == attempt.id);
+        let files = lines.len();
+        lines.extend(blocked.map(|attempt| attempt.footer.clone()));
+        Ok(TurnReport { commands: lines.len() - files, lines })
+    }
+
+    fn not_landed(&self, attempts: &[&Attempt]) -> Result<Vec<String>, Failure> {
         let mut last_by_path = BTreeMap::new();
         let mut last_vacated = BTreeMap::new();
         for attempt in attempts {
@@ -65,13 +97,13 @@ impl Guard {
                 last_vacated.insert(Path::new(vacated), attempt.id);
             }
         }
-        let mut report = TurnReport::default();
+        let mut lines = Vec::new();
         for attempt in attempts {
             let path = Path::new(&attempt.path);
             let is_superseded = last_by_path[&attempt.path] > attempt.id
                 || path.ancestors().any(|above| last_vacated.get(above).is_some_and(|&id| id > attempt.id));
             // An attempt that named no file stands at a folder, and any later success there is its retry.
-            let is_retry = |later: &Attempt| {
+            let is_retry = |later: &&Attempt| {
                 later.id > attempt.id && later.outcome == Outcome::Verified && Path::new(&later.path).starts_with(path)
             };
             let is_retried =
@@ -83,20 +115,22 @@ impl Guard {
             if attempt.stamp.as_ref().is_some_and(|then| *then != stamp(path)) {
                 line.push_str(" [changed since by other means]");
             }
-            report.lines.push(line);
+            lines.push(line);
         }
-        Ok(report)
+        Ok(lines)
     }
 
     fn has_landed(&self, attempt: &Attempt) -> Result<bool, Failure> {
-        if attempt.outcome != Outcome::Started {
+        if !matches!(attempt.outcome, Outcome::Started | Outcome::Announced) {
             return Ok(matches!(attempt.outcome, Outcome::Verified | Outcome::Changed));
         }
         // It was never confirmed, so only the disk can tell.
         let path = Path::new(&attempt.path);
         let steps = self.journal()?.steps(attempt.change)?;
         match (steps.get(path), self.resolver.judge(path, Access::Write, Expect::Planned { is_folder: true })) {
-            (Some(step), Ok(target)) => Ok(step.after.describes(&target, None).unwrap_or(false)),
+            (Some(step), Ok(target)) => {
+                Ok(State::observed(&target, &step.after).is_ok_and(|now| step.after.describes(&now)))
+            }
             _ => Ok(false),
         }
     }

@@ -7,13 +7,14 @@ use crate::change::Fingerprint;
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::footer;
-use crate::guard::recorder::{Visibility, concluded, started};
+use crate::guard::recorder::{concluded, unconfirmed};
 use crate::guard::{Guard, Mode};
-use crate::journal::{Conclusion, NewEvent, Origin, Outcome, PlannedStep, RecordedStep, State};
+use crate::journal::{Conclusion, NewEvent, Origin, Outcome, PlannedStep, RecordedStep, State, Visibility};
 use crate::receipt::{Action, Receipt};
 use crate::resolve::{Expect, Follow, Target};
-use crate::sys::Kind;
 use crate::text::utf8;
+
+const NOT_SEEN: &str = "the file was not seen before the change";
 
 impl Guard {
     /// The same guard, with changes judged and their previous versions kept, but left for `call` to make.
@@ -30,11 +31,23 @@ impl Guard {
                 Err(error) => return Err(self.failed(Action::Edited, path, Follow::All, error).into()),
             };
         }
-        let events: Vec<_> = targets.keys().map(|path| started(&Receipt::new(Action::Edited, path))).collect();
-        let unknown = |target| PlannedStep { target, previous: None, after: State::Unknown, incidental: false };
-        let steps: Vec<_> = targets.values().map(unknown).collect();
+        let announced = |path: &PathBuf| unconfirmed(&Receipt::new(Action::Edited, path), Outcome::Announced);
+        let events: Vec<_> = targets.keys().map(announced).collect();
+        let unknown = |target| {
+            Ok(PlannedStep {
+                target,
+                previous: None,
+                next: None,
+                after: State::Unknown,
+                keeps_content: false,
+                incidental: false,
+            })
+        };
         let origin = Origin { call: Some(call), ..self.recorder.origin() };
-        let saved = self.journal().and_then(|journal| journal.begin(&events, &steps, origin));
+        let saved = self.journal().and_then(|journal| {
+            journal.require_room(targets.values().filter_map(Target::stat).map(|stat| stat.len).sum())?;
+            journal.begin(&events, targets.values().map(unknown), origin, (&self.progress, targets.len()))
+        });
         let unseen = targets.values().find(|target| target.stat().is_some() && !target.is_readable());
         match (saved, unseen) {
             (Err(failure), Some(target)) => {
@@ -56,10 +69,10 @@ impl Guard {
             let Ok(target) = self.resolver.judge(&path, Access::Write, Expect::Planned { is_folder: false }) else {
                 continue;
             };
-            let found = Found::at(target, &step)?;
-            conclusion.changed_disk |= !found.is_as_before;
-            conclusion.states.push((path.clone(), found.state()?));
-            findings.insert(utf8(&path).into_string(), found.compared_with(&step)?);
+            let found = Found { state: State::observed(&target, &step.after)?, target };
+            conclusion.changed_disk |= !step.before.describes(&found.state);
+            conclusion.states.push((step.row, found.state.clone()));
+            findings.insert(utf8(&path).into_string(), found.compared_with(&step));
         }
         let mut footers = Vec::new();
         for attempt in attempts {
@@ -83,11 +96,17 @@ impl Guard {
             let mut receipt = Receipt::new(Action::Write, target.path());
             receipt.bytes = Some(intended.len);
             receipt.sha256 = Some(intended.sha256);
-            receipt.note("no undo: the file was not seen before the change");
+            receipt.note(format!("no undo: {NOT_SEEN}"));
             Ok(receipt)
         };
-        let receipt = check().unwrap_or_else(|error| self.failed(Action::Write, path, Follow::All, error));
-        self.recorded(vec![receipt]).remove(0)
+        match check() {
+            Ok(receipt) => {
+                self.recorder
+                    .event(NewEvent { loss: Some(NOT_SEEN.to_owned()), ..concluded(&receipt, Visibility::Readable) });
+                receipt
+            }
+            Err(error) => self.conclude(Action::Write, path, Follow::All, Err(error)),
+        }
     }
 }
 
@@ -98,26 +117,12 @@ fn differs() -> Failure {
 /// What one path holds after the call.
 struct Found {
     target: Target,
-    content: Option<Fingerprint>,
-    is_as_before: bool,
+    state: State,
 }
 
 impl Found {
-    fn at(target: Target, step: &RecordedStep) -> Result<Self, Failure> {
-        let is_file = target.kind() == Some(Kind::File);
-        let content = if is_file { Some(Fingerprint::of_stream(target.open()?)?) } else { None };
-        Ok(Self { is_as_before: step.before.describes(&target, step.version.as_ref())?, content, target })
-    }
-
-    fn state(&self) -> Result<State, Failure> {
-        match &self.content {
-            Some(content) => Ok(State::file(self.target.stat().map(|stat| stat.mode), content.sha256.clone())),
-            None => State::of(&self.target),
-        }
-    }
-
     /// The event to record, and the footer to show.
-    fn compared_with(self, step: &RecordedStep) -> Result<(NewEvent, String), Failure> {
+    fn compared_with(self, step: &RecordedStep) -> (NewEvent, String) {
         let action = match (&step.before, self.target.stat()) {
             (_, None) => Action::Deleted,
             (State::Absent, _) => Action::Created,
@@ -125,23 +130,23 @@ impl Found {
         };
         let visibility = if self.target.is_readable() { Visibility::Readable } else { Visibility::Secret };
         let mut receipt = Receipt::new(action, self.target.path());
-        if step.after.describes(&self.target, None)? {
-            if let Some(content) = self.content {
-                receipt.bytes = Some(content.len);
-                receipt.sha256 = Some(content.sha256);
+        if step.after.describes(&self.state) {
+            if let Some(file) = self.state.as_file() {
+                receipt.bytes = self.target.stat().map(|stat| stat.len);
+                receipt.sha256.clone_from(&file.sha256);
             }
             if visibility == Visibility::Secret && step.before != State::Absent {
                 receipt.note("unseen content was replaced");
             }
-        } else if self.is_as_before {
+        } else if step.before.describes(&self.state) {
             receipt.fail(Failure::new(Code::NoChange, "the tool left the file as it was"));
         } else if step.after != State::Unknown {
             receipt.fail(differs());
         } else {
             let cause = "the call does not say what it should hold, so this is not verified";
             let footer = footer::cli::changed(format_args!("{}: {cause}", receipt.path));
-            return Ok((NewEvent { outcome: Outcome::Changed, footer: footer.clone(), ..started(&receipt) }, footer));
+            return (NewEvent { footer: footer.clone(), ..unconfirmed(&receipt, Outcome::Changed) }, footer);
         }
-        Ok((concluded(&receipt, visibility), receipt.footer()))
+        (concluded(&receipt, visibility), receipt.footer())
     }
 }

@@ -2,6 +2,10 @@
 //! them work, and looks again.
 
 mod call;
+mod checkpoint;
+mod command;
 mod protected;
+mod summary;
 
+pub(crate) use self::command::{CommandEnd, Runner, Watch};
 pub(crate) use self::protected::ProtectedNames;

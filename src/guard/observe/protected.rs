@@ -57,6 +57,7 @@ impl Guard {
                 footer,
                 detail: serde_json::json!({"rule": rule}).to_string(),
                 stamp: None,
+                loss: None,
             });
         }
         footers

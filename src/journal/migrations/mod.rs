@@ -8,7 +8,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use crate::error::{Code, Failure};
 
 /// Entry `n` turns format `n` into format `n + 1`. Format 0 is an empty database.
-const STEPS: &[&str] = &[include_str!("1.sql")];
+const STEPS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 
 pub(super) fn migrate(connection: &mut Connection) -> Result<(), Failure> {
     apply(connection, STEPS)

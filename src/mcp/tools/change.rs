@@ -281,7 +281,7 @@ impl Arguments for TakeBack {
             None => Undo::LastOfSession,
         };
         let own = call.own.ids().clone();
-        Ok(Reply::of_receipts("", call.owning(call.guard.undo_among(which, Some(&own))?)))
+        Ok(Reply::of_receipts("", call.owning(call.guard.undo_with(which, &crate::UndoOptions::new().among(own))?)))
     }
 }
 

@@ -1,0 +1,56 @@
+//! Looks at a tree before and after a command.
+//!
+//! The journal holds one copy of each tree, as it was last seen. A look brings that copy up to date.
+//! If a command is running, what differs becomes that command's steps. If none is, it was the user's work.
+
+mod differences;
+mod keep;
+mod left_out;
+mod scan;
+
+use std::path::Path;
+
+use self::scan::Scanner;
+use crate::error::Failure;
+use crate::guard::Guard;
+use crate::journal::{ChangeId, Checkpoint, Listing, Saver, Sighting};
+
+/// Why a look is taken.
+#[derive(Clone, Copy)]
+pub(super) enum Occasion<'a> {
+    Before(&'a Checkpoint),
+    After(ChangeId),
+}
+
+impl Guard {
+    pub(super) fn look(&self, root: &Path, occasion: Occasion<'_>) -> Result<(), Failure> {
+        if root.parent().is_none() {
+            return Err(scan::too_large());
+        }
+        let journal = self.journal()?;
+        let tree = journal.lock_tree(root)?;
+        // Under the tree's lock, so that no other look comes between.
+        let mut running = journal.checkpoints()?.into_iter().filter(|open| open.root == root);
+        let (charged, opens) = match occasion {
+            Occasion::Before(checkpoint) => (running.next_back(), Some(checkpoint)),
+            Occasion::After(change) => (running.find(|open| open.change == change), None),
+        };
+        let charged = charged.filter(|_| !tree.is_new);
+        let mut scan = Scanner { resolver: &self.resolver, tree: &tree, keeps_coverage: charged.is_some() }.scan()?;
+        let mut saver = Saver::new(journal);
+        self.keep_doubtful(&tree, &mut scan, &mut saver)?;
+        let steps = match &charged {
+            Some(_) => differences::steps(self.resolver.policy(), &tree, &scan, &journal.results_since(&tree)?)?,
+            None => Vec::new(),
+        };
+        let mut listings: Vec<_> = scan.gone.into_iter().map(|key| (key, None)).collect();
+        for folder in scan.changed {
+            let listing = Listing::new(folder.stamp, &folder.entries);
+            if tree.listings.get(&folder.key) != Some(&listing) {
+                listings.push((folder.key, Some(listing)));
+            }
+        }
+        let charged = charged.as_ref().map(|checkpoint| (checkpoint, steps));
+        journal.record_sighting(tree, Sighting { saver, listings, charged }, opens)
+    }
+}

@@ -1,0 +1,33 @@
+//! Finds the git repository around a folder, and reads where its `HEAD` leads. git itself is not run.
+
+use std::path::Path;
+
+use crate::sys;
+
+/// The top of the working tree that holds `folder`.
+pub(crate) fn top(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|above| sys::ambient_lstat(&above.join(".git")).is_ok())
+}
+
+/// Text that changes when `HEAD` moves to another branch or commit.
+#[cfg(feature = "cli")]
+pub(super) fn head(folder: &Path) -> Option<String> {
+    const MAX_BYTES: u64 = 64 << 20;
+    let read = |path: &Path| Some(sys::read_settings(path, MAX_BYTES).ok()??.trim().to_owned());
+    let top = top(folder)?;
+    let own = match read(&top.join(".git")) {
+        Some(link) => top.join(link.strip_prefix("gitdir: ")?),
+        None => top.join(".git"),
+    };
+    let mut head = read(&own.join("HEAD"))?;
+    if let Some(branch) = head.strip_prefix("ref: ") {
+        let shared = read(&own.join("commondir")).map_or(own.clone(), |path| own.join(path));
+        let packed = || {
+            let refs = read(&shared.join("packed-refs"))?;
+            refs.lines().find_map(|line| Some(line.strip_suffix(branch)?.strip_suffix(' ')?.to_owned()))
+        };
+        head = format!("{branch} {}", read(&shared.join(branch)).or_else(packed).unwrap_or_default());
+    }
+    // The repository chooses which files are read here, so their text is not kept.
+    Some(crate::text::sha256_hex(head.as_bytes()))
+}

@@ -1,0 +1,187 @@
+//! One folder as a checkpoint last saw it. The layout is part of the stored format.
+//!
+//! A look reads every listing of a tree, and most have not changed. So a listing is flat bytes that
+//! can be compared with the disk without being taken apart: a stamp, then the entries in order of name.
+
+use super::store::Hash;
+use crate::sys::{self, Kind, Stat};
+
+const KINDS: [Kind; 4] = [Kind::File, Kind::Folder, Kind::Link, Kind::Special];
+
+/// What tells whether a folder's names are still the same.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct FolderStamp {
+    pub(crate) inode: u64,
+    pub(crate) changed: i64,
+    /// It had changed so recently that an equal time proves nothing.
+    pub(crate) is_unsettled: bool,
+    /// A marker in it says that it can be rebuilt, so its entries are not listed.
+    pub(crate) is_left_out: bool,
+}
+
+/// One entry. `B` is bytes, borrowed from a listing or owned.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Listed<B> {
+    pub(crate) name: B,
+    pub(crate) kind: Kind,
+    pub(crate) mode: u32,
+    pub(crate) owner: (u32, u32),
+    pub(crate) inode: u64,
+    pub(crate) len: u64,
+    pub(crate) modified: i64,
+    pub(crate) changed: i64,
+    pub(crate) is_unsettled: bool,
+    /// The agent may not read it under this name.
+    pub(crate) is_unreadable: bool,
+    /// Its content is unreadable, or has come from a file that was.
+    pub(crate) is_secret: bool,
+    /// A file's content, if the store has it.
+    pub(crate) hash: Option<Hash>,
+    /// A link's text.
+    pub(crate) target: B,
+}
+
+impl<B: AsRef<[u8]>> Listed<B> {
+    /// Whether the entry on the disk is certainly still this one. A folder's content has its own listing.
+    pub(crate) fn is_still(&self, now: &Stat) -> bool {
+        let times = (now.identity.1, now.len, now.modified as i64, now.changed as i64);
+        (self.kind, self.mode) == (now.kind, now.mode)
+            && (self.kind == Kind::Folder
+                || (!self.is_unsettled && times == (self.inode, self.len, self.modified, self.changed)))
+    }
+
+    pub(crate) fn to_owned(&self) -> Listed<Vec<u8>> {
+        let Self {
+            kind, mode, owner, inode, len, modified, changed, is_unsettled, is_unreadable, is_secret, hash, ..
+        } = *self;
+        let (name, target) = (self.name.as_ref().to_vec(), self.target.as_ref().to_vec());
+        Listed {
+            name,
+            kind,
+            mode,
+            owner,
+            inode,
+            len,
+            modified,
+            changed,
+            is_unsettled,
+            is_unreadable,
+            is_secret,
+            hash,
+            target,
+        }
+    }
+}
+
+impl Listed<Vec<u8>> {
+    /// An entry whose content is still to be read.
+    pub(crate) fn new(name: Vec<u8>, stat: &Stat, now: i128) -> Self {
+        Self {
+            name,
+            kind: stat.kind,
+            mode: stat.mode,
+            owner: stat.owner,
+            inode: stat.identity.1,
+            len: stat.len,
+            modified: stat.modified as i64,
+            changed: stat.changed as i64,
+            is_unsettled: sys::is_recent(stat.changed, now) || stat.changed > now,
+            is_unreadable: false,
+            is_secret: false,
+            hash: None,
+            target: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Listing(pub(super) Vec<u8>);
+
+/// Reads fields off the front of some bytes.
+struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (field, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(*field)
+    }
+
+    fn flags<const N: usize>(&mut self) -> Option<[bool; N]> {
+        let [bits] = self.take()?;
+        Some(std::array::from_fn(|bit| bits & 1 << bit != 0))
+    }
+
+    fn bytes(&mut self) -> Option<&'a [u8]> {
+        let len = u16::from_le_bytes(self.take()?);
+        self.0.split_off(..usize::from(len))
+    }
+
+    fn stamp(&mut self) -> Option<FolderStamp> {
+        let [is_unsettled, is_left_out] = self.flags()?;
+        let (inode, changed) = (u64::from_le_bytes(self.take()?), i64::from_le_bytes(self.take()?));
+        Some(FolderStamp { inode, changed, is_unsettled, is_left_out })
+    }
+
+    fn entry(&mut self) -> Option<Listed<&'a [u8]>> {
+        let [is_unsettled, is_unreadable, is_secret, has_hash] = self.flags()?;
+        Some(Listed {
+            is_unsettled,
+            is_unreadable,
+            is_secret,
+            kind: *KINDS.get(usize::from(self.take::<1>()?[0]))?,
+            mode: u32::from_le_bytes(self.take()?),
+            owner: (u32::from_le_bytes(self.take()?), u32::from_le_bytes(self.take()?)),
+            inode: u64::from_le_bytes(self.take()?),
+            len: u64::from_le_bytes(self.take()?),
+            modified: i64::from_le_bytes(self.take()?),
+            changed: i64::from_le_bytes(self.take()?),
+            hash: if has_hash { Some(self.take()?) } else { None },
+            name: self.bytes()?,
+            target: self.bytes()?,
+        })
+    }
+}
+
+fn flags(flags: &[bool]) -> u8 {
+    flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u8::from(flag))
+}
+
+impl Listing {
+    pub(crate) fn new(stamp: FolderStamp, entries: &[Listed<Vec<u8>>]) -> Self {
+        let mut bytes = vec![flags(&[stamp.is_unsettled, stamp.is_left_out])];
+        bytes.extend(stamp.inode.to_le_bytes());
+        bytes.extend(stamp.changed.to_le_bytes());
+        for entry in entries {
+            bytes.push(flags(&[entry.is_unsettled, entry.is_unreadable, entry.is_secret, entry.hash.is_some()]));
+            bytes.push(KINDS.iter().position(|&kind| kind == entry.kind).unwrap_or_default() as u8);
+            for number in [entry.mode, entry.owner.0, entry.owner.1] {
+                bytes.extend(number.to_le_bytes());
+            }
+            for number in [entry.inode, entry.len, entry.modified as u64, entry.changed as u64] {
+                bytes.extend(number.to_le_bytes());
+            }
+            bytes.extend(entry.hash.iter().flatten());
+            for text in [&entry.name, &entry.target] {
+                bytes.extend((text.len() as u16).to_le_bytes());
+                bytes.extend(text);
+            }
+        }
+        Self(bytes)
+    }
+
+    pub(crate) fn stamp(&self) -> FolderStamp {
+        Fields(&self.0).stamp().unwrap_or_default()
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Listed<&[u8]>> {
+        let mut fields = Fields(&self.0);
+        fields.stamp();
+        std::iter::from_fn(move || fields.entry())
+    }
+
+    /// The stored content that it names, with the sizes.
+    pub(super) fn kept(&self) -> impl Iterator<Item = (Hash, u64)> {
+        self.entries().filter_map(|entry| Some((entry.hash?, entry.len)))
+    }
+}

@@ -1,0 +1,273 @@
+//! The trees that checkpoints cover, and the commands that are running in them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{OptionalExtension, Transaction};
+use rustc_hash::FxHashMap;
+
+use super::event::{ChangeId, NewEvent, Origin, Outcome, Subject};
+use super::listing::Listing;
+use super::state::State;
+use super::store::{Hash, Saver};
+use super::write::{Begun, NewStep, insert_events, insert_steps, newest_event, update_event};
+use super::{Durability, Journal, now_ms};
+use crate::change::{Locks, Sharing, lock_handle};
+use crate::error::Failure;
+use crate::sys::{path_bytes, path_from_bytes};
+
+/// A tree as it was last seen. Nobody else looks at it while this lives.
+pub(crate) struct Tree {
+    pub(crate) root: PathBuf,
+    /// By each folder's path below the root, with `/` between names.
+    pub(crate) listings: FxHashMap<Vec<u8>, Listing>,
+    pub(crate) kept_bytes: u64,
+    pub(crate) is_new: bool,
+    seen_event: i64,
+    _lock: Locks,
+}
+
+/// A command that has started in a tree, and whose end has not been seen.
+#[derive(Debug, Clone)]
+pub(crate) struct Checkpoint {
+    pub(crate) change: ChangeId,
+    pub(crate) root: PathBuf,
+    /// Names the lock that its `run` holds. An agent's own tool holds none.
+    pub(crate) lock: Option<String>,
+    pub(crate) head: Option<String>,
+    pub(crate) session: Option<String>,
+    pub(crate) age: Duration,
+}
+
+/// What one look at a tree has found.
+pub(crate) struct Sighting<'a> {
+    pub(crate) saver: Saver<'a>,
+    /// The listings that differ. `None` for a folder that is gone.
+    pub(crate) listings: Vec<(Vec<u8>, Option<Listing>)>,
+    /// The command that the differences are put down to, with a step for each.
+    pub(crate) charged: Option<(&'a Checkpoint, Vec<NewStep>)>,
+}
+
+impl Journal {
+    /// Trees share a few hundred lock files, so that these never need removing.
+    fn tree_lock(&self, root: &[u8]) -> Result<File, Failure> {
+        self.lock_file(&format!("tree-{}.lock", &crate::text::sha256_hex(root)[..2]))
+    }
+
+    pub(crate) fn lock_tree(&self, root: &Path) -> Result<Tree, Failure> {
+        self.require_usable()?;
+        let lock = lock_handle(self.tree_lock(&path_bytes(root))?, Sharing::Alone)?;
+        self.with_connection(|connection| {
+            let snapshot = connection.transaction()?;
+            let query = "SELECT id, seen_event, kept_bytes FROM trees WHERE root = ?";
+            let found: Option<(i64, i64, i64)> =
+                snapshot.prepare_cached(query)?.query_row([path_bytes(root)], |row| row.try_into()).optional()?;
+            let (id, seen_event, kept_bytes) = found.unwrap_or_default();
+            let mut statement = snapshot.prepare_cached("SELECT folder, entries FROM listings WHERE tree = ?")?;
+            let listings =
+                statement.query_map([id], |row| Ok((row.get(0)?, Listing(row.get(1)?))))?.collect::<Result<_, _>>()?;
+            Ok(Tree {
+                root: root.to_owned(),
+                listings,
+                kept_bytes: kept_bytes as u64,
+                is_new: found.is_none(),
+                seen_event,
+                _lock: lock,
+            })
+        })
+    }
+
+    /// Oldest first.
+    pub(crate) fn checkpoints(&self) -> Result<Vec<Checkpoint>, Failure> {
+        let query = "SELECT checkpoints.change, root, lock, head, session, time_ms FROM checkpoints JOIN events ON id = checkpoints.change ORDER BY 1";
+        self.read(|connection| {
+            let checkpoint = |row: &rusqlite::Row<'_>| {
+                let (change, root, lock, head, session, time): (_, Vec<u8>, _, _, _, i64) = row.try_into()?;
+                let age = Duration::from_millis((now_ms() - time).max(0) as u64);
+                Ok(Checkpoint { change, root: path_from_bytes(&root).into_owned(), lock, head, session, age })
+            };
+            Ok(connection.prepare_cached(query)?.query_map([], checkpoint)?.collect::<Result<_, _>>()?)
+        })
+    }
+
+    /// Takes a lock that lasts as long as this process, by which others can tell that it was killed.
+    pub(crate) fn hold_run_lock(&self) -> Result<(String, Locks), Failure> {
+        let name = format!("run-{}.lock", crate::resolve::random_name());
+        let lock = lock_handle(self.lock_file(&name)?, Sharing::Alone)?;
+        Ok((name, lock))
+    }
+
+    pub(crate) fn is_run_alive(&self, lock: &str) -> bool {
+        let file = self.packs_folder().ok().and_then(|folder| File::open(folder.join(lock)).ok());
+        file.is_some_and(|file| file.try_lock_shared().is_err())
+    }
+
+    /// What saferoot's own verbs and the agents' file tools have left at paths since a tree was last seen.
+    pub(crate) fn results_since(&self, tree: &Tree) -> Result<HashMap<PathBuf, State>, Failure> {
+        let query = "SELECT steps.path, after FROM steps JOIN events ON events.id = steps.change
+             WHERE steps.change > ? AND kind = 'change' AND status != 'announced' ORDER BY steps.rowid";
+        self.read(|connection| {
+            let mut statement = connection.prepare_cached(query)?;
+            let mut rows = statement.query([tree.seen_event])?;
+            let mut results = HashMap::new();
+            while let Some(row) = rows.next()? {
+                let state: State = serde_json::from_str(&row.get::<_, String>(1)?)?;
+                if let State::MovedFrom { path, .. } = &state {
+                    results.insert(path_from_bytes(path).into_owned(), State::Absent);
+                }
+                results.insert(path_from_bytes(&row.get::<_, Vec<u8>>(0)?).into_owned(), state);
+            }
+            Ok(results)
+        })
+    }
+
+    /// Stores what a look has found. With `opens`, a command is about to start, so it is made durable.
+    pub(crate) fn record_sighting(
+        &self,
+        tree: Tree,
+        mut sighting: Sighting<'_>,
+        opens: Option<&Checkpoint>,
+    ) -> Result<(), Failure> {
+        sighting.saver.sync()?;
+        let durability =
+            if opens.is_some() && !sighting.listings.is_empty() { Durability::Synced } else { Durability::Lazy };
+        let newest = self.write(durability, |transaction| {
+            sighting.saver.insert(transaction)?;
+            if let Some((checkpoint, steps)) = sighting.charged.as_ref().filter(|(_, steps)| !steps.is_empty()) {
+                insert_steps(transaction, part_for_steps(transaction, checkpoint)?, steps)?;
+            }
+            store_listings(transaction, &tree, &sighting.listings)?;
+            if let Some(Checkpoint { change, root, lock, head, .. }) = opens {
+                let insert = "REPLACE INTO checkpoints VALUES (?, ?, ?, ?)";
+                transaction.prepare_cached(insert)?.execute((change, path_bytes(root), lock, head))?;
+            }
+            newest_event(transaction)
+        })?;
+        let packed_bytes = sighting.saver.packed_bytes();
+        drop((tree, sighting));
+        if opens.is_none() {
+            self.prune_if_due(Begun { change: newest, first_step: 0, packed_bytes, events: 0 });
+        }
+        Ok(())
+    }
+
+    /// Rewrites a command's event, and ends its checkpoints.
+    pub(crate) fn close_command(&self, change: ChangeId, event: &NewEvent) -> Result<(), Failure> {
+        let locks: Vec<Option<String>> = self.write(Durability::Lazy, |transaction| {
+            update_event(transaction, change, event)?;
+            let mut delete = transaction.prepare_cached("DELETE FROM checkpoints WHERE change = ? RETURNING lock")?;
+            Ok(delete.query_map([change], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        })?;
+        for lock in locks.into_iter().flatten() {
+            let _ = std::fs::remove_file(self.packs_folder()?.join(lock));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn mark_loss(&self, change: ChangeId, cause: &str) -> Result<(), Failure> {
+        self.write(Durability::Lazy, |transaction| {
+            Ok(transaction.execute("UPDATE events SET loss = ? WHERE id = ?", (cause, change)).map(drop)?)
+        })
+    }
+
+    /// Drops the copies of trees that have not been seen within the journal's age, and of the longest
+    /// unused while all together are over its size. The one seen last stays.
+    pub(super) fn forget_idle_trees(&self, transaction: &Transaction<'_>) -> Result<(), Failure> {
+        let mut statement = transaction.prepare_cached(
+            "SELECT id, root FROM (SELECT id, root, seen_ms, sum(kept_bytes) OVER newer AS total, row_number() OVER newer AS place
+                                   FROM trees WINDOW newer AS (ORDER BY seen_ms DESC, id DESC))
+             WHERE (seen_ms < ? OR (total > ? AND place > 1)) AND root NOT IN (SELECT root FROM checkpoints)",
+        )?;
+        let idle: Vec<(i64, Vec<u8>)> = statement
+            .query_map((self.cutoff(), self.max_bytes as i64), |row| row.try_into())?
+            .collect::<Result<_, _>>()?;
+        for (id, root) in idle {
+            // Someone may be looking at it right now.
+            let lock = self.tree_lock(&root)?;
+            if lock.try_lock().is_err() {
+                continue;
+            }
+            let mut uses = BTreeMap::new();
+            let mut delete = transaction.prepare_cached("DELETE FROM listings WHERE tree = ? RETURNING entries")?;
+            for listing in delete.query_map([id], |row| row.get(0).map(Listing))? {
+                count_uses(&mut uses, Some(&listing?), -1);
+            }
+            store_uses(transaction, uses)?;
+            transaction.execute("DELETE FROM trees WHERE id = ?", [id])?;
+        }
+        Ok(())
+    }
+}
+
+/// The change that a command's new steps go under. Undo goes by the order of ids, so if another change
+/// has come since the command's last part, this starts a new part.
+fn part_for_steps(transaction: &Transaction<'_>, checkpoint: &Checkpoint) -> Result<ChangeId, Failure> {
+    let query = "SELECT id, coalesce(batch, id) FROM events WHERE id = (SELECT max(change) FROM steps)";
+    let newest: Option<(ChangeId, ChangeId)> =
+        transaction.prepare_cached(query)?.query_row([], |row| row.try_into()).optional()?;
+    match newest {
+        Some((part, batch)) if batch == checkpoint.change => return Ok(part),
+        Some((other, _)) if other > checkpoint.change => {}
+        _ => return Ok(checkpoint.change),
+    }
+    let part = NewEvent {
+        subject: Subject::PartOfCommand,
+        outcome: Outcome::Changed,
+        path: crate::text::utf8(&checkpoint.root).into_string(),
+        footer: crate::footer::cli::changed(format_args!("files, as part of command {}", checkpoint.change)),
+        detail: serde_json::json!({"part_of": checkpoint.change}).to_string(),
+        stamp: None,
+        loss: None,
+    };
+    let origin = Origin { session: checkpoint.session.as_deref(), batch: Some(checkpoint.change), ..Origin::default() };
+    insert_events(transaction, &[part], origin)
+}
+
+fn store_listings(
+    transaction: &Transaction<'_>,
+    tree: &Tree,
+    listings: &[(Vec<u8>, Option<Listing>)],
+) -> Result<(), Failure> {
+    let mut uses = BTreeMap::new();
+    let mut kept_bytes = tree.kept_bytes as i64;
+    for (folder, listing) in listings {
+        kept_bytes += count_uses(&mut uses, tree.listings.get(folder), -1) + count_uses(&mut uses, listing.as_ref(), 1);
+    }
+    store_uses(transaction, uses)?;
+    let upsert = "INSERT INTO trees (root, seen_ms, seen_event, kept_bytes) VALUES (?1, ?2, ?3, ?4)
+         ON CONFLICT DO UPDATE SET seen_ms = ?2, seen_event = ?3, kept_bytes = ?4 RETURNING id";
+    let values = (path_bytes(&tree.root), now_ms(), newest_event(transaction)?, kept_bytes);
+    let id: i64 = transaction.prepare_cached(upsert)?.query_row(values, |row| row.get(0))?;
+    for (folder, listing) in listings {
+        match listing {
+            Some(listing) => {
+                let upsert = "INSERT INTO listings VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET entries = ?3";
+                transaction.prepare_cached(upsert)?.execute((id, folder, &listing.0))?
+            }
+            None => transaction
+                .prepare_cached("DELETE FROM listings WHERE tree = ? AND folder = ?")?
+                .execute((id, folder))?,
+        };
+    }
+    Ok(())
+}
+
+/// Adds `sign` to the count of each content that a listing names. Returns their size, times `sign`.
+fn count_uses(uses: &mut BTreeMap<Hash, i64>, listing: Option<&Listing>, sign: i64) -> i64 {
+    let mut bytes = 0;
+    for (hash, len) in listing.iter().flat_map(|listing| listing.kept()) {
+        *uses.entry(hash).or_default() += sign;
+        bytes += sign * len as i64;
+    }
+    bytes
+}
+
+fn store_uses(transaction: &Transaction<'_>, uses: BTreeMap<Hash, i64>) -> Result<(), Failure> {
+    let mut update = transaction.prepare_cached("UPDATE blobs SET in_trees = in_trees + ? WHERE hash = ?")?;
+    for (hash, change) in uses.into_iter().filter(|(_, change)| *change != 0) {
+        update.execute((change, hash))?;
+    }
+    Ok(())
+}
