@@ -134,6 +134,11 @@ impl Pattern {
         self.0.split(' ').skip(1).filter(|term| !term.starts_with(['-', '!'])).count()
     }
 
+    /// Whether some flag keeps it from matching.
+    pub(super) fn has_exceptions(&self) -> bool {
+        self.0.contains(" !")
+    }
+
     /// If the pattern matches, how many operands it took.
     pub(super) fn consumed(&self, arguments: &Arguments<'_>) -> Option<usize> {
         let mut taken = 0;

@@ -17,6 +17,8 @@ pub(super) enum Level {
     Protected,
     #[serde(skip)]
     Outside,
+    /// Only a person can approve it: no mode, allowlist or reviewer.
+    Person,
     #[default]
     Ask,
 }
@@ -100,12 +102,19 @@ impl Interpreter {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+struct ReadOnly {
+    when: Vec<Pattern>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Data {
     pub(super) category: Vec<Category>,
     options: BTreeMap<String, String>,
     launcher: Vec<Launcher>,
     files: Vec<Files>,
     interpreter: Vec<Interpreter>,
+    read_only: ReadOnly,
     pub(super) path_keys: BTreeMap<String, String>,
 }
 
@@ -118,6 +127,8 @@ pub(super) struct Program {
     pub(super) launchers: Vec<&'static Launcher>,
     files: Vec<&'static Files>,
     pub(super) interpreter: Option<&'static Interpreter>,
+    /// The way of calling it that writes no file.
+    pub(super) read_only: Option<&'static Pattern>,
 }
 
 impl Program {
@@ -162,6 +173,9 @@ static PROGRAMS: LazyLock<FxHashMap<&'static str, Program>> = LazyLock::new(|| {
     }
     for interpreter in &DATA.interpreter {
         each(&interpreter.programs, &|program| program.interpreter = Some(interpreter));
+    }
+    for pattern in &DATA.read_only.when {
+        each(pattern.programs(), &|program| program.read_only = Some(pattern));
     }
     programs
 });

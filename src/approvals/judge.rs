@@ -7,10 +7,10 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::catalog::{self, Level};
 use super::rules::dangers::Dangers;
-use super::rules::operands;
 use super::rules::paths::Paths;
+use super::rules::{operands, writes};
 use super::shell::{self, Command, Fault, Script};
-use super::{Approvals, CommandVerdict, Finding, Findings, Judgement, fnmatch};
+use super::{Approvals, Approver, CommandVerdict, Finding, Findings, Judgement, fnmatch};
 use crate::settings::approvals::{ApprovalMode, Settings};
 use crate::text::shortened;
 
@@ -49,6 +49,8 @@ impl Approvals {
             is_for_a_person_alone: false,
             may_hold_secret: false,
             is_simple: false,
+            may_write: true,
+            waived_by: None,
         };
         if self.backend.is_container() && !self.backend.has_host_mounts {
             return judgement.allow(format!(
@@ -94,7 +96,12 @@ impl Approvals {
             judgement.is_for_a_person_alone = true;
             return judgement.decide(CommandVerdict::AskApproval, Some("command could not be parsed"), detail);
         }
+        if let Some(finding) = first(Level::Person) {
+            judgement.is_for_a_person_alone = true;
+            return judgement.because(CommandVerdict::AskApproval, finding, "only a person can approve it");
+        }
         if self.yolo.load(Ordering::Relaxed) || settings.mode == ApprovalMode::Off {
+            judgement.waived_by = (!found.0.is_empty()).then_some(Approver::Yolo);
             return judgement.allow("approval prompts are off (--yolo or approvals.mode: off), and no denial matched");
         }
         let by_pattern = judgement.is_simple
@@ -112,7 +119,10 @@ impl Approvals {
                 "matches a dangerous-command category; it would need approval",
             ),
             None if found.0.is_empty() => judgement.allow("no guard matched; would run without a prompt"),
-            None => judgement.allow("matches command_allowlist in config.yaml; would run without a prompt"),
+            None => {
+                judgement.waived_by = Some(Approver::Allowlist);
+                judgement.allow("matches command_allowlist in config.yaml; would run without a prompt")
+            }
         }
     }
 
@@ -122,6 +132,8 @@ impl Approvals {
         for command in &script.commands {
             let arguments = command.arguments();
             dangers.inspect(command, &arguments, &mut found);
+            #[cfg(feature = "journal")]
+            super::rules::undo::inspect(&self.guard, command, &arguments, &mut found);
             for file in &operands::of(command, &arguments) {
                 paths.inspect(command, file, &mut found);
             }
@@ -146,6 +158,7 @@ impl Approvals {
             );
         }
         judgement.may_hold_secret = paths.writes_unseen || script.fault.is_some();
+        judgement.may_write = writes::may_write(script);
         judgement.is_simple = !script.is_compound;
         found
     }

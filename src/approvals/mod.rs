@@ -97,6 +97,27 @@ pub struct Judgement {
     /// One plain command, to which allowlist patterns apply.
     #[serde(skip)]
     is_simple: bool,
+    /// Nothing proves that it writes no file.
+    #[serde(skip)]
+    pub(crate) may_write: bool,
+    /// What let it through, if it would otherwise have been asked about.
+    #[serde(skip)]
+    waived_by: Option<Approver>,
+}
+
+/// Who or what let a command through that needed approval.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Approver {
+    User,
+    /// The user, for an earlier command of the session.
+    Session,
+    #[cfg(feature = "reviewer")]
+    Reviewer,
+    Yolo,
+    Allowlist,
+    /// A setting for when nobody is there to ask.
+    Unattended,
 }
 
 /// The programs that a shell command starts on this machine. `python -m pip` starts `pip`.
@@ -156,6 +177,9 @@ impl Findings {
 pub struct Approvals {
     guard: Guard,
     backend: Backend,
+    /// The agent whose commands these are, for the log.
+    #[cfg(feature = "journal")]
+    agent: Option<&'static str>,
     yolo: AtomicBool,
     /// The categories approved for this session.
     approved: Mutex<BTreeSet<String>>,
@@ -168,6 +192,8 @@ impl Approvals {
         Self {
             guard: guard.clone(),
             backend: Backend::local(),
+            #[cfg(feature = "journal")]
+            agent: None,
             yolo: is_on(guard.environment(), "HERMES_YOLO_MODE").into(),
             approved: Mutex::default(),
             settings: Mutex::default(),
@@ -185,6 +211,11 @@ impl Approvals {
     #[must_use]
     pub fn host_mounts(self, has_host_mounts: bool) -> Self {
         Self { backend: Backend { has_host_mounts, ..self.backend }, ..self }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn for_agent(self, agent: &'static str) -> Self {
+        Self { agent: Some(agent), ..self }
     }
 
     /// Switches YOLO for this session. It lifts prompts, and no denial.

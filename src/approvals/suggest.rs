@@ -55,8 +55,10 @@ impl Approvals {
         min_count: usize,
     ) -> Result<Vec<Proposal>, Failure> {
         let recorded = self.guard.log(&LogFilter::new().action("command").status("allowed").since(since))?;
+        // Hermes' own store has its commands too.
+        let own = recorded.iter().filter(|event| hermes_database.is_none() || event.detail["agent"] != "hermes");
         let mut commands: Vec<String> =
-            recorded.iter().filter_map(|event| Some(event.detail["command"].as_str()?.to_owned())).collect();
+            own.filter_map(|event| Some(event.detail["command"].as_str()?.to_owned())).collect();
         if let Some(path) = hermes_database {
             commands.extend(
                 hermes_commands(path, since)

@@ -2,6 +2,8 @@
 //! the hooks and the Hermes plugin all pass through this one.
 
 mod question;
+#[cfg(feature = "journal")]
+mod record;
 #[cfg(feature = "reviewer")]
 mod reviewer;
 
@@ -11,10 +13,8 @@ use std::time::Duration;
 
 pub use self::question::{Answer, Prompter, Question};
 use super::mask::masked;
-use super::{Approvals, CommandVerdict, Judgement};
+use super::{Approvals, Approver, CommandVerdict, Judgement};
 use crate::error::Failure;
-#[cfg(feature = "journal")]
-use crate::journal::{NewEvent, Outcome, Subject};
 use crate::settings::approvals::{self as settings, Settings, Unattended};
 use crate::text::one_line;
 
@@ -31,6 +31,7 @@ pub struct Approval {
     pub message: String,
     /// The verdict that the gate started from.
     pub judgement: Judgement,
+    pub(crate) approver: Option<Approver>,
 }
 
 /// How far the gate gets without a person.
@@ -41,15 +42,15 @@ pub(crate) enum Ruling {
 }
 
 impl Approval {
-    pub(crate) fn granted(judgement: Judgement, message: impl Into<String>) -> Self {
-        Self { is_granted: true, message: message.into(), judgement }
+    fn granted(judgement: Judgement, approver: Approver, message: impl Into<String>) -> Self {
+        Self { is_granted: true, message: message.into(), judgement, approver: Some(approver) }
     }
 
     pub(crate) fn denied(judgement: Judgement, cause: &str) -> Self {
         let rule = judgement.rule.as_deref().unwrap_or_default();
         let message =
             format!("BLOCKED ({}, {rule}): {}. {DO_NOT_RETRY}", judgement.verdict, cause.trim_end_matches('.'));
-        Self { is_granted: false, message: one_line(&message).into_owned(), judgement }
+        Self { is_granted: false, message: one_line(&message).into_owned(), judgement, approver: None }
     }
 }
 
@@ -95,7 +96,12 @@ impl Approvals {
         let settings = self.settings()?;
         let judgement = self.judge(command, &settings);
         let approval = if judgement.verdict == CommandVerdict::Allow {
-            Approval::granted(judgement, "no approval was needed")
+            Approval {
+                is_granted: true,
+                message: "no approval was needed".to_owned(),
+                approver: judgement.waived_by,
+                judgement,
+            }
         } else if judgement.verdict != CommandVerdict::AskApproval {
             let cause = judgement.detail.clone();
             Approval::denied(judgement, &cause)
@@ -104,11 +110,13 @@ impl Approvals {
         } else if judgement.is_for_a_person_alone {
             return Ok(Ruling::NeedsPerson(judgement));
         } else if judgement.categories.iter().all(|category| self.approved().contains(category)) {
-            Approval::granted(judgement, "approved earlier for this session")
+            Approval::granted(judgement, Approver::Session, "approved earlier for this session")
         } else {
             #[cfg(feature = "reviewer")]
             match reviewer::review(&settings, &question(&judgement, &settings), patience) {
-                reviewer::Review::Approve => Approval::granted(judgement, "approved once by the reviewer"),
+                reviewer::Review::Approve => {
+                    Approval::granted(judgement, Approver::Reviewer, "approved once by the reviewer")
+                }
                 reviewer::Review::Deny => Approval::denied(judgement, "the reviewer judged it dangerous"),
                 reviewer::Review::Escalate => return Ok(Ruling::NeedsPerson(judgement)),
             }
@@ -151,43 +159,10 @@ impl Approvals {
                     Ok(_) => "approved by the user, and saved to command_allowlist".to_owned(),
                     Err(failure) => format!("approved by the user, but not saved: {failure}"),
                 };
-                Approval::granted(judgement, message)
+                Approval::granted(judgement, Approver::User, message)
             }
-            _ => Approval::granted(judgement, "approved by the user"),
+            _ => Approval::granted(judgement, Approver::User, "approved by the user"),
         }
-    }
-
-    /// The decision stands whether or not it can be recorded.
-    #[cfg(feature = "journal")]
-    pub(crate) fn record(&self, approval: &Approval) {
-        let judgement = &approval.judgement;
-        let first_word =
-            judgement.command.split_whitespace().next().filter(|word| !word.contains('=')).unwrap_or_default();
-        let command = if judgement.may_hold_secret {
-            format!("{} … (the rest may hold a secret)", crate::text::shortened(first_word, 100))
-        } else {
-            masked(&crate::text::shortened(&judgement.command, 2000))
-        };
-        let detail = serde_json::json!({
-            "command": command, "env_type": judgement.env_type, "verdict": judgement.verdict, "rule": judgement.rule,
-            "detail": judgement.detail, "outcome": approval.message,
-        });
-        let (outcome, footer) = if approval.is_granted {
-            (Outcome::Allowed, crate::footer::allowed(&command, &approval.message))
-        } else {
-            (Outcome::Refused, crate::footer::not_run(&command, &approval.message))
-        };
-        let path = crate::text::utf8(&self.guard.environment().cwd).into_string();
-        let subject = Subject::Command;
-        self.guard.record_command(NewEvent {
-            subject,
-            outcome,
-            path,
-            footer,
-            detail: detail.to_string(),
-            stamp: None,
-            loss: None,
-        });
     }
 }
 
@@ -206,7 +181,7 @@ fn without_person(judgement: Judgement, settings: &Settings, unattended: Unatten
         let cause = format!("{}, and nobody is there to ask", judgement.detail);
         Approval::denied(judgement, &cause)
     } else if settings.approves(unattended) {
-        Approval::granted(judgement, format!("approved by approvals.{key}"))
+        Approval::granted(judgement, Approver::Unattended, format!("approved by approvals.{key}"))
     } else {
         Approval::denied(judgement, &format!("it needs approval, nobody is there to ask, and approvals.{key} is deny"))
     }

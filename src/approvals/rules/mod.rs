@@ -3,6 +3,9 @@
 pub(super) mod dangers;
 pub(super) mod operands;
 pub(super) mod paths;
+#[cfg(feature = "journal")]
+pub(super) mod undo;
+pub(super) mod writes;
 
 use regex_lite::Regex;
 

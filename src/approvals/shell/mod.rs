@@ -74,6 +74,7 @@ pub(super) struct Script {
     /// It has an operator, redirection or substitution at some level.
     pub(super) is_compound: bool,
     pub(super) has_fork_bomb: bool,
+    pub(super) sets_variables: bool,
     /// The commands are then only those that could be read.
     pub(super) fault: Option<Fault>,
 }

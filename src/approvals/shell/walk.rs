@@ -271,6 +271,7 @@ impl Walker {
 
     /// Only variables that some rule cares about are listed, which keeps the list short.
     pub(super) fn note_changed(&mut self, name: &str) {
+        self.script.sets_variables = true;
         let matters = ["HERMES_", "SAFEROOT_", "XDG_"].iter().any(|prefix| name.starts_with(prefix))
             || matches!(name, "HOME" | "*" | "DOCKER_HOST" | "DOCKER_CONTEXT");
         if matters

@@ -1,0 +1,57 @@
+//! A command's row in the log.
+
+use super::Approval;
+use crate::approvals::mask::masked;
+use crate::approvals::{Approvals, Approver, Judgement};
+use crate::footer;
+use crate::journal::{NewEvent, Outcome, Subject};
+use crate::text::{shortened, utf8};
+
+impl Approvals {
+    /// The decision stands whether or not it can be recorded.
+    pub(crate) fn record(&self, approval: &Approval) {
+        self.guard.record_command(self.event_for(approval));
+    }
+
+    pub(crate) fn event_for(&self, approval: &Approval) -> NewEvent {
+        let outcome = if approval.is_granted { Outcome::Allowed } else { Outcome::Refused };
+        self.event(&approval.judgement, outcome, &approval.message, approval.approver)
+    }
+
+    /// For a command that the agent will put to its user.
+    #[cfg(feature = "cli")]
+    pub(crate) fn event_for_question(&self, judgement: &Judgement) -> NewEvent {
+        self.event(judgement, Outcome::Announced, judgement.rule.as_deref().unwrap_or_default(), None)
+    }
+
+    fn event(&self, judgement: &Judgement, outcome: Outcome, why: &str, approver: Option<Approver>) -> NewEvent {
+        let command = text_for_log(judgement);
+        let detail = serde_json::json!({
+            "command": command, "env_type": judgement.env_type, "verdict": judgement.verdict, "rule": judgement.rule,
+            "detail": judgement.detail, "outcome": why, "agent": self.agent, "approver": approver,
+        });
+        let footer = match outcome {
+            Outcome::Allowed => footer::allowed(&command, why),
+            Outcome::Announced => footer::asked(&command, why),
+            _ => footer::not_run(&command, why),
+        };
+        let path = utf8(&self.guard.environment().cwd).into_string();
+        NewEvent {
+            subject: Subject::Command,
+            outcome,
+            path,
+            footer,
+            detail: detail.to_string(),
+            stamp: None,
+            loss: None,
+        }
+    }
+}
+
+fn text_for_log(judgement: &Judgement) -> String {
+    if !judgement.may_hold_secret {
+        return masked(&shortened(&judgement.command, 2000));
+    }
+    let first_word = judgement.command.split_whitespace().next().filter(|word| !word.contains('=')).unwrap_or_default();
+    format!("{} … (the rest may hold a secret)", shortened(first_word, 100))
+}
