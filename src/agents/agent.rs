@@ -49,7 +49,12 @@ pub(crate) trait Agent: Sync {
 
     /// The gate for the machine that the agent's commands run on.
     fn approvals(&self, guard: &Guard) -> Result<Approvals, Failure> {
-        Ok(Approvals::new(guard))
+        Ok(Approvals::new(guard).for_agent(self.name()))
+    }
+
+    /// How a command ended, if the hook after it says.
+    fn exit_status(&self, payload: &Payload) -> Option<i64> {
+        payload.tool_response["exit_code"].as_i64()
     }
 
     /// Answers an event that is the agent's own affair. `None` leaves it to the usual hooks.

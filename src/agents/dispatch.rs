@@ -77,6 +77,7 @@ fn message_for(agent: &dyn Agent, builder: &GuardBuilder, payload: &Payload) -> 
         (None, _) => Err(malformed(format_args!("unknown event {:?}", shortened(event, 100)))),
         (Some(Moment::Before), intent) => before(agent, &guard, payload, intent),
         (_, Intent::Change(change)) => Ok(Some(Message::Footer(foreign::check(&guard, &payload.call(), &change)?))),
+        (_, Intent::Command(_)) => Ok(guard.end_call(&payload.call(), agent.exit_status(payload)).map(Message::Footer)),
         _ => Ok(None),
     }
 }
@@ -87,11 +88,16 @@ fn before(agent: &dyn Agent, guard: &Guard, payload: &Payload, intent: Intent) -
         Intent::ReadMany(paths) => admit_many(guard, &paths).err(),
         Intent::Search { path, glob } => foreign::admit_search(guard, &path, glob.as_deref()).err(),
         Intent::Change(change) => foreign::announce(guard, &payload.call(), change)?,
-        Intent::Command(text) => match command::clear(&agent.approvals(guard)?, &text, agent.prompt())? {
-            Clearance::Granted => None,
-            Clearance::Denied(message) => Some(Refusal(message)),
-            Clearance::Ask(judgement) => return Ok(Some(Message::Ask(command::question(&judgement)))),
-        },
+        Intent::Command(text) => {
+            let approvals = agent.approvals(guard)?;
+            let clearance = command::clear(&approvals, &text, agent.prompt())?;
+            command::begin(guard, &approvals, &clearance, &payload.call());
+            match clearance {
+                Clearance::Granted(_) => None,
+                Clearance::Denied(message) => Some(Refusal(message)),
+                Clearance::Ask(judgement) => return Ok(Some(Message::Ask(command::question(&judgement)))),
+            }
+        }
     };
     Ok(refusal.map(|Refusal(reason)| Message::Refuse(reason)))
 }

@@ -19,6 +19,11 @@ pub(crate) struct Payload {
     pub(super) tool_name: Option<String>,
     #[serde(default)]
     pub(super) tool_input: Value,
+    #[serde(default)]
+    pub(super) tool_response: Value,
+    /// Why the tool failed.
+    #[serde(default)]
+    pub(super) error: Value,
     pub(super) session_id: Option<String>,
     pub(super) cwd: Option<String>,
     pub(super) tool_use_id: Option<String>,
@@ -64,6 +69,11 @@ fn required(input: &Value, keys: &[&str]) -> Result<String, Failure> {
 /// Models send numbers and flags as text too.
 pub(super) fn number(value: &Value) -> Option<usize> {
     value.as_u64().map(|number| number as usize).or_else(|| value.as_str()?.trim().parse().ok())
+}
+
+/// The number on the last line of `text` that starts with `label`.
+pub(super) fn number_after(text: &Value, label: &str) -> Option<i64> {
+    text.as_str()?.lines().rev().find_map(|line| line.strip_prefix(label)?.trim().parse().ok())
 }
 
 fn is_set(flag: &Value) -> bool {

@@ -1,7 +1,8 @@
 //! A shell command that an agent is about to run itself.
 
-use crate::approvals::{Approvals, CommandVerdict, Judgement, Ruling};
+use crate::approvals::{Approval, Approvals, Judgement, Ruling};
 use crate::error::Failure;
+use crate::guard::{Guard, Runner};
 
 /// An agent runs the command when its hook times out, so the reviewer gets well under a hook's minute.
 const REVIEW_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
@@ -14,24 +15,43 @@ pub(crate) enum Prompt {
 }
 
 pub(crate) enum Clearance {
-    Granted,
+    Granted(Approval),
     /// With the message for the agent.
     Denied(String),
     Ask(Judgement),
 }
 
-/// Takes a command through the gate. What is settled here is recorded; the agent's own prompt is not seen.
+/// Takes a command through the gate. A denial is recorded here, and the rest by [`begin`] or [`record`].
 pub(crate) fn clear(approvals: &Approvals, command: &str, prompt: Prompt) -> Result<Clearance, Failure> {
     let approval = match approvals.rule_on(command, REVIEW_PATIENCE)? {
-        Ruling::Settled(approval) if approval.judgement.verdict == CommandVerdict::Allow => {
-            return Ok(Clearance::Granted);
-        }
         Ruling::Settled(approval) => approval,
         Ruling::NeedsPerson(judgement) if prompt == Prompt::Available => return Ok(Clearance::Ask(judgement)),
         Ruling::NeedsPerson(judgement) => approvals.without_prompt(judgement)?,
     };
+    if approval.is_granted {
+        return Ok(Clearance::Granted(approval));
+    }
     approvals.record(&approval);
-    Ok(if approval.is_granted { Clearance::Granted } else { Clearance::Denied(approval.message) })
+    Ok(Clearance::Denied(approval.message))
+}
+
+/// Records a cleared command under the name `call`, and takes its checkpoint if it runs on this machine.
+pub(crate) fn begin(guard: &Guard, approvals: &Approvals, clearance: &Clearance, call: &str) {
+    let (event, judgement) = match clearance {
+        Clearance::Granted(approval) => (approvals.event_for(approval), &approval.judgement),
+        Clearance::Ask(judgement) => (approvals.event_for_question(judgement), judgement),
+        Clearance::Denied(_) => return,
+    };
+    guard.begin_command(event, Runner::Agent(call), judgement.may_write && judgement.env_type == "local");
+}
+
+/// Records a cleared command whose end will not be reported.
+pub(crate) fn record(guard: &Guard, approvals: &Approvals, clearance: &Clearance) {
+    match clearance {
+        Clearance::Granted(approval) => approvals.record(approval),
+        Clearance::Ask(judgement) => guard.record_command(approvals.event_for_question(judgement)),
+        Clearance::Denied(_) => {}
+    }
 }
 
 /// What the agent shows its user, for [`Clearance::Ask`].

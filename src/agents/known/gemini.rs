@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::agents::agent::{Agent, folder};
+use crate::agents::payload::{Payload, number_after};
 use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool};
 use crate::environment::Environment;
 use crate::error::Failure;
@@ -39,6 +40,14 @@ impl Agent for Gemini {
 
     fn test_call(&self, path: &str) -> Value {
         json!({"hook_event_name": "BeforeTool", "tool_name": "read_file", "tool_input": {"file_path": path}})
+    }
+
+    /// Gemini names the status only when it is not 0.
+    fn exit_status(&self, payload: &Payload) -> Option<i64> {
+        let text = &payload.tool_response["llmContent"];
+        let has_ended_well = payload.tool_response["error"].is_null()
+            && text.as_str().is_some_and(|text| !text.contains("\nSignal: ") && text.contains("Output: "));
+        number_after(text, "Exit Code:").or(has_ended_well.then_some(0))
     }
 
     fn render(&self, event: &str, message: &Message) -> HookOutput {

@@ -32,6 +32,10 @@ pub(super) fn examine(guard: &Guard, report: &mut Report) -> Result<(), Failure>
             so dangerous commands run unasked; denials still hold";
         report.add(Health::Warning, "approvals", warning);
     }
+    if super::install::is_outdated(environment)? {
+        let advice = "it takes no checkpoints; run `saferoot install hermes` again";
+        report.add(Health::Warning, "hermes", format!("the plugin is from an earlier release, so {advice}"));
+    }
     let backend = settings.backend(environment);
     let name = &backend.name;
     if backend.has_host_mounts {

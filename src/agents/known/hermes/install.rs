@@ -15,6 +15,8 @@ const PLUGIN_NAME: &str = "saferoot";
 const SETTINGS_FILE: &str = "settings.json";
 const CODE_FILES: [(&str, &str); 2] =
     [("__init__.py", include_str!("python/__init__.py")), ("plugin.yaml", include_str!("python/plugin.yaml"))];
+/// The hashes of the released versions of `__init__.py`, which this program still answers.
+const EARLIER_CODE: [&str; 1] = ["3a007f080f9dcc4b3a532c59b88f20bc88cf2f6c91879e9c8bffe549fa6402b6"];
 /// How long the plugin waits for an answer. A large search takes the longest.
 const TIMEOUT_SECONDS: u64 = 120;
 
@@ -64,6 +66,11 @@ pub(super) fn not_enabled(config: &str) -> Result<String, Failure> {
     with_list(config, "enabled", |names| names.retain(|name| name != PLUGIN_NAME))
 }
 
+pub(super) fn is_outdated(environment: &Environment) -> Result<bool, Failure> {
+    let code = user_file::read(&folder(environment)?.join(CODE_FILES[0].0))?.unwrap_or_default();
+    Ok(EARLIER_CODE.contains(&crate::text::sha256_hex(code.as_bytes()).as_str()))
+}
+
 pub(super) fn installed_command(
     protocol: &Protocol,
     environment: &Environment,
@@ -79,7 +86,7 @@ pub(super) fn installed_command(
         Some(_) if !is_enabled => {
             Err(needs_install(protocol, "the plugin is installed, but config.yaml does not enable it"))
         }
-        Some(settings) if CODE_FILES.iter().all(is_current) => {
+        Some(settings) if CODE_FILES.iter().all(is_current) || is_outdated(environment)? => {
             Ok(Some(serde_json::from_value(serde_json::from_str::<Value>(&settings)?["command"].take())?))
         }
         _ => Err(needs_install(protocol, "the plugin's files are missing, or from another version")),

@@ -54,9 +54,13 @@ impl Agent for Hermes {
     }
 
     fn approvals(&self, guard: &Guard) -> Result<Approvals, Failure> {
-        let approvals = Approvals::new(guard);
+        let approvals = Approvals::new(guard).for_agent(self.name());
         let backend = approvals.settings()?.backend(guard.environment());
         Ok(approvals.backend(&backend.name).host_mounts(backend.has_host_mounts))
+    }
+
+    fn exit_status(&self, payload: &Payload) -> Option<i64> {
+        serde_json::from_str::<Value>(payload.extra["result"].as_str()?).ok()?["exit_code"].as_i64()
     }
 
     fn intercept(&self, builder: &GuardBuilder, payload: &Payload) -> Result<Option<HookOutput>, Failure> {

@@ -16,8 +16,11 @@ use crate::request::{self, Change, content};
 use crate::settings::approvals::ApprovalMode;
 use crate::text::{sha256_hex, shell_words};
 
-/// Before a terminal command. Answered with `block`, `ask` or neither, and the `command` to run.
+/// Before a terminal command, once at the `stage` where Hermes can `ask` and once where it will `run`.
+/// Answered with `block`, `ask` or neither, and the `command` to run.
 const COMMAND: &str = "plugin_command";
+/// After a terminal command. Answered with its `footer`, if it has one.
+const COMMAND_DONE: &str = "plugin_command_done";
 /// In place of a file tool. Answered with its `result`, or with the `args` to run Hermes' own on.
 pub(super) const FILE_TOOL: &str = "plugin_file_tool";
 /// After a search on another machine. Answered with the `result` to show.
@@ -38,6 +41,7 @@ pub(super) fn answer(hermes: &dyn Agent, builder: &GuardBuilder, payload: &Paylo
     let backend = payload.extra["backend"].as_str().ok_or_else(|| malformed("`backend` is missing"))?;
     match (event, intent) {
         (COMMAND, Intent::Command(text)) => terminal(hermes, &guard, payload, backend, &text),
+        (COMMAND_DONE, _) => Ok(json!({"footer": guard.end_call(&payload.call(), hermes.exit_status(payload))})),
         (FILE_TOOL, intent) if backend == "local" => local_file_tool(&guard, payload, intent),
         (FILE_TOOL, intent) => remote_file_tool(&guard, payload, intent),
         (SEARCH_RESULT, _) => {
@@ -132,10 +136,18 @@ fn terminal(hermes: &dyn Agent, guard: &Guard, payload: &Payload, backend: &str,
     // With prompts off Hermes would pass an ask without showing it to anyone.
     let prompts_are_off = is_yolo || approvals.settings()?.mode == ApprovalMode::Off;
     let prompt = if prompts_are_off { Prompt::Unavailable } else { Prompt::Available };
-    let run =
-        if payload.extra["confine"] == true && backend == "local" { confined(guard, text)? } else { text.to_owned() };
-    Ok(match command::clear(&approvals, text, prompt)? {
-        Clearance::Granted => json!({"command": run}),
+    // The first release's plugin names no stage, and never reports a command's end.
+    let stage = payload.extra["stage"].as_str();
+    let is_confined = payload.extra["confine"] == true && backend == "local";
+    let run = if is_confined { confined(guard, text, stage.is_some())? } else { text.to_owned() };
+    let clearance = command::clear(&approvals, text, prompt)?;
+    match (stage, &clearance) {
+        (Some("run"), _) => command::begin(guard, &approvals, &clearance, &payload.call()),
+        (Some(_), Clearance::Granted(_)) => {}
+        _ => command::record(guard, &approvals, &clearance),
+    }
+    Ok(match clearance {
+        Clearance::Granted(_) => json!({"command": run}),
         Clearance::Denied(message) => json!({"block": message}),
         Clearance::Ask(judgement) => {
             let needs_person = judgement.is_for_a_person_alone;
@@ -148,9 +160,11 @@ fn terminal(hermes: &dyn Agent, guard: &Guard, payload: &Payload, backend: &str,
 
 /// A shell line that runs `text` confined, and then follows it to the folder where it ended. The
 /// approval has been given by then, so the inner gate only repeats the denials.
-fn confined(guard: &Guard, text: &str) -> Result<String, Failure> {
+fn confined(guard: &Guard, text: &str, is_watched: bool) -> Result<String, Failure> {
     let mut words = crate::run::same_guard_words(guard)?;
-    words.extend(["run", "--yolo", "--report-folder", "--", text].map(str::to_owned));
+    words.extend(["run", "--yolo", "--report-folder"].map(str::to_owned));
+    words.extend(is_watched.then(|| "--watched".to_owned()));
+    words.extend(["--", text].map(str::to_owned));
     Ok(format!(
         "{{ saferoot_folder=$({} 3>&1 1>&4 4>&-); saferoot_status=$?; }} 4>&1; \
          cd -- \"${{saferoot_folder:-.}}\"; (exit $saferoot_status)",

@@ -5,6 +5,7 @@ Hermes runs a tool when a plugin raises, so every failure here is turned into a 
 
 import json
 import subprocess
+import uuid
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +20,13 @@ HERMES_FOOTER = "⚠️ File-mutation verifier"
 
 def blocked(error: Exception) -> str:
     return f"[saferoot] BLOCKED, since the call could not be checked: {error}. Ask the user to run `saferoot doctor`."
+
+
+def with_footer(result: str, footer: str) -> str:
+    try:
+        return json.dumps({**json.loads(result), "footer": footer}, ensure_ascii=False)
+    except (TypeError, ValueError):
+        return f"{result}\n{footer}"
 
 
 def hermes_would_ask(command: str) -> bool:
@@ -46,6 +54,7 @@ class Bridge:
             "hook_event_name": event,
             "tool_name": call.get("tool_name"),
             "tool_input": call.get("args"),
+            "tool_use_id": call.get("tool_use_id"),
             "session_id": self.session,
             "cwd": str(file_tools._resolve_base_dir(task)),
             "extra": {"backend": file_tools._terminal_env_type_for_task(task), "confine": settings["confine"], **extra},
@@ -61,17 +70,33 @@ class Bridge:
             raise RuntimeError(done.stderr.decode(errors="replace").strip() or f"it exited with {done.returncode}")
         return dict(json.loads(done.stdout))
 
-    def judge_command(self, call: Json) -> Json:
+    def judge_command(self, call: Json, stage: str) -> Json:
         approval = import_module("tools.approval")
         is_yolo = bool(getattr(approval, "_YOLO_MODE_FROZEN", False) or approval.is_current_session_yolo_enabled())
-        return self.ask("plugin_command", call, yolo=is_yolo)
+        return self.ask("plugin_command", call, yolo=is_yolo, stage=stage)
+
+    def run_command(self, next_call: Callable[[Json], str], call: Json) -> str:
+        call = {**call, "tool_use_id": uuid.uuid4().hex}
+        # Judged again, since another plugin may have answered the hook or changed the arguments.
+        reply = self.judge_command(call, "run")
+        if "block" in reply:
+            return json.dumps({"error": reply["block"]}, ensure_ascii=False)
+        result = "{}"
+        try:
+            result = next_call({**call["args"], "command": reply["command"]})
+        finally:
+            try:
+                footer = self.ask("plugin_command_done", call, result=result)["footer"]
+            except Exception as error:
+                footer = f"[saferoot] NOT VERIFIED: what the command changed could not be checked: {error}"
+        return with_footer(result, footer) if footer else result
 
     def before_tool(self, **call: Any) -> Json | None:
         """Only this hook can ask the user."""
         if call.get("tool_name") != "terminal":
             return None
         try:
-            reply = self.judge_command(call)
+            reply = self.judge_command(call, "ask")
             if "block" in reply:
                 return {"action": "block", "message": reply["block"]}
             if "ask" in reply and (reply["needs_person"] or not hermes_would_ask(reply["command"])):
@@ -85,12 +110,12 @@ class Bridge:
         if name != "terminal" and name not in FILE_TOOLS:
             return next_call(call["args"])
         try:
-            # Judged again, since another plugin may have answered the hook or changed the arguments.
-            reply = self.judge_command(call) if name == "terminal" else self.ask("plugin_file_tool", call)
-            if "block" in reply or "result" in reply:
-                return json.dumps(reply.get("result") or {"error": reply["block"]}, ensure_ascii=False)
-            args = {**call["args"], "command": reply["command"]} if name == "terminal" else reply["args"]
-            result = next_call(args)
+            if name == "terminal":
+                return self.run_command(next_call, call)
+            reply = self.ask("plugin_file_tool", call)
+            if "result" in reply:
+                return json.dumps(reply["result"], ensure_ascii=False)
+            result = next_call(reply["args"])
             if reply.get("filter"):
                 return json.dumps(self.ask("plugin_search_result", call, result=result)["result"], ensure_ascii=False)
         except Exception as error:
