@@ -73,6 +73,9 @@ pub(super) enum ChangeCommand {
         /// Delete a folder with all that it holds
         #[arg(short, long)]
         recursive: bool,
+        /// Keep no copy, as for what is too large for the journal. It is then gone for good
+        #[arg(long)]
+        no_undo: bool,
         #[arg(required = true, value_name = "PATH", value_parser = any_path())]
         paths: Vec<PathBuf>,
     },
@@ -117,6 +120,7 @@ pub(super) fn run(guard: Result<Guard, Failure>, command: ChangeCommand, out: &m
     let path = command.main_path().to_owned();
     let guard = match guard {
         Ok(guard) if command.is_dry_run() => guard.dry_run(),
+        Ok(guard) if matches!(command, ChangeCommand::Rm { no_undo: true, .. }) => guard.without_undo(),
         Ok(guard) => guard,
         Err(failure) => return out.receipts(&[request::reject_unguarded(&path, failure)]),
     };
@@ -166,8 +170,8 @@ impl ChangeCommand {
             Self::Patch { .. } => vec![Change::Patch(read_stdin("the patch", MAX_PATCH_BYTES)?)],
             Self::Mv(ends) => vec![Change::Move { existing: ends.existing(), from: ends.from, to: ends.to }],
             Self::Cp { ends, .. } => vec![Change::Copy { existing: ends.existing(), from: ends.from, to: ends.to }],
-            Self::Rm { recursive: true, paths } => paths.into_iter().map(Change::RemoveAll).collect(),
-            Self::Rm { recursive: false, paths } => paths.into_iter().map(Change::Remove).collect(),
+            Self::Rm { recursive: true, paths, .. } => paths.into_iter().map(Change::RemoveAll).collect(),
+            Self::Rm { recursive: false, paths, .. } => paths.into_iter().map(Change::Remove).collect(),
             Self::Mkdir { paths } => paths.into_iter().map(Change::MakeFolder).collect(),
             Self::Env(Env::Set { file, key }) => vec![Change::SetEnv { path: file, key, value: value_from_stdin()? }],
             Self::Env(Env::Unset { file, key }) => vec![Change::UnsetEnv { path: file, key }],

@@ -42,7 +42,7 @@ impl Globals {
     }
 
     pub(super) fn guard(&self) -> Result<Guard, Failure> {
-        self.builder().build()
+        Ok(self.builder().build()?.with_progress(super::progress::on_terminal()))
     }
 }
 

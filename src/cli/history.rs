@@ -1,42 +1,50 @@
 //! The commands that use the journal.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::explain::print_decision;
-use super::globals::Globals;
+use super::log::{self, Log};
 use super::output::{Exit, Output};
-use crate::decision::Decision;
 use crate::error::Error;
-use crate::guard::{Event, Guard, LogFilter, Undo};
-use crate::text::{one_line, timestamp};
-
-const STATUSES: [&str; 7] = ["verified", "refused", "failed", "mismatch", "started", "changed", "allowed"];
+use crate::guard::{Conflicts, Guard, Undo, UndoOptions};
+use crate::request::history;
+use crate::text::one_line;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(super) enum History {
+    /// Sum up the recent turns under the roots, newest first
+    Status {
+        /// How many turns to show
+        #[arg(long, short = 'n', value_name = "COUNT", default_value_t = history::USUAL_TURNS)]
+        limit: usize,
+    },
+    /// Show what changed, as a patch. By default the last change under the roots
+    #[command(after_help = "Examples:\n  saferoot diff --turn\n  saferoot diff --all --stat")]
+    Diff {
+        #[command(flatten)]
+        changes: Changes,
+        /// Only count each file's lines
+        #[arg(long)]
+        stat: bool,
+    },
+    /// Take back changes, by default the last one under the roots
+    #[command(
+        after_help = "Examples:\n  saferoot undo\n  saferoot undo --turn --dry-run\n  saferoot undo --all --session night-job"
+    )]
+    Undo(TakeBack),
     /// Explain the last refusal, of a file or a command
     Why {
         /// Only refusals at or beneath this path
         path: Option<PathBuf>,
     },
-    /// Show the history, oldest first. --session limits it to one session
+    /// Show the history, oldest first. A named session limits it to that one
     #[command(after_help = "Example:\n  saferoot log --status refused --since 2h --json")]
     Log(Log),
-    /// Take back a change, by default the last one under the roots
-    #[command(after_help = "Examples:\n  saferoot undo\n  saferoot undo --all --session night-job")]
-    Undo {
-        /// The change's number, from `log`. An undo's own number redoes
-        id: Option<u64>,
-        /// Take back all of the named session's changes
-        #[arg(long, conflicts_with = "id")]
-        all: bool,
-    },
-    /// List the session's changes that did not land. Prints nothing if all did
+    /// List the session's changes that did not land and commands that were blocked. Prints nothing if there are none
     Footer {
         /// Start a new turn afterwards
         #[arg(long)]
@@ -45,60 +53,77 @@ pub(super) enum History {
 }
 
 #[derive(Args)]
-pub(super) struct Log {
-    /// Only events at or beneath this path
+#[group(multiple = false)]
+pub(super) struct Changes {
+    /// A change's number, from a footer or `log`. To undo an undo is to redo
+    id: Option<u64>,
+    /// The session's last turn
+    #[arg(long)]
+    turn: bool,
+    /// This change and all later ones
+    #[arg(long, value_name = "ID")]
+    to: Option<u64>,
+    /// All of the session's changes. With none named, the session is the last one active under the roots
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Args)]
+pub(super) struct TakeBack {
+    #[command(flatten)]
+    changes: Changes,
+    /// Only what lies at or beneath this path
     #[arg(long)]
     path: Option<PathBuf>,
-    /// Only events with this outcome
-    #[arg(long, visible_alias = "outcome", value_parser = STATUSES)]
-    status: Option<String>,
-    /// Only events since a time (2026-01-31, 2026-01-31T08:00Z) or for an age (90m, 2h, 7d)
-    #[arg(long, value_parser = parse_time)]
-    since: Option<SystemTime>,
-    /// Only events before a time or an age
-    #[arg(long, value_parser = parse_time)]
-    until: Option<SystemTime>,
-    /// Only the newest events
-    #[arg(long, short = 'n', value_name = "COUNT")]
-    limit: Option<u64>,
+    /// Say what would be done, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Take back what can be, and pass over the rest
+    #[arg(long, conflicts_with = "force")]
+    skip_conflicts: bool,
+    /// Also replace what someone has written since. That is kept, so this can be undone too
+    #[arg(long)]
+    force: bool,
 }
 
-/// A time without an offset is UTC, as the log prints it.
-fn parse_time(text: &str) -> Result<SystemTime, String> {
-    let utc = jiff::tz::TimeZone::UTC;
-    if let Ok(time) = text.parse::<jiff::Timestamp>() {
-        return Ok(time.into());
+impl Changes {
+    fn which(&self, guard: &Guard) -> Undo {
+        match (self.id, self.to) {
+            (Some(id), _) => Undo::Id(id),
+            (_, Some(id)) => Undo::To(id),
+            _ if self.turn => Undo::Turn,
+            _ if self.all => Undo::Session,
+            _ if guard.session().is_some() => Undo::LastOfSession,
+            _ => Undo::Last,
+        }
     }
-    let time = if let Ok(civil) = text.parse() {
-        utc.to_timestamp(civil)
-    } else if let Ok(age) = text.parse::<jiff::Span>() {
-        jiff::Timestamp::now().to_zoned(utc).checked_sub(age.abs()).map(|time| time.timestamp())
-    } else {
-        return Err("expected a date, a time such as 2026-01-31T08:00Z, or an age such as 2h".to_owned());
-    };
-    time.map(SystemTime::from).map_err(|error| error.to_string())
 }
 
-pub(super) fn run(guard: &Guard, command: History, globals: &Globals, out: &mut Output) -> Result<Exit, Error> {
-    let session = globals.session.as_deref();
+pub(super) fn run(guard: &Guard, command: History, out: &mut Output) -> Result<Exit, Error> {
     match command {
-        History::Why { path } => {
-            let last_refusal =
-                Log { path, status: Some("refused".to_owned()), since: None, until: None, limit: Some(1) };
-            match guard.log(&last_refusal.filter(session))?.first() {
-                Some(event) => explain(event, out),
-                None => out.either(&json!({"status": null}), "No refusal is recorded."),
+        History::Why { path } => log::why(guard, path, out)?,
+        History::Log(filter) => log::log(guard, filter, out)?,
+        History::Status { limit } => {
+            let turns = guard.status(limit)?;
+            if out.json {
+                turns.iter().for_each(|turn| out.object(&history::turn_as_json(turn)));
+            } else {
+                out.line(history::status_text(guard, &turns));
             }
         }
-        History::Log(log) => {
-            for event in guard.log(&log.filter(session))? {
-                print_event(&event, out);
+        History::Diff { changes, stat } => {
+            let files = guard.diff(changes.which(guard))?;
+            if out.json {
+                files.iter().for_each(|file| out.object(&history::diff_as_json(file)));
+            } else if files.is_empty() {
+                out.aside(history::NO_CHANGES);
+            } else if stat {
+                out.line(history::stat_text(&files));
+            } else {
+                print_patch(&history::patch_text(&files), out);
             }
         }
-        History::Undo { id, all } => {
-            crate::sys::allow_many_open_files();
-            return Ok(out.receipts(&guard.undo(id.map_or(if all { Undo::Session } else { Undo::Last }, Undo::Id))?));
-        }
+        History::Undo(arguments) => return undo(guard, arguments, out),
         History::Footer { end_turn } => {
             let report = if end_turn { guard.end_turn()? } else { guard.turn_report()? };
             if out.json || !report.all_landed() {
@@ -113,70 +138,38 @@ pub(super) fn run(guard: &Guard, command: History, globals: &Globals, out: &mut 
     Ok(Exit::DONE)
 }
 
-impl Log {
-    fn filter(self, session: Option<&str>) -> LogFilter {
-        let mut filter = LogFilter::new();
-        if let Some(session) = session {
-            filter = filter.session(session);
-        }
-        if let Some(path) = self.path {
-            filter = filter.path(path);
-        }
-        if let Some(status) = self.status {
-            filter = filter.status(status);
-        }
-        if let Some(time) = self.since {
-            filter = filter.since(time);
-        }
-        if let Some(time) = self.until {
-            filter = filter.until(time);
-        }
-        if let Some(count) = self.limit {
-            filter = filter.limit(count);
-        }
-        filter
+fn undo(guard: &Guard, arguments: TakeBack, out: &mut Output) -> Result<Exit, Error> {
+    crate::sys::allow_many_open_files();
+    let conflicts = match (arguments.force, arguments.skip_conflicts) {
+        (true, _) => Conflicts::Force,
+        (false, true) => Conflicts::Skip,
+        (false, false) => Conflicts::Stop,
+    };
+    // When an agent types this command, the command rules have asked a person first.
+    let mut options = UndoOptions::new().conflicts(conflicts).protected_too();
+    if let Some(path) = arguments.path {
+        options = options.path(path);
     }
+    let guard = if arguments.dry_run { guard.dry_run() } else { guard.clone() };
+    Ok(out.receipts(&guard.undo_with(arguments.changes.which(&guard), &options)?))
 }
 
-fn print_event(event: &Event, out: &mut Output) {
-    if out.json {
-        return out.object(&as_json(event));
+/// A terminal gets colours, and none of the files' own control characters.
+fn print_patch(patch: &[u8], out: &mut Output) {
+    if !io::stdout().is_terminal() {
+        return out.bytes(patch);
     }
-    let session = event.session.as_deref().map_or("-".into(), one_line);
-    let what = crate::footer::cli::without_tag(&event.footer);
-    let undone = if event.undone { " [undone]" } else { "" };
-    out.line(format_args!("{:>5}  {}  {session}  {what}{undone}", event.id, timestamp(event.time)));
-}
-
-/// The event's own keys, then those of its receipt or verdict.
-fn as_json(event: &Event) -> Value {
-    let mut object = json!({
-        "id": event.id, "time": timestamp(event.time), "session": event.session, "action": event.action,
-        "status": event.status, "path": event.path, "footer": event.footer, "undone": event.undone,
-    });
-    if let (Some(object), Some(detail)) = (object.as_object_mut(), event.detail.as_object()) {
-        for (key, value) in detail {
-            object.entry(key).or_insert_with(|| value.clone());
-        }
-    }
-    object
-}
-
-fn explain(event: &Event, out: &mut Output) {
-    if out.json {
-        return out.object(&as_json(event));
-    }
-    out.field("time", &timestamp(event.time));
-    if let Some(session) = &event.session {
-        out.field("session", session);
-    }
-    if let Ok(decision) = serde_json::from_value::<Decision>(event.detail.clone()) {
-        return print_decision(&decision, out);
-    }
-    out.field("folder", event.path.as_str());
-    for name in ["command", "verdict", "rule", "detail", "outcome"] {
-        if let Some(value) = event.detail[name].as_str() {
-            out.field(name, value);
-        }
+    let mut is_in_hunk = false;
+    for line in String::from_utf8_lossy(patch).lines() {
+        is_in_hunk = line.starts_with("@@") || (is_in_hunk && !line.starts_with("diff "));
+        let style = match line.bytes().next() {
+            _ if !is_in_hunk => "1",
+            Some(b'@') => "36",
+            Some(b'+') => "32",
+            Some(b'-') => "31",
+            _ => "0",
+        };
+        let text = line.split('\t').map(one_line).collect::<Vec<_>>().join("\t");
+        if out.has_colours() { out.line(format_args!("\x1b[{style}m{text}\x1b[0m")) } else { out.line(text) }
     }
 }

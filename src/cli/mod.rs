@@ -8,8 +8,10 @@ mod config;
 mod explain;
 mod globals;
 mod history;
+mod log;
 mod look;
 mod output;
+mod progress;
 mod prompt;
 mod run;
 
@@ -80,7 +82,7 @@ fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exi
         Command::Rules => Ok(explain::rules(&globals.guard()?, out)),
         Command::Look(look) => look::run(&globals.guard()?, look, out),
         Command::Change(change) => Ok(change::run(globals.guard(), change, out)),
-        Command::History(history) => history::run(&globals.guard()?, history, globals, out),
+        Command::History(history) => history::run(&globals.guard()?, history, out),
         Command::Approvals(command) => Ok(approvals::run(&globals.guard()?, command, out)?),
         Command::Config(command) => Ok(config::run(command, out)?),
         Command::Run(arguments) => Ok(run::run(globals.guard(), arguments, out)),

@@ -85,8 +85,12 @@ impl Output {
         self.attempt(Write::flush);
     }
 
+    pub(super) fn has_colours(&self) -> bool {
+        !self.json && io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none()
+    }
+
     pub(super) fn receipts(&mut self, receipts: &[Receipt]) -> Exit {
-        let colours = !self.json && io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        let colours = self.has_colours();
         let mut exit = Exit::DONE;
         for receipt in receipts {
             let own = match receipt.status() {

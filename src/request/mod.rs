@@ -9,5 +9,6 @@ mod change;
 pub(crate) mod command;
 pub(crate) mod content;
 pub(crate) mod foreign;
+pub(crate) mod history;
 
 pub(crate) use self::change::{Change, Source, perform, reject, reject_unguarded, touched_by};
