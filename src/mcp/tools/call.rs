@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::error::{Code, Error, Failure};
 use crate::guard::Guard;
 use crate::mcp::reply::Reply;
+use crate::receipt::Receipt;
 
 /// A tool's arguments. Their type gives the tool's schema, and their doc comment its description.
 pub(super) trait Arguments: DeserializeOwned + JsonSchema {
@@ -33,4 +34,13 @@ impl OwnChanges {
 
 pub(super) fn bad_arguments(cause: impl std::fmt::Display) -> Failure {
     Failure::new(Code::InvalidInput, format!("MCP error -32602: {cause}"))
+}
+
+impl Call {
+    pub(super) fn owning(&self, receipts: Vec<Receipt>) -> Vec<Receipt> {
+        let mut own = self.own.ids();
+        own.extend(receipts.iter().filter_map(Receipt::id));
+        own.dedup();
+        receipts
+    }
 }

@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
 
 use super::call::{Arguments, Call, bad_arguments};
 use crate::error::Error;
-use crate::guard::{Existing, Undo, WriteOptions};
+use crate::guard::{Existing, WriteOptions};
 use crate::mcp::reply::Reply;
 use crate::receipt::Receipt;
 use crate::request::{self, Change, Source};
@@ -24,13 +23,6 @@ impl Call {
 
     fn preview(&self, change: Change) -> Vec<Receipt> {
         request::perform(&self.guard.dry_run(), change)
-    }
-
-    fn owning(&self, receipts: Vec<Receipt>) -> Vec<Receipt> {
-        let mut own = self.own.ids();
-        own.extend(receipts.iter().filter_map(Receipt::id));
-        own.dedup();
-        receipts
     }
 }
 
@@ -261,42 +253,5 @@ impl Arguments for Delete {
     fn run(self, call: &Call) -> Result<Reply, Error> {
         let change = if self.recursive { Change::RemoveAll(self.path) } else { Change::Remove(self.path) };
         Ok(Reply::of_receipts("", call.perform(change)))
-    }
-}
-
-/// Take back this connection's last change, the one with a receipt's id, or all of them.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct TakeBack {
-    id: Option<u64>,
-    #[serde(default)]
-    all: bool,
-}
-
-impl Arguments for TakeBack {
-    fn run(self, call: &Call) -> Result<Reply, Error> {
-        let which = match self.id {
-            Some(id) => Undo::Id(id),
-            None if self.all => Undo::Session,
-            None => Undo::LastOfSession,
-        };
-        let own = call.own.ids().clone();
-        Ok(Reply::of_receipts("", call.owning(call.guard.undo_with(which, &crate::UndoOptions::new().among(own))?)))
-    }
-}
-
-/// List this turn's changes that did not land. Call it before saying that files are saved.
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct TurnFooter {
-    /// Start a new turn afterwards
-    #[serde(default)]
-    end_turn: bool,
-}
-
-impl Arguments for TurnFooter {
-    fn run(self, call: &Call) -> Result<Reply, Error> {
-        let report = if self.end_turn { call.guard.end_turn()? } else { call.guard.turn_report()? };
-        let text = if report.all_landed() { "Every change landed.".to_owned() } else { report.to_string() };
-        Ok(Reply::text(text).with(json!({"count": report.lines.len(), "lines": report.lines})))
     }
 }

@@ -3,6 +3,7 @@
 mod browse;
 mod call;
 mod change;
+mod history;
 mod read;
 mod schema;
 
@@ -66,7 +67,9 @@ const TOOLS: &[Tool] = &[
     tool::<change::Move>("move_file", "Move file", Effect::Change),
     tool::<change::CopyFile>("copy_file", "Copy file", Effect::Replace),
     tool::<change::Delete>("delete_file", "Delete file", Effect::Replace),
-    tool::<change::TakeBack>("undo", "Undo", Effect::Change),
+    tool::<history::TakeBack>("undo", "Undo", Effect::Change),
+    tool::<history::Diff>("diff", "Show changes", Effect::Read),
+    tool::<history::Status>("status", "Recent turns", Effect::Read),
     tool::<browse::List>("list_directory", "List directory", Effect::Read),
     tool::<browse::ListWithSizes>("list_directory_with_sizes", "List directory with sizes", Effect::Read),
     tool::<browse::Tree>("directory_tree", "Directory tree", Effect::Read),
@@ -75,7 +78,7 @@ const TOOLS: &[Tool] = &[
     tool::<browse::Info>("get_file_info", "Get file info", Effect::Read),
     tool::<browse::Allowed>("list_allowed_directories", "List allowed directories", Effect::Read),
     tool::<browse::Check>("check_access", "Check access", Effect::Read),
-    tool::<change::TurnFooter>("turn_footer", "End-of-turn footer", Effect::Read),
+    tool::<history::TurnFooter>("turn_footer", "End-of-turn footer", Effect::Read),
 ];
 
 fn parse_and_run<A: Arguments>(mut arguments: JsonObject, call: &Call) -> Result<Reply, Failure> {
