@@ -1,7 +1,5 @@
 //! `run`: approve, then start under confinement.
 
-use std::io::ErrorKind;
-
 use clap::Args;
 use serde_json::json;
 
@@ -11,7 +9,7 @@ use crate::approvals::{Approval, Approvals, Prompter};
 use crate::error::Failure;
 use crate::footer;
 use crate::guard::Guard;
-use crate::run::{Ending, Invocation, Level};
+use crate::run::{Ending, Invocation, Level, Watching};
 use crate::text::one_line;
 
 #[derive(Args)]
@@ -25,6 +23,12 @@ pub(super) struct Run {
     /// Print what would be writable, hidden and read-only, and run nothing
     #[arg(long)]
     explain: bool,
+    /// Keep nothing of what the command changes, so that it has no undo
+    #[arg(long)]
+    no_checkpoint: bool,
+    /// For a hook or plugin that logs the command and takes its checkpoint
+    #[arg(long, hide = true)]
+    watched: bool,
     /// For the Hermes plugin, which follows a command's `cd`
     #[arg(long, hide = true)]
     report_folder: bool,
@@ -54,8 +58,17 @@ pub(super) fn run(guard: Result<Guard, Failure>, arguments: Run, out: &mut Outpu
 }
 
 fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failure> {
-    let invocation =
-        Invocation { words: arguments.command, level: arguments.confine, reports_folder: arguments.report_folder };
+    let watch = match (arguments.watched, arguments.no_checkpoint) {
+        (true, _) => Watching::ByCaller,
+        (false, true) => Watching::LogOnly,
+        (false, false) => Watching::Checkpoint,
+    };
+    let invocation = Invocation {
+        words: arguments.command,
+        level: arguments.confine,
+        reports_folder: arguments.report_folder,
+        watch,
+    };
     if arguments.explain {
         let layout = crate::run::explain(guard, &invocation)?;
         out.either(&layout.to_json(), &layout);
@@ -68,11 +81,14 @@ fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failur
     let terminal = Terminal::open();
     let prompter = terminal.as_ref().map(|terminal| terminal as &dyn Prompter);
     Ok(match crate::run::run(guard, &approvals, &invocation, prompter, &mut |line| out.aside(line))? {
-        Ending::Exited(status) => Exit(status),
+        Ending::Exited(status, code) => {
+            crate::run::pass_on_signal(status);
+            Exit(code)
+        }
         Ending::Refused(approval) => refuse(&approval, out),
-        Ending::NoProgram(error) => {
+        Ending::NoProgram(error, code) => {
             out.aside(format_args!("saferoot: {}: {error}", one_line(&invocation.words[0])));
-            Exit(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
+            Exit(code)
         }
     })
 }

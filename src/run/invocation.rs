@@ -36,6 +36,17 @@ pub(crate) struct Invocation {
     pub(crate) level: Level,
     /// Writes the folder that the shell ended in to descriptor 3.
     pub(crate) reports_folder: bool,
+    pub(crate) watch: Watching,
+}
+
+/// Who keeps the history of a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Watching {
+    Checkpoint,
+    /// The command is logged, and what it changes is not kept.
+    LogOnly,
+    /// A hook or plugin around this run does both.
+    ByCaller,
 }
 
 impl Invocation {

@@ -8,24 +8,27 @@ mod layout;
 
 use std::io;
 use std::path::Path;
+use std::process::ExitStatus;
 
 use self::backend::NotStarted;
-pub(crate) use self::invocation::{Invocation, Level};
+pub(crate) use self::backend::pass_on_signal;
+pub(crate) use self::invocation::{Invocation, Level, Watching};
 pub(crate) use self::layout::Layout;
 use crate::approvals::{Approval, Approvals, CommandVerdict, Prompter};
 use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::footer;
-use crate::guard::{Guard, ProtectedNames};
+use crate::guard::{CommandEnd, Guard, ProtectedNames, Runner, Watch};
 use crate::text::{one_line, shell_text, utf8};
 
 /// How a run ended.
 pub(crate) enum Ending {
-    Exited(u8),
+    /// With the status as a shell gives it.
+    Exited(ExitStatus, u8),
     /// The gate said no, or the level cannot be had.
     Refused(Box<Approval>),
     /// The program cannot be started.
-    NoProgram(io::Error),
+    NoProgram(io::Error, u8),
 }
 
 /// Lines for the user go to `tell`, as they come up.
@@ -37,27 +40,44 @@ pub(crate) fn run(
     tell: &mut dyn FnMut(&str),
 ) -> Result<Ending, Failure> {
     let approval = approvals.decide(&shell_text(&invocation.words), prompter)?;
-    let record = || {
-        approvals.record(&approval);
-    };
     if !approval.is_granted {
-        record();
+        approvals.record(&approval);
         return Ok(Ending::Refused(approval.into()));
     }
     if approval.judgement.verdict != CommandVerdict::Allow {
         tell(&footer::remark(&approval.message));
     }
-    match start(guard, invocation, &record, tell) {
-        Ok(status) => Ok(Ending::Exited(status)),
-        Err(NotStarted::Failed(failure)) => Err(failure),
-        Err(NotStarted::Program(error)) => Ok(Ending::NoProgram(error)),
-        Err(NotStarted::Unconfined(cause)) => {
-            let message = format!("NOT RUN: {}", one_line(&with_offer(guard, invocation.level, &cause)));
-            let refusal = Approval { is_granted: false, message, ..approval };
-            approvals.record(&refusal);
-            Ok(Ending::Refused(refusal.into()))
+    let is_checkpointed = approval.judgement.may_write && invocation.watch == Watching::Checkpoint;
+    let watch = (invocation.watch != Watching::ByCaller)
+        .then(|| guard.begin_command(approvals.event_for(&approval), Runner::Saferoot, is_checkpointed));
+    let (ending, code) = match start(guard, invocation, tell) {
+        Ok(status) => (Ending::Exited(status, backend::status_code(status)), backend::status_code(status)),
+        Err(NotStarted::Program(error)) => {
+            let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+            (Ending::NoProgram(error, code), code)
         }
+        Err(NotStarted::Failed(failure)) => {
+            let _ = withdraw(guard, approvals, watch, approval, &failure.to_string());
+            return Err(failure);
+        }
+        Err(NotStarted::Unconfined(cause)) => {
+            let cause = with_offer(guard, invocation.level, &cause);
+            return Ok(Ending::Refused(withdraw(guard, approvals, watch, approval, &cause).into()));
+        }
+    };
+    let footer = watch.and_then(|watch| guard.end_command(watch, CommandEnd::Ran(Some(code.into()))));
+    footer.iter().flat_map(|footer| footer.lines()).for_each(tell);
+    Ok(ending)
+}
+
+/// Records that an approved command did not start after all.
+fn withdraw(guard: &Guard, approvals: &Approvals, watch: Option<Watch>, approval: Approval, cause: &str) -> Approval {
+    let refusal = Approval { is_granted: false, message: format!("NOT RUN: {}", one_line(cause)), ..approval };
+    match watch {
+        Some(watch) => guard.withdraw_command(watch, approvals.event_for(&refusal)),
+        None => approvals.record(&refusal),
     }
+    refusal
 }
 
 /// What a run would make writable, hidden and read-only. Nothing is made or started.
@@ -65,15 +85,8 @@ pub(crate) fn explain(guard: &Guard, invocation: &Invocation) -> Result<Layout, 
     Ok(Layout::new(invocation.level, &facts::gather(guard, invocation)?, guard.resolver().policy()))
 }
 
-/// `record` is called while the kernel is set up, since both mostly wait.
-fn start(
-    guard: &Guard,
-    invocation: &Invocation,
-    record: &(dyn Fn() + Sync),
-    tell: &mut dyn FnMut(&str),
-) -> Result<u8, NotStarted> {
+fn start(guard: &Guard, invocation: &Invocation, tell: &mut dyn FnMut(&str)) -> Result<ExitStatus, NotStarted> {
     if invocation.level == Level::None {
-        record();
         return backend::run_unconfined(invocation.command());
     }
     facts::make_missing_folders(guard, invocation);
@@ -84,7 +97,7 @@ fn start(
     }
     let mut temp = private_folder()?;
     let git_configs = hint::GitConfigs::watch(&layout, &invocation.words);
-    let status = backend::run_confined(invocation.command(), &layout, temp.path(), &guard.environment().cwd, record)?;
+    let status = backend::run_confined(invocation.command(), &layout, temp.path(), &guard.environment().cwd)?;
     temp.disable_cleanup(backend::has_background_jobs());
     if invocation.reports_folder {
         let _ = invocation::report_folder(temp.path());
@@ -95,7 +108,7 @@ fn start(
     }
     if git_configs.were_attempted() {
         tell(&hint::for_git_config(guard));
-    } else if status != 0 {
+    } else if !status.success() {
         tell(&hint::for_failure(guard, &layout));
     }
     Ok(status)
@@ -125,11 +138,15 @@ fn private_folder() -> Result<tempfile::TempDir, Failure> {
 
 /// Sets a level up in a throwaway child.
 fn probe(guard: &Guard, level: Level) -> Result<(), String> {
-    let invocation =
-        Invocation { words: ["/bin/sh", "-c", ":"].map(str::to_owned).into(), level, reports_folder: false };
+    let invocation = Invocation {
+        words: ["/bin/sh", "-c", ":"].map(str::to_owned).into(),
+        level,
+        reports_folder: false,
+        watch: Watching::ByCaller,
+    };
     let layout = explain(guard, &invocation).map_err(|failure| failure.to_string())?;
     let temp = private_folder().map_err(|failure| failure.to_string())?;
-    match backend::run_confined(invocation.command(), &layout, temp.path(), Path::new("/"), &|| ()) {
+    match backend::run_confined(invocation.command(), &layout, temp.path(), Path::new("/")) {
         Err(NotStarted::Unconfined(cause)) => Err(cause),
         Err(NotStarted::Failed(failure)) => Err(failure.to_string()),
         _ => Ok(()),

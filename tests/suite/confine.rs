@@ -150,7 +150,7 @@ fn signals_and_streams_pass_through() {
 #[test]
 fn what_the_kernel_cannot_prevent_is_reported() {
     let Some(world) = confinable(&[]) else { return };
-    assert_eq!(inside(&world, "full", "touch a").stderr, "");
+    assert!(!inside(&world, "full", "touch a").stderr.contains("PROTECTED"));
     inside(&world, "full", "echo ../x > .git/commondir").expect(0, ".git/commondir (rule git-config)");
     world.run(&["log", "--status", "changed"]).expect(0, "PROTECTED NAME created");
     inside(&world, "writes", "rm .git/commondir; echo x > .env")

@@ -6,7 +6,8 @@ mod platform;
 
 use std::io;
 
-pub(super) use self::platform::{has_background_jobs, run_confined, run_unconfined};
+pub(crate) use self::platform::pass_on_signal;
+pub(super) use self::platform::{has_background_jobs, run_confined, run_unconfined, status_code};
 use crate::error::Failure;
 
 /// Why a command did not start.

@@ -1,22 +1,27 @@
 //! Other systems have no confinement that saferoot can use.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 
 use super::NotStarted;
 use crate::run::layout::Layout;
 
-pub(in crate::run) fn run_unconfined(mut command: Command) -> Result<u8, NotStarted> {
-    Ok(command.status().map_err(NotStarted::Program)?.code().map_or(1, |code| code.try_into().unwrap_or(1)))
+pub(in crate::run) fn run_unconfined(mut command: Command) -> Result<ExitStatus, NotStarted> {
+    command.status().map_err(NotStarted::Program)
 }
+
+pub(in crate::run) fn status_code(status: ExitStatus) -> u8 {
+    status.code().map_or(1, |code| code.try_into().unwrap_or(1))
+}
+
+pub(crate) fn pass_on_signal(_status: ExitStatus) {}
 
 pub(in crate::run) fn run_confined(
     _command: Command,
     _plan: &Layout,
     _temp: &Path,
     _cwd: &Path,
-    _meanwhile: &(dyn Fn() + Sync),
-) -> Result<u8, NotStarted> {
+) -> Result<ExitStatus, NotStarted> {
     Err(NotStarted::Unconfined("it needs Linux; use a Linux virtual machine or container".to_owned()))
 }
 

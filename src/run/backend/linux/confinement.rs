@@ -78,7 +78,6 @@ impl Confinement {
         if status.ruleset == RulesetStatus::NotEnforced || !status.no_new_privs {
             return Err(NO_LANDLOCK.to_owned());
         }
-        let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
         close_inherited_descriptors().map_err(|error| format!("cannot close inherited descriptors ({error})"))
     }
 

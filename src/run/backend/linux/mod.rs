@@ -1,4 +1,4 @@
-//! Starts the confined child, passes signals on to it, and waits. This process stays outside, to
+//! Starts the child, passes signals on to it, and waits. This process stays outside, to
 //! look at the disk afterwards.
 
 mod confinement;
@@ -21,8 +21,8 @@ use crate::run::layout::Layout;
 const RELAYED: [Signal; 6] =
     [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2];
 
-pub(in crate::run) fn run_unconfined(mut command: Command) -> Result<u8, NotStarted> {
-    Err(NotStarted::Program(command.exec()))
+pub(in crate::run) fn run_unconfined(command: Command) -> Result<ExitStatus, NotStarted> {
+    supervise(command, || Ok(()))
 }
 
 pub(in crate::run) fn run_confined(
@@ -30,44 +30,58 @@ pub(in crate::run) fn run_confined(
     layout: &Layout,
     temp: &Path,
     cwd: &Path,
-    meanwhile: &(dyn Fn() + Sync),
-) -> Result<u8, NotStarted> {
-    let failed = |error: io::Error| NotStarted::Failed(Failure::from(error));
+) -> Result<ExitStatus, NotStarted> {
     let mut confinement = Confinement::prepare(layout, temp, cwd).map_err(NotStarted::Unconfined)?;
     command.env("TMPDIR", if layout.kept_in_tmp.is_some() { Path::new("/tmp") } else { temp });
+    supervise(command, move || confinement.enter())
+}
 
+/// `prepare` runs in the child. Its error says why the command cannot be confined.
+fn supervise(
+    mut command: Command,
+    mut prepare: impl FnMut() -> Result<(), String> + Send + Sync + 'static,
+) -> Result<ExitStatus, NotStarted> {
+    let failed = |error: io::Error| NotStarted::Failed(Failure::from(error));
     let awaited: SigSet = RELAYED.into_iter().chain([Signal::SIGCHLD]).collect();
     let usual = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK).map_err(|errno| failed(errno.into()))?;
     // Only an errno crosses from a child that fails before exec, so the cause takes a pipe of its own.
     let (mut causes, mut cause_writer) = io::pipe().map_err(failed)?;
     let enter = move || {
         usual.thread_set_mask()?;
-        confinement.enter().map_err(|cause| {
+        prepare().map_err(|cause| {
             cause_writer.write_all(cause.as_bytes()).err().unwrap_or_else(|| io::ErrorKind::PermissionDenied.into())
-        })
+        })?;
+        // Whoever kills saferoot means the command.
+        Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?)
     };
     // SAFETY: the closure runs between fork and exec, where a lock held by another thread would never
     // be released. It takes none but the allocator's, which libc resets in the child.
     unsafe { command.pre_exec(enter) };
     // Jobs that outlive the command become our children, which is how they are noticed.
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-    // The thread inherits the blocked signals, so all of them reach `wait`.
-    let status = std::thread::scope(|scope| {
-        scope.spawn(meanwhile);
-        let spawned = command.spawn();
-        drop(command);
-        spawned.map(|child| wait(child, &awaited))
-    });
+    let spawned = command.spawn();
+    drop(command);
+    let status = spawned.map(|child| wait(child, &awaited));
     let _ = usual.thread_set_mask();
     match status {
-        Ok(status) => status
-            .map(|status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
-            .map_err(failed),
+        Ok(status) => status.map_err(failed),
         Err(error) => {
             let mut cause = String::new();
             causes.read_to_string(&mut cause).map_err(failed)?;
             Err(if cause.is_empty() { NotStarted::Program(error) } else { NotStarted::Unconfined(cause) })
         }
+    }
+}
+
+/// The status as a shell gives it.
+pub(in crate::run) fn status_code(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
+/// Ends this process by the signal that ended the command: only then does a shell leave its loop.
+pub(crate) fn pass_on_signal(status: ExitStatus) {
+    if let Some(signal) = status.signal().and_then(|number| Signal::try_from(number).ok()) {
+        let _ = signal::raise(signal);
     }
 }
 
@@ -90,9 +104,12 @@ fn wait(mut child: Child, awaited: &SigSet) -> io::Result<ExitStatus> {
     // A parent that ignores SIGCHLD passes that on, and then none would come.
     // SAFETY: the default action runs no code of ours.
     unsafe { signal::signal(Signal::SIGCHLD, signal::SigHandler::SigDfl) }?;
+    let mut received = SigSet::from(Signal::SIGINT);
     loop {
         if let Some(status) = child.try_wait()? {
-            return Ok(status);
+            // A crash of the command's own must not look like one of saferoot's.
+            let is_passed_on = received.iter().any(|signal| status.signal() == Some(signal as i32));
+            return Ok(if is_passed_on { status } else { ExitStatus::from_raw(i32::from(status_code(status)) << 8) });
         }
         reap_orphans(Pid::from_raw(child.id() as i32));
         // What the terminal sends has reached the child already.
@@ -100,6 +117,7 @@ fn wait(mut child: Child, awaited: &SigSet) -> io::Result<ExitStatus> {
         if let Some(signal) =
             sent.and_then(|info| Signal::try_from(info.ssi_signo as i32).ok()).filter(|signal| RELAYED.contains(signal))
         {
+            received.add(signal);
             let _ = signal::kill(Pid::from_raw(child.id() as i32), signal);
         }
     }
