@@ -10,7 +10,7 @@ use rstest::rstest;
 
 use crate::support::{Ran, World, available, binary, finish};
 
-const CHANGING_CALLS: &str =
+pub const CHANGING_CALLS: &str =
     "write,fsync,fdatasync,linkat,renameat,renameat2,unlinkat,mkdirat,fchmod,flock,copy_file_range";
 const FAULTS: [&str; 4] = ["signal=KILL", "error=ENOSPC", "error=EIO", "error=EACCES"];
 const PATCH: &str =

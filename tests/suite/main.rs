@@ -13,6 +13,8 @@ mod text_files;
 mod tree;
 mod writes;
 
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod checkpoints;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
@@ -49,3 +51,7 @@ mod released_surface;
 mod search;
 #[cfg(feature = "cli")]
 mod secrets;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod turns;
+#[cfg(feature = "cli")]
+mod undo;
