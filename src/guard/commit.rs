@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use super::{Guard, Mode};
 use crate::change::{Op, Plan};
+use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::receipt::{Action, Receipt};
 use crate::resolve::{Follow, changed_meanwhile};
@@ -13,7 +14,13 @@ use crate::sys::Kind;
 impl Guard {
     /// Does with a plan what the guard's mode says. Returns a receipt for each path.
     pub(super) fn commit(&self, mut plan: Plan<'_>) -> Vec<Receipt> {
-        if let Err(error) = self.resolver.require_no_exposure(&plan.departures()) {
+        let mut departures = plan.departures();
+        if self.recorder.frees_links() {
+            departures
+                .removed
+                .retain(|target| target.kind() != Some(Kind::Link) || !self.has_protected_name(target.path()));
+        }
+        if let Err(error) = self.resolver.require_no_exposure(&departures) {
             let about = if let Error::Refused(decision) = &error { decision.resolved.as_deref() } else { None };
             plan.abandon(plan.receipt_for(about), error);
             return self.recorded(plan.into_receipts());
@@ -24,6 +31,12 @@ impl Guard {
             #[cfg(feature = "cli")]
             Mode::Announce(call) => self.announce(plan, call),
         }
+    }
+
+    pub(super) fn has_protected_name(&self, path: &Path) -> bool {
+        [Access::Read, Access::Write]
+            .iter()
+            .any(|&access| self.resolver.policy().denial_of(path, false, access).is_some())
     }
 
     /// Stage, save, land, verify, record.

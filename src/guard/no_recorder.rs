@@ -18,6 +18,10 @@ impl Recorder {
         Ok(None)
     }
 
+    pub(super) fn frees_links(&self) -> bool {
+        false
+    }
+
     pub(super) fn accepts_loss(&self, _cause: &Failure) -> bool {
         true
     }

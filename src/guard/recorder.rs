@@ -37,6 +37,8 @@ pub(super) struct Undoing {
     pub(super) is_whole: bool,
     /// It may replace what someone else has written since.
     pub(super) is_forced: bool,
+    /// A person is taking back a command, so a link that it made under a protected name may go.
+    pub(super) frees_links: bool,
 }
 
 /// What a plan replaces is safe in the journal, if there is one.
@@ -54,6 +56,10 @@ impl Recorder {
             reverts: self.undoing.map(|undoing| undoing.change),
             batch: self.undoing.and_then(|undoing| undoing.batch),
         }
+    }
+
+    pub(super) fn frees_links(&self) -> bool {
+        self.undoing.is_some_and(|undoing| undoing.frees_links)
     }
 
     /// Whether content may be destroyed although it could not be saved, for this cause.

@@ -194,6 +194,15 @@ fn a_protected_path_is_called_out_never_shown_and_restored_only_for_a_person() {
     assert_eq!((world.read(".env"), world.exists("plain")), (format!("K={SECRET}"), false));
 }
 
+#[test]
+fn a_link_that_hides_a_file_is_taken_back_only_for_a_person() {
+    let world = World::new(&["a: 1"]);
+    job(&world, "ln -s a .env.local");
+    world.run(&["approvals", "test", "--", "saferoot undo"]).expect(2, "ask-approval");
+    assert!(!world.journalled().undo(saferoot::Undo::Last).unwrap()[0].is_verified());
+    world.run(&["undo"]).expect(0, "VERIFIED deleted");
+}
+
 /// With `SAFEROOT_TEST_THOROUGH=1` it kills at every call on a file, and otherwise at those that change the disk.
 #[rstest]
 #[case::checkpoint(&["run", "--confine", "none", "--", "sh", "../job"])]

@@ -230,6 +230,7 @@ impl Guard {
             batch,
             is_whole: assessment.is_whole,
             is_forced: conflicts == Conflicts::Force,
+            frees_links: change.is_unjudged && assessor.options.reaches_protected,
         });
         let plan = plan::plan(&self.resolver, change, assessment.items, assessment.parents, locks);
         let receipts = match plan {
@@ -261,7 +262,8 @@ impl Guard {
         let roots = roots.unwrap_or_else(|| vec![crate::guard::repository::top(cwd).unwrap_or(cwd).to_owned()]);
         let is_protected = |path: &Path| {
             (id.is_some() || !is_here || roots.iter().any(|root| path.starts_with(root)))
-                && policy.denial_of(path, false, Access::Write).is_some()
+                && (policy.denial_of(path, false, Access::Write).is_some()
+                    || (self.has_protected_name(path) && path.is_symlink()))
         };
         journal.any_unjudged_path(id.map(|id| id as ChangeId), is_protected).unwrap_or(true)
     }
