@@ -1,6 +1,8 @@
 //! Times each operation beside the bare call that it guards, in turns, and prints the ratio of the
 //! medians. `cargo bench -- WORD` runs the rows whose name holds the word.
 
+mod history;
+
 use std::fs::{self, File};
 use std::hint::black_box;
 use std::io::Write;
@@ -48,7 +50,10 @@ fn compare(
         start.elapsed() / batch
     };
     let (our_times, floor_times) = (0..rounds).map(|_| (time(&mut ours), time(&mut floor))).unzip();
-    let (ours, floor) = (median(our_times), median(floor_times));
+    print_row(name, median(our_times), floor_name, median(floor_times));
+}
+
+fn print_row(name: &str, ours: f64, floor_name: &str, floor: f64) {
     println!("| {name} | {ours:.1} | {floor_name} | {floor:.1} | {:.2} |", ours / floor);
 }
 
@@ -222,7 +227,15 @@ fn toggler<'a>(guard: &'a Guard, path: &'a Path) -> impl FnMut() + 'a {
 
 fn main() {
     println!("| Work | µs | Beside | µs | Ratio |\n|---|--:|---|--:|--:|");
-    for rows in [Bench::files, Bench::processes, Bench::search, Bench::commands] {
+    for rows in [
+        Bench::files,
+        Bench::processes,
+        Bench::search,
+        Bench::commands,
+        history::checkpoints,
+        history::large_delete,
+        history::long_log,
+    ] {
         rows(&Bench::new());
     }
 }
