@@ -140,6 +140,25 @@ fn flags_hide_changes_and_soften_refusals() {
 }
 
 #[test]
+fn a_turn_is_shown_and_taken_back_and_an_earlier_one_stays() {
+    let world = World::new(&[]);
+    let (mut client, mut other) = (Client::start(&world, &["."], None), Client::start(&world, &["."], None));
+    client.call("write_file", json!({"path": "earlier", "content": "kept\n"}));
+    client.call("turn_footer", json!({"end_turn": true}));
+    for name in ["a", "b"] {
+        client.call("write_file", json!({"path": name, "content": format!("text of {name}\n")}));
+    }
+    other.call("write_file", json!({"path": "foreign", "content": "text of another\n"}));
+    let (patch, _) = client.call("diff", json!({"turn": true}));
+    let shown = ["+text of a\n", "+text of b\n", "kept", "another"].map(|text| patch.contains(text));
+    assert_eq!(shown, [true, true, false, false], "{patch}");
+    let (status, _) = client.call("status", json!({}));
+    assert!(status.contains("earlier") && !status.contains("foreign"), "{status}");
+    assert!(!client.call("undo", json!({"turn": true})).1);
+    assert_eq!(["earlier", "a", "b", "foreign"].map(|name| world.exists(name)), [true, false, false, true]);
+}
+
+#[test]
 fn undo_reaches_only_this_connection() {
     let world = World::new(&[]).with_var("SAFEROOT_SESSION", "shared");
     let [mut one, mut other] = [(); 2].map(|()| Client::start(&world, &["."], None));
