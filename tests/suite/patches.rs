@@ -103,6 +103,9 @@ const HUNK: &str = "@@ -1 +1 @@\n-old\n+new\n";
 #[case("src.orig/m", "src/m", &["src/m", "m"], Err("for m or for src/m"))]
 #[case("one", "two", &["one", "two"], Err("for one or for two"))]
 #[case("one", "two", &["one"], Ok("one"))]
+#[case("api/m", "api-gateway/m", &["api/m", "api-gateway/m"], Err("for api/m or for api-gateway/m"))]
+#[case("Dockerfile", "Dockerfile.dev", &["Dockerfile", "Dockerfile.dev"], Err("or for Dockerfile.dev"))]
+#[case("m~", "m", &["m", "m~"], Ok("m"))]
 #[case("one", "-", &["one"], Ok("one"))]
 #[case("a/m\t1970-01-01 00:00:00 +0000", "b/m\t1970-01-01 00:00:00 +0000", &["m"], Ok("m"))]
 fn the_disk_says_which_file_a_plain_diff_means(

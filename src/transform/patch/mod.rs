@@ -1,5 +1,6 @@
 //! Patches in V4A and unified form, parsed into one shape.
 
+mod blocks;
 mod hints;
 mod hunks;
 mod names;
@@ -43,6 +44,10 @@ pub(crate) struct Hunk<'a> {
     position: Option<usize>,
     /// Text on lines that come before it.
     hints: Vec<&'a [u8]>,
+    /// What a unified diff has in place of hints.
+    heading: Option<hints::Heading<'a>>,
+    /// The hunk before has the same heading, and so has checked it against the line numbers.
+    repeats_heading: bool,
     at_end: bool,
     /// It is from a unified diff, whose counts and bytes are exact.
     is_counted: bool,

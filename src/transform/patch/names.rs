@@ -20,12 +20,26 @@ fn without_top(name: &Path) -> Option<PathBuf> {
     Some(name.iter().skip(1).collect::<PathBuf>()).filter(|rest| name.is_relative() && *rest != Path::new(""))
 }
 
-/// Whether `copy` is `name` with a suffix on one part, as `a.c.orig` or `src.new/a.c` are.
+/// What people and editors add to the name of a copy. Any other suffix makes another file, as in `Dockerfile.dev`.
+const COPY_MARKS: [&str; 14] = [
+    "orig", "original", "old", "new", "bak", "backup", "copy", "save", "tmp", "prev", "before", "after", "modified",
+    "patched",
+];
+
+fn marks_a_copy(suffix: &[u8]) -> bool {
+    match suffix {
+        [b'~'] | [b'.', b'~', .., b'~'] => true,
+        [b'.' | b'-' | b'_', mark @ ..] => COPY_MARKS.iter().any(|known| mark.eq_ignore_ascii_case(known.as_bytes())),
+        _ => false,
+    }
+}
+
+/// Whether `copy` is `name` with such a suffix on one part, as `a.c.orig` or `src.new/a.c` are.
 fn is_copy_of(copy: &Path, name: &Path) -> bool {
     let mut differing = copy.iter().zip(name).filter(|(one, other)| one != other);
     let (Some((longer, shorter)), None) = (differing.next(), differing.next()) else { return false };
     let suffix = longer.as_encoded_bytes().strip_prefix(shorter.as_encoded_bytes());
-    copy.iter().count() == name.iter().count() && matches!(suffix, Some([b'.' | b'~' | b'-' | b'_', ..]))
+    copy.iter().count() == name.iter().count() && suffix.is_some_and(marks_a_copy)
 }
 
 /// Drops repeats, and copies of other names.

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::hints::{block, depth, hinted_lines};
+use super::blocks::filled;
+use super::hints::{Hinted, in_another_block};
 use super::{Hunk, Line, Sign};
 use crate::error::{Code, Failure};
 use crate::text::split_ending;
@@ -116,17 +117,19 @@ impl<'a> Seeker<'_, 'a> {
         if self.hunk.is_counted
             && let Some(start) = self.by_line_number()?
         {
+            self.require_no_rival_under_heading(start)?;
             return Ok((start, Shift::NONE));
         }
-        let hinted = hinted_lines(self.file, &self.hunk.hints)?;
+        let hinted = Hinted::find(self.file, &self.hunk.hints)?;
         let mut starts = if self.at_end {
             self.matches(self.last_start()..self.file.len())?
-        } else if hinted.is_empty() {
+        } else if hinted.lines.is_empty() {
             self.matches(0..self.file.len())?
         } else {
             self.matches_under(&hinted)?
         };
         let is_stated = |start: usize| self.stated().any(|stated| stated == start);
+        self.narrow_by_heading(&mut starts)?;
         // A program's diff has the blanks right, so an exact match elsewhere weighs as much as its line number.
         if self.hunk.is_counted && starts.iter().any(|&start| is_stated(start)) {
             only(starts.iter().copied().filter(|&start| is_stated(start) || self.is_exact(start)).collect(), "it")?;
@@ -136,10 +139,16 @@ impl<'a> Seeker<'_, 'a> {
         prefer(&mut starts, |start| start >= self.progress.after);
         prefer(&mut starts, |start| self.has_blank_edges(start));
         let start = only(starts, "it")?.ok_or_else(|| nearest_miss(self.file, &self.wanted, "its old text"))?;
+        if !hinted.lines.iter().any(|line| (start..start + self.old.len()).contains(line)) {
+            let first = filled(self.file, start).next().map_or(start, |(line, _)| line);
+            if !hinted.blocks(self.file).any(|block| block.contains(&start)) {
+                hinted.require_no_stranger(self.file, first, "the old text")?;
+            }
+        }
         if !self.is_exact(start) {
             notes.push(format!("a hunk matched at line {} despite different blanks", start + 1));
         }
-        if hinted.is_empty() && !self.hunk.hints.is_empty() {
+        if hinted.is_partial {
             notes.push(format!("the text after `@@` was not found; the hunk matched once, at line {}", start + 1));
         }
         Ok((start, self.shift(start).unwrap_or(Shift::NONE)))
@@ -166,6 +175,36 @@ impl<'a> Seeker<'_, 'a> {
         only(starts, "it")
     }
 
+    fn is_under_heading(&self, start: usize) -> bool {
+        self.hunk.heading.is_none_or(|heading| heading.covers(self.file, start..start + self.old.len()))
+    }
+
+    /// Where the heading is. One that the file does not have says nothing.
+    fn heading_line(&self) -> Option<usize> {
+        self.hunk.heading?.last_before(self.file, self.file.len())
+    }
+
+    /// Fails if the line number points to one match and the heading to another.
+    fn require_no_rival_under_heading(&self, start: usize) -> Result<(), Failure> {
+        if self.hunk.repeats_heading || self.is_under_heading(start) || self.heading_line().is_none() {
+            return Ok(());
+        }
+        let mut starts = self.matches(0..self.file.len())?;
+        starts.retain(|&other| self.is_under_heading(other));
+        starts.push(start);
+        only(starts, "it").map(drop)
+    }
+
+    /// Keeps the matches under the heading, for a hunk that its line number alone did not place.
+    fn narrow_by_heading(&self, starts: &mut Vec<usize>) -> Result<(), Failure> {
+        let (Some(&first), Some(heading)) = (starts.first(), self.heading_line()) else { return Ok(()) };
+        if let Some(stated) = self.stated().find(|stated| starts.contains(stated)) {
+            return self.require_no_rival_under_heading(stated);
+        }
+        starts.retain(|&start| self.is_under_heading(start));
+        if starts.is_empty() { Err(in_another_block(Code::Ambiguous, heading, "the old text", first)) } else { Ok(()) }
+    }
+
     /// Where a hunk with no old text goes.
     fn insertion_point(&self) -> Result<usize, Failure> {
         if self.hunk.position.is_some() {
@@ -175,16 +214,23 @@ impl<'a> Seeker<'_, 'a> {
                 starts.push(self.file.len());
             }
             let start = only(starts, "its line number")?;
-            return start.ok_or_else(|| Failure::new(Code::NoMatch, "it starts past the end of the file"));
+            let start = start.ok_or_else(|| Failure::new(Code::NoMatch, "it starts past the end of the file"))?;
+            if !self.hunk.repeats_heading
+                && !self.is_under_heading(start)
+                && let Some(heading) = self.heading_line()
+            {
+                return Err(in_another_block(Code::Ambiguous, heading, "its line number", start));
+            }
+            return Ok(start);
         }
-        let hinted = hinted_lines(self.file, &self.hunk.hints)?;
-        if hinted.is_empty() && !self.hunk.hints.is_empty() {
+        let hinted = Hinted::find(self.file, &self.hunk.hints)?;
+        if hinted.is_partial {
             return Err(nearest_miss(self.file, &self.hunk.hints, "the text after `@@`"));
         }
         if self.at_end {
             return Ok(self.file.len());
         }
-        let Some(line) = only(hinted, "the text after `@@`")? else { return Ok(self.file.len()) };
+        let Some(line) = only(hinted.lines, "the text after `@@`")? else { return Ok(self.file.len()) };
         let mut starts = vec![line + 1];
         // An empty first line may be context, which puts the new lines after the next blank one.
         if self.hunk.empty_before > 0 {
@@ -202,29 +248,13 @@ impl<'a> Seeker<'_, 'a> {
     }
 
     /// The matches in the blocks that the hinted lines open, or else after them. A hinted line may be the hunk's own.
-    fn matches_under(&self, hinted: &[usize]) -> Result<Vec<usize>, Failure> {
+    fn matches_under(&self, hinted: &Hinted) -> Result<Vec<usize>, Failure> {
         let reaching = |line: usize| (line + 1).saturating_sub(self.old.len());
-        let blocks: Vec<Range<usize>> = hinted.iter().filter_map(|&line| block(self.file, line)).collect();
         let mut inside = Vec::new();
-        for block in &blocks {
+        for block in hinted.blocks(self.file) {
             inside.extend(self.matches(reaching(block.start)..block.end)?);
         }
-        if !inside.is_empty() {
-            return Ok(inside);
-        }
-        let later = self.matches(reaching(hinted[0])..self.file.len())?;
-        let (Some(block), Some(&start)) = (blocks.first(), later.first()) else { return Ok(later) };
-        // What follows a function is after it. What is indented there belongs to another.
-        let first_depth = |line: usize| self.file.from(line).find(|text| !text.trim_ascii().is_empty()).map(depth);
-        if first_depth(start) > first_depth(block.start) {
-            let message = format!(
-                "the text after `@@` is at line {}, but the old text is in another block, at line {}",
-                block.start + 1,
-                start + 1
-            );
-            return Err(Failure::new(Code::NoMatch, message));
-        }
-        Ok(later)
+        if inside.is_empty() { self.matches(reaching(hinted.lines[0])..self.file.len()) } else { Ok(inside) }
     }
 
     fn shift(&self, start: usize) -> Option<Shift<'a>> {

@@ -57,6 +57,17 @@ fn unified(body: &str) -> String {
 #[case::indented_markers("a\n", " *** Begin Patch\n  *** Update File: f\n-a\n+b\n *** End Patch\n".into(), "b\n")]
 #[case::marker_as_context("*** End Patch\na\n", v4a(" *** End Patch\n-a\n"), "*** End Patch\n")]
 #[case::spaces_for_tabs("a:\n\tb\n", v4a(" a:\n-    b\n+    c\n"), "a:\n\tc\n")]
+#[case::inner_hint_in_part("A\n f(1)\n  x\nB\n f\n  x\n", v4a("@@ A\n@@ f\n-  x\n"), "A\n f(1)\nB\n f\n  x\n")]
+#[case::inner_hint_absent("A\n x\nB\n x\n", v4a("@@ A\n@@ gone\n- x\n"), "A\nB\n x\n")]
+#[case::table_before_an_array("[a]\nx\n[[b]]\nx\n", v4a("@@ [a]\n-x\n"), "[a]\n[[b]]\nx\n")]
+#[case::hunk_names_the_next_section("[a]\np\n\n[b]\nx\n", v4a("@@ [a]\n [b]\n-x\n"), "[a]\np\n\n[b]\n")]
+#[case::comment_in_a_fence("# A\n```\n# c\n```\nx\n# B\nx\n", v4a("@@ # A\n-x\n"), "# A\n```\n# c\n```\n# B\nx\n")]
+#[case::flat_body("a() {\nx\n}\nb() {\nx\n}\n", v4a("@@ a() {\n-x\n"), "a() {\n}\nb() {\nx\n}\n")]
+#[case::plain_line_leads_on("import os\ndef f():\n x\n", v4a("@@ import os\n- x\n"), "import os\ndef f():\n")]
+#[case::heading_chooses("fn a\n x\nfn b\n x\n", unified("@@ -9 +8,0 @@ fn b\n- x\n"), "fn a\n x\nfn b\n")]
+#[case::heading_gone("fn c\n x\n", unified("@@ -9 +8,0 @@ fn b\n- x\n"), "fn c\n")]
+#[case::heading_wrong_but_one_reading("fn a\n x\nfn b\n", unified("@@ -2 +1,0 @@ fn b\n- x\n"), "fn a\nfn b\n")]
+#[case::heading_as_git_picks_it("k=1\n[b]\nx\n", unified("@@ -9 +8,0 @@ k=1\n-x\n"), "k=1\n[b]\n")]
 fn applies(#[case] file: &str, #[case] patch: String, #[case] expected: &str) {
     assert_eq!(patched(file, &patch).unwrap(), expected);
 }
@@ -101,6 +112,24 @@ fn fails(#[case] patch: String, #[case] code: Code, #[case] message: &str) {
 #[case::moved_or_not("new\na\nx\nx\n", unified("@@ -1 +1 @@\n-a\n+A\n@@ -3 +3 @@\n-x\n+X\n"), "lines 3, 4")]
 #[case::its_number_or_its_blanks("x \ny\nx\n", unified("@@ -1 +0,0 @@\n-x\n"), "lines 1, 3")]
 #[case::its_number_or_no_ending("a\nb\n", unified("@@ -1,0 +2 @@\n+x\n\\ No newline at end of file\n"), "lines 2, 3")]
+#[case::method_of_another_class("A\n g\n  p\nB\n f\n  x\n", v4a("@@ A\n@@ f\n-  x\n"), "another block, at line 5")]
+#[case::addition_to_another_class("A\n g\nB\n f\n  x\n", v4a("@@ A\n@@ f\n+  y\n"), "another block, at line 4")]
+#[case::absent_method("A\n p\nB\n x\n", v4a("@@ A\n@@ f\n- x\n"), "another block, at line 4")]
+#[case::field_of_another_class("A\n f\n  p\nB\n x\n", v4a("@@ f\n- x\n"), "another block, at line 5")]
+#[case::another_section("[a]\np\n[b]\nx\n", v4a("@@ [a]\n-x\n"), "another block, at line 4")]
+#[case::another_array("[a]\np\n[[b]]\nx\n", v4a("@@ [a]\n-x\n"), "another block, at line 4")]
+#[case::key_of_another_section("[a]\np\n[b]\nx\n", v4a("@@ p\n-x\n"), "another block, at line 4")]
+#[case::another_heading("## A\np\n## B\nx\n", v4a("@@ ## A\n-x\n"), "another block, at line 4")]
+#[case::another_underlined("A\n===\np\n\nB\n===\nx\n", v4a("@@ A\n-x\n"), "another block, at line 7")]
+#[case::after_one_line("def a(): pass\n\ndef b():\n x\n", v4a("@@ def a\n- x\n"), "another block, at line 4")]
+#[case::after_empty_braces("int a() {}\nvoid b() {\n x\n}\n", v4a("@@ int a\n- x\n"), "another block, at line 3")]
+#[case::after_an_empty_key("a:\nb:\n x\n", v4a("@@ a:\n- x\n"), "another block, at line 3")]
+#[case::another_flat_body("a() {\np\n}\nb() {\nx\n}\n", v4a("@@ a() {\n-x\n"), "another block, at line 5")]
+#[case::another_flat_sub("Sub A\np\nEnd\nSub B\nx\nEnd\n", v4a("@@ Sub A\n-x\n"), "another block, at line 5")]
+#[case::statement_of_another("fn a\n p\nfn b\n x\n", v4a("@@ p\n- x\n"), "another block, at line 4")]
+#[case::its_number_or_its_heading("fn a\n x\nfn b\n x\n", unified("@@ -2 +1,0 @@ fn b\n- x\n"), "lines 2, 4")]
+#[case::not_under_its_heading("fn a\n p\nfn b\n x\n", unified("@@ -2 +1,0 @@ fn a\n- x\n"), "another block, at line 4")]
+#[case::added_off_its_heading("fn a\n p\nfn b\n q\n", unified("@@ -2,0 +3 @@ fn b\n+ x\n"), "is at line 3")]
 fn two_readings_are_both_named(#[case] file: &str, #[case] patch: String, #[case] message: &str) {
     let failure = patched(file, &patch).unwrap_err();
     assert!(failure.message().contains(message), "{failure:?}");

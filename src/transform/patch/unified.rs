@@ -4,6 +4,7 @@
 
 use std::path::PathBuf;
 
+use super::hints::Heading;
 use super::names::Names;
 use super::{Hunk, Line, Section, Sign, malformed};
 use crate::error::Failure;
@@ -141,12 +142,15 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn hunks(&mut self) -> Result<Vec<Hunk<'a>>, Failure> {
-        let mut hunks = Vec::new();
+        let mut hunks: Vec<Hunk<'a>> = Vec::new();
         while let Some(header) = self.line().filter(|line| line.starts_with(b"@@")) {
             let [(position, mut old), (_, mut new)] =
                 ranges(header).ok_or_else(|| self.fault("expected `@@ -START,COUNT +START,COUNT @@`"))?;
             let mut hunk =
                 Hunk { patch_line: self.at + 1, position: Some(position), is_counted: true, ..Hunk::default() };
+            let heading = memchr::memmem::find(&header[2..], b"@@").map(|at| header[at + 4..].trim_ascii());
+            hunk.heading = heading.filter(|text| !text.is_empty()).map(Heading);
+            hunk.repeats_heading = hunks.last().and_then(|before| before.heading).map(|before| before.0) == heading;
             self.at += 1;
             while old > 0 || new > 0 || self.line().is_some_and(|line| line.starts_with(b"\\")) {
                 match self.line() {
