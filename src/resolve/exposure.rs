@@ -7,6 +7,7 @@
 //!
 //! The test errs toward refusing: it does not look for a second name that would still protect the file.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -51,7 +52,12 @@ struct Route {
 }
 
 /// The routes that one change has asked for, since a folder may hold thousands of links.
-type Routes = HashMap<PathBuf, Option<Route>>;
+#[derive(Default)]
+struct Routes {
+    by_name: HashMap<PathBuf, Option<Route>>,
+    /// The scans of every folder in the roots. Only a secret with a hard link is worth that walk.
+    everywhere: OnceCell<Vec<Arc<Scan>>>,
+}
 
 impl Route {
     /// `None` if the name leads nowhere.
@@ -66,7 +72,7 @@ impl Resolver {
         for link in &departures.new_links {
             self.require_off_the_way_to_roots(link, link.path())?;
         }
-        let mut routes = Routes::new();
+        let mut routes = Routes::default();
         let is_link = |target: &&Target| target.kind() == Some(Kind::Link);
         let removed: HashSet<&Path> = departures.removed.iter().map(|target| target.path()).collect();
         for &target in &departures.removed {
@@ -74,9 +80,16 @@ impl Resolver {
                 self.require_link_unneeded(target, &Fate::Removed(&removed), &mut routes)?;
             } else if let Some(stat) = target.stat().filter(|_| !target.readable) {
                 self.require_no_hard_link_left(target, target.path(), stat)?;
+                self.require_links_to_it_unneeded(target, &routes, |name| removed.contains(name))?;
             }
         }
         for &(top, descendants, destination) in &departures.moved {
+            for file in descendants.iter().filter(|entry| entry.stat().is_some_and(has_hard_links)) {
+                // One that is protected only through a link may not move at all.
+                if self.policy.denial_of(file.path(), false, Access::Read).is_some() {
+                    self.require_links_to_it_unneeded(file, &routes, |name| name.starts_with(top.path()))?;
+                }
+            }
             for link in descendants.iter().chain([top]).filter(is_link) {
                 self.require_link_unneeded(link, &Fate::Moved(top.path()), &mut routes)?;
                 self.require_off_the_way_to_roots(link, destination.counterpart(top, link).path())?;
@@ -103,6 +116,41 @@ impl Resolver {
         }
     }
 
+    /// A protected link that is left dangling no longer hides the hard links of the file that it led to.
+    /// A link that `leaves_too` is judged by itself.
+    fn require_links_to_it_unneeded(
+        &self,
+        file: &Target,
+        routes: &Routes,
+        leaves_too: impl Fn(&Path) -> bool,
+    ) -> Result<(), Error> {
+        let Some(stat) = file.stat().filter(|stat| has_hard_links(stat)) else { return Ok(()) };
+        let known = self.names_known_in(file.existing_ancestor(), Access::Read);
+        for alias in known.scans.iter().chain(self.scans_everywhere(routes)).flat_map(|scan| &scan.links) {
+            if let Ok(rest) = file.path().strip_prefix(&alias.real)
+                && !leaves_too(&alias.spelling)
+            {
+                let name: PathBuf = alias.spelling.components().chain(rest.components()).collect();
+                self.require_no_hard_link_left(file, &name, stat)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn scans_everywhere<'r>(&self, routes: &'r Routes) -> &'r [Arc<Scan>] {
+        routes.everywhere.get_or_init(|| {
+            let mut scans = HashMap::new();
+            for root in self.root_folders.iter().filter(|root| root.parent().is_some()) {
+                self.look_through(root, Access::Read, |entry, _| {
+                    if entry.kind == Kind::Link {
+                        scans.extend(entry.known.scans.iter().map(|scan| (Arc::as_ptr(scan), Arc::clone(scan))));
+                    }
+                });
+            }
+            scans.into_values().collect()
+        })
+    }
+
     /// Refuses if a protected name reaches its file by way of this link.
     fn require_link_unneeded(&self, link: &Target, fate: &Fate<'_>, routes: &mut Routes) -> Result<(), Error> {
         self.require_off_the_way_to_roots(link, link.path())?;
@@ -114,10 +162,19 @@ impl Resolver {
             if !goes_too(&own.path) && !is_intact(&own) {
                 scans.extend(self.scans_around(&own.path, &own.stat, access));
             }
+            let mut behind =
+                scans.iter().flat_map(|scan| &scan.found).filter(|found| found.real.starts_with(&own.path));
+            if access == Access::Read
+                && behind.any(|found| crate::sys::ambient_lstat(&found.real).is_ok_and(|stat| has_hard_links(&stat)))
+            {
+                scans.extend_from_slice(self.scans_everywhere(routes));
+            }
             let names: HashSet<&PathBuf> =
                 scans.iter().flat_map(|scan| &scan.links).map(|alias| &alias.spelling).collect();
             for name in names {
-                let Some(route) = routes.entry(name.clone()).or_insert_with(|| Route::of(name)) else { continue };
+                let Some(route) = routes.by_name.entry(name.clone()).or_insert_with(|| Route::of(name)) else {
+                    continue;
+                };
                 if route.hops.iter().any(|hop| hop.link == link.path()) && !is_intact(route) {
                     self.require_protected_without(link, name, route, goes_too(&route.path), access)?;
                 }
@@ -171,7 +228,7 @@ impl Resolver {
     /// Refuses if a file that is protected as `name` has a hard link with an ordinary name, in a
     /// place that this protection reaches.
     fn require_no_hard_link_left(&self, leaving: &Target, name: &Path, file: &Stat) -> Result<(), Error> {
-        if file.kind != Kind::File || file.link_count < 2 {
+        if !has_hard_links(file) {
             return Ok(());
         }
         let outermost_first: Vec<&Path> = name.ancestors().skip(1).collect();
@@ -216,6 +273,10 @@ impl Resolver {
     fn exposing(&self, leaving: &Target, exposed: &Path, denial: Denial) -> Error {
         self.refusal(leaving, Access::Write, Objection::Exposes(denial, utf8(exposed)))
     }
+}
+
+fn has_hard_links(stat: &Stat) -> bool {
+    stat.kind == Kind::File && stat.link_count > 1
 }
 
 /// Whether a route starts in `folder` and never leaves it, so that it is the same after the folder moves.

@@ -22,6 +22,10 @@ fn link_patch(name: &str, target: &str) -> String {
 #[case::hard_link_left(&["p/.env.local: K=1", "p/s/copy => p/.env.local"], &["rm", "p/.env.local"])]
 #[case::hard_link_deleted(&[".env.local: K=1", "s/copy => .env.local"], &["rm", "-r", "s"])]
 #[case::hard_link_detached(&[".env.local: K=1", "copy => .env.local"], &["env", "unset", ".env.local", "K"])]
+#[case::link_left_dangling(&["c/prod.env: K=1", ".env.local -> c/prod.env", "x => c/prod.env"], &["mv", "c", "d"])]
+#[case::far_link_left_dangling(&["c/a.env: K=1", "p/.env -> ../c/a.env", "p/x => c/a.env"], &["mv", "c", "d"])]
+#[case::far_links_file(&["c/a.env: K=1", "p/.env -> ../c/a.env", "p/x => c/a.env"], &["rm", "c/a.env"])]
+#[case::far_links_way(&["c/a.env: K=1", "d -> c", "p/.env -> ../d/a.env", "p/x => c/a.env"], &["rm", "d"])]
 fn a_change_that_would_unprotect_is_refused(#[case] tree: &[&str], #[case] command: &[&str]) {
     let world = World::new(tree);
     let before = world.snapshot();
@@ -80,7 +84,7 @@ fn no_link_can_take_the_place_of_an_inner_root() {
     world.run(&["mv", "other", "build"]).expect(3, "where a root");
 }
 
-const NAMES: [&str; 14] = [
+const NAMES: [&str; 17] = [
     "a",
     "b",
     "p",
@@ -95,6 +99,9 @@ const NAMES: [&str; 14] = [
     "p/.env.local",
     "p/q/.env.test",
     "r/.env",
+    "r/prod.env",
+    "p/q/prod.env",
+    "a.env",
 ];
 
 /// Whether any name in the project gives the secret.
