@@ -21,7 +21,8 @@ struct Calls {
 
 pub(super) struct Backlog {
     calls: Mutex<Calls>,
-    replies: Arc<Semaphore>,
+    /// For reads and for changes apart, since changes that wait for a lock must not hold up reads.
+    replies: [Arc<Semaphore>; 2],
     /// These wake the thread that reads input, and the task that waits for the last answer.
     has_room: Condvar,
     has_shrunk: Notify,
@@ -29,7 +30,7 @@ pub(super) struct Backlog {
 
 impl Backlog {
     pub(super) fn new() -> Self {
-        let replies = Arc::new(Semaphore::new(MOST_REPLIES));
+        let replies = [(); 2].map(|()| Arc::new(Semaphore::new(MOST_REPLIES)));
         Self { calls: Mutex::default(), replies, has_room: Condvar::new(), has_shrunk: Notify::new() }
     }
 
@@ -46,8 +47,8 @@ impl Backlog {
     }
 
     /// Waits until the call may make its reply.
-    pub(super) async fn reserve_reply(&self, id: &RequestId) {
-        let permit = Arc::clone(&self.replies).acquire_owned().await.ok();
+    pub(super) async fn reserve_reply(&self, id: &RequestId, changes: bool) {
+        let permit = Arc::clone(&self.replies[usize::from(changes)]).acquire_owned().await.ok();
         if let Some((_, reserved)) = self.calls().by_id.get_mut(id) {
             *reserved = permit;
         }

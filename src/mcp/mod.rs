@@ -99,10 +99,12 @@ impl ServerHandler for Server {
         let reply = match guard {
             Err(failure) => Reply::error(&failure.into()),
             Ok(guard) => {
-                let place = self.queue.take_place(tools::footprint(&request.name, request.arguments.as_ref(), &guard));
+                let footprint = tools::footprint(&request.name, request.arguments.as_ref(), &guard);
+                let changes = footprint.changes;
+                let place = self.queue.take_place(&request.name, footprint);
                 drop(arrival);
                 self.queue.wait_for_turn(&place).await;
-                self.backlog.reserve_reply(&context.id).await;
+                self.backlog.reserve_reply(&context.id, changes).await;
                 self.perform(request, &guard, &context).await?
             }
         };

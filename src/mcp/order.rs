@@ -24,9 +24,25 @@ impl Footprint {
     }
 }
 
-/// The calls that have not ended, oldest first. A call has ended when its channel is closed.
+/// The tools that can make or remove a link, and so change where another call's path leads.
+const REROUTING_TOOLS: [&str; 5] = ["move_file", "copy_file", "delete_file", "apply_patch", "undo"];
+
+struct Queued {
+    footprint: Arc<Footprint>,
+    reroutes: bool,
+    /// Closed when the call ends.
+    ended: watch::Receiver<()>,
+}
+
+impl Queued {
+    fn is_open(&self) -> bool {
+        self.ended.has_changed().is_ok()
+    }
+}
+
+/// The calls that have not ended, oldest first.
 #[derive(Default)]
-pub(super) struct Queue(Mutex<Vec<(Arc<Footprint>, watch::Receiver<()>)>>);
+pub(super) struct Queue(Mutex<Vec<Queued>>);
 
 /// A call's place in the queue. Dropping it lets later calls go ahead.
 pub(super) struct Place {
@@ -35,12 +51,16 @@ pub(super) struct Place {
 }
 
 impl Queue {
-    pub(super) fn take_place(&self, footprint: Footprint) -> Place {
+    pub(super) fn take_place(&self, tool: &str, mut footprint: Footprint) -> Place {
+        let mut calls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        calls.retain(Queued::is_open);
+        // Its paths were resolved before that call, and may lead anywhere after it.
+        if calls.iter().any(|earlier| earlier.reroutes && footprint.must_follow(&earlier.footprint)) {
+            footprint.paths = None;
+        }
         let footprint = Arc::new(footprint);
         let (open, ended) = watch::channel(());
-        let mut calls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        calls.retain(|(_, ended)| ended.has_changed().is_ok());
-        calls.push((Arc::clone(&footprint), ended));
+        calls.push(Queued { footprint: Arc::clone(&footprint), reroutes: REROUTING_TOOLS.contains(&tool), ended });
         Place { footprint, _open: open }
     }
 
@@ -54,8 +74,8 @@ impl Queue {
 
     fn last_before(&self, own: &Arc<Footprint>) -> Option<watch::Receiver<()>> {
         let calls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let place = calls.iter().position(|(footprint, _)| Arc::ptr_eq(footprint, own))?;
-        let mut earlier = calls[..place].iter().rev().filter(|(_, ended)| ended.has_changed().is_ok());
-        earlier.find(|(footprint, _)| own.must_follow(footprint)).map(|(_, ended)| ended.clone())
+        let place = calls.iter().position(|call| Arc::ptr_eq(&call.footprint, own))?;
+        let mut earlier = calls[..place].iter().rev().filter(|call| call.is_open());
+        earlier.find(|call| own.must_follow(&call.footprint)).map(|call| call.ended.clone())
     }
 }

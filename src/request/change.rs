@@ -79,7 +79,8 @@ pub(crate) fn reject_unguarded(path: &Path, failure: Failure) -> Receipt {
     receipt
 }
 
-/// The entry that a path names and, if that is a link, where it leads.
-pub(crate) fn touched_by(guard: &Guard, path: &Path) -> [PathBuf; 2] {
-    [Follow::Parents, Follow::All].map(|follow| guard.resolver().resolved(path, follow))
+/// The entry that a path names, where it leads, and the links on the way that a change could take away.
+pub(crate) fn touched_by(guard: &Guard, path: &Path) -> Vec<PathBuf> {
+    let ends = [Follow::Parents, Follow::All].map(|follow| guard.resolver().resolved(path, follow));
+    ends.into_iter().chain(guard.resolver().movable_links_to(path)).collect()
 }

@@ -232,6 +232,17 @@ impl Resolver {
         locate(&absolute, follow, self.use_openat2).map_or(absolute, |located| located.path)
     }
 
+    /// The links on a path's way that lie inside the roots.
+    #[cfg(feature = "cli")]
+    pub(crate) fn movable_links_to(&self, asked: &Path) -> Vec<PathBuf> {
+        if spelling::fault(asked.as_os_str().as_encoded_bytes(), cfg!(windows)).is_some() {
+            return Vec::new();
+        }
+        let located = locate(&self.environment.absolute(asked), Follow::All, self.use_openat2);
+        let links = located.into_iter().flat_map(|located| located.hops).map(|hop| hop.link);
+        links.filter(|link| self.outside(link, Access::Write).is_none()).collect()
+    }
+
     /// The verdict alone. It looks at the disk, and gives nothing to act on.
     pub(crate) fn check(&self, asked: &Path, access: Access, expect: Expect) -> Decision {
         match self.examine(asked, access, expect, Purpose::Verdict) {

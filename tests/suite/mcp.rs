@@ -221,6 +221,38 @@ fn a_cancelled_write_does_not_land_and_holds_up_no_other_path() {
 }
 
 #[test]
+fn a_call_behind_a_moved_link_keeps_its_place() {
+    let world = World::new(&["real/f: old", "locked/link -> ../real", "free/f: x"]);
+    let mut client = Client::start(&world, &["."], None);
+    let rival = std::fs::File::open(world.path("locked")).unwrap();
+    rival.lock().unwrap();
+    client.send(call_line(2, "move_file", json!({"source": "locked/link", "destination": "locked/new"})));
+    client.send(call_line(3, "read_text_file", json!({"path": "locked/link/f"})));
+    assert!(client.can_read("free/f"));
+    client.send(call_line(4, "write_file", json!({"path": "locked/new/f", "content": "new"})));
+    client.send(call_line(5, "read_text_file", json!({"path": "real/f"})));
+    client.request("ping", json!({}));
+    rival.unlock().unwrap();
+    let replies: Vec<Value> = (2..=5).map(|_| client.receive()).collect();
+    let result = |id: u64| &replies.iter().find(|reply| reply["id"] == id).unwrap()["result"];
+    assert_eq!((&result(3)["isError"], &result(5)["content"][0]["text"]), (&json!(true), &json!("new")));
+}
+
+#[test]
+fn changes_that_wait_for_a_lock_hold_up_no_read() {
+    let world = World::new(&["locked/", "free: x"]);
+    let mut client = Client::start(&world, &["."], None);
+    let rival = std::fs::File::open(world.path("locked")).unwrap();
+    rival.lock().unwrap();
+    for id in 10..30 {
+        client.send(call_line(id, "write_file", json!({"path": format!("locked/{id}"), "content": "x"})));
+    }
+    assert_eq!(client.call("read_text_file", json!({"path": "free"})).0, "x");
+    rival.unlock().unwrap();
+    assert!((10..30).all(|_| client.receive()["result"]["isError"] != true));
+}
+
+#[test]
 fn a_policy_applies_as_soon_as_it_is_saved_and_a_broken_one_refuses() {
     let world = World::new(&["site.pem: key", "a: 1"]);
     let mut client = Client::start(&world, &["."], None);
