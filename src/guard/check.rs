@@ -6,8 +6,8 @@ use super::Guard;
 use super::relocate::Existing;
 use super::tree::Reach;
 use crate::change::Plan;
-use crate::decision::{Access, Decision};
-use crate::error::Error;
+use crate::decision::{Access, Decision, Verdict};
+use crate::error::{Code, Error};
 use crate::resolve::Expect;
 
 impl Guard {
@@ -48,6 +48,12 @@ impl Guard {
         match outcome {
             Ok(()) => {}
             Err(Error::Refused(refusal)) => decision = *refusal,
+            // The paths themselves are wrong, as for a folder moved into itself.
+            Err(Error::Failed(failure)) if matches!(failure.code(), Code::InvalidInput | Code::AlreadyExists) => {
+                decision.verdict = Verdict::InvalidPath;
+                decision.reason = Some(failure.message().to_owned());
+                decision.remedy = Some("Choose another path.".to_owned());
+            }
             Err(Error::Failed(failure)) => decision.trace.push(format!("it would fail all the same: {failure}")),
         }
         decision

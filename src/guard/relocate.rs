@@ -7,9 +7,10 @@ use crate::change::{Content, Metadata, Op, Plan, Put, judge_locked, require_writ
 use crate::decision::Access;
 use crate::error::{At, Code, Error, Failure};
 use crate::receipt::{Action, Receipt};
-use crate::resolve::{Expect, Follow, Target};
+use crate::resolve::{Expect, Follow, Target, mount_point};
 use crate::sys::Kind;
 use crate::text::{counted, utf8};
+use crate::transform::harm;
 
 /// What becomes of a file that has the destination's name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,6 +62,9 @@ impl Guard {
     pub(super) fn plan_move(&self, from: &Path, to: &Path, existing: Existing) -> Result<Plan<'static>, Error> {
         let ((source, destination, descendants), locks) =
             judge_locked(|| self.resolver.judge_move(from, to), |ends| vec![&ends.0, &ends.1])?;
+        if source.is_mount_point()? {
+            return Err(mount_point(from).into());
+        }
         let mut plan = Plan::new(locks);
         plan.report(receipt_for(Action::Moved, &source, &destination, to, existing)?);
         if destination.kind() == Some(Kind::Link) {
@@ -148,6 +152,9 @@ fn receipt_for(
         } else {
             "unseen content was replaced"
         });
+        if destination.is_readable() && [occupant.kind, source.existing()?.kind] == [Kind::File; 2] {
+            receipt.notes.extend(harm::lost_bulk(occupant.len, source.existing()?.len));
+        }
     }
     if destination.path().starts_with(source.path()) {
         return Err(Failure::new(Code::InvalidInput, "a folder cannot go into itself"));

@@ -54,6 +54,7 @@ fn what_would_leak_or_lose_is_not_done() {
 #[case(&["--move-to", "q", "p"], 0)]
 #[case(&["--move-to", ".git", "d"], 3)]
 #[case(&["--move-to", "c", ".env.local"], 3)]
+#[case(&["--move-to", "d/q", "d"], 3)]
 fn check_answers_for_a_folder_a_delete_and_a_move(#[case] arguments: &[&str], #[case] exit: i32) {
     let world = World::new(TREE);
     let before = world.snapshot();
@@ -68,4 +69,10 @@ fn what_a_killed_write_left_goes_with_its_folder() {
     let _ = [guard.remove("e"), guard.remove_all("d")].map(verified);
     assert!(guard.undo(Undo::Session).unwrap().iter().all(|receipt| receipt.is_verified()));
     assert_eq!(world.snapshot().into_keys().collect::<Vec<_>>(), ["d", "d/f", "e"].map(std::path::PathBuf::from));
+}
+
+#[rstest]
+fn replacing_a_large_file_with_a_small_one_is_a_note(#[values("cp", "mv")] verb: &str) {
+    let world = World::new(&["small: x", &format!("large: {}", "line\n".repeat(2000))]);
+    world.run(&[verb, "--replace", "small", "large"]).expect(0, "shrank from 10000 to 1 bytes");
 }

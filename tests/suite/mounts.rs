@@ -60,3 +60,9 @@ fn a_delete_that_would_reach_a_mount_point_touches_nothing() {
     let Some(ran) = mounted(&World::new(&["d/m/", "d/a: also "]), script) else { return };
     ran.expect(0, "mount point").expect(0, "also kept");
 }
+
+#[test]
+fn a_mount_point_is_not_moved() {
+    let Some(ran) = mounted(&World::new(&["m/"]), "mount -t tmpfs none m; $SAFEROOT mv m n") else { return };
+    ran.expect(1, "this is a mount point");
+}
