@@ -20,6 +20,7 @@ mod trees;
 mod write;
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -59,6 +60,8 @@ pub(crate) struct Journal {
     max_bytes: u64,
     /// Opened on first use, so that a guard that only reads never pays for it.
     connection: Mutex<Option<(Connection, sys::Identity)>>,
+    /// The last try to open it gave up waiting. One change tries twice, and is to wait once.
+    has_waited: AtomicBool,
 }
 
 // Released by mistake, so it stays, out of sight.
@@ -103,6 +106,7 @@ impl Journal {
             max_age: Duration::from_secs(number("SAFEROOT_JOURNAL_MAX_DAYS", DEFAULT_MAX_DAYS)? * 86_400),
             max_bytes: number(MAX_MB_VARIABLE, DEFAULT_MAX_MB)? << 20,
             connection: Mutex::new(None),
+            has_waited: AtomicBool::new(false),
         })
     }
 
@@ -180,10 +184,13 @@ impl Journal {
         let folder = self.folder()?;
         sys::create_private_folder(&self.versions_folder()?)?;
         // SQLite does not wait for a rival while it switches a new file to WAL.
-        let _gate = sys::open_for_sync(&sys::open_root(folder)?)
-            .ok()
-            .map(|folder| lock_handle(folder, Sharing::Alone))
-            .transpose()?;
+        let gate = sys::open_for_sync(&sys::open_root(folder)?).ok();
+        if self.has_waited.load(Ordering::Relaxed) && gate.as_ref().is_some_and(|gate| gate.try_lock().is_err()) {
+            return Err(Failure::new(Code::Busy, "another writer still keeps the folder locked"));
+        }
+        let gate = gate.map(|gate| lock_handle(gate, Sharing::Alone)).transpose();
+        self.has_waited.store(gate.is_err(), Ordering::Relaxed);
+        let _gate = gate?;
         let path = folder.join(DATABASE_NAME);
         Ok((open_database(&path)?, sys::ambient_lstat(&path)?.identity))
     }
