@@ -66,6 +66,7 @@ mod request;
 mod resolve;
 #[cfg(feature = "cli")]
 mod run;
+mod secrets;
 #[cfg(feature = "approvals")]
 mod settings;
 mod sys;

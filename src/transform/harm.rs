@@ -13,6 +13,7 @@ use serde::de::IgnoredAny;
 
 use super::encoding::{as_text, is_utf16};
 use super::split_bom;
+use crate::secrets::stand_in::{is_elision, masks};
 use crate::text::lines;
 
 /// How much of the old file's start says what kind it is.
@@ -24,27 +25,6 @@ const MOST_MASKS_TRACED: usize = 200;
 /// How much of what precedes a mask is sought in the old content.
 const CONTEXT_BYTES: usize = 24;
 const REPLACEMENT: &[u8] = "\u{fffd}".as_bytes();
-
-/// How redactors' masks start. Stars, bullets and dots count only with the right neighbours.
-const MASK_STARTS: [&str; 17] = [
-    "[masked",
-    "[MASKED",
-    "<masked",
-    "[redacted",
-    "[Redacted",
-    "[REDACTED",
-    "<redacted",
-    "<REDACTED",
-    "«redacted",
-    "REDACTED",
-    "[FILTERED]",
-    "[HIDDEN]",
-    "<sensitive>",
-    "***",
-    "•••",
-    "...",
-    "…",
-];
 
 const DOCUMENTS: [(&[u8], &str); 7] = [
     (b"PK\x03\x04", "a document or archive in ZIP form"),
@@ -185,29 +165,6 @@ fn replaces_bytes(lost: &[u8], gained: &[u8]) -> bool {
     count(gained) > count(lost)
         && (str::from_utf8(lost).is_err()
             || memmem::find_iter(gained, REPLACEMENT).take(MOST_MASKS_TRACED).any(had_character))
-}
-
-fn is_token_byte(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"-_".contains(byte)
-}
-
-/// Where each mask starts, and the end of its first characters.
-fn masks(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let found = MASK_STARTS.iter().flat_map(|start| memmem::find_iter(text, start).map(|at| at..at + start.len()));
-    found.filter(|mask| {
-        let has_head = text[..mask.start].last().is_some_and(is_token_byte);
-        let tail_len = text[mask.end..].iter().take(5).take_while(|byte| is_token_byte(byte)).count();
-        match text[mask.start] {
-            _ if is_elision(&text[mask.clone()]) => has_head && tail_len == 4,
-            // Not the middle of a run of stars, nor the start of Markdown's emphasis.
-            b'*' => !text[..mask.start].ends_with(b"*") && (has_head || tail_len == 0),
-            _ => true,
-        }
-    })
-}
-
-fn is_elision(mask: &[u8]) -> bool {
-    mask == b"..." || mask == "…".as_bytes()
 }
 
 /// Whether a lost line had a value where `gained` has this mask, and that value is now nowhere.

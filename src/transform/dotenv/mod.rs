@@ -11,6 +11,7 @@ pub(crate) use self::parse::Dialect;
 use self::parse::{Assignment, is_blank, is_key_byte, parse};
 use super::split_bom;
 use crate::error::{Code, Failure};
+use crate::secrets::stand_in::is_stand_in;
 use crate::text::{line_at, split_ending};
 
 fn quoted(value: &str, dialect: Dialect) -> String {
@@ -35,22 +36,6 @@ fn quoted(value: &str, dialect: Dialect) -> String {
     }
 }
 
-/// Whether a value looks like what a redactor leaves of a secret.
-fn is_masked(value: &str) -> bool {
-    let value = value.trim().trim_matches(['"', '\'']);
-    let bracketed = value.strip_prefix(['[', '<', '«']).unwrap_or(value).to_ascii_lowercase();
-    let elided = value.split_once("...").or_else(|| value.split_once('…'));
-    let is_stub = |part: &str| {
-        (1..=10).contains(&part.len()) && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-    };
-    value.contains("***")
-        || value.contains("•••")
-        || ["redacted", "masked"].iter().any(|word| {
-            bracketed.strip_prefix(word).is_some_and(|rest| rest.is_empty() || bracketed.len() < value.len())
-        })
-        || elided.is_some_and(|(head, tail)| is_stub(head) && is_stub(tail) && tail.len() == 4)
-}
-
 fn masked_failure() -> Failure {
     Failure::new(Code::InvalidInput, "a value looks masked, and would replace the real one; ask the user for the value")
 }
@@ -61,7 +46,7 @@ pub(crate) fn require_unmasked(text: &[u8]) -> Result<(), Failure> {
     let value_of = |line: &[u8]| {
         Some(String::from_utf8_lossy(&line[parse(line, Dialect::Dotenv).ok()?.pop()?.value]).into_owned())
     };
-    let masked = crate::text::lines(text).filter_map(value_of).any(|value| is_masked(&value));
+    let masked = crate::text::lines(text).filter_map(value_of).any(|value| is_stand_in(&value));
     if masked { Err(masked_failure()) } else { Ok(()) }
 }
 
@@ -117,7 +102,7 @@ pub(crate) fn get(text: &[u8], key: &str) -> Option<String> {
 /// Gives every assignment of `key` the value, or adds one at the end.
 pub(crate) fn set(text: &[u8], key: &str, value: &str, dialect: Dialect) -> Result<Vec<u8>, Failure> {
     require_key(key, dialect)?;
-    if is_masked(value) {
+    if is_stand_in(value) {
         return Err(masked_failure());
     }
     if value.contains('\0') {

@@ -1,0 +1,129 @@
+//! Finds where any of many byte strings may begin, by a table of their first three bytes.
+//!
+//! A hook builds this for one call, so it must cost next to nothing to build, which an Aho-Corasick
+//! automaton does not. A stream must also ask whether its last bytes begin a needle, and base64 must match
+//! across line breaks.
+
+use super::probe::{Probe, Risk};
+use super::shapes::Token;
+
+pub(super) const HEAD_BYTES: usize = 3;
+const TABLE_BITS: u32 = 16;
+/// A terminal turns CRLF into three bytes, and a value may hold an empty line.
+const MOST_BREAK_BYTES: usize = 4;
+
+pub(super) enum Kind {
+    /// A value as it is written, or escaped, with the index of its key.
+    Value(usize),
+    /// A value in base64.
+    Base64(usize),
+    /// A value of several lines. The needle leaves out its line breaks, whose spelling varies.
+    Lines(usize),
+    Token(&'static Token),
+}
+
+pub(super) struct Needle {
+    pub(super) bytes: Vec<u8>,
+    pub(super) kind: Kind,
+}
+
+impl Needle {
+    pub(super) fn probe<'a>(&self, keys: &'a [String], before: &[u8], text: &[u8], is_last: bool) -> Probe<'a> {
+        let (key, (len, matched)) = match self.kind {
+            Kind::Token(token) => return token.probe(&self.bytes, before, text, is_last),
+            Kind::Value(key) => (key, self.match_in(text, 0)),
+            Kind::Base64(key) | Kind::Lines(key) => (key, self.match_in(text, MOST_BREAK_BYTES)),
+        };
+        if matched == self.bytes.len() {
+            return Probe::Secret { len, key: &keys[key] };
+        }
+        let risk = match (&self.kind, matched) {
+            (Kind::Base64(_), ..=4) => Risk::Slight,
+            (_, ..=3) => Risk::FewCharacters,
+            _ => Risk::Real,
+        };
+        Probe::undecided_if(len == text.len() && !is_last, risk)
+    }
+
+    /// How many bytes of `text` agree with the needle, and with how many of its own.
+    fn match_in(&self, text: &[u8], most_breaks: usize) -> (usize, usize) {
+        let (mut matched, mut breaks) = (0, 0);
+        for (len, &byte) in text.iter().enumerate() {
+            match self.bytes.get(matched) {
+                Some(&wanted) if wanted == byte => (matched, breaks) = (matched + 1, 0),
+                Some(_) if matches!(byte, b'\r' | b'\n') && matched >= HEAD_BYTES && breaks < most_breaks => {
+                    breaks += 1
+                }
+                _ => return (len, matched),
+            }
+        }
+        (text.len(), matched)
+    }
+}
+
+pub(super) struct Needles {
+    /// In order of their heads. Each is at least a head long.
+    sorted: Vec<Needle>,
+    heads: Vec<[u8; HEAD_BYTES]>,
+    /// Whether some head has this hash.
+    table: Box<[bool; 1 << TABLE_BITS]>,
+}
+
+/// The hash of the three low bytes.
+fn slot(word: u32) -> usize {
+    (word.wrapping_mul(0x9e37_79b1 << 8) >> (32 - TABLE_BITS)) as usize
+}
+
+fn slot_of_head(head: &[u8]) -> usize {
+    slot(u32::from_le_bytes([head[0], head[1], head[2], 0]))
+}
+
+impl Needles {
+    /// `other_heads` are further places for [`Self::next_candidate`] to stop at.
+    pub(super) fn new<'a>(mut needles: Vec<Needle>, other_heads: impl Iterator<Item = &'a [u8]>) -> Self {
+        let head = |needle: &Needle| needle.bytes.first_chunk::<HEAD_BYTES>().copied();
+        needles.retain(|needle| head(needle).is_some());
+        needles.sort_by_cached_key(head);
+        let heads: Vec<_> = needles.iter().filter_map(head).collect();
+        let mut table = Box::new([false; 1 << TABLE_BITS]);
+        for slot in heads.iter().map(|head| slot_of_head(head)).chain(other_heads.map(slot_of_head)) {
+            table[slot] = true;
+        }
+        Self { sorted: needles, heads, table }
+    }
+
+    /// The first position from `from` on at which a needle may begin. The last two always may.
+    pub(super) fn next_candidate(&self, text: &[u8], mut from: usize) -> usize {
+        // Eight positions to a branch.
+        while let Some(block) = text.get(from..).and_then(<[u8]>::first_chunk::<11>) {
+            let mut hits = 0u32;
+            for at in 0..8 {
+                let word = u32::from_le_bytes([block[at], block[at + 1], block[at + 2], block[at + 3]]);
+                hits |= u32::from(self.table[slot(word)]) << at;
+            }
+            if hits != 0 {
+                return from + hits.trailing_zeros() as usize;
+            }
+            from += 8;
+        }
+        while text.get(from..from + HEAD_BYTES).is_some_and(|head| !self.table[slot_of_head(head)]) {
+            from += 1;
+        }
+        from
+    }
+
+    /// The needles whose heads agree with the start of `text`, as far as it goes.
+    pub(super) fn starting_like(&self, text: &[u8]) -> &[Needle] {
+        if text.len() >= HEAD_BYTES && !self.table[slot_of_head(text)] {
+            return &[];
+        }
+        let number = |bytes: &[u8], filler: u8| {
+            let byte = |at: usize| bytes.get(at).copied().unwrap_or(filler);
+            u32::from_be_bytes([0, byte(0), byte(1), byte(2)])
+        };
+        let (least, most) = (number(text, 0), number(text, u8::MAX));
+        let first = self.heads.partition_point(|head| number(head, 0) < least);
+        let count = self.heads[first..].iter().take_while(|head| number(&head[..], 0) <= most).count();
+        &self.sorted[first..first + count]
+    }
+}

@@ -1,0 +1,125 @@
+//! Decides which settings are secrets, by their names and their values.
+
+use super::random::{is_plain_word, looks_random};
+use super::shapes::{SHAPES, is_sample_password};
+use super::spellings::percent_decoded;
+use super::stand_in::is_stand_in;
+
+/// Anything shorter turns up in ordinary text by chance.
+const LEAST_BYTES: usize = 6;
+
+/// The words of `DB_PASSWORD`, `model.api-key` or `clientSecret`, in small letters and without numbers.
+fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut follows_small_letter = false;
+    for c in name.chars() {
+        if follows_small_letter && c.is_ascii_uppercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_ascii_alphabetic() { c.to_ascii_lowercase() } else { ' ' });
+        follows_small_letter = c.is_ascii_lowercase();
+    }
+    spaced.split_ascii_whitespace().map(str::to_owned).collect()
+}
+
+/// Whether a variable, key or option of this name holds a secret.
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    let words = words(name);
+    let Some((last, others)) = words.split_last() else { return false };
+    let is_harmless_kind = match others.last() {
+        Some(word) => SHAPES.not_after.has(word),
+        None => last == "pwd",
+    };
+    !SHAPES.about_words.has(last)
+        && (words.iter().any(|word| SHAPES.secret_endings.iter().any(|ending| word.ends_with(ending)))
+            || (SHAPES.secret_words.has(last) && !is_harmless_kind))
+}
+
+/// The parts of a setting's value that are to be masked wherever they turn up.
+pub(super) fn secret_parts(name: &str, value: &str) -> Vec<String> {
+    let value = value.trim();
+    if value.len() < LEAST_BYTES || is_stand_in(value) || is_reference(value) {
+        return Vec::new();
+    }
+    if value.contains("://") && !value.contains(|c: char| c.is_whitespace() || c == '"') {
+        return parts_of_url(value);
+    }
+    let is_secret = if is_secret_name(name) { could_be_secret(value) } else { must_be_secret(value) };
+    let mut parts = Vec::from_iter(is_secret.then(|| value.to_owned()));
+    // A key's lines, or the fields of some JSON or a connection string, may be printed alone.
+    let is_separator = |c: char| c.is_whitespace() || "\"';,".contains(c);
+    for field in value.split(is_separator).filter(|field| field.len() < value.len()) {
+        match field.split_once('=').filter(|(_, rest)| !rest.trim_matches('=').is_empty()) {
+            _ if field.contains("://") => parts.extend(parts_of_url(field)),
+            Some((name, rest)) => parts.extend(secret_parts_of_pair(name, rest)),
+            None if field.len() >= 12 && must_be_secret(field) => parts.push(field.to_owned()),
+            None => {}
+        }
+    }
+    parts
+}
+
+fn secret_parts_of_pair(name: &str, value: &str) -> Option<String> {
+    let is_named = is_secret_name(name) || name.eq_ignore_ascii_case("pwd");
+    let is_secret = if is_named { could_be_secret(value) } else { must_be_secret(value) };
+    (is_secret && !is_reference(value)).then(|| value.to_owned())
+}
+
+/// A URL stays readable, less its password and whatever is generated, as a webhook's path is.
+fn parts_of_url(url: &str) -> Vec<String> {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    // After a host and port, an `@` belongs to the path.
+    let is_port = password.split_once('/').is_some_and(|(port, _)| port.bytes().all(|byte| byte.is_ascii_digit()));
+    let (user, password, place) = if user.contains('/') || is_port { ("", "", rest) } else { (user, password, place) };
+    let mut parts = Vec::new();
+    if could_be_secret(password) && !is_sample_password(password.as_bytes()) {
+        parts.extend([password.to_owned(), percent_decoded(password)]);
+    }
+    for piece in place.split(['/', '?', '&', ';', '#']).skip(1).chain([user]) {
+        match piece.split_once('=') {
+            Some((name, value)) => parts.extend(secret_parts_of_pair(name, value)),
+            None if piece.len() >= 16 && must_be_secret(piece) => parts.push(piece.to_owned()),
+            None => {}
+        }
+    }
+    parts
+}
+
+/// `${OTHER}`, `$(command)` or `<your key>`.
+fn is_reference(value: &str) -> bool {
+    let is_variable = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    matches!(value.as_bytes(), [b'$', b'{', .., b'}'] | [b'$', b'(', .., b')'] | [b'<', .., b'>'])
+        || value.strip_prefix('$').is_some_and(is_variable)
+}
+
+/// Base64 can start with a slash too.
+fn is_path(value: &str) -> bool {
+    let is_base64 = value.ends_with('=') || (looks_random(value.as_bytes()) && !value.contains(['.', '-', '_']));
+    ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
+        || value.get(1..3) == Some(":\\")
+        || (value.starts_with('/') && !is_base64)
+}
+
+/// Under a secret's name, all but what is plainly ordinary.
+fn could_be_secret(value: &str) -> bool {
+    let is_small_number = value.len() < 8 && value.bytes().all(|byte| byte.is_ascii_digit());
+    value.len() >= LEAST_BYTES && !is_small_number && !is_plain_word(value) && !is_path(value)
+}
+
+/// Under any other name, only what was plainly generated.
+fn must_be_secret(value: &str) -> bool {
+    let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_commit = is_hex(value) && (value.len() <= 12 || value.len() == 40);
+    let is_digest = value.contains("sha256:") || value.starts_with("sha512-");
+    let is_host = value.rsplit_once('.').is_some_and(|(_, domain)| domain.len() <= 8 && is_plain_word(domain))
+        && !value.contains(char::is_uppercase);
+    let is_password = value.len() >= 10
+        && value.contains(['!', '#', '$', '%', '^', '&'])
+        && !value.contains([' ', '(', '{', '[', '/'])
+        && [char::is_numeric, char::is_uppercase, char::is_lowercase].iter().all(|class| value.contains(class));
+    let is_long_hex = value.len() >= 24 && is_hex(value);
+    (looks_random(value.as_bytes()) || is_password || is_long_hex)
+        && !(is_commit || is_digest || is_host || is_path(value))
+}
