@@ -178,8 +178,8 @@ impl Guard {
     }
 
     /// How the policy files look now, those that could be made included.
-    pub(crate) fn policy_stamps(&self) -> Vec<crate::settings::stamp::Stamp> {
-        self.resolver.policy_places().iter().map(|place| crate::settings::stamp::Stamp::of(place)).collect()
+    pub(crate) fn policy_stamps(&self) -> Vec<crate::sys::Stamp> {
+        self.resolver.policy_places().iter().map(|place| crate::sys::Stamp::of(place)).collect()
     }
 
     /// The folders that every limit on an access admits. `None` if nothing limits it.

@@ -8,7 +8,7 @@ use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::{Guard, GuardBuilder};
-use crate::settings::stamp::Stamp;
+use crate::sys::Stamp;
 
 const COMMAND_LINE: &str = "the allowed directories";
 const CLIENT: &str = "the client's roots";

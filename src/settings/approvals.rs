@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::hermes;
-use super::stamp::Stamp;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
+use crate::sys::Stamp;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 

@@ -2,6 +2,5 @@
 
 pub(crate) mod approvals;
 pub(crate) mod hermes;
-pub(crate) mod stamp;
 pub(crate) mod user_file;
 pub(crate) mod yaml;

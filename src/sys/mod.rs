@@ -7,6 +7,7 @@ mod platform;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
 mod shortcuts;
+mod stamp;
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -19,6 +20,7 @@ use cap_std::fs::{Dir, Metadata, OpenOptions};
 pub(crate) use self::clock::*;
 pub(crate) use self::platform::*;
 pub(crate) use self::shortcuts::*;
+pub(crate) use self::stamp::Stamp;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
