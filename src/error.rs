@@ -114,6 +114,8 @@ pub enum Code {
     Unsupported,
     /// Any other input or output error.
     Io,
+    /// The new content has a mask where the file has the real value.
+    Masked,
 }
 
 /// An allowed operation that went wrong.

@@ -83,7 +83,7 @@ pub use environment::Environment;
 pub use error::{Code, Error, Failure};
 #[cfg(feature = "journal")]
 pub use guard::{Conflicts, Event, FileDiff, LogFilter, Turn, TurnReport, Undo, UndoOptions};
-pub use guard::{FileInfo, FileKind, Guard, GuardBuilder, ListEntry, Reader, WriteOptions};
+pub use guard::{EnvKeys, FileInfo, FileKind, Guard, GuardBuilder, ListEntry, Reader, WriteOptions};
 #[cfg(feature = "search")]
 pub use guard::{Found, Match, Search};
 pub use policy::{Roots, Rule};

@@ -9,10 +9,11 @@ use clap::{Args, Subcommand};
 use super::globals::any_path;
 use super::output::{Exit, Output, read_stdin};
 use crate::error::{Code, Failure};
-use crate::guard::{Existing, Guard, MAX_DOTENV_BYTES, WriteOptions};
+use crate::guard::{Existing, Guard, WriteOptions};
 use crate::request::{self, Change, Source};
 use crate::text::{split_ending, without_bom};
 use crate::transform::Edit;
+use crate::transform::dotenv::MAX_DOTENV_BYTES;
 use crate::transform::patch::MAX_PATCH_BYTES;
 
 #[derive(Subcommand)]
@@ -84,7 +85,7 @@ pub(super) enum ChangeCommand {
         #[arg(required = true, value_name = "PATH", value_parser = any_path())]
         paths: Vec<PathBuf>,
     },
-    /// Change one key of a dotenv file without showing the file
+    /// List or change the keys of a dotenv file without showing their values
     #[command(subcommand, after_help = "Example:\n  echo 8080 | saferoot env set .env.local PORT")]
     Env(Env),
 }
@@ -109,9 +110,17 @@ impl Ends {
 #[derive(Subcommand)]
 pub(super) enum Env {
     /// Set a key to the value on standard input
-    Set { file: PathBuf, key: String },
+    Set {
+        file: PathBuf,
+        key: String,
+        /// Set it to this many random bytes, in hex, which nobody sees
+        #[arg(long, value_name = "BYTES")]
+        generate: Option<usize>,
+    },
     /// Remove a key
     Unset { file: PathBuf, key: String },
+    /// List the keys, which are empty, and which of the example file's are missing
+    Keys { file: PathBuf },
 }
 
 /// Every outcome is a receipt, a broken policy included.
@@ -139,7 +148,7 @@ impl ChangeCommand {
         match self {
             Self::Write { path, .. } | Self::Edit { path, .. } => path,
             Self::Mv(ends) | Self::Cp { ends, .. } => &ends.to,
-            Self::Env(Env::Set { file, .. } | Env::Unset { file, .. }) => file,
+            Self::Env(Env::Set { file, .. } | Env::Unset { file, .. } | Env::Keys { file }) => file,
             Self::Rm { paths, .. } | Self::Mkdir { paths } => &paths[0],
             Self::Patch { .. } => Path::new("."),
         }
@@ -173,7 +182,13 @@ impl ChangeCommand {
             Self::Rm { recursive: true, paths, .. } => paths.into_iter().map(Change::RemoveAll).collect(),
             Self::Rm { recursive: false, paths, .. } => paths.into_iter().map(Change::Remove).collect(),
             Self::Mkdir { paths } => paths.into_iter().map(Change::MakeFolder).collect(),
-            Self::Env(Env::Set { file, key }) => vec![Change::SetEnv { path: file, key, value: value_from_stdin()? }],
+            Self::Env(Env::Keys { .. }) => Vec::new(),
+            Self::Env(Env::Set { file, key, generate: Some(bytes) }) => {
+                vec![Change::GenerateEnv { path: file, key, bytes }]
+            }
+            Self::Env(Env::Set { file, key, generate: None }) => {
+                vec![Change::SetEnv { path: file, key, value: value_from_stdin()? }]
+            }
             Self::Env(Env::Unset { file, key }) => vec![Change::UnsetEnv { path: file, key }],
         })
     }

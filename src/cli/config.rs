@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::output::{Exit, Output};
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
+use crate::secrets::{mask_for, secret_settings};
 use crate::settings::hermes;
 use crate::text::{one_line, utf8};
 
@@ -50,7 +51,7 @@ pub(super) fn run(command: ConfigCommand, out: &mut Output) -> Result<Exit, Fail
         ConfigCommand::Set { key, value, force } => {
             let value = hermes::value_of(&key, &value)?;
             crate::settings::approvals::update(&environment, &key, |_| Ok(Some(value.clone())))?;
-            let echo = if key.ends_with("api_key") { json!("***") } else { value };
+            let echo = if secret_settings(&key, &value).is_empty() { value } else { json!(mask_for(&key)) };
             let text = echo.as_str().map_or_else(|| as_python(&echo), str::to_owned);
             out.either(
                 &json!({"key": key, "value": echo, "path": shown}),

@@ -21,6 +21,9 @@ pub(super) struct Globals {
     /// The session that the journal records [default: $SAFEROOT_SESSION]
     #[arg(long, global = true, value_name = "ID")]
     pub(super) session: Option<String>,
+    /// Replace secrets with [masked:KEY] in all that is read, found or printed by a command
+    #[arg(long, global = true)]
+    pub(super) mask: bool,
     /// Print one JSON object a line
     #[arg(long, global = true)]
     pub(super) json: bool,
@@ -38,7 +41,7 @@ impl Globals {
         if let Some(session) = &self.session {
             builder = builder.session(session);
         }
-        builder
+        if self.mask { builder.mask() } else { builder }
     }
 
     pub(super) fn guard(&self) -> Result<Guard, Failure> {

@@ -98,6 +98,16 @@ pub(super) fn run(guard: &Guard, command: Look, out: &mut Output) -> Result<Exit
     Ok(Exit::DONE)
 }
 
+pub(super) fn keys(guard: &Guard, file: &Path, out: &mut Output) -> Result<Exit, Error> {
+    let keys = guard.env_keys(file)?;
+    if out.json {
+        out.object(&keys)
+    } else {
+        out.bytes(keys.to_string().as_bytes())
+    }
+    Ok(Exit::DONE)
+}
+
 fn print_info(info: &FileInfo, out: &mut Output) {
     let object = json!({
         "path": info.path,

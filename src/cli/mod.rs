@@ -81,6 +81,9 @@ fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exi
         Command::Check(check) => explain::check(&std::mem::ManuallyDrop::new(globals.guard()?), &check, out),
         Command::Rules => Ok(explain::rules(&globals.guard()?, out)),
         Command::Look(look) => look::run(&globals.guard()?, look, out),
+        Command::Change(change::ChangeCommand::Env(change::Env::Keys { file })) => {
+            look::keys(&globals.guard()?, &file, out)
+        }
         Command::Change(change) => Ok(change::run(globals.guard(), change, out)),
         Command::History(history) => history::run(&globals.guard()?, history, out),
         Command::Approvals(command) => Ok(approvals::run(&globals.guard()?, command, out)?),

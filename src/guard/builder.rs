@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::recorder::Recorder;
-use super::{Guard, Mode};
+use super::{Guard, KnownSecrets, Mode};
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::Failure;
@@ -29,6 +29,7 @@ pub struct GuardBuilder {
     policy_files: Vec<PathBuf>,
     session: Option<String>,
     default_session: Option<String>,
+    masks: bool,
     #[cfg(feature = "journal")]
     journal: bool,
 }
@@ -72,6 +73,12 @@ impl GuardBuilder {
         self
     }
 
+    /// Replaces secrets with `[masked:KEY]` in reads, searches, diffs and excerpts, and fails a change that
+    /// would write such a mask over its value. `[secrets] mask = true` in a policy file does the same.
+    pub fn mask(self) -> Self {
+        Self { masks: true, ..self }
+    }
+
     /// Names the session that the journal records. The default is `SAFEROOT_SESSION`.
     pub fn session(self, session: impl Into<String>) -> Self {
         Self { session: Some(session.into()), ..self }
@@ -109,9 +116,13 @@ impl GuardBuilder {
             recorder.journal = Some(Arc::new(crate::journal::Journal::new(&environment)?));
         }
         let resolver = Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?;
+        let (masks, resolver) = (self.masks || resolver.policy().masks, Arc::new(resolver));
+        let secrets = Arc::new(KnownSecrets::new(Arc::clone(&resolver)));
         Ok(Guard {
-            resolver: Arc::new(resolver),
+            resolver,
             recorder,
+            secrets,
+            masks,
             mode: Mode::Perform,
             cancel: None,
             progress: Progress::default(),

@@ -10,10 +10,10 @@ use crate::decision::Access;
 use crate::error::{Code, Error, Failure, within_limit};
 use crate::receipt::{Action, Receipt};
 use crate::resolve::{Expect, Follow};
-use crate::transform::dotenv::{self, Dialect};
-use crate::transform::{Edit, MAX_EDIT_BYTES, diff, review, splice};
+use crate::transform::dotenv::{self, Dialect, MAX_DOTENV_BYTES};
+use crate::transform::{Edit, MAX_EDIT_BYTES, review, splice};
 
-pub(crate) const MAX_DOTENV_BYTES: u64 = 4 << 20;
+const MOST_GENERATED_BYTES: usize = 1024;
 
 impl Guard {
     /// Applies edits in order, in one write. If any fails, the file is left as it was.
@@ -40,9 +40,10 @@ impl Guard {
             let old = read_whole(&target, MAX_EDIT_BYTES)?;
             require_writable(&target)?;
             let mut receipt = Receipt::new(Action::Edited, target.path());
-            let new = splice::apply(&old, edits, &mut receipt.notes)?;
+            let new = self.change_content(path, &old, |file| splice::apply(file, edits, &mut receipt.notes))?;
+            self.require_values_kept(&old, &new)?;
             receipt.notes.extend(review(target.path(), &old, &new));
-            receipt.diff = Some(diff::unified(receipt.path.as_str(), &old, receipt.path.as_str(), &new));
+            receipt.diff = Some(self.shown_diff(receipt.path.as_str(), &old, receipt.path.as_str(), &new));
             let mut plan = Plan::new(locks);
             plan.report(receipt);
             plan.add(target, Put::bytes(new), Some(old));
@@ -59,8 +60,17 @@ impl Guard {
                 Some(caveat) => format!("set {key}; {caveat}"),
                 None => format!("set {key}"),
             });
+            receipt.note(if dotenv::has(text, key, dialect) { "replaced its value" } else { "added as a new key" });
             dotenv::set(text, key, value, dialect)
         })
+    }
+
+    /// As [`Self::set_env`], with from 1 to 1,024 random bytes, in hex, that nobody sees.
+    pub fn generate_env(&self, file: impl AsRef<Path>, key: &str, bytes: usize) -> Receipt {
+        match random_hex(bytes) {
+            Ok(value) => self.set_env(file, key, &value),
+            Err(failure) => self.conclude(Action::Edited, file.as_ref(), Follow::All, Err(failure.into())),
+        }
     }
 
     /// Removes one key from a dotenv or `.envrc` file, which need not be readable. Only for a readable
@@ -88,7 +98,7 @@ impl Guard {
             require_writable(&target)?;
             let mut receipt = Receipt::new(if old.is_some() { Action::Edited } else { Action::Created }, target.path());
             receipt.unseen = !target.is_readable();
-            let new = change(old.as_deref().unwrap_or_default(), dialect_of(target.path()), &mut receipt)?;
+            let new = change(old.as_deref().unwrap_or_default(), Dialect::of(target.path()), &mut receipt)?;
             within_limit("the changed file", new.len() as u64, MAX_DOTENV_BYTES)?;
             let mut plan = Plan::new(locks);
             plan.report(receipt);
@@ -99,7 +109,14 @@ impl Guard {
     }
 }
 
-fn dialect_of(path: &Path) -> Dialect {
-    let is_shell = path.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains("envrc"));
-    if is_shell { Dialect::Shell } else { Dialect::Dotenv }
+fn random_hex(bytes: usize) -> Result<String, Failure> {
+    if !(1..=MOST_GENERATED_BYTES).contains(&bytes) {
+        return Err(Failure::new(
+            Code::InvalidInput,
+            format!("from 1 to {MOST_GENERATED_BYTES} bytes can be generated"),
+        ));
+    }
+    let mut random = vec![0; bytes];
+    getrandom::fill(&mut random).map_err(|error| Failure::new(Code::Io, format!("no random bytes: {error}")))?;
+    Ok(hex::encode(random))
 }

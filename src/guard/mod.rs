@@ -18,6 +18,7 @@ mod relocate;
 pub(crate) mod repository;
 #[cfg(feature = "search")]
 mod search;
+mod secrets;
 mod tree;
 mod write;
 
@@ -27,14 +28,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub use self::builder::GuardBuilder;
-#[cfg(feature = "cli")]
-pub(crate) use self::edit::MAX_DOTENV_BYTES;
 #[cfg(feature = "journal")]
 pub use self::history::{Conflicts, Event, FileDiff, LogFilter, Turn, TurnReport, Undo, UndoOptions};
 pub use self::list::{FileInfo, FileKind, ListEntry};
 #[cfg(feature = "cli")]
 pub(crate) use self::observe::{CommandEnd, ProtectedNames, Runner, Watch};
 pub use self::read::Reader;
+#[cfg(feature = "cli")]
+pub(crate) use self::read::Text;
 use self::recorder::Recorder;
 #[cfg(feature = "cli")]
 pub(crate) use self::relocate::Existing;
@@ -42,6 +43,8 @@ pub(crate) use self::relocate::Existing;
 pub use self::search::{Found, Match, Search};
 #[cfg(feature = "cli")]
 pub(crate) use self::search::{cancelled, compile_glob};
+pub use self::secrets::EnvKeys;
+use self::secrets::KnownSecrets;
 pub use self::write::WriteOptions;
 #[cfg(feature = "cli")]
 use crate::decision::Access;
@@ -60,6 +63,9 @@ use crate::resolve::Resolver;
 pub struct Guard {
     resolver: Arc<Resolver>,
     recorder: Recorder,
+    secrets: Arc<KnownSecrets>,
+    /// Content is masked on its way to the caller.
+    masks: bool,
     mode: Mode,
     cancel: Option<Arc<AtomicBool>>,
     progress: Progress,

@@ -3,13 +3,16 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
+use std::sync::Arc;
 
 use super::Guard;
+use super::secrets::{Masking, masked_file};
 #[cfg(feature = "cli")]
 use crate::change::Fingerprint;
 use crate::change::read_at_most;
 use crate::error::{At, Code, Error, Failure};
 use crate::resolve::Target;
+use crate::secrets::Masker;
 use crate::transform::encoding;
 
 const MAX_WHOLE_READ_BYTES: u64 = 256 << 20;
@@ -26,6 +29,7 @@ pub struct Reader {
 #[derive(Debug)]
 enum Bytes {
     OnDisk(File),
+    Masked(Box<Masking<BufReader<Bytes>>>),
     #[cfg(feature = "cli")]
     Decoded(io::Cursor<String>),
 }
@@ -34,6 +38,7 @@ impl Read for Bytes {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::OnDisk(file) => file.read(buffer),
+            Self::Masked(masking) => masking.read(buffer),
             #[cfg(feature = "cli")]
             Self::Decoded(text) => text.read(buffer),
         }
@@ -44,6 +49,7 @@ impl Seek for Bytes {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         match self {
             Self::OnDisk(file) => file.seek(to),
+            Self::Masked(_) => Err(io::ErrorKind::NotSeekable.into()),
             #[cfg(feature = "cli")]
             Self::Decoded(text) => text.seek(to),
         }
@@ -53,14 +59,45 @@ impl Seek for Bytes {
 /// A file as the text tools see it.
 #[cfg(feature = "cli")]
 pub(crate) struct Text {
+    /// Exact, so that positions are the file's own. What is shown comes from [`Text::whole`] or [`Text::part`].
     pub(crate) reader: Reader,
+    masker: Option<Arc<Masker>>,
     /// Of what the reader gives.
     pub(crate) len: u64,
     /// If the reader gives decoded UTF-16, the size and hash of the file itself.
     pub(crate) encoded: Option<Fingerprint>,
 }
 
+#[cfg(feature = "cli")]
+impl Text {
+    pub(crate) fn whole(self) -> Reader {
+        self.reader.through(self.masker)
+    }
+
+    /// What to show for `bytes`, which the reader gave from the position `start`.
+    pub(crate) fn part(&mut self, start: u64, bytes: Vec<u8>) -> io::Result<Vec<u8>> {
+        /// More than any secret that could reach into the part.
+        const MARGIN: u64 = 64 << 10;
+        let Some(masker) = &self.masker else { return Ok(bytes) };
+        let mut around = Vec::new();
+        self.reader.jump_to(start.saturating_sub(MARGIN))?;
+        (&mut self.reader).take(start.min(MARGIN)).read_to_end(&mut around)?;
+        let part = around.len()..around.len() + bytes.len();
+        around.extend(&bytes);
+        self.reader.jump_to(start + bytes.len() as u64)?;
+        (&mut self.reader).take(MARGIN).read_to_end(&mut around)?;
+        Ok(masker.mask_part(&around, part).into_owned())
+    }
+}
+
 impl Reader {
+    fn through(self, masker: Option<Arc<Masker>>) -> Self {
+        match masker {
+            Some(masker) => Self::new(Bytes::Masked(Box::new(Masking::new(self.file, masker)))),
+            None => self,
+        }
+    }
+
     fn new(bytes: Bytes) -> Self {
         Self { file: BufReader::with_capacity(64 << 10, bytes), lines_to_skip: 0, lines_left: None }
     }
@@ -108,6 +145,10 @@ impl Reader {
         self.file.seek(SeekFrom::Start(byte)).map(drop)
     }
 
+    pub(crate) fn end_after_lines(&mut self, count: u64) {
+        self.lines_left = Some(count);
+    }
+
     /// Passes over lines until the deadline. Returns the bytes passed, and the lines still to pass.
     pub(crate) fn skip_lines(&mut self, lines: u64, deadline: std::time::Instant) -> io::Result<(u64, u64)> {
         self.lines_to_skip = lines;
@@ -150,7 +191,11 @@ impl Guard {
     /// Reads a whole file of up to 256 MB, like [`std::fs::read`].
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>, Error> {
         let (file, target) = self.open_file(path.as_ref())?;
-        Ok(read_at_most(file, target.existing()?.len, MAX_WHOLE_READ_BYTES).at(path)?)
+        let bytes = read_at_most(file, target.existing()?.len, MAX_WHOLE_READ_BYTES).at(path)?;
+        Ok(match self.exit_masker() {
+            Some(masker) => masked_file(&masker, &bytes).into_owned(),
+            None => bytes,
+        })
     }
 
     /// Reads a whole UTF-8 file of up to 256 MB, like [`std::fs::read_to_string`].
@@ -166,6 +211,11 @@ impl Guard {
 
     /// As [`Self::open`], with the file's size.
     pub(crate) fn open_sized(&self, path: &Path) -> Result<(Reader, u64), Error> {
+        let (reader, len) = self.open_exact(path)?;
+        Ok((reader.through(self.exit_masker()), len))
+    }
+
+    fn open_exact(&self, path: &Path) -> Result<(Reader, u64), Error> {
         let (file, target) = self.open_file(path)?;
         Ok((Reader::new(Bytes::OnDisk(file)), target.existing()?.len))
     }
@@ -173,18 +223,19 @@ impl Guard {
     /// Opens a file for a text tool. UTF-16 is decoded, if it is well-formed and small enough to edit.
     #[cfg(feature = "cli")]
     pub(crate) fn open_text(&self, path: &Path) -> Result<Text, Error> {
-        let (mut reader, len) = self.open_sized(path)?;
+        let (mut reader, len) = self.open_exact(path)?;
+        let masker = self.exit_masker();
         let limit = crate::transform::MAX_EDIT_BYTES;
         if len <= limit && encoding::is_utf16(reader.file.fill_buf().at(path)?) {
             let bytes = read_at_most(&mut reader, len, limit).at(path)?;
             if let Ok(text) = encoding::decode(&bytes) {
                 let len = text.len() as u64;
                 let reader = Reader::new(Bytes::Decoded(io::Cursor::new(text)));
-                return Ok(Text { reader, len, encoded: Some(Fingerprint::of(&bytes)) });
+                return Ok(Text { reader, masker, len, encoded: Some(Fingerprint::of(&bytes)) });
             }
             reader.jump_to(0).at(path)?;
         }
-        Ok(Text { reader, len, encoded: None })
+        Ok(Text { reader, masker, len, encoded: None })
     }
 
     pub(super) fn open_file(&self, path: &Path) -> Result<(File, Target), Error> {

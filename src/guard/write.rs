@@ -145,6 +145,7 @@ impl Guard {
                 review_append(&target, &content, options, &mut receipt)?;
                 appended(&target, content, &mut receipt)?
             } else {
+                self.require_values_kept_in(&target, &content)?;
                 review_overwrite(&target, &content, options, &mut receipt)?;
                 content
             };

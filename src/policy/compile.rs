@@ -63,9 +63,11 @@ impl Draft {
         let sources = &self.sources;
         let mut compiler = Compiler::new(sources, anchors);
         let mut relaxations = Vec::new();
+        let mut masks = false;
         let mut run = Default::default();
         for (source, document) in sources.iter().zip(self.documents) {
             let document = document?;
+            masks |= document.secrets.mask;
             for entry in document.rule {
                 compiler.add_rule(source, entry)?;
             }
@@ -86,6 +88,7 @@ impl Draft {
             warnings: compiler.warnings,
             matcher: compiler.matcher,
             run,
+            masks,
             files,
         })
     }

@@ -9,6 +9,8 @@ use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::text::{line_at, utf8, without_bom};
 
+pub(super) const BUILT_IN_LABEL: &str = "built in";
+
 /// Who wrote a policy file, which decides what it may say and where its patterns apply.
 #[derive(Debug, Clone)]
 pub(crate) enum Origin {
@@ -29,7 +31,7 @@ impl Origin {
     }
 
     pub(crate) fn label(&self) -> String {
-        self.path().map_or_else(|| "built in".to_owned(), |path| utf8(path).into_string())
+        self.path().map_or_else(|| BUILT_IN_LABEL.to_owned(), |path| utf8(path).into_string())
     }
 }
 
@@ -72,6 +74,14 @@ pub(super) struct Document {
     #[serde(default)]
     pub(super) relax: Vec<Relax>,
     pub(super) run: Option<Spanned<RunGrants>>,
+    #[serde(default)]
+    pub(super) secrets: Secrets,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Secrets {
+    pub(super) mask: bool,
 }
 
 #[derive(Deserialize)]
@@ -105,7 +115,7 @@ pub(super) struct Relax {
 }
 
 /// What the user grants to confined commands.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct RunGrants {
     pub(crate) write: Vec<String>,

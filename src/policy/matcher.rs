@@ -82,7 +82,7 @@ enum Reach {
 /// What to look for on a disk that minds case.
 type Spellings = SmallVec<[OsString; 1]>;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 struct Node {
     /// By folded name.
     literals: FxHashMap<Box<[u8]>, (NodeId, Spellings)>,
@@ -113,7 +113,7 @@ pub(crate) struct Cursor {
     pub(super) hits: SmallVec<[Hit; 2]>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Matcher {
     nodes: Vec<Node>,
 }

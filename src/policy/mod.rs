@@ -2,6 +2,7 @@
 
 mod anchors;
 mod compile;
+mod dotenv;
 mod file;
 mod fold;
 mod matcher;
@@ -20,6 +21,7 @@ pub(crate) use self::anchors::Anchors;
 #[cfg(feature = "cli")]
 pub(crate) use self::anchors::{Anchor, split_anchor};
 pub(crate) use self::compile::Draft;
+pub(crate) use self::dotenv::is_example;
 pub(crate) use self::file::{Origin, RunGrants, Source};
 pub(crate) use self::fold::fold;
 pub(crate) use self::matcher::{Cursor, Hit, Matcher};
@@ -51,7 +53,7 @@ pub struct Rule {
     pub source: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command asks for the files and the grants"))]
 pub(crate) struct Policy {
     pub(crate) rules: Vec<Rule>,
@@ -59,6 +61,8 @@ pub(crate) struct Policy {
     /// Mistyped patterns, each as `FILE: line N: what`.
     pub(crate) warnings: Vec<String>,
     pub(crate) run: RunGrants,
+    /// Some policy file asks for masking.
+    pub(crate) masks: bool,
     pub(crate) files: Vec<PathBuf>,
     /// Those of `files` that the caller named.
     pub(crate) named_files: Vec<PathBuf>,

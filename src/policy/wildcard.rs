@@ -15,7 +15,7 @@ pub(super) fn is_literal(segment: &str) -> bool {
 
 /// Compiling a glob costs more than a whole verdict, so the literal ends are compared first, and
 /// settle the matter when only one `*` lies between them.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Wildcard {
     pub(super) text: String,
     prefix_len: usize,

@@ -25,6 +25,7 @@ pub(crate) enum Change {
     RemoveAll(PathBuf),
     MakeFolder(PathBuf),
     SetEnv { path: PathBuf, key: String, value: String },
+    GenerateEnv { path: PathBuf, key: String, bytes: usize },
     UnsetEnv { path: PathBuf, key: String },
 }
 
@@ -43,6 +44,7 @@ impl Change {
             | Self::RemoveAll(path)
             | Self::MakeFolder(path)
             | Self::SetEnv { path, .. }
+            | Self::GenerateEnv { path, .. }
             | Self::UnsetEnv { path, .. } => vec![path.clone()],
         })
     }
@@ -63,6 +65,7 @@ pub(crate) fn perform(guard: &Guard, change: Change) -> Vec<Receipt> {
         Change::RemoveAll(path) => guard.remove_all(path),
         Change::MakeFolder(path) => guard.create_dir(path),
         Change::SetEnv { path, key, value } => guard.set_env(path, &key, &value),
+        Change::GenerateEnv { path, key, bytes } => guard.generate_env(path, &key, bytes),
         Change::UnsetEnv { path, key } => guard.unset_env(path, &key),
     }]
 }

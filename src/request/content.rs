@@ -1,4 +1,4 @@
-//! The exit for files' content: whole, by lines or by pages, each in bounded time and memory.
+//! Files' content, as the guard lets it out: whole, by lines or by pages, each in bounded time and memory.
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -6,19 +6,19 @@ use std::time::{Duration, Instant};
 
 use crate::change::{Fingerprint, read_at_most};
 use crate::error::{At, Error};
-use crate::guard::{Guard, Reader};
+use crate::guard::{Guard, Reader, Text};
 
 const MAX_HASHED_BYTES: u64 = 128 << 20;
 const SEEK_PATIENCE: Duration = Duration::from_secs(1);
 
-/// A file's exact bytes, as a stream.
+/// A file's bytes, as a stream.
 pub(crate) fn stream(guard: &Guard, path: &Path) -> Result<Reader, Error> {
     guard.open(path)
 }
 
 /// Some lines of a file's text, as a stream. The first line is 1.
 pub(crate) fn lines(guard: &Guard, path: &Path, first: u64, count: Option<u64>) -> Result<Reader, Error> {
-    let reader = guard.open_text(path)?.reader.from_line(first);
+    let reader = guard.open_text(path)?.whole().from_line(first);
     Ok(match count {
         Some(count) => reader.at_most_lines(count),
         None => reader,
@@ -49,8 +49,8 @@ pub(crate) enum Span {
 /// The whole text of a UTF-16 file, with the file's size. `None` for any other file.
 pub(crate) fn utf16_text(guard: &Guard, path: &Path) -> Result<Option<(String, u64)>, Error> {
     let text = guard.open_text(path)?;
-    let Some(file) = text.encoded else { return Ok(None) };
-    Ok(Some((io::read_to_string(text.reader).at(path)?, file.len)))
+    let Some(len) = text.encoded.as_ref().map(|file| file.len) else { return Ok(None) };
+    Ok(Some((io::read_to_string(text.whole()).at(path)?, len)))
 }
 
 /// Part of a file, as text. In a UTF-16 file, positions count the bytes of the decoded text.
@@ -73,8 +73,8 @@ pub(crate) struct Slice {
 
 /// Reads a span, within `budget` bytes once it is written as JSON.
 pub(crate) fn slice(guard: &Guard, path: &Path, span: Span, budget: usize) -> Result<Slice, Error> {
-    let text = guard.open_text(path)?;
-    let mut slice = read_slice(text.reader, text.len, span, budget).at(path)?;
+    let mut text = guard.open_text(path)?;
+    let mut slice = read_slice(&mut text, span, budget).at(path)?;
     if let Some(file) = text.encoded {
         // A write that expects this hash compares it with the disk.
         slice.sha256 = Some(file.sha256);
@@ -82,16 +82,17 @@ pub(crate) fn slice(guard: &Guard, path: &Path, span: Span, budget: usize) -> Re
     Ok(slice)
 }
 
-fn read_slice(mut reader: Reader, file_len: u64, span: Span, budget: usize) -> io::Result<Slice> {
+fn read_slice(file: &mut Text, span: Span, budget: usize) -> io::Result<Slice> {
+    let (reader, file_len) = (&mut file.reader, file.len);
     let mut start = 0;
     let mut is_cut_at_start = false;
     let mut lines_unpassed = 0;
     match span {
         Span::Whole => {}
-        Span::Head(lines) => reader = reader.at_most_lines(lines),
+        Span::Head(lines) => reader.end_after_lines(lines),
         Span::Tail(lines) => {
             let window = file_len.saturating_sub(budget as u64);
-            let found = start_of_tail(&mut reader, window, budget, lines)?;
+            let found = start_of_tail(reader, window, budget, lines)?;
             is_cut_at_start = found.is_none() && window > 0;
             start = found.unwrap_or(window);
             reader.jump_to(start)?;
@@ -101,11 +102,11 @@ fn read_slice(mut reader: Reader, file_len: u64, span: Span, budget: usize) -> i
             let (passed, unpassed) = reader.skip_lines(skip, Instant::now() + SEEK_PATIENCE)?;
             start = from.min(file_len) + passed;
             lines_unpassed = unpassed;
-            reader = reader.at_most_lines(if unpassed > 0 { 0 } else { lines });
+            reader.end_after_lines(if unpassed > 0 { 0 } else { lines });
         }
     }
     let mut bytes = Vec::with_capacity(budget.min(file_len as usize) + 1);
-    (&mut reader).take(budget as u64 + 1).read_to_end(&mut bytes)?;
+    reader.take(budget as u64 + 1).read_to_end(&mut bytes)?;
     let is_cut_at_end = cut_to_budget(&mut bytes, budget);
     let end = start + bytes.len() as u64;
     let sha256 = if start == 0 && end == file_len && !is_cut_at_end {
@@ -116,7 +117,7 @@ fn read_slice(mut reader: Reader, file_len: u64, span: Span, budget: usize) -> i
     } else {
         None
     };
-    let (text, is_lossy) = match String::from_utf8(bytes) {
+    let (text, is_lossy) = match String::from_utf8(file.part(start, bytes)?) {
         Ok(text) => (text, false),
         Err(error) => (String::from_utf8_lossy(error.as_bytes()).into_owned(), true),
     };

@@ -59,7 +59,9 @@ pub(crate) fn announce(guard: &Guard, call: &str, change: Change) -> Result<Opti
     // The agent's own matching is looser than ours, so an edit that would fail here may land there.
     let is_final = |error: &Error| match error {
         Error::Refused(_) => true,
-        Error::Failed(failure) => failure.code() == Code::Journal || (failure.code() == Code::InvalidInput && is_write),
+        Error::Failed(failure) => {
+            matches!(failure.code(), Code::Journal | Code::Masked) || (failure.code() == Code::InvalidInput && is_write)
+        }
     };
     if receipts.iter().filter_map(Receipt::error).any(is_final) {
         return Ok(Some(Refusal(footers(&guard.recorded(receipts)))));

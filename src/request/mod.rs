@@ -2,7 +2,8 @@
 //!
 //! The command line, the MCP server and the hooks turn their own arguments into these requests, and
 //! print what comes back. So each attempt ends in a receipt and a row in the journal, one with unusable
-//! arguments included, and no front end ever holds an open file: content leaves by [`content`].
+//! arguments included, and no front end ever holds an open file: content comes by [`content`], by a search
+//! or on a receipt, and has passed the guard's one exit, which masks it.
 
 pub(crate) mod browse;
 mod change;

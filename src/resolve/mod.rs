@@ -3,6 +3,7 @@
 //! The resolved path is free of links, and every later use opens it without following any. So the
 //! name that was judged is the name that is opened, whatever is swapped in between.
 
+mod dotenv_files;
 mod explain;
 mod exposure;
 mod load;
@@ -24,6 +25,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use self::dotenv_files::DotenvFiles;
 pub(crate) use self::exposure::Departures;
 #[cfg(feature = "cli")]
 pub(crate) use self::load::user_policy;
@@ -193,7 +195,6 @@ impl Resolver {
         })
     }
 
-    #[cfg(feature = "approvals")]
     pub(crate) fn environment(&self) -> &Environment {
         &self.environment
     }

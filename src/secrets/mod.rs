@@ -5,6 +5,8 @@ mod needles;
 mod probe;
 mod random;
 mod scan;
+#[cfg(feature = "cli")]
+mod settings;
 mod shapes;
 mod spellings;
 pub(crate) mod stand_in;
@@ -17,5 +19,7 @@ mod values;
 
 pub(crate) use self::masker::{Known, Layout, Masker};
 pub(crate) use self::random::looks_random;
+#[cfg(feature = "cli")]
+pub(crate) use self::settings::{mask_for, secret_settings};
 pub(crate) use self::stream::Stream;
 pub(crate) use self::values::is_secret_name;

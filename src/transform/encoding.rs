@@ -27,6 +27,11 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String, Failure> {
     text.map(Cow::into_owned).ok_or_else(malformed)
 }
 
+/// As [`decode`], with U+FFFD for what is malformed.
+pub(crate) fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode(bytes).0
+}
+
 /// UTF-16 as UTF-8, and anything else as it is.
 pub(crate) fn as_text(bytes: &[u8]) -> Cow<'_, [u8]> {
     match is_utf16(bytes).then(|| decode(bytes)) {

@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 
 use super::encoding::{as_text, is_utf16};
 use super::split_bom;
-use crate::secrets::stand_in::{is_elision, masks};
+use crate::secrets::stand_in::{MASK_START, is_elision, masks};
 use crate::text::lines;
 
 /// How much of the old file's start says what kind it is.
@@ -106,6 +106,13 @@ pub(crate) fn to_content<B: AsRef<[u8]>>(path: &Path, new: &[u8], old: impl FnOn
         return None;
     };
     Some(harm.to_owned())
+}
+
+/// Whether one of saferoot's own masks stands where the old text had some value.
+pub(crate) fn own_mask_hides_value(old: &[u8], new: &[u8]) -> bool {
+    let (lost, gained) = (lines_only_in(old, new), lines_only_in(new, old));
+    let mut own = memmem::find_iter(&gained, MASK_START).take(MOST_MASKS_TRACED);
+    own.any(|at| hides_value(&gained, at..at + MASK_START.len(), &lost, new))
 }
 
 fn is_notebook(bytes: &[u8]) -> bool {

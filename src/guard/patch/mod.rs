@@ -16,7 +16,7 @@ use crate::resolve::{Expect, Follow, Target};
 use crate::sys::{Kind, path_from_bytes};
 use crate::text::utf8;
 use crate::transform::patch::{self, Section};
-use crate::transform::{diff, review};
+use crate::transform::review;
 
 impl Guard {
     /// Applies a V4A patch (Hermes' or Codex's) or a unified diff, to all of its files or to none.
@@ -100,7 +100,7 @@ impl Guard {
         let sections = &*sections;
         let (ends, locks) =
             judge_locked(|| self.judge_sections(sections), |ends| ends.iter().flatten().flatten().collect())?;
-        let states = simulate(sections, &ends)?;
+        let states = simulate(self, sections, &ends)?;
         let emptied =
             if sections.iter().all(|section| section.by_git) { self.emptied_folders(&states) } else { Vec::new() };
         self.plan_difference(states, emptied, locks)
@@ -256,12 +256,15 @@ impl Guard {
         receipt.notes.clone_from(&new.notes);
         let old = origin.and_then(|origin| origin.original.as_ref()).map(|old| &old.bytes[..]);
         if target.is_readable() {
+            if let Some(replaced) = old.or(state.original.as_ref().map(|deleted| &deleted.bytes[..])) {
+                self.require_values_kept(replaced, &new.bytes).at(target.asked())?;
+            }
             if let Some(old) = old {
                 receipt.notes.extend(review(target.path(), old, &new.bytes));
             }
             let old_name = origin.map_or_else(|| "/dev/null".into(), |origin| utf8(origin.target.path()));
             receipt.diff =
-                Some(diff::unified(old_name.as_str(), old.unwrap_or_default(), receipt.path.as_str(), &new.bytes));
+                Some(self.shown_diff(old_name.as_str(), old.unwrap_or_default(), receipt.path.as_str(), &new.bytes));
         } else if state.original.is_some() {
             crate::transform::dotenv::require_unmasked(&new.bytes).at(target.asked())?;
             receipt.note("unseen content was replaced");

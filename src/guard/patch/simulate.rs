@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use crate::change::read_whole;
 use crate::error::{At, Code, Failure, within_limit};
+use crate::guard::Guard;
 use crate::resolve::{Target, not_found};
 use crate::sys::Kind;
 use crate::transform::MAX_EDIT_BYTES;
@@ -76,7 +77,11 @@ fn load(target: &Target) -> Result<PathState, Failure> {
     Ok(PathState { target: target.clone(), current: original.clone(), original, displaced: None })
 }
 
-pub(super) fn simulate(sections: &[Section<'_>], ends: &[Ends]) -> Result<BTreeMap<PathBuf, PathState>, Failure> {
+pub(super) fn simulate(
+    guard: &Guard,
+    sections: &[Section<'_>],
+    ends: &[Ends],
+) -> Result<BTreeMap<PathBuf, PathState>, Failure> {
     let mut states: BTreeMap<PathBuf, PathState> = BTreeMap::new();
     let mut total = 0;
     for target in ends.iter().flatten().flatten() {
@@ -115,7 +120,8 @@ pub(super) fn simulate(sections: &[Section<'_>], ends: &[Ends]) -> Result<BTreeM
                 )
                 .at(named.asked()));
             }
-            version.bytes = patch::apply(&version.bytes, &section.hunks, &mut version.notes).at(named.asked())?.into();
+            let apply = |file: &[u8]| patch::apply(file, &section.hunks, &mut version.notes);
+            version.bytes = guard.change_content(named.asked(), &version.bytes, apply)?.into();
         }
         version.executable = section.executable.or(version.executable);
         let Some((destination, state)) =

@@ -39,7 +39,8 @@ impl Guard {
         }
         // One more than the page's end, to learn whether another page follows.
         let wanted = search.offset + limit + 1;
-        let searching = Searching::new(&self.resolver, search, wanted);
+        let masker = search.content.as_ref().and_then(|_| self.exit_masker());
+        let searching = Searching::new(&self.resolver, search, wanted, masker);
         let mut found = match matcher(search)? {
             None => searching.list_names(&self.judge_folder(path)?)?,
             Some(matcher) => {

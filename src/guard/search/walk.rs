@@ -1,9 +1,10 @@
 //! One search under way: a walk that hands files to a few threads, in batches.
 
 use std::fs::File;
+use std::io::BufReader;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
 use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
@@ -14,7 +15,9 @@ use super::ignores::Ignores;
 use super::query::{Found, Match, Search};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
+use crate::guard::secrets::Masking;
 use crate::resolve::{Entry, Follow, Resolver, Target, Visit};
+use crate::secrets::Masker;
 use crate::sys::Kind;
 use crate::text::{split_ending, utf8};
 
@@ -28,14 +31,16 @@ pub(super) struct Searching<'a> {
     search: &'a Search,
     /// How many matches are enough.
     wanted: usize,
+    /// The masked text is what is searched, so that no pattern can try out a value piece by piece.
+    masker: Option<Arc<Masker>>,
     matched: AtomicUsize,
     /// Each batch's findings, by its number.
     batches: Mutex<Vec<(usize, Found)>>,
 }
 
 impl<'a> Searching<'a> {
-    pub(super) fn new(resolver: &'a Resolver, search: &'a Search, wanted: usize) -> Self {
-        Self { resolver, search, wanted, matched: AtomicUsize::new(0), batches: Mutex::default() }
+    pub(super) fn new(resolver: &'a Resolver, search: &'a Search, wanted: usize, masker: Option<Arc<Masker>>) -> Self {
+        Self { resolver, search, wanted, masker, matched: AtomicUsize::new(0), batches: Mutex::default() }
     }
 
     pub(super) fn list_names(&self, top: &Target) -> Result<Found, Error> {
@@ -150,7 +155,12 @@ impl<'a> Searching<'a> {
             });
             Ok(found.matches.len() < self.wanted)
         });
-        if let Err(error) = searcher.search_reader(matcher, UntilCancelled(file, &self.search.cancel), sink) {
+        let file = UntilCancelled(file, &self.search.cancel);
+        let searched = match self.masker.clone() {
+            Some(masker) => searcher.search_reader(matcher, Masking::new(BufReader::new(file), masker), sink),
+            None => searcher.search_reader(matcher, file, sink),
+        };
+        if let Err(error) = searched {
             let cause = if error.raw_os_error().is_some() {
                 error.to_string()
             } else {

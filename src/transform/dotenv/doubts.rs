@@ -29,7 +29,7 @@ pub(super) fn holds_assignments(value: &[u8]) -> bool {
 }
 
 /// What follows the closing quote of a quoted value.
-fn after_quoted(value: &[u8]) -> Option<&[u8]> {
+pub(super) fn after_quoted(value: &[u8]) -> Option<&[u8]> {
     value.first().filter(|byte| b"\"'`".contains(byte))?;
     value.get(after_quote(value, 0, Dialect::Dotenv)?..)
 }

@@ -2,6 +2,7 @@
 
 mod doubts;
 mod parse;
+mod read;
 #[cfg(test)]
 mod tests;
 
@@ -9,10 +10,13 @@ use std::ops::Range;
 
 pub(crate) use self::parse::Dialect;
 use self::parse::{Assignment, is_blank, is_key_byte, parse};
+pub(crate) use self::read::{Keys, keys, values};
 use super::split_bom;
 use crate::error::{Code, Failure};
 use crate::secrets::stand_in::is_stand_in;
 use crate::text::{line_at, split_ending};
+
+pub(crate) const MAX_DOTENV_BYTES: u64 = 4 << 20;
 
 fn quoted(value: &str, dialect: Dialect) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "_./:@%+,=-?^!*[]".contains(c);
@@ -97,6 +101,10 @@ pub(crate) fn caveat(value: &str, dialect: Dialect) -> Option<&'static str> {
 pub(crate) fn get(text: &[u8], key: &str) -> Option<String> {
     let value = regions_of(text, &parse(text, Dialect::Dotenv).ok()?, key, |assignment| &assignment.value).pop()?;
     Some(String::from_utf8_lossy(&text[value]).trim_matches(['"', '\'']).to_owned())
+}
+
+pub(crate) fn has(text: &[u8], key: &str, dialect: Dialect) -> bool {
+    parse(text, dialect).is_ok_and(|all| all.iter().any(|assignment| text[assignment.key.clone()] == *key.as_bytes()))
 }
 
 /// Gives every assignment of `key` the value, or adds one at the end.

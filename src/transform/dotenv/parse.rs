@@ -13,6 +13,13 @@ pub(crate) enum Dialect {
     Shell,
 }
 
+impl Dialect {
+    pub(crate) fn of(path: &std::path::Path) -> Self {
+        let is_shell = path.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains("envrc"));
+        if is_shell { Self::Shell } else { Self::Dotenv }
+    }
+}
+
 pub(super) struct Assignment {
     /// From the start of its first line to the start of the line after its last.
     pub(super) lines: Range<usize>,
@@ -45,6 +52,12 @@ pub(super) fn parse(text: &[u8], dialect: Dialect) -> Result<Vec<Assignment>, Fa
         return Err(Failure::new(Code::InvalidInput, "a line ends in CR alone; save the file with LF or CRLF"));
     }
     let mut assignments = Vec::new();
+    parse_into(text, dialect, &mut assignments)?;
+    Ok(assignments)
+}
+
+/// On a failure, the assignments before it remain.
+pub(super) fn parse_into(text: &[u8], dialect: Dialect, assignments: &mut Vec<Assignment>) -> Result<(), Failure> {
     let mut line = split_bom(text).0.len();
     while line < text.len() {
         let mut start = skip(text, line, is_blank);
@@ -67,7 +80,7 @@ pub(super) fn parse(text: &[u8], dialect: Dialect) -> Result<Vec<Assignment>, Fa
         assignments.push(Assignment { lines: line..end, key, value, exported });
         line = end;
     }
-    Ok(assignments)
+    Ok(())
 }
 
 /// Where the next line starts. A shell's line takes in its quoted text and its here-document.

@@ -1,12 +1,11 @@
 //! Common mistakes in Hermes' own settings.
 
-use serde_json::Value;
-
 use crate::agents::report::{Health, Report};
 use crate::approvals::Approvals;
 use crate::environment::{Environment, SAFE_ROOT_VARIABLE};
 use crate::error::Failure;
 use crate::guard::Guard;
+use crate::secrets::secret_settings;
 use crate::settings::approvals::{ApprovalMode, is_on};
 use crate::settings::{hermes, user_file};
 use crate::text::utf8;
@@ -45,7 +44,7 @@ pub(super) fn examine(guard: &Guard, report: &mut Report) -> Result<(), Failure>
         let effect = "paths are judged by name only, and writes are not verified";
         report.add(Health::Warning, "backend", format!("on {name}, {effect}"));
     }
-    for key in keys_in(&settings.document, "") {
+    for key in secret_settings("", &settings.document) {
         let advice = "agents can read that file; move it to Hermes' .env";
         report.add(Health::Warning, "secrets", format!("config.yaml holds a key at {key}, and {advice}"));
     }
@@ -62,21 +61,5 @@ fn stored_root(environment: &Environment, file: &str, root: &str, report: &mut R
     report.add(status, "root", message);
     for folder in environment.clone().with_var(SAFE_ROOT_VARIABLE, root).paths(SAFE_ROOT_VARIABLE) {
         report.root(&folder, "Hermes' .env");
-    }
-}
-
-/// The dotted names of settings that look like secrets.
-fn keys_in(value: &Value, name: &str) -> Vec<String> {
-    let below =
-        |child: &dyn std::fmt::Display, value| keys_in(value, format!("{name}.{child}").trim_start_matches('.'));
-    match value {
-        Value::Object(fields) => fields.iter().flat_map(|(child, value)| below(child, value)).collect(),
-        Value::Array(items) => items.iter().enumerate().flat_map(|(index, value)| below(&index, value)).collect(),
-        Value::String(text) if !text.is_empty() && !text.starts_with("${") => {
-            let is_secret =
-                ["api_key", "token", "secret", "password"].iter().any(|ending| name.to_lowercase().ends_with(ending));
-            if is_secret { vec![name.to_owned()] } else { Vec::new() }
-        }
-        _ => Vec::new(),
     }
 }

@@ -1,0 +1,98 @@
+//! Collects the values to mask, and follows changes to the files that hold them.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::resolve::{DotenvFiles, Resolver};
+use crate::secrets::{Known, Masker, is_secret_name};
+use crate::sys::{self, Kind, Stamp};
+use crate::transform::dotenv::{self, Dialect, MAX_DOTENV_BYTES};
+
+/// Shared by a guard's clones. Nothing is looked at until a masker is first asked for.
+#[derive(Debug)]
+pub(in crate::guard) struct KnownSecrets {
+    resolver: Arc<Resolver>,
+    last: Mutex<Option<Look>>,
+}
+
+#[derive(Debug)]
+struct Look {
+    found: DotenvFiles,
+    stamps: Vec<Stamp>,
+    known: Known,
+    masker: Arc<Masker>,
+}
+
+impl KnownSecrets {
+    pub(in crate::guard) fn new(resolver: Arc<Resolver>) -> Self {
+        Self { resolver, last: Mutex::default() }
+    }
+
+    pub(in crate::guard) fn masker(&self) -> Arc<Masker> {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let look = self.look_again(last.take());
+        Arc::clone(&last.insert(look).masker)
+    }
+
+    fn look_again(&self, earlier: Option<Look>) -> Look {
+        let Some(earlier) = earlier else {
+            let found = self.resolver.dotenv_files(DotenvFiles::default());
+            let (stamps, known) = self.read(&found);
+            return Look { found, stamps, masker: Arc::new(Masker::new(&known)), known };
+        };
+        let names = (earlier.found.files.clone(), earlier.found.examples.clone());
+        let found = self.resolver.dotenv_files(earlier.found);
+        if (&found.files, &found.examples) == (&names.0, &names.1) && earlier.stamps.iter().all(Stamp::is_current) {
+            return Look { found, ..earlier };
+        }
+        let (stamps, mut known) = self.read(&found);
+        known.remember(&earlier.known);
+        let masker = if known == earlier.known { earlier.masker } else { Arc::new(Masker::new(&known)) };
+        Look { found, stamps, known, masker }
+    }
+
+    fn read(&self, found: &DotenvFiles) -> (Vec<Stamp>, Known) {
+        let stamps = found.examples.iter().chain(&found.files).map(|path| Stamp::of(path)).collect();
+        let mut known = Known::default();
+        // An example that is another name for the real file would make all its values public.
+        let is_own_file = |path: &&PathBuf| {
+            sys::ambient_lstat(path).is_ok_and(|stat| stat.kind == Kind::File && stat.link_count == 1)
+        };
+        let is_linked_to = |path: &PathBuf| {
+            found
+                .files
+                .iter()
+                .any(|file| file.is_symlink() && dunce::canonicalize(file).is_ok_and(|real| real == *path))
+        };
+        for example in found.examples.iter().filter(is_own_file).filter(|path| !is_linked_to(path)) {
+            for (key, value) in settings_in(example) {
+                known.add_public(&key, &value);
+            }
+        }
+        for (key, value) in found.files.iter().flat_map(|file| settings_in(file)) {
+            known.add(&key, &value);
+        }
+        for (name, value) in &self.resolver.environment().vars {
+            if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
+                && (is_secret_name(name) || (value.contains("://") && value.contains('@')))
+            {
+                known.add(name, value);
+            }
+        }
+        (stamps, known)
+    }
+}
+
+/// A file that this user cannot open has none: neither can the programs whose output is masked.
+fn settings_in(path: &Path) -> Vec<(String, String)> {
+    let mut bytes = Vec::new();
+    // Opening a FIFO would wait for its writer.
+    if path.is_file()
+        && let Ok(file) = File::open(path)
+    {
+        let _ = file.take(MAX_DOTENV_BYTES).read_to_end(&mut bytes);
+    }
+    dotenv::values(&bytes, Dialect::of(path))
+}
