@@ -44,7 +44,7 @@ pub fn dotenv(input: &[u8]) {
 pub fn policy(input: &[u8]) {
     let (text, path) = halves(input);
     let origin = Origin::Project("/nonexistent/project/protected-paths.toml".into());
-    let source = Source { origin, text: String::from_utf8_lossy(text).into_owned().into() };
+    let source = Source::new(origin, String::from_utf8_lossy(text).into_owned());
     let anchors = Anchors { homes: nowhere().homes(), hermes_homes: nowhere().hermes_homes(), ..Anchors::default() };
     if let Ok(policy) = Draft::new(vec![source]).compile(&anchors) {
         let _ = policy.denial_of(&nowhere().absolute(&crate::sys::path_from_bytes(path)), false, Access::Read);

@@ -1,5 +1,6 @@
 //! `doctor`: what is in force, and proof that each installed guard fires.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -11,7 +12,26 @@ use super::report::{Health, Report};
 use crate::environment::SAFE_ROOT_VARIABLE;
 use crate::error::{At, Failure};
 use crate::guard::{Guard, LogFilter};
+use crate::policy::FILE_NAME;
 use crate::text::utf8;
+
+/// Files in which users tell one agent or another what to keep out of.
+const IGNORE_FILES: [&str; 14] = [
+    ".agentignore",
+    ".aiderignore",
+    ".aiexclude",
+    ".aiignore",
+    ".claudeignore",
+    ".clineignore",
+    ".codeiumignore",
+    ".codexignore",
+    ".continueignore",
+    ".copilotignore",
+    ".cursorignore",
+    ".geminiignore",
+    ".qwenignore",
+    ".rooignore",
+];
 
 pub(crate) fn examine(guard: Result<Guard, Failure>) -> Report {
     let mut report = Report::default();
@@ -55,6 +75,20 @@ fn policy(guard: &Guard, report: &mut Report) {
     report.add(Health::Ok, "policy", format!("{} rules from: built in{files}", guard.rules().len()));
     for warning in guard.policy_warnings() {
         report.add(Health::Warning, "policy", warning);
+    }
+    unused_ignore_files(guard, report);
+}
+
+fn unused_ignore_files(guard: &Guard, report: &mut Report) {
+    let roots = guard.roots().iter().flat_map(|roots| &roots.exact);
+    let folders: BTreeSet<_> = roots.chain([&guard.environment().cwd]).collect();
+    let used: Vec<_> = guard.policy_files().iter().map(|file| guard.resolved(file)).collect();
+    for (folder, name) in folders.into_iter().flat_map(|folder| IGNORE_FILES.map(|name| (folder, name))) {
+        let path = folder.join(name);
+        if path.is_file() && !used.contains(&guard.resolved(&path)) {
+            let advice = format!("to enforce it, give a rule in the {FILE_NAME} beside it paths_from = {name:?}");
+            report.add(Health::Warning, "policy", format!("no rule uses {}; {advice}", utf8(&path)));
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use toml::Spanned;
 use super::anchors::{Anchor, Anchors, split_anchor};
 use super::file::{Document, Origin, Relax, RuleEntry, Source};
 use super::matcher::{Accesses, Applies, End, Hit, Matcher, NodeId, ROOT};
-use super::{BUILT_IN, Policy, Rule, typos};
+use super::{BUILT_IN, IgnoreFile, Policy, Rule, typos};
 use crate::decision::Access;
 
 use crate::error::Failure;
@@ -39,7 +39,7 @@ pub(crate) struct Draft {
 impl Draft {
     /// The built-in rules with `overlays` added.
     pub(crate) fn new(overlays: Vec<Source>) -> Self {
-        let mut sources = vec![Source { origin: Origin::BuiltIn, text: BUILT_IN.into() }];
+        let mut sources = vec![Source::new(Origin::BuiltIn, BUILT_IN)];
         sources.extend(overlays);
         Self { documents: sources.iter().map(Source::parse).collect(), sources }
     }
@@ -69,7 +69,7 @@ impl Draft {
             let document = document?;
             masks |= document.secrets.mask;
             for entry in document.rule {
-                compiler.add_rule(source, entry)?;
+                compiler.add_entry(source, entry)?;
             }
             relaxations.extend(document.relax.into_iter().map(|relax| (source, relax)));
             if let Some(grants) = document.run {
@@ -79,7 +79,7 @@ impl Draft {
         for (source, relax) in relaxations {
             compiler.relax(&relax).map_err(|message| source.fault(relax.id.span().start, &message))?;
         }
-        let files = sources.iter().filter_map(|source| source.origin.path().cloned()).collect();
+        let files = sources.iter().flat_map(Source::files).collect();
         let named = sources.iter().filter(|source| matches!(source.origin, Origin::Named(..)));
         let named_files = named.filter_map(|source| source.origin.path().cloned()).collect();
         Ok(Policy {
@@ -113,6 +113,48 @@ impl<'a> Compiler<'a> {
         Self { anchors, sources, matcher, rules: Vec::new(), warnings: Vec::new(), built_in_rules: 0, home, hermes }
     }
 
+    /// An ignore file's patterns make a rule of their own, so that its `!` cannot lift the entry's `paths`.
+    fn add_entry(&mut self, source: &Source, entry: RuleEntry) -> Result<(), Failure> {
+        let named = entry.paths_from.as_ref().map(Spanned::get_ref);
+        if let Some(file) = source.ignore_files.iter().find(|file| Some(&file.name) == named) {
+            let origin = source.origin.at(file.path.clone());
+            let (paths, negations) = self.add_ignore_file(&origin, file, &entry);
+            self.add_rule(source, RuleEntry { paths: Vec::new(), ..entry.clone() })?;
+            if let Some(rule) = self.rules.last_mut() {
+                rule.paths = paths;
+                rule.except.extend(negations);
+                rule.source = origin.label();
+            }
+        }
+        if entry.paths.is_empty() { Ok(()) } else { self.add_rule(source, entry) }
+    }
+
+    /// Adds the patterns of the rule that comes next. Returns them, and the negations.
+    fn add_ignore_file(&mut self, origin: &Origin, file: &IgnoreFile, entry: &RuleEntry) -> (Vec<String>, Vec<String>) {
+        let (mut paths, mut negations) = (Vec::new(), Vec::new());
+        for line in file.lines() {
+            let applies = match (line.text.ends_with('/'), entry.kind) {
+                (true, _) => Applies::Folders,
+                (false, Some(_)) => Applies::Files,
+                (false, None) => Applies::Always,
+            };
+            let hit = Hit { rule: self.rules.len(), pattern: paths.len(), is_system_folder: false };
+            let end = End { hit, applies, is_exception: line.is_negation, is_negation: line.is_negation };
+            let denies = if line.is_negation { Accesses::default() } else { Accesses::of(&entry.deny) };
+            let pattern = line.pattern();
+            // Git passes over a line that it cannot read, and the file is other programs' too.
+            if self
+                .starts(origin, &pattern)
+                .and_then(|(starts, rest)| self.add_from(starts, rest, end, denies))
+                .is_err()
+            {
+                self.warnings.push(format!("{}: line {}: this pattern cannot match", origin.label(), line.number));
+            }
+            if line.is_negation { &mut negations } else { &mut paths }.push(line.text.to_owned());
+        }
+        (paths, negations)
+    }
+
     fn add_rule(&mut self, source: &Source, entry: RuleEntry) -> Result<(), Failure> {
         let denies = Accesses::of(&entry.deny);
         let applies = if entry.kind.is_some() { Applies::Files } else { Applies::Always };
@@ -130,6 +172,7 @@ impl<'a> Compiler<'a> {
                     hit: Hit { rule: self.rules.len(), pattern: index, is_system_folder },
                     applies,
                     is_exception,
+                    is_negation: false,
                 };
                 let denies = if is_exception { Accesses::default() } else { denies };
                 self.add_pattern(&source.origin, text, end, denies)
@@ -224,9 +267,7 @@ impl<'a> Compiler<'a> {
             Anchor::Home => return vec![self.home],
             Anchor::Variable("hermes") => return vec![self.hermes],
             Anchor::Variable("binary") => self.anchors.binary.iter().cloned().collect(),
-            Anchor::Variable("policies") => {
-                self.sources.iter().filter_map(|source| source.origin.path().cloned()).collect()
-            }
+            Anchor::Variable("policies") => self.sources.iter().flat_map(Source::files).collect(),
             Anchor::Variable(name) => self.anchors.variables.get(name).cloned().unwrap_or_default(),
         };
         self.places(&places)

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::IgnoreFile;
 use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::text::{line_at, utf8, without_bom};
@@ -30,6 +31,16 @@ impl Origin {
         }
     }
 
+    /// The same kind of origin, for a file that this one brings in.
+    pub(super) fn at(&self, path: PathBuf) -> Self {
+        match self {
+            Self::BuiltIn => Self::BuiltIn,
+            Self::User(_) => Self::User(path),
+            Self::Project(_) => Self::Project(path),
+            Self::Named(_, others) => Self::Named(path, others.clone()),
+        }
+    }
+
     pub(crate) fn label(&self) -> String {
         self.path().map_or_else(|| BUILT_IN_LABEL.to_owned(), |path| utf8(path).into_string())
     }
@@ -40,14 +51,32 @@ impl Origin {
 pub(crate) struct Source {
     pub(crate) origin: Origin,
     pub(crate) text: std::borrow::Cow<'static, str>,
+    /// Those of the files that its rules name in `paths_from` that have been read.
+    pub(crate) ignore_files: Vec<IgnoreFile>,
 }
 
 impl Source {
+    pub(crate) fn new(origin: Origin, text: impl Into<std::borrow::Cow<'static, str>>) -> Self {
+        Self { origin, text: text.into(), ignore_files: Vec::new() }
+    }
+
+    /// Each `paths_from`, with its offset for [`Self::fault`].
+    pub(crate) fn ignore_file_names(&self) -> Vec<(String, usize)> {
+        // Most policies are spared a second parse.
+        let document = self.text.contains("paths_from").then(|| self.parse().ok()).flatten();
+        let names = document.into_iter().flat_map(|document| document.rule).filter_map(|rule| rule.paths_from);
+        names.map(|name| (name.get_ref().clone(), name.span().start)).collect()
+    }
+
     pub(super) fn parse(&self) -> Result<Document, Failure> {
         let document: Document = toml::from_str(without_bom(&self.text))
             .map_err(|error| self.fault(error.span().map_or(0, |span| span.start), error.message()))?;
-        if let Some(rule) = document.rule.iter().find(|rule| rule.paths.is_empty() || rule.deny.is_empty()) {
-            return Err(self.fault(rule.id.span().start, "a rule needs at least one entry in paths and in deny"));
+        let is_empty = |rule: &&RuleEntry| (rule.paths.is_empty() && rule.paths_from.is_none()) || rule.deny.is_empty();
+        if let Some(rule) = document.rule.iter().find(is_empty) {
+            return Err(self.fault(
+                rule.id.span().start,
+                "a rule needs at least one entry in paths and in deny; paths_from may stand for paths",
+            ));
         }
         if !matches!(self.origin, Origin::User(_)) {
             let relax = document.relax.first().map(|relax| relax.id.span());
@@ -60,7 +89,12 @@ impl Source {
         Ok(document)
     }
 
-    pub(super) fn fault(&self, offset: usize, message: &str) -> Failure {
+    /// The file itself, then its ignore files.
+    pub(super) fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.origin.path().into_iter().chain(self.ignore_files.iter().map(|file| &file.path)).cloned()
+    }
+
+    pub(crate) fn fault(&self, offset: usize, message: &str) -> Failure {
         let line = line_at(without_bom(&self.text).as_bytes(), offset);
         Failure::new(Code::Config, format!("line {line}: {}", message.trim_end())).at(self.origin.label())
     }
@@ -84,11 +118,13 @@ pub(super) struct Secrets {
     pub(super) mask: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct RuleEntry {
     pub(super) id: Spanned<String>,
+    #[serde(default)]
     pub(super) paths: Vec<Spanned<String>>,
+    pub(super) paths_from: Option<Spanned<String>>,
     #[serde(default)]
     pub(super) except: Vec<Spanned<String>>,
     #[serde(default)]

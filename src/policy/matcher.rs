@@ -70,6 +70,8 @@ pub(super) struct End {
     pub(super) hit: Hit,
     pub(super) applies: Applies,
     pub(super) is_exception: bool,
+    /// An ignore file's `!`. As in git, it undoes only the patterns before `hit.pattern` that match the same name.
+    pub(super) is_negation: bool,
 }
 
 /// Whether a step lets `**` match the name.
@@ -258,7 +260,11 @@ impl Matcher {
     fn settle(&self, cursor: &mut Cursor, is_folder: bool) {
         let unfit = if is_folder { Applies::Files } else { Applies::Folders };
         let ends = cursor.nodes.iter().flat_map(|&id| &self.nodes[id].ends).filter(|end| end.applies != unfit);
-        for end in ends.clone().filter(|end| !end.is_exception) {
+        let is_negated = |end: &End| {
+            ends.clone()
+                .any(|later| later.is_negation && later.hit.rule == end.hit.rule && later.hit.pattern > end.hit.pattern)
+        };
+        for end in ends.clone().filter(|end| !end.is_exception && !is_negated(end)) {
             // Of one rule's patterns, the first that it lists is the one to name.
             match cursor
                 .hits
@@ -269,7 +275,7 @@ impl Matcher {
                 None => cursor.hits.push(end.hit),
             }
         }
-        for end in ends.filter(|end| end.is_exception) {
+        for end in ends.filter(|end| end.is_exception && !end.is_negation) {
             cursor.hits.retain(|hit| hit.rule != end.hit.rule);
         }
     }

@@ -5,6 +5,7 @@ mod compile;
 mod dotenv;
 mod file;
 mod fold;
+mod ignore_file;
 mod matcher;
 pub(crate) mod roots;
 pub(crate) mod spelling;
@@ -24,6 +25,7 @@ pub(crate) use self::compile::Draft;
 pub(crate) use self::dotenv::is_example;
 pub(crate) use self::file::{Origin, RunGrants, Source};
 pub(crate) use self::fold::fold;
+pub(crate) use self::ignore_file::IgnoreFile;
 pub(crate) use self::matcher::{Cursor, Hit, Matcher};
 pub use self::roots::Roots;
 use crate::decision::Access;
@@ -49,7 +51,7 @@ pub struct Rule {
     pub reason: String,
     /// What to do instead, if the rule says.
     pub remedy: Option<String>,
-    /// `built in`, or the policy file's path.
+    /// `built in`, or the path of the policy file or ignore file that has its patterns.
     pub source: String,
 }
 

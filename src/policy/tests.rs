@@ -18,8 +18,7 @@ fn anchors() -> Anchors {
 }
 
 fn policy(overlays: &[(Origin, &str)]) -> Result<Policy, Failure> {
-    let sources =
-        overlays.iter().map(|(origin, text)| Source { origin: origin.clone(), text: text.to_string().into() });
+    let sources = overlays.iter().map(|(origin, text)| Source::new(origin.clone(), text.to_string()));
     Draft::new(sources.collect()).compile(&anchors())
 }
 

@@ -2,15 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+use path_clean::PathClean;
+
 use super::{Expect, Resolver};
 use crate::decision::{Access, Verdict};
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
-use crate::policy::{Anchors, BUILT_IN, Draft, FILE_NAME, Origin, Policy, Source};
+use crate::policy::{Anchors, BUILT_IN, Draft, FILE_NAME, IgnoreFile, Origin, Policy, Source};
 use crate::sys;
 use crate::text::one_line;
 
 const MAX_POLICY_BYTES: u64 = 1 << 20;
+const MOST_IGNORE_FILES: usize = 16;
 
 /// Where the user's own policy file is, whether or not it exists.
 pub(crate) fn user_policy(environment: &Environment) -> Option<PathBuf> {
@@ -36,7 +39,7 @@ pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[Pat
     if let Some(path) = &user
         && let Some(text) = read(path)?
     {
-        sources.push(Source { origin: Origin::User(path.clone()), text: text.into() });
+        sources.push(Source::new(Origin::User(path.clone()), text));
     }
 
     let mut seen: Vec<PathBuf> = user.into_iter().collect();
@@ -48,7 +51,7 @@ pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[Pat
         // A copy of the built-in file adds nothing.
         if let Some(text) = read(&path)?.filter(|text| text != BUILT_IN) {
             refuse_link_to_secret(&path, environment)?;
-            sources.push(Source { origin: Origin::Project(path.clone()), text: text.into() });
+            sources.push(Source::new(Origin::Project(path.clone()), text));
         }
         seen.push(path);
     }
@@ -56,9 +59,10 @@ pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[Pat
     for path in named {
         let text = read(path)?.ok_or_else(|| Failure::new(Code::Config, "this policy file does not exist").at(path))?;
         let path = dunce::canonicalize(path).map_err(|error| unreadable(path, &error))?;
-        sources.push(Source { origin: Origin::Named(path, projects.to_vec()), text: text.into() });
+        sources.push(Source::new(Origin::Named(path, projects.to_vec()), text));
     }
-    let mut loaded = compile(sources.clone(), environment);
+    let mut loaded =
+        with_ignore_files(&mut sources, environment, projects).and_then(|()| compile(sources.clone(), environment));
     if loaded.as_ref().is_ok_and(|policy| policy.warnings.is_empty()) {
         return loaded;
     }
@@ -90,17 +94,7 @@ fn secret_sources(
     named: &[PathBuf],
 ) -> Result<Vec<String>, Failure> {
     let sound = sources.iter().filter(|&source| compile(vec![source.clone()], environment).is_ok());
-    let resolver = Resolver {
-        environment: environment.clone(),
-        policy: compile(sound.cloned().collect(), environment)?,
-        roots: Vec::new(),
-        root_folders: projects.to_vec(),
-        ways_to_roots: Vec::new(),
-        #[cfg(feature = "cli")]
-        projects: Vec::new(),
-        other_names: Default::default(),
-        use_openat2: false,
-    };
+    let resolver = judging_by(compile(sound.cloned().collect(), environment)?, environment, projects);
     let is_protected = |path: &Path| resolver.check(path, Access::Read, Expect::File).verdict == Verdict::Protected;
     let is_secret = |path: &PathBuf| {
         is_protected(path)
@@ -111,6 +105,70 @@ fn secret_sources(
         .filter(|source| source.origin.path().is_some_and(is_secret))
         .map(|source| source.origin.label())
         .collect())
+}
+
+/// A resolver with no roots, to judge the files that a policy is made from.
+fn judging_by(policy: Policy, environment: &Environment, projects: &[PathBuf]) -> Resolver {
+    Resolver {
+        environment: environment.clone(),
+        policy,
+        roots: Vec::new(),
+        root_folders: projects.to_vec(),
+        ways_to_roots: Vec::new(),
+        #[cfg(feature = "cli")]
+        projects: Vec::new(),
+        other_names: Default::default(),
+        use_openat2: false,
+    }
+}
+
+/// Reads the files that rules name in `paths_from`. Patterns are printed, and a cloned repository
+/// chooses the file, so each must be one that the rest of the policy lets be read.
+fn with_ignore_files(sources: &mut [Source], environment: &Environment, projects: &[PathBuf]) -> Result<(), Failure> {
+    let mut named = Vec::new();
+    for source in sources.iter_mut() {
+        for (name, offset) in source.ignore_file_names() {
+            if source.ignore_files.iter().any(|file| file.name == name) {
+                continue;
+            }
+            let fault = |cause: &str| source.fault(offset, &format!("paths_from {name:?}: {cause}"));
+            if named.len() == MOST_IGNORE_FILES {
+                return Err(fault(&format!("at most {MOST_IGNORE_FILES} ignore files can be in force")));
+            }
+            let file = read_ignore_file(source, &name).map_err(|cause| fault(&cause))?;
+            named.push((file.path.clone(), fault("this file is protected, so it cannot give patterns")));
+            source.ignore_files.push(file);
+        }
+    }
+    for (path, fault) in named {
+        // An ignore file may well list itself.
+        let mut others = sources.to_vec();
+        for source in &mut others {
+            source.ignore_files.retain(|file| file.path != path);
+        }
+        if !judging_by(compile(others, environment)?, environment, projects)
+            .check(&path, Access::Read, Expect::File)
+            .is_allowed()
+        {
+            return Err(fault);
+        }
+    }
+    Ok(())
+}
+
+fn read_ignore_file(source: &Source, name: &str) -> Result<IgnoreFile, String> {
+    let folder = source.origin.path().and_then(|policy| policy.parent()).ok_or("the policy has no folder")?;
+    let outside = || "the file must lie under the policy's own folder".to_owned();
+    let path = folder.join(name).clean();
+    if !path.starts_with(folder.clean()) || name.starts_with('~') {
+        return Err(outside());
+    }
+    let real = |path: &Path| dunce::canonicalize(path).map_err(|error| format!("cannot read it: {error}"));
+    if !real(&path)?.starts_with(real(folder)?) {
+        return Err(outside());
+    }
+    let text = sys::read_settings(&path, MAX_POLICY_BYTES).map_err(|error| format!("cannot read it: {error}"))?;
+    Ok(IgnoreFile { name: name.to_owned(), path, text: text.ok_or("it does not exist")? })
 }
 
 /// The built-in rules with `overlays` added, anchored where the environment says.

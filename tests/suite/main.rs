@@ -34,6 +34,8 @@ mod gate;
 #[cfg(feature = "cli")]
 mod hooks;
 #[cfg(feature = "cli")]
+mod ignore_files;
+#[cfg(feature = "cli")]
 mod install;
 #[cfg(feature = "cli")]
 mod journal;
