@@ -1,5 +1,7 @@
 //! What looks secret, and the one masker that replaces it with `[masked:KEY]`. Nothing here calls the system.
 
+mod finder;
+mod known;
 mod masker;
 mod needles;
 mod probe;
@@ -17,7 +19,8 @@ mod tests;
 mod typed;
 mod values;
 
-pub(crate) use self::masker::{Known, Layout, Masker};
+pub(crate) use self::known::Known;
+pub(crate) use self::masker::{Layout, Masker};
 pub(crate) use self::random::looks_random;
 #[cfg(feature = "cli")]
 pub(crate) use self::settings::{mask_for, secret_settings};

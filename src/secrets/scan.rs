@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::masker::Masker;
+use super::finder::Finder;
 use super::needles::HEAD_BYTES;
 use super::probe::{Context, Probe, Risk};
 use super::shapes::OPENERS;
@@ -20,20 +20,20 @@ impl Scan {
     /// Reports each secret, until the text ends or more of it is needed.
     pub(super) fn advance<'m>(
         &mut self,
-        masker: &'m Masker,
+        finder: &'m Finder,
         text: &[u8],
         is_last: bool,
         mut found: impl FnMut(Range<usize>, &'m str),
     ) {
         loop {
             if self.context == Context::Open {
-                self.next = masker.needles.next_candidate(text, self.next);
+                self.next = finder.needles.next_candidate(text, self.next);
             }
             let at = self.next;
             if at >= text.len() {
                 return;
             }
-            match masker.probe(self.context, text, at, is_last) {
+            match finder.probe(self.context, text, at, is_last) {
                 Probe::Undecided(_) => return,
                 Probe::Secret { len, key } if at + len > self.covered => {
                     self.covered = at + len;
@@ -55,10 +55,10 @@ impl Scan {
     }
 
     /// How far the undecided end of a text can be shown, at this risk.
-    pub(super) fn end_of_tolerable(&self, masker: &Masker, text: &[u8], tolerated: Risk) -> usize {
+    pub(super) fn end_of_tolerable(&self, finder: &Finder, text: &[u8], tolerated: Risk) -> usize {
         let mut context = self.context;
         for at in self.next..text.len() {
-            match masker.probe(context, text, at, false) {
+            match finder.probe(context, text, at, false) {
                 Probe::Nothing => {}
                 Probe::Undecided(risk) if risk <= tolerated => {}
                 Probe::Undecided(_) | Probe::Secret { .. } => return at,

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::masker::{Known, Masker};
+use super::known::Known;
+use super::masker::Masker;
 use super::stand_in::MASK_START;
 use super::values::is_secret_name;
 

@@ -36,7 +36,7 @@ impl Stream {
 
     fn advance(&mut self, masker: &Masker, is_last: bool, out: &mut Vec<u8>) {
         let Self { layout, scan, window, shown } = self;
-        scan.advance(masker, window, is_last, |secret, key| {
+        scan.advance(&masker.finder, window, is_last, |secret, key| {
             let start = secret.start.max(*shown);
             out.extend_from_slice(&window[*shown..start]);
             *shown = secret.end.max(start);
@@ -64,6 +64,6 @@ impl Stream {
     /// a terminal must echo what is typed. Should a secret follow after all, the rest of it is masked.
     pub(crate) fn pause(&mut self, masker: &Masker, is_terminal: bool, out: &mut Vec<u8>) {
         let tolerated = if is_terminal { Risk::FewCharacters } else { Risk::Slight };
-        self.show_up_to(self.scan.end_of_tolerable(masker, &self.window, tolerated), out);
+        self.show_up_to(self.scan.end_of_tolerable(&masker.finder, &self.window, tolerated), out);
     }
 }

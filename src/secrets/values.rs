@@ -111,7 +111,7 @@ fn could_be_secret(value: &str) -> bool {
 /// Under any other name, only what was plainly generated.
 fn must_be_secret(value: &str) -> bool {
     let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let is_commit = is_hex(value) && (value.len() <= 12 || value.len() == 40);
+    let is_commit = is_hex(value) && !value.contains(char::is_uppercase) && (value.len() <= 12 || value.len() == 40);
     let is_digest = value.contains("sha256:") || value.starts_with("sha512-");
     let is_host = value.rsplit_once('.').is_some_and(|(_, domain)| domain.len() <= 8 && is_plain_word(domain))
         && !value.contains(char::is_uppercase);

@@ -1,0 +1,53 @@
+//! The values that are known to be secret.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::values::secret_parts;
+
+const MAX_KEY_BYTES: usize = 64;
+
+/// What a masker is made from.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Known {
+    /// Values and their keys. Of two keys with one value, the first names it.
+    pub(super) secrets: Vec<(String, String)>,
+    seen: BTreeSet<String>,
+    /// Values that an example file makes public, whatever they look like.
+    pub(super) public: BTreeSet<String>,
+}
+
+impl Known {
+    /// Learns whatever is secret in one setting.
+    pub(crate) fn add(&mut self, key: &str, value: &str) {
+        let is_plain = |c: &char| c.is_ascii_alphanumeric() || "_.-".contains(*c);
+        for part in secret_parts(key, value) {
+            if self.seen.insert(part.clone()) {
+                let key: String = key.chars().filter(is_plain).take(MAX_KEY_BYTES).collect();
+                self.secrets.push((part, if key.is_empty() { "SECRET".to_owned() } else { key }));
+            }
+        }
+    }
+
+    /// Keeps the values of an earlier look, since a replaced one may well still be valid.
+    pub(crate) fn remember(&mut self, earlier: &Self) {
+        for (value, key) in &earlier.secrets {
+            if self.seen.insert(value.clone()) {
+                self.secrets.push((value.clone(), key.clone()));
+            }
+        }
+    }
+
+    /// Learns an example's value, ahead of the settings that may repeat it.
+    pub(crate) fn add_public(&mut self, key: &str, value: &str) {
+        self.seen.extend(secret_parts(key, value));
+        self.public.insert(value.to_owned());
+    }
+}
+
+// The values stay out of logs.
+impl fmt::Debug for Known {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Known").finish_non_exhaustive()
+    }
+}
