@@ -40,6 +40,8 @@ mod install;
 #[cfg(feature = "cli")]
 mod journal;
 #[cfg(feature = "cli")]
+mod masking;
+#[cfg(feature = "cli")]
 mod mcp;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod mounts;
