@@ -51,6 +51,9 @@ pub(super) enum Command {
     /// Approve a command, then run it under the kernel's confinement
     #[command(after_help = "Examples:\n  saferoot --root . run -- cargo test\n  saferoot --root . run --explain")]
     Run(run::Run),
+    /// Copy standard input to standard output, masked. `run` leaves this behind for a background job
+    #[command(hide = true)]
+    Mask,
     #[command(flatten)]
     Agents(agents::Agents),
     /// Serve the file tools to an MCP client on standard input and output

@@ -89,6 +89,10 @@ fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exi
         Command::Approvals(command) => Ok(approvals::run(&globals.guard()?, command, out)?),
         Command::Config(command) => Ok(config::run(command, out)?),
         Command::Run(arguments) => Ok(run::run(globals.guard(), arguments, out)),
+        Command::Mask => {
+            crate::run::mask_standard_input(&globals.guard()?).map_err(Failure::from)?;
+            Ok(Exit::DONE)
+        }
         Command::Agents(command) => Ok(agents::run(command, globals, out)?),
         Command::Mcp { folders, read_only, refusals_as_results } => {
             let offer = if read_only { Offer::ReadOnly } else { Offer::Everything };

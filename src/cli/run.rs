@@ -20,6 +20,9 @@ pub(super) struct Run {
     /// How much the kernel enforces. If that cannot be had, nothing runs
     #[arg(long, value_name = "LEVEL", default_value = "full")]
     confine: Level,
+    /// Let the command read the project's dotenv files, and mask its output
+    #[arg(long)]
+    dotenv: bool,
     /// Print what would be writable, hidden and read-only, and run nothing
     #[arg(long)]
     explain: bool,
@@ -66,6 +69,7 @@ fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failur
     let invocation = Invocation {
         words: arguments.command,
         level: arguments.confine,
+        dotenv: arguments.dotenv,
         reports_folder: arguments.report_folder,
         watch,
     };

@@ -157,5 +157,6 @@ pub(crate) struct RunGrants {
     pub(crate) write: Vec<String>,
     pub(crate) read: Vec<String>,
     pub(crate) sockets: Vec<String>,
+    pub(crate) dotenv: bool,
     pub(crate) checkpoints: Option<bool>,
 }

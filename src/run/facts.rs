@@ -93,6 +93,7 @@ pub(super) fn gather(guard: &Guard, invocation: &Invocation) -> Result<Facts, Fa
         ),
         partly_readable: partly_readable(guard, &protected),
         granted_reads: granted(guard, &grants.read, &protected)?,
+        open_dotenv_files: if invocation.opens_dotenv(guard) { guard.maskable_dotenv_files() } else { Vec::new() },
         granted_writes: granted(guard, &grants.write, &protected)?,
         protected,
     })

@@ -48,7 +48,7 @@ pub(super) fn for_failure(guard: &Guard, layout: &Layout) -> String {
     limits.push(format!("{out_of_reach} are out of reach"));
     footer::remark(format_args!(
         "the command failed under confinement, which may be the cause ({}). \
-         The user can grant read, write and sockets under [run] in {}.",
+         The user can grant read, write, sockets and dotenv under [run] in {}.",
         limits.join("; "),
         policy_file(guard)
     ))

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use serde::Serialize;
 
+use crate::guard::Guard;
 use crate::sys;
 
 /// Where the shell leaves the folder that it ended in, inside the private temp folder.
@@ -34,6 +35,8 @@ pub(crate) struct Invocation {
     /// One word is a shell command, and several are an argument list.
     pub(crate) words: Vec<String>,
     pub(crate) level: Level,
+    /// The caller lets the command read the dotenv files.
+    pub(crate) dotenv: bool,
     /// Writes the folder that the shell ended in to descriptor 3.
     pub(crate) reports_folder: bool,
     pub(crate) watch: Watching,
@@ -50,6 +53,11 @@ pub(crate) enum Watching {
 }
 
 impl Invocation {
+    /// If so, the command's output is masked.
+    pub(super) fn opens_dotenv(&self, guard: &Guard) -> bool {
+        self.dotenv || guard.resolver().policy().run.dotenv
+    }
+
     /// Commands are judged as bash reads them, so bash runs them where there is one.
     pub(super) fn command(&self) -> Command {
         let [script] = &self.words[..] else {

@@ -29,6 +29,8 @@ pub(super) struct Facts {
     /// The protected paths that the user lets commands read.
     pub(super) granted_reads: Vec<PathBuf>,
     pub(super) granted_writes: Vec<PathBuf>,
+    /// These become read-only, where they would have been hidden.
+    pub(super) open_dotenv_files: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone)]
@@ -106,12 +108,12 @@ impl Layout {
                 continue;
             }
             let is_granted_socket = facts.granted_sockets.iter().any(|socket| socket == path);
-            if stands(found.unreadable, path, &facts.granted_reads)
-                && !facts.partly_readable.contains(path)
-                && !is_granted_socket
-            {
+            let is_unreadable = stands(found.unreadable, path, &facts.granted_reads);
+            let is_open_dotenv = is_unreadable && facts.open_dotenv_files.contains(path);
+            if is_unreadable && !is_open_dotenv && !facts.partly_readable.contains(path) && !is_granted_socket {
                 hidden.push((path.clone(), found.stat.kind));
-            } else if stands(found.unwritable, path, &facts.granted_writes)
+            } else if (stands(found.unwritable, path, &facts.granted_writes)
+                || (is_open_dotenv && !facts.granted_writes.contains(path)))
                 && (self.may_write(path) || holds_writable(path))
             {
                 read_only.push(path.clone());

@@ -5,6 +5,8 @@ mod facts;
 mod hint;
 mod invocation;
 mod layout;
+mod masked_output;
+mod same_guard;
 
 use std::io;
 use std::path::Path;
@@ -14,12 +16,13 @@ use self::backend::NotStarted;
 pub(crate) use self::backend::pass_on_signal;
 pub(crate) use self::invocation::{Invocation, Level, Watching};
 pub(crate) use self::layout::Layout;
+pub(crate) use self::masked_output::mask_standard_input;
+pub(crate) use self::same_guard::same_guard_words;
 use crate::approvals::{Approval, Approvals, CommandVerdict, Prompter};
-use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::footer;
 use crate::guard::{CommandEnd, Guard, ProtectedNames, Runner, Watch};
-use crate::text::{one_line, shell_text, utf8};
+use crate::text::{one_line, shell_text};
 
 /// How a run ended.
 pub(crate) enum Ending {
@@ -86,8 +89,9 @@ pub(crate) fn explain(guard: &Guard, invocation: &Invocation) -> Result<Layout, 
 }
 
 fn start(guard: &Guard, invocation: &Invocation, tell: &mut dyn FnMut(&str)) -> Result<ExitStatus, NotStarted> {
+    let guard = &if invocation.opens_dotenv(guard) { guard.masking() } else { guard.clone() };
     if invocation.level == Level::None {
-        return backend::run_unconfined(invocation.command());
+        return masked_output::around(guard, invocation.command(), backend::run_unconfined);
     }
     facts::make_missing_folders(guard, invocation);
     let facts = facts::gather(guard, invocation)?;
@@ -97,7 +101,9 @@ fn start(guard: &Guard, invocation: &Invocation, tell: &mut dyn FnMut(&str)) -> 
     }
     let mut temp = private_folder()?;
     let git_configs = hint::GitConfigs::watch(&layout, &invocation.words);
-    let status = backend::run_confined(invocation.command(), &layout, temp.path(), &guard.environment().cwd)?;
+    let status = masked_output::around(guard, invocation.command(), |command| {
+        backend::run_confined(command, &layout, temp.path(), &guard.environment().cwd)
+    })?;
     temp.disable_cleanup(backend::has_background_jobs());
     if invocation.reports_folder {
         let _ = invocation::report_folder(temp.path());
@@ -141,6 +147,7 @@ fn probe(guard: &Guard, level: Level) -> Result<(), String> {
     let invocation = Invocation {
         words: ["/bin/sh", "-c", ":"].map(str::to_owned).into(),
         level,
+        dotenv: false,
         reports_folder: false,
         watch: Watching::ByCaller,
     };
@@ -159,19 +166,4 @@ pub(crate) fn best_level(guard: &Guard) -> (Level, Option<String>) {
         Ok(()) => (Level::Full, None),
         Err(cause) => (if probe(guard, Level::Writes).is_ok() { Level::Writes } else { Level::None }, Some(cause)),
     }
-}
-
-/// The program and flags that give another saferoot process this guard's roots, policy and session.
-pub(crate) fn same_guard_words(guard: &Guard) -> Result<Vec<String>, Failure> {
-    let mut words = vec![guard.own_program()?];
-    let roots = guard.common_roots(Access::Write);
-    if roots.as_ref().is_some_and(Vec::is_empty) {
-        return Err(Failure::new(Code::Config, "the safe roots in force have no folder in common"));
-    }
-    words.extend(roots.iter().flatten().map(|folder| format!("--root={}", utf8(folder))));
-    words.extend(guard.resolver().policy().named_files.iter().map(|file| format!("--policy={}", utf8(file))));
-    if let Some(session) = guard.session() {
-        words.push(format!("--session={session}"));
-    }
-    Ok(words)
 }

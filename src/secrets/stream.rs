@@ -54,10 +54,10 @@ impl Stream {
 }
 
 /// For a program's live output.
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only `run` has such output"))]
+#[cfg_attr(not(all(feature = "cli", unix)), allow(dead_code, reason = "only `run` has such output"))]
 impl Stream {
-    pub(crate) fn is_holding(&self) -> bool {
-        self.shown < self.window.len()
+    pub(crate) fn held(&self) -> &[u8] {
+        &self.window[self.shown..]
     }
 
     /// Lets a prompt through when its writer has fallen silent. What begins a known value stays, except that

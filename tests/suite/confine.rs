@@ -13,7 +13,7 @@ fn kernel_can_confine(world: &World) -> bool {
 }
 
 /// A world with secrets, or `None` on a machine that cannot confine.
-fn confinable(extra: &[&str]) -> Option<World> {
+pub fn confinable(extra: &[&str]) -> Option<World> {
     let secrets = [".env", "deep/er/.env.local", "conf/dev", "~/.ssh/id", "~/.aws/credentials"]
         .map(|name| format!("{name}: {SECRET}"));
     let world = World::new(&secrets.each_ref().map(String::as_str));

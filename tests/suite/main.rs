@@ -39,6 +39,8 @@ mod ignore_files;
 mod install;
 #[cfg(feature = "cli")]
 mod journal;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod masked_run;
 #[cfg(feature = "cli")]
 mod masking;
 #[cfg(feature = "cli")]

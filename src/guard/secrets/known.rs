@@ -36,6 +36,14 @@ impl KnownSecrets {
         Arc::clone(&last.insert(look).masker)
     }
 
+    /// The files that the values come from.
+    #[cfg(feature = "cli")]
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        self.masker();
+        let last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        last.iter().flat_map(|look| look.found.files.clone()).collect()
+    }
+
     fn look_again(&self, earlier: Option<Look>) -> Look {
         let Some(earlier) = earlier else {
             let found = self.resolver.dotenv_files(DotenvFiles::default());

@@ -38,3 +38,22 @@ impl Guard {
         self.masks.then(|| self.masker())
     }
 }
+
+#[cfg(feature = "cli")]
+impl Guard {
+    pub(crate) fn masks(&self) -> bool {
+        self.masks
+    }
+
+    /// The same guard, with masking on.
+    pub(crate) fn masking(&self) -> Self {
+        Self { masks: true, ..self.clone() }
+    }
+
+    /// Where the project's dotenv files really are. Only those whose values are known, and that no other rule hides.
+    pub(crate) fn maskable_dotenv_files(&self) -> Vec<std::path::PathBuf> {
+        let resolver = self.resolver.opening_dotenv_files();
+        let opened = self.secrets.files().into_iter().filter_map(|file| resolver.open(&file).ok());
+        opened.map(|(_, target)| target.path().to_owned()).collect()
+    }
+}

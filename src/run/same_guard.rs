@@ -1,0 +1,22 @@
+//! Starting saferoot again, as it is set up now.
+
+use crate::decision::Access;
+use crate::error::{Code, Failure};
+use crate::guard::Guard;
+use crate::text::utf8;
+
+/// The program and flags that give another saferoot process this guard's roots, policy, session and masking.
+pub(crate) fn same_guard_words(guard: &Guard) -> Result<Vec<String>, Failure> {
+    let mut words = vec![guard.own_program()?];
+    let roots = guard.common_roots(Access::Write);
+    if roots.as_ref().is_some_and(Vec::is_empty) {
+        return Err(Failure::new(Code::Config, "the safe roots in force have no folder in common"));
+    }
+    words.extend(roots.iter().flatten().map(|folder| format!("--root={}", utf8(folder))));
+    words.extend(guard.resolver().policy().named_files.iter().map(|file| format!("--policy={}", utf8(file))));
+    if let Some(session) = guard.session() {
+        words.push(format!("--session={session}"));
+    }
+    words.extend(guard.masks().then(|| "--mask".to_owned()));
+    Ok(words)
+}
