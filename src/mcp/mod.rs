@@ -136,7 +136,13 @@ impl Server {
             cancel: Arc::clone(&cancel),
         };
         let offer = self.offer;
-        let run = move || tools::run(&request.name, request.arguments.unwrap_or_default(), offer, &call);
+        let run = move || {
+            let reply = tools::run(&request.name, request.arguments.unwrap_or_default(), offer, &call);
+            match call.guard.exit_masker() {
+                Some(masker) => reply.masked_by(&masker),
+                None => reply,
+            }
+        };
         if is_plain_read {
             return Ok(run());
         }

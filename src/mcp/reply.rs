@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::decision::Verdict;
 use crate::error::Error;
 use crate::receipt::{Receipt, footers};
+use crate::secrets::Masker;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Severity {
@@ -83,6 +84,15 @@ impl Reply {
         let text = if severity == Severity::Done { format!("{preface}{footer}") } else { footer.clone() };
         let reply = Self { severity, ..Self::text(text) }.with(worst);
         if receipts.len() == 1 { reply } else { reply.with(json!({"footer": footer, "receipts": receipts})) }
+    }
+
+    /// Content has been masked on its way out of the guard. This covers the rest: names, notes and errors.
+    pub(super) fn masked_by(mut self, masker: &Masker) -> Self {
+        self.text = masker.mask_text(&self.text);
+        for field in self.fields.values_mut() {
+            masker.mask_json(field);
+        }
+        self
     }
 
     pub(super) fn into_result(mut self, refusals: Refusals) -> CallToolResult {

@@ -30,6 +30,23 @@ pub(crate) enum Change {
 }
 
 impl Change {
+    /// From a tool's arguments, of which one alone must be given.
+    pub(crate) fn of_env_key(
+        path: &Path,
+        key: String,
+        value: Option<String>,
+        generate: Option<usize>,
+        unset: bool,
+    ) -> Result<Self, &'static str> {
+        let path = path.to_owned();
+        match (value, generate, unset) {
+            (Some(value), None, false) => Ok(Self::SetEnv { path, key, value }),
+            (None, Some(bytes), false) => Ok(Self::GenerateEnv { path, key, bytes }),
+            (None, None, true) => Ok(Self::UnsetEnv { path, key }),
+            _ => Err("give either `value`, `generate` or `unset`"),
+        }
+    }
+
     /// Every path that it would change, as the caller wrote them.
     pub(super) fn paths(&self) -> Result<Vec<PathBuf>, Failure> {
         Ok(match self {

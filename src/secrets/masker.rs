@@ -62,6 +62,7 @@ impl Masker {
     pub(crate) fn mask_json(&self, value: &mut serde_json::Value) -> bool {
         use serde_json::Value;
         match value {
+            Value::String(text) if text.starts_with("data:image/") && !text.contains(char::is_whitespace) => false,
             Value::String(text) => {
                 let Cow::Owned(masked) = self.mask(text.as_bytes(), Layout::SameLines) else { return false };
                 *text = String::from_utf8_lossy(&masked).into_owned();
@@ -69,7 +70,11 @@ impl Masker {
             }
             Value::Array(items) => items.iter_mut().map(|item| self.mask_json(item)).filter(|&held| held).count() > 0,
             Value::Object(fields) => {
-                fields.values_mut().map(|item| self.mask_json(item)).filter(|&held| held).count() > 0
+                // An image's base64 can have a token's shape by chance, and a mask would break it.
+                let is_media = ["mimeType", "media_type"].iter().any(|key| fields.contains_key(*key));
+                let is_encoded = |name: &str| name == "base64" || (is_media && ["data", "blob"].contains(&name));
+                let texts = fields.iter_mut().filter(|(name, _)| !is_encoded(name));
+                texts.map(|(_, item)| self.mask_json(item)).filter(|&held| held).count() > 0
             }
             Value::Null | Value::Bool(_) | Value::Number(_) => false,
         }

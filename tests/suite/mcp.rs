@@ -125,7 +125,7 @@ fn bad_requests_get_errors_and_the_server_goes_on() {
 fn flags_hide_changes_and_soften_refusals() {
     let world = World::new(&[".env: x"]);
     let whole = Client::start(&world, &["."], None).request("tools/list", json!({}));
-    assert!(whole["tools"].as_array().unwrap().len() == 26 && whole.to_string().len() < 19_000);
+    assert!(whole["tools"].as_array().unwrap().len() == 27 && whole.to_string().len() < 19_000);
     let mut client = Client::start(&world, &[".", "--read-only", "--refusals-as-results"], None);
     assert!(
         client.request("tools/list", json!({}))["tools"]

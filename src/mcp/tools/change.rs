@@ -167,6 +167,8 @@ pub(super) struct SetEnv {
     path: PathBuf,
     key: String,
     value: Option<String>,
+    /// Set it to this many random bytes, in hex, unseen; give no value
+    generate: Option<usize>,
     /// Remove the key; give no value
     #[serde(default)]
     unset: bool,
@@ -174,11 +176,10 @@ pub(super) struct SetEnv {
 
 impl Arguments for SetEnv {
     fn run(self, call: &Call) -> Result<Reply, Error> {
-        let Self { path, key, value, unset } = self;
-        let receipts = match (value, unset) {
-            (Some(value), false) => call.perform(Change::SetEnv { path, key, value }),
-            (None, true) => call.perform(Change::UnsetEnv { path, key }),
-            _ => vec![request::reject(&call.guard, &path, bad_arguments("give either `value` or `unset`"))],
+        let Self { path, key, value, generate, unset } = self;
+        let receipts = match Change::of_env_key(&path, key, value, generate, unset) {
+            Ok(change) => call.perform(change),
+            Err(cause) => vec![request::reject(&call.guard, &path, bad_arguments(cause))],
         };
         Ok(Reply::of_receipts("", receipts))
     }

@@ -62,6 +62,7 @@ const TOOLS: &[Tool] = &[
     tool::<change::Append>("append_file", "Append to file", Effect::Add),
     tool::<change::EditFile>("edit_file", "Edit file", Effect::Change),
     tool::<change::Patch>("apply_patch", "Apply patch", Effect::Change),
+    tool::<read::EnvKeys>("env_keys", "List dotenv keys", Effect::Read),
     tool::<change::SetEnv>("set_env", "Set dotenv key", Effect::Replace),
     tool::<change::CreateDirectory>("create_directory", "Create directory", Effect::Ensure),
     tool::<change::Move>("move_file", "Move file", Effect::Change),

@@ -190,3 +190,16 @@ impl Arguments for Media {
         Ok(Reply::media(serde_json::from_value(block).map_err(Failure::from)?))
     }
 }
+
+/// List a dotenv file's keys, without values: which are empty, and which of the example file's are missing.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct EnvKeys {
+    path: std::path::PathBuf,
+}
+
+impl Arguments for EnvKeys {
+    fn run(self, call: &Call) -> Result<Reply, Error> {
+        let keys = call.guard.env_keys(self.path)?;
+        Ok(Reply::text(keys.to_string()).with(keys))
+    }
+}
