@@ -7,7 +7,6 @@ mod catalog;
 mod fnmatch;
 mod gate;
 mod judge;
-mod mask;
 mod rules;
 mod shell;
 #[cfg(feature = "cli")]

@@ -8,7 +8,6 @@ use rusqlite::{Connection, OpenFlags};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::mask::masked;
 use super::{Approvals, CommandVerdict, Judgement, catalog};
 use crate::error::{At, Code, Failure};
 use crate::guard::LogFilter;
@@ -74,6 +73,7 @@ impl Approvals {
         for command in commands {
             *runs.entry(command).or_default() += 1;
         }
+        let masker = self.guard.masker();
         let mut proposals: BTreeMap<String, Proposal> = BTreeMap::new();
         for (command, count) in runs {
             let judgement = self.judge(&command, &settings);
@@ -86,7 +86,7 @@ impl Approvals {
                 proposal.count += count;
                 proposal.classes.extend(judgement.categories.iter().cloned());
                 if proposal.examples.len() < MOST_EXAMPLES {
-                    proposal.examples.push(shortened(&masked(&command), 100).into_owned());
+                    proposal.examples.push(shortened(&masker.mask_command(&command), 100).into_owned());
                 }
             }
         }

@@ -118,6 +118,10 @@ impl GuardBuilder {
         let resolver = Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?;
         let (masks, resolver) = (self.masks || resolver.policy().masks, Arc::new(resolver));
         let secrets = Arc::new(KnownSecrets::new(Arc::clone(&resolver)));
+        #[cfg(feature = "journal")]
+        if self.journal {
+            recorder.secrets = Some(Arc::clone(&secrets));
+        }
         Ok(Guard {
             resolver,
             recorder,

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::secrets::KnownSecrets;
 use crate::change::{Op, Plan, Step};
 use crate::decision::Decision;
 use crate::error::{Code, Error, Failure};
@@ -11,6 +12,7 @@ use crate::journal::{
     Begun, ChangeId, Conclusion, Journal, NewEvent, Origin, Outcome, PlannedStep, State, Subject, Visibility,
 };
 use crate::receipt::{Receipt, Status};
+use crate::secrets::Masker;
 use crate::sys::{self, Kind, path_bytes};
 use crate::text::shortened;
 
@@ -21,6 +23,8 @@ const MAX_PATH_BYTES: usize = 8192;
 pub(super) struct Recorder {
     pub(super) journal: Option<Arc<Journal>>,
     pub(super) session: Option<String>,
+    /// What to keep out of the journal's rows. Set if there is a journal.
+    pub(super) secrets: Option<Arc<KnownSecrets>>,
     /// Set while the guard takes a change back.
     pub(super) undoing: Option<Undoing>,
     /// The caller has said that old content need not be kept.
@@ -98,15 +102,18 @@ impl Recorder {
             Ok(None) => Ok(()),
             Ok(Some(begun)) => {
                 set_ids(&mut plan, begun.change);
-                conclusion.events = (begun.change..).zip(events_of(&plan)).collect();
+                conclusion.events = (begun.change..).zip(self.masked(events_of(&plan), &plan.receipts)).collect();
                 conclusion.states = late_states(&plan, begun.first_step);
                 journal.conclude(begun.change, &conclusion)
             }
             // The mark keeps undo from passing over this change to an older one.
             Err(cause) => {
                 let loss = conclusion.changed_disk.then(|| cause.message().to_owned());
-                let events: Vec<_> =
-                    events_of(&plan).into_iter().map(|event| NewEvent { loss: loss.clone(), ..event }).collect();
+                let events: Vec<_> = self
+                    .masked(events_of(&plan), &plan.receipts)
+                    .into_iter()
+                    .map(|event| NewEvent { loss: loss.clone(), ..event })
+                    .collect();
                 journal.append(&events, self.origin()).and_then(|change| journal.conclude(change, &conclusion))
             }
         };
@@ -127,7 +134,7 @@ impl Recorder {
     pub(super) fn attempts(&self, receipts: &mut [Receipt]) {
         let Some(journal) = &self.journal else { return };
         let events: Vec<NewEvent> = receipts.iter().map(|receipt| concluded(receipt, Visibility::Secret)).collect();
-        if let Err(failure) = journal.append(&events, self.origin()) {
+        if let Err(failure) = journal.append(&self.masked(events, receipts), self.origin()) {
             self.spill(receipts);
             for receipt in receipts {
                 receipt.note(format!("not recorded: {failure}"));
@@ -138,13 +145,14 @@ impl Recorder {
     /// Keeps the footers of what did not land, when the database will not.
     fn spill(&self, receipts: &[Receipt]) {
         let Some(journal) = &self.journal else { return };
-        for receipt in receipts.iter().filter(|receipt| receipt.error.is_some()) {
-            journal.spill(self.session.as_deref(), &concluded(receipt, Visibility::Secret).footer);
+        let failed = receipts.iter().filter(|receipt| receipt.error.is_some());
+        for event in self.masked(failed.map(|receipt| concluded(receipt, Visibility::Secret)).collect(), receipts) {
+            journal.spill(self.session.as_deref(), &event.footer);
         }
     }
 
     pub(super) fn refused_read(&self, decision: &Decision) {
-        self.event(NewEvent {
+        let event = NewEvent {
             subject: Subject::Read,
             outcome: Outcome::Refused,
             path: shortened(decision.resolved.as_ref().unwrap_or(&decision.path).as_str(), MAX_PATH_BYTES).into_owned(),
@@ -152,7 +160,19 @@ impl Recorder {
             detail: serde_json::to_string(decision).unwrap_or_default(),
             stamp: None,
             loss: None,
-        });
+        };
+        if let Some(masker) = self.secrets.as_ref().map(|secrets| secrets.masker()) {
+            self.event(with_masks(&masker, NewEvent { path: masker.mask_text(&event.path), ..event }));
+        }
+    }
+
+    /// Errors and notes may quote the caller. A row with neither has only a file's name, which undo
+    /// needs as it is, so an ordinary change is spared the search for dotenv files.
+    fn masked(&self, events: Vec<NewEvent>, receipts: &[Receipt]) -> Vec<NewEvent> {
+        let quotes = |receipt: &Receipt| receipt.error.is_some() || !receipt.notes.is_empty();
+        let Some(secrets) = self.secrets.as_ref().filter(|_| receipts.iter().any(quotes)) else { return events };
+        let masker = secrets.masker();
+        events.into_iter().map(|event| with_masks(&masker, event)).collect()
     }
 
     /// For a decision that stands whether or not it can be recorded.
@@ -163,6 +183,12 @@ impl Recorder {
             journal.spill(self.session.as_deref(), &event.footer);
         }
     }
+}
+
+fn with_masks(masker: &Masker, event: NewEvent) -> NewEvent {
+    let mut detail: serde_json::Value = serde_json::from_str(&event.detail).unwrap_or_default();
+    let detail = if masker.mask_json(&mut detail) { detail.to_string() } else { event.detail };
+    NewEvent { footer: masker.mask_text(&event.footer), detail, ..event }
 }
 
 fn recorded_steps<'p, 'a>(plan: &'p Plan<'a>) -> impl Iterator<Item = &'p Step<'a>> {

@@ -61,7 +61,9 @@ fn a_person_answers(#[case] answer: &str, #[case] runs: bool, #[case] message: &
     let world = world(&json!({}));
     let (code, screen) = at_a_terminal(&world, answer);
     assert!(
-        screen.contains("world/other-writable") && screen.contains("API_TOKEN=***") && screen.contains(message),
+        screen.contains("world/other-writable")
+            && screen.contains("API_TOKEN=[masked:API_TOKEN]")
+            && screen.contains(message),
         "{screen}"
     );
     assert_eq!((code, has_run(&world)), (Some(if runs { 0 } else { 3 }), runs));
@@ -136,7 +138,7 @@ fn smart_mode_goes_by_the_reviewer(
     let (head, request) = server.join().unwrap();
     let asked: Value = serde_json::from_str(request["messages"][1]["content"].as_str().unwrap()).unwrap();
     assert!(head[0].starts_with("post /v1/chat/completions") && head.contains(&"authorization: bearer k".to_owned()));
-    assert_eq!((&asked["command"], has_run(&world)), (&json!("API_TOKEN=*** chmod 666 marker"), runs));
+    assert_eq!((&asked["command"], has_run(&world)), (&json!("API_TOKEN=[masked:API_TOKEN] chmod 666 marker"), runs));
 }
 
 #[test]

@@ -180,3 +180,17 @@ fn a_value_can_be_generated_unseen() {
     assert_eq!(world.guard().mask(&value()), "[masked:NEW_KEY]");
     generate("0").expect(1, "from 1 to 1024");
 }
+
+#[test]
+fn the_journal_holds_no_value_even_without_masking() {
+    let world = world_with_secret(&[]);
+    let long = format!("echo {}{VALUE}", "x".repeat(1990));
+    for command in [&format!("echo {VALUE}"), &format!("touch ../outside/{VALUE}"), &long] {
+        world.run(&["run", "--confine=none", "--", command]);
+    }
+    world.run(&["read", &format!("~/.ssh/{VALUE}")]).expect(3, "");
+    world.pipe(format!("*** Begin Patch\n{VALUE}\n*** End Patch"), &["patch"]).expect(1, "");
+    world.pipe("x", &["env", "set", ".env.local", &format!("A {VALUE}")]).expect(1, "");
+    let log = world.run(&["log", "--json"]);
+    assert!(log.objects().len() == 6 && log.stdout.contains(MASK) && !log.stdout.contains(&VALUE[..4]), "{log:?}");
+}

@@ -12,9 +12,9 @@ use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use self::question::{Answer, Prompter, Question};
-use super::mask::masked;
 use super::{Approvals, Approver, CommandVerdict, Judgement};
 use crate::error::Failure;
+use crate::secrets::Masker;
 use crate::settings::approvals::{self as settings, Settings, Unattended};
 use crate::text::one_line;
 
@@ -113,7 +113,7 @@ impl Approvals {
             Approval::granted(judgement, Approver::Session, "approved earlier for this session")
         } else {
             #[cfg(feature = "reviewer")]
-            match reviewer::review(&settings, &question(&judgement, &settings), patience) {
+            match reviewer::review(&settings, &question(&self.guard.masker(), &judgement, &settings), patience) {
                 reviewer::Review::Approve => {
                     Approval::granted(judgement, Approver::Reviewer, "approved once by the reviewer")
                 }
@@ -143,7 +143,7 @@ impl Approvals {
     }
 
     fn ask(&self, prompter: &dyn Prompter, judgement: Judgement, settings: &Settings) -> Approval {
-        let answer = prompter.ask(&question(&judgement, settings));
+        let answer = prompter.ask(&question(&self.guard.masker(), &judgement, settings));
         if matches!(answer, Answer::Session | Answer::Always) {
             self.approved().extend(judgement.categories.iter().cloned());
         }
@@ -166,10 +166,10 @@ impl Approvals {
     }
 }
 
-fn question(judgement: &Judgement, settings: &Settings) -> Question {
+fn question(masker: &Masker, judgement: &Judgement, settings: &Settings) -> Question {
     Question {
-        command: masked(&judgement.command),
-        detail: judgement.detail.clone(),
+        command: masker.mask_command_for_review(&judgement.command),
+        detail: masker.mask_command_for_review(&judgement.detail),
         categories: judgement.categories.clone(),
         timeout: settings.timeout,
     }

@@ -1,10 +1,10 @@
 //! A command's row in the log.
 
 use super::Approval;
-use crate::approvals::mask::masked;
 use crate::approvals::{Approvals, Approver, Judgement};
 use crate::footer;
 use crate::journal::{NewEvent, Outcome, Subject};
+use crate::secrets::Masker;
 use crate::text::{shortened, utf8};
 
 impl Approvals {
@@ -25,10 +25,11 @@ impl Approvals {
     }
 
     fn event(&self, judgement: &Judgement, outcome: Outcome, why: &str, approver: Option<Approver>) -> NewEvent {
-        let command = text_for_log(judgement);
+        let masker = self.guard.masker();
+        let (command, why) = (text_for_log(judgement, &masker), &masker.mask_text(why));
         let detail = serde_json::json!({
             "command": command, "env_type": judgement.env_type, "verdict": judgement.verdict, "rule": judgement.rule,
-            "detail": judgement.detail, "outcome": why, "agent": self.agent, "approver": approver,
+            "detail": masker.mask_text(&judgement.detail), "outcome": why, "agent": self.agent, "approver": approver,
         });
         let footer = match outcome {
             Outcome::Allowed => footer::allowed(&command, why),
@@ -48,10 +49,11 @@ impl Approvals {
     }
 }
 
-fn text_for_log(judgement: &Judgement) -> String {
+fn text_for_log(judgement: &Judgement, masker: &Masker) -> String {
     if !judgement.may_hold_secret {
-        return masked(&shortened(&judgement.command, 2000));
+        // Masked before the last cut, which could halve a value.
+        return shortened(&masker.mask_command(&shortened(&judgement.command, 20_000)), 2000).into_owned();
     }
     let first_word = judgement.command.split_whitespace().next().filter(|word| !word.contains('=')).unwrap_or_default();
-    format!("{} … (the rest may hold a secret)", shortened(first_word, 100))
+    format!("{} … (the rest may hold a secret)", shortened(&masker.mask_text(first_word), 100))
 }
