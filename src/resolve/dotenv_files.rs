@@ -35,13 +35,18 @@ pub(crate) struct DotenvFiles {
 }
 
 impl Resolver {
-    /// Beneath the working directory and the roots, above the first as far as its repository's top, and in Hermes' homes.
+    /// Beneath the working directory, its repository and the roots, and in Hermes' homes. With no repository,
+    /// also in the folders above, since an agent's working directory follows its `cd`.
     pub(crate) fn dotenv_files(&self, mut earlier: DotenvFiles) -> DotenvFiles {
         let (matcher, cwd) = (&self.policy.matcher, &self.environment.cwd);
         let examples = self.policy.dotenv_examples();
-        let top = cwd.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+        let home = self.environment.home();
+        let is_below_home = |folder: &&Path| Some(*folder) != home.as_deref() && folder.parent().is_some();
+        let top = cwd.ancestors().take_while(is_below_home).find(|folder| folder.join(".git").exists());
         let beneath = [cwd].into_iter().chain(&self.root_folders).map(|folder| (folder.as_path(), true));
-        let starts = beneath.chain(cwd.ancestors().skip(1).take(top).map(|folder| (folder, false)));
+        let above = cwd.ancestors().take_while(is_below_home).skip(1);
+        let above = above.filter(|folder| top.map_or(!folder.ends_with("tmp"), |top| folder.starts_with(top)));
+        let starts = beneath.chain(above.map(|folder| (folder, top.is_some())));
         let mut pending: VecDeque<_> =
             starts.map(|(folder, enters)| (folder.to_owned(), matcher.walk(folder, true), enters)).collect();
         let mut found = DotenvFiles::default();

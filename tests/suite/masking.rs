@@ -36,6 +36,16 @@ fn values_come_from_each_kind_of_file(#[case] name: &str, #[case] form: &str) {
     assert_eq!(world.guard().mask(&format!("<{VALUE}>")), "<[masked:K]>");
 }
 
+#[rstest]
+#[case::repository(&[".git/", "api/.env: K={}"])]
+#[case::no_repository(&[".env: K={}"])]
+fn values_stay_known_after_a_cd(#[case] entries: &[&str]) {
+    let world = World::new(&["web/src/"]);
+    entries.iter().for_each(|entry| world.add(&[&entry.replace("{}", VALUE)]));
+    let guard = Guard::builder().environment(saferoot::Environment::new(world.path("web/src"))).build().unwrap();
+    assert_eq!(guard.mask(VALUE), "[masked:K]");
+}
+
 #[test]
 fn variables_count_by_their_names_and_readable_files_not_at_all() {
     let world =
