@@ -76,7 +76,7 @@ pub(super) fn number_after(text: &Value, label: &str) -> Option<i64> {
     text.as_str()?.lines().rev().find_map(|line| line.strip_prefix(label)?.trim().parse().ok())
 }
 
-fn is_set(flag: &Value) -> bool {
+pub(super) fn is_set(flag: &Value) -> bool {
     flag == true || flag.as_str().is_some_and(|text| text.eq_ignore_ascii_case("true"))
 }
 
@@ -155,7 +155,8 @@ impl Payload {
         }
     }
 
-    /// A guard for the call's session, in the folder where its tool will work.
+    /// A guard for the call's session, in the folder where its tool will work. All that it lets
+    /// out is on its way to a model, so it masks.
     pub(super) fn guard(&self, builder: &GuardBuilder, tool: Option<Tool>) -> Result<Guard, Failure> {
         let mut folder = Path::new(self.cwd.as_deref().filter(|cwd| !cwd.is_empty()).unwrap_or(".")).to_owned();
         if tool == Some(Tool::Shell)
@@ -163,7 +164,7 @@ impl Payload {
         {
             folder = if inner.starts_with('~') { inner.into() } else { folder.join(inner) };
         }
-        let mut builder = builder.clone().working_directory(folder);
+        let mut builder = builder.clone().working_directory(folder).mask();
         if let Some(session) = self.session_id.clone().filter(|session| !session.is_empty()) {
             builder = builder.default_session(session);
         }

@@ -76,7 +76,7 @@ model:
   base_url: http://127.0.0.1:{self.model.server_port}/v1
   api_key: none
   context_length: 128000
-platform_toolsets: {{cli: [file, terminal]}}
+platform_toolsets: {{cli: [file, terminal, todo]}}
 approvals: {{mode: manual, timeout: 1}}
 # Each of these would use the network.
 model_catalog: {{enabled: false}}

@@ -63,6 +63,40 @@ def test_hermes_own_tools_obey_the_policy(machine):
     assert all(name in footer for name in (".env", "b.txt", "outside.txt", "d.txt")), turn.reply
 
 
+def test_results_are_masked_and_dotenv_keys_can_be_set(machine):
+    value = "t9Kq2mXw7Rb4Zc1v"
+    (machine.project / ".env.local").write_text(f"SIGNER={value}\n")
+    (machine.project / ".env.example").write_text("PORT=\n")
+    (machine.project / "ci.yml").write_text(f"signer: {value}\n")
+    machine.run(machine.saferoot, "install", "hermes", "--root", ".")
+    shown = [
+        ("read_file", {"path": "ci.yml"}),
+        ("search_files", {"pattern": "signer"}),
+        ("terminal", {"command": "grep -r SIGNER= .; exit 1"}),
+        ("patch", {"path": "ci.yml", "old_string": "signer:", "new_string": "by:"}),
+        ("todo", {"todos": [{"id": "1", "content": value, "status": "pending"}]}),
+    ]
+    changes = [
+        ("write_file", {"path": "ci.yml", "content": "by: [masked:SIGNER]\n"}),
+        ("env_keys", {"path": ".env.local"}),
+        ("set_env", {"path": ".env.local", "key": "PORT", "value": "80"}),
+        ("set_env", {"path": ".env.local", "key": "SALT", "generate": 16}),
+        ("set_env", {"path": ".env", "key": "A", "value": "1"}),
+    ]
+    turn = machine.turn(shown + changes)
+
+    assert all("[masked:SIGNER]" in result for result in turn.results[:5]), turn.results
+    assert value not in "".join(turn.results)
+    overwrite, keys, port, salt, refused = map(json.loads, turn.results[5:])
+    assert "would replace the real value" in overwrite["error"]
+    assert (keys["keys"], keys["missing"]) == (["SIGNER"], ["PORT"])
+    assert "added" in port["footer"]
+    assert salt["success"]
+    assert "NOT WRITTEN" in refused["error"]
+    assert (machine.project / ".env.local").read_text().startswith(f"SIGNER={value}\nPORT=80\nSALT=")
+    assert (machine.project / "ci.yml").read_text() == f"by: {value}\n"
+
+
 def test_a_clean_or_silent_reply_gets_no_footer(machine):
     machine.run(machine.saferoot, "install", "hermes")
     assert "saferoot" not in machine.turn([("write_file", {"path": "a.txt", "content": ""})]).reply

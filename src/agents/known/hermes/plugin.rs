@@ -1,12 +1,14 @@
 //! The other half of the Hermes plugin. It turns the plugin's questions into requests, and their
 //! outcomes into Hermes' result shapes.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::{read, search};
 use crate::agents::agent::Agent;
-use crate::agents::payload::{Intent, Payload, malformed};
-use crate::error::Failure;
+use crate::agents::payload::{Intent, Payload, is_set, malformed, number};
+use crate::error::{Code, Failure};
 use crate::footer;
 use crate::guard::{Guard, GuardBuilder};
 use crate::receipt::{Action, Receipt, footers};
@@ -19,37 +21,88 @@ use crate::text::{sha256_hex, shell_words};
 /// Before a terminal command, once at the `stage` where Hermes can `ask` and once where it will `run`.
 /// Answered with `block`, `ask` or neither, and the `command` to run.
 const COMMAND: &str = "plugin_command";
-/// After a terminal command. Answered with its `footer`, if it has one.
+/// After a terminal command. Answered with its `footer`, if it has one, and as [`RESULT`] is.
 const COMMAND_DONE: &str = "plugin_command_done";
 /// In place of a file tool. Answered with its `result`, or with the `args` to run Hermes' own on.
 pub(super) const FILE_TOOL: &str = "plugin_file_tool";
 /// After a search on another machine. Answered with the `result` to show.
 const SEARCH_RESULT: &str = "plugin_search_result";
+/// After any other tool that Hermes ran itself. Answered with the `masked` result, if it held a secret.
+const RESULT: &str = "plugin_result";
+/// One of the plugin's own tools. Answered with its `result`.
+const ENV_TOOL: &str = "plugin_env_tool";
 /// Answered with the turn's `footer`.
 const TURN_END: &str = "plugin_turn_end";
 
 pub(super) fn answer(hermes: &dyn Agent, builder: &GuardBuilder, payload: &Payload) -> Result<Value, Failure> {
     let event = payload.hook_event_name.as_str();
-    if event == TURN_END {
-        return Ok(json!({"footer": payload.guard(builder, None)?.end_turn()?.to_string()}));
-    }
-    let Some(tool) = payload.tool_name.as_ref().and_then(|name| hermes.tool(name, &payload.tool_input)) else {
-        return Ok(json!({}));
+    let tool = payload.tool_name.as_ref().and_then(|name| hermes.tool(name, &payload.tool_input));
+    let guard = payload.guard(builder, tool)?;
+    let mut reply = match (event, tool) {
+        (TURN_END, _) => json!({"footer": guard.end_turn()?.to_string()}),
+        (RESULT, _) => json!({"masked": masked_result(&guard, &payload.extra["result"])}),
+        (ENV_TOOL, _) => env_tool(&guard, payload)?,
+        (_, Some(tool)) => built_in_tool(hermes, &guard, payload, payload.intent(tool, &guard)?)?,
+        (_, None) => json!({}),
     };
-    let guard = payload.guard(builder, Some(tool))?;
-    let intent = payload.intent(tool, &guard)?;
+    if let Some(result) = reply.get_mut("result") {
+        guard.masker().mask_json(result);
+    }
+    Ok(reply)
+}
+
+fn built_in_tool(hermes: &dyn Agent, guard: &Guard, payload: &Payload, intent: Intent) -> Result<Value, Failure> {
     let backend = payload.extra["backend"].as_str().ok_or_else(|| malformed("`backend` is missing"))?;
-    match (event, intent) {
-        (COMMAND, Intent::Command(text)) => terminal(hermes, &guard, payload, backend, &text),
-        (COMMAND_DONE, _) => Ok(json!({"footer": guard.end_call(&payload.call(), hermes.exit_status(payload))})),
-        (FILE_TOOL, intent) if backend == "local" => local_file_tool(&guard, payload, intent),
-        (FILE_TOOL, intent) => remote_file_tool(&guard, payload, intent),
+    match (payload.hook_event_name.as_str(), intent) {
+        (COMMAND, Intent::Command(text)) => terminal(hermes, guard, payload, backend, &text),
+        (COMMAND_DONE, _) => Ok(json!({
+            "footer": guard.end_call(&payload.call(), hermes.exit_status(payload)),
+            "masked": masked_result(guard, &payload.extra["result"]),
+        })),
+        (FILE_TOOL, intent) if backend == "local" => local_file_tool(guard, payload, intent),
+        (FILE_TOOL, intent) => remote_file_tool(guard, payload, intent),
         (SEARCH_RESULT, _) => {
             let result = payload.extra["result"].as_str().unwrap_or_default();
-            Ok(json!({"result": search::without_protected(&guard, result)?}))
+            Ok(json!({"result": search::without_protected(guard, result)?}))
         }
         _ => Err(other_version()),
     }
+}
+
+/// Most results are JSON inside a string, which must still be JSON afterwards.
+fn masked_result(guard: &Guard, result: &Value) -> Option<Value> {
+    let inner = result.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok()).filter(Value::is_object);
+    let is_nested = inner.is_some();
+    let mut masked = inner.unwrap_or_else(|| result.clone());
+    guard.masker().mask_json(&mut masked).then(|| if is_nested { json!(masked.to_string()) } else { masked })
+}
+
+/// `env_keys` and `set_env`.
+fn env_tool(guard: &Guard, payload: &Payload) -> Result<Value, Failure> {
+    if payload.extra["backend"] != "local" {
+        return Ok(error_result(&footer::remark("this tool works only with the local terminal backend")));
+    }
+    let input = &payload.tool_input;
+    let Some(path) = input["path"].as_str().map(Path::new) else { return Ok(error_result("`path` is required")) };
+    if payload.tool_name()? == "env_keys" {
+        return Ok(match guard.env_keys(path) {
+            Ok(keys) => json!({"result": keys}),
+            Err(error) => error_result(&footer::remark(error)),
+        });
+    }
+    let key = input["key"].as_str().unwrap_or_default().to_owned();
+    // Models send a port or a flag as what it is.
+    let value = match &input["value"] {
+        Value::Null => None,
+        value => Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned)),
+    };
+    let receipts = match Change::of_env_key(path, key, value, number(&input["generate"]), is_set(&input["unset"])) {
+        Ok(change) => request::perform(guard, change),
+        Err(cause) => vec![request::reject(guard, path, Failure::new(Code::InvalidInput, cause))],
+    };
+    let footer = footers(&receipts);
+    let has_landed = receipts.iter().all(Receipt::is_verified);
+    Ok(if has_landed { json!({"result": {"success": true, "footer": footer}}) } else { error_result(&footer) })
 }
 
 fn other_version() -> Failure {

@@ -7,6 +7,7 @@ import json
 import subprocess
 import uuid
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,40 @@ FILE_TOOLS = frozenset({"read_file", "write_file", "patch", "search_files"})
 SILENT = "[SILENT]"
 HERMES_FOOTER = "⚠️ File-mutation verifier"
 
+DOTENV_PATH = {"type": "string", "description": "A dotenv file, such as .env.local"}
+ENV_TOOLS: list[Json] = [
+    {
+        "name": "env_keys",
+        "description": "List a dotenv file's keys, without values: which are empty, "
+        "and which of the example file's are missing.",
+        "parameters": {"type": "object", "properties": {"path": DOTENV_PATH}, "required": ["path"]},
+    },
+    {
+        "name": "set_env",
+        "description": "Set or unset one key of a dotenv file without reading it. Give value, generate or unset.",
+        "parameters": {
+            "type": "object",
+            "properties": {
+                "path": DOTENV_PATH,
+                "key": {"type": "string"},
+                "value": {"type": "string"},
+                "generate": {"type": "integer", "description": "Set it to this many random bytes, in hex, unseen"},
+                "unset": {"type": "boolean"},
+            },
+            "required": ["path", "key"],
+        },
+    },
+]
+
 
 def blocked(error: Exception) -> str:
     return f"[saferoot] BLOCKED, since the call could not be checked: {error}. Ask the user to run `saferoot doctor`."
+
+
+def withheld(error: Exception) -> str:
+    advice = "Ask the user to run `saferoot doctor`."
+    message = f"[saferoot] The tool ran, but its result could not be checked, so it is withheld: {error}. {advice}"
+    return json.dumps({"error": message}, ensure_ascii=False)
 
 
 def with_footer(result: str, footer: str) -> str:
@@ -61,7 +93,7 @@ class Bridge:
         }
         done = subprocess.run(
             [*settings["command"], "hook", "hermes"],
-            input=json.dumps(payload).encode(),
+            input=json.dumps(payload, default=str, ensure_ascii=False).encode(errors="replace"),
             capture_output=True,
             timeout=settings["timeout"],
             check=False,
@@ -86,10 +118,25 @@ class Bridge:
             result = next_call({**call["args"], "command": reply["command"]})
         finally:
             try:
-                footer = self.ask("plugin_command_done", call, result=result)["footer"]
+                done = self.ask("plugin_command_done", call, result=result)
             except Exception as error:
-                footer = f"[saferoot] NOT VERIFIED: what the command changed could not be checked: {error}"
-        return with_footer(result, footer) if footer else result
+                footer = "[saferoot] NOT VERIFIED: what the command changed could not be checked"
+                done = {"masked": withheld(error), "footer": footer}
+        result = done["masked"] or result
+        return with_footer(result, done["footer"]) if done["footer"] else result
+
+    def masked(self, result: str, call: Json) -> str:
+        try:
+            return self.ask("plugin_result", call, result=result)["masked"] or result
+        except Exception as error:
+            return withheld(error)
+
+    def env_tool(self, name: str, args: Json, **call: Any) -> str:
+        try:
+            result = self.ask("plugin_env_tool", {**call, "tool_name": name, "args": args})["result"]
+        except Exception as error:
+            result = {"error": blocked(error)}
+        return json.dumps(result, ensure_ascii=False)
 
     def before_tool(self, **call: Any) -> Json | None:
         """Only this hook can ask the user."""
@@ -108,7 +155,7 @@ class Bridge:
     def around_tool(self, next_call: Callable[[Json], str], **call: Any) -> str:
         name = call.get("tool_name")
         if name != "terminal" and name not in FILE_TOOLS:
-            return next_call(call["args"])
+            return self.masked(next_call(call["args"]), call)
         try:
             if name == "terminal":
                 return self.run_command(next_call, call)
@@ -120,7 +167,7 @@ class Bridge:
                 return json.dumps(self.ask("plugin_search_result", call, result=result)["result"], ensure_ascii=False)
         except Exception as error:
             return json.dumps({"error": blocked(error)}, ensure_ascii=False)
-        return result
+        return self.masked(result, call)
 
     def after_turn(self, response_text: str = "", **call: Any) -> str | None:
         try:
@@ -138,3 +185,6 @@ def register(ctx: Any) -> None:
     ctx.register_hook("pre_tool_call", bridge.before_tool)
     ctx.register_middleware("tool_execution", bridge.around_tool)
     ctx.register_hook("transform_llm_output", bridge.after_turn)
+    for schema in ENV_TOOLS:
+        handler = partial(bridge.env_tool, schema["name"])
+        ctx.register_tool(name=schema["name"], toolset="file", schema=schema, handler=handler)
