@@ -5,11 +5,11 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::hook_settings;
 use super::payload::Payload;
-use super::protocol::{HookOutput, Message, Protocol, Tool};
+use super::protocol::{HookOutput, Message, Protocol, Tool, masked_as_text};
 use super::report::Report;
 use crate::approvals::Approvals;
 use crate::environment::Environment;
@@ -60,6 +60,16 @@ pub(crate) trait Agent: Sync {
     /// Answers an event that is the agent's own affair. `None` leaves it to the usual hooks.
     fn intercept(&self, _builder: &GuardBuilder, _payload: &Payload) -> Result<Option<HookOutput>, Failure> {
         Ok(None)
+    }
+
+    /// The part of a tool's result that the model will get.
+    fn result(&self, payload: &Payload) -> Value {
+        payload.tool_response.clone()
+    }
+
+    /// Puts a masked [`Self::result`] in the real one's place. `footer` is for the model too.
+    fn replace_result(&self, _event: &str, masked: &Value, footer: Option<String>) -> HookOutput {
+        HookOutput::json(json!({"decision": "block", "reason": masked_as_text(masked, footer)}))
     }
 
     fn render(&self, event: &str, message: &Message) -> HookOutput {

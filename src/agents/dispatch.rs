@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::agent::Agent;
 use super::payload::{Intent, Payload, malformed};
-use super::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment};
+use super::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment, Tool};
 use crate::error::{Code, Failure};
 use crate::footer;
 use crate::guard::{Guard, GuardBuilder};
@@ -56,30 +56,54 @@ fn answer(agent: &dyn Agent, builder: &GuardBuilder, payload: &Payload) -> Resul
     if let Some(output) = agent.intercept(builder, payload)? {
         return Ok(output);
     }
-    let message = message_for(agent, builder, payload)?;
-    Ok(message.map(|message| render(agent, &payload.hook_event_name, message)).unwrap_or_default())
+    let event = &payload.hook_event_name;
+    let message = match agent.protocol().moment(event) {
+        Some(Moment::After) => return after(agent, builder, payload),
+        Some(Moment::TurnEnd) => {
+            let report = payload.guard(builder, None)?.end_turn()?;
+            (!report.all_landed()).then(|| Message::Notice(report.to_string()))
+        }
+        None if payload.tool_name.is_none() => None,
+        moment => {
+            let Some(tool) = agent.tool(payload.tool_name()?, &payload.tool_input) else {
+                return Ok(HookOutput::default());
+            };
+            if moment.is_none() {
+                return Err(malformed(format_args!("unknown event {:?}", shortened(event, 100))));
+            }
+            let guard = payload.guard(builder, Some(tool))?;
+            let mut message = before(agent, &guard, payload, payload.intent(tool, &guard)?)?;
+            if let Some(text) = message.as_mut().map(Message::text_mut) {
+                *text = guard.mask(text);
+            }
+            message
+        }
+    };
+    Ok(message.map(|message| render(agent, event, message)).unwrap_or_default())
 }
 
-fn message_for(agent: &dyn Agent, builder: &GuardBuilder, payload: &Payload) -> Result<Option<Message>, Failure> {
-    let event = &payload.hook_event_name;
-    let moment = agent.protocol().moment(event);
-    if moment == Some(Moment::TurnEnd) {
-        let report = payload.guard(builder, None)?.end_turn()?;
-        return Ok((!report.all_landed()).then(|| Message::Notice(report.to_string())));
+/// Any tool's result is masked, even when what the tool did cannot be checked.
+fn after(agent: &dyn Agent, builder: &GuardBuilder, payload: &Payload) -> Result<HookOutput, Failure> {
+    let (event, tool) = (&payload.hook_event_name, agent.tool(payload.tool_name()?, &payload.tool_input));
+    let guard = payload.guard(builder, tool)?;
+    let footer = tool.and_then(|tool| {
+        footer_for(agent, &guard, payload, tool).unwrap_or_else(|failure| Some(footer::cli::not_verified(failure)))
+    });
+    let (masker, mut result) = (guard.masker(), agent.result(payload));
+    let footer = footer.map(|footer| masker.mask_text(&footer));
+    if masker.mask_json(&mut result) {
+        let footer = footer.map(|footer| shortened(&footer, MAX_MESSAGE_BYTES).into_owned());
+        return Ok(agent.replace_result(event, &result, footer));
     }
-    if moment.is_none() && payload.tool_name.is_none() {
-        return Ok(None);
-    }
-    let Some(tool) = agent.tool(payload.tool_name()?, &payload.tool_input) else { return Ok(None) };
-    let guard = payload.guard(builder, Some(tool))?;
-    let intent = payload.intent(tool, &guard)?;
-    match (moment, intent) {
-        (None, _) => Err(malformed(format_args!("unknown event {:?}", shortened(event, 100)))),
-        (Some(Moment::Before), intent) => before(agent, &guard, payload, intent),
-        (_, Intent::Change(change)) => Ok(Some(Message::Footer(foreign::check(&guard, &payload.call(), &change)?))),
-        (_, Intent::Command(_)) => Ok(guard.end_call(&payload.call(), agent.exit_status(payload)).map(Message::Footer)),
-        _ => Ok(None),
-    }
+    Ok(footer.map(|footer| render(agent, event, Message::Footer(footer))).unwrap_or_default())
+}
+
+fn footer_for(agent: &dyn Agent, guard: &Guard, payload: &Payload, tool: Tool) -> Result<Option<String>, Failure> {
+    Ok(match payload.intent(tool, guard)? {
+        Intent::Change(change) => Some(foreign::check(guard, &payload.call(), &change)?),
+        Intent::Command(_) => guard.end_call(&payload.call(), agent.exit_status(payload)),
+        _ => None,
+    })
 }
 
 fn before(agent: &dyn Agent, guard: &Guard, payload: &Payload, intent: Intent) -> Result<Option<Message>, Failure> {

@@ -153,10 +153,11 @@ pub(super) fn with_hooks(protocol: &Protocol, binary: &str, text: &str, program:
         let on_failure = if moment == Moment::Before && cfg!(unix) { FAIL_CLOSED } else { "" };
         let command = format!("{program} hook {}{on_failure}", protocol.name);
         let hooks = json!([{"type": "command", "command": command, "timeout": protocol.timeout}]);
-        let group = if moment == Moment::TurnEnd {
-            json!({"hooks": hooks})
-        } else {
+        // Any tool's result may hold a secret, so only the hook before a tool is narrowed.
+        let group = if moment == Moment::Before {
             json!({"matcher": matcher, "hooks": hooks})
+        } else {
+            json!({"hooks": hooks})
         };
         let Some(groups) = root.object_value_or_set().object_value_or_set("hooks").array_value_or_create(event) else {
             return Err(Failure::new(

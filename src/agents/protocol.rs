@@ -102,3 +102,10 @@ impl HookOutput {
         Self { stdout: Some(value), ..Self::default() }
     }
 }
+
+/// For an agent that can replace a result only by an error's text. The model must not take it for a failure.
+pub(super) fn masked_as_text(masked: &Value, footer: Option<String>) -> String {
+    let preface = crate::footer::remark("The tool ran, so do not repeat it. This is its result, with secrets masked:");
+    let result = masked.as_str().map_or_else(|| masked.to_string(), str::to_owned);
+    [preface, result].into_iter().chain(footer).collect::<Vec<_>>().join("\n")
+}

@@ -39,6 +39,8 @@ mod ignore_files;
 mod install;
 #[cfg(feature = "cli")]
 mod journal;
+#[cfg(feature = "cli")]
+mod masked_results;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod masked_run;
 #[cfg(feature = "cli")]

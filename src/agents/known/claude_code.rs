@@ -6,19 +6,21 @@ use serde_json::{Value, json};
 
 use crate::agents::agent::{Agent, folder};
 use crate::agents::payload::{Payload, number_after};
-use crate::agents::protocol::{Moment, Protocol, Tool};
+use crate::agents::protocol::{HookOutput, Moment, Protocol, Tool};
 use crate::environment::Environment;
 use crate::error::Failure;
+use crate::footer;
 use crate::request::command::Prompt;
 
 pub(super) struct ClaudeCode;
 
+const FAILED: &str = "PostToolUseFailure";
 const PROTOCOL: Protocol = Protocol {
     name: "claude-code",
     events: &[
         ("PreToolUse", Moment::Before),
         ("PostToolUse", Moment::After),
-        ("PostToolUseFailure", Moment::After),
+        (FAILED, Moment::After),
         ("Stop", Moment::TurnEnd),
     ],
     tools: &[
@@ -50,7 +52,7 @@ impl Agent for ClaudeCode {
     fn exit_status(&self, payload: &Payload) -> Option<i64> {
         let response = &payload.tool_response;
         match payload.hook_event_name.as_str() {
-            "PostToolUseFailure" => number_after(&json!(payload.error.as_str()?.lines().next()), "Exit code"),
+            FAILED => number_after(&json!(payload.error.as_str()?.lines().next()), "Exit code"),
             // Claude Code lets a search that found nothing pass as a success, and says so.
             _ if response["interrupted"] == true
                 || !response["backgroundTaskId"].is_null()
@@ -60,6 +62,26 @@ impl Agent for ClaudeCode {
             }
             _ => Some(0),
         }
+    }
+
+    fn result(&self, payload: &Payload) -> Value {
+        if payload.hook_event_name == FAILED { &payload.error } else { &payload.tool_response }.clone()
+    }
+
+    fn replace_result(&self, event: &str, masked: &Value, footer: Option<String>) -> HookOutput {
+        let mut output = json!({"hookSpecificOutput": {"hookEventName": event}});
+        if let Some(footer) = footer {
+            output["hookSpecificOutput"]["additionalContext"] = json!(footer);
+        }
+        if event == FAILED {
+            output["systemMessage"] = json!(footer::remark(
+                "a secret has reached the model: it was in the output of a tool that failed, \
+                 which Claude Code lets no hook mask. Consider replacing it."
+            ));
+        } else {
+            output["hookSpecificOutput"]["updatedToolOutput"] = masked.clone();
+        }
+        HookOutput::json(output)
     }
 
     fn prompt(&self) -> Prompt {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::agents::agent::{Agent, folder};
 use crate::agents::payload::{Payload, number_after};
-use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool};
+use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool, masked_as_text};
 use crate::environment::Environment;
 use crate::error::Failure;
 
@@ -48,6 +48,16 @@ impl Agent for Gemini {
         let has_ended_well = payload.tool_response["error"].is_null()
             && text.as_str().is_some_and(|text| !text.contains("\nSignal: ") && text.contains("Output: "));
         number_after(text, "Exit Code:").or(has_ended_well.then_some(0))
+    }
+
+    fn result(&self, payload: &Payload) -> Value {
+        let response = &payload.tool_response;
+        if response["error"]["message"].is_string() { &response["error"]["message"] } else { &response["llmContent"] }
+            .clone()
+    }
+
+    fn replace_result(&self, event: &str, masked: &Value, footer: Option<String>) -> HookOutput {
+        self.render(event, &Message::Refuse(masked_as_text(masked, footer)))
     }
 
     fn render(&self, event: &str, message: &Message) -> HookOutput {

@@ -73,6 +73,11 @@ impl Agent for Hermes {
         Ok((event.starts_with("transform_") || was_blocked).then(HookOutput::default))
     }
 
+    /// A shell hook cannot replace a result. The plugin does.
+    fn result(&self, _payload: &Payload) -> Value {
+        Value::Null
+    }
+
     fn render(&self, _event: &str, message: &Message) -> HookOutput {
         let (Message::Refuse(reason) | Message::Ask(reason)) = message else { return HookOutput::default() };
         // Hermes 0.19 goes by the JSON, and later versions by the status too.
