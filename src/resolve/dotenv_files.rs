@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Resolver;
+use super::left_out::{is_left_out_folder, is_marker};
 use crate::policy::{Cursor, is_example};
 use crate::sys::Stamp;
 
@@ -82,10 +83,10 @@ impl Resolver {
         for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
             listing.entries += 1;
             let name = entry.file_name();
-            is_generated |= !is_start && generated::is_marker(name.as_encoded_bytes());
+            is_generated |= !is_start && is_marker(name.as_encoded_bytes());
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 let is_kernels = folder.parent().is_none() && ["proc", "sys", "dev"].iter().any(|own| name == *own);
-                if !is_kernels && !generated::is_folder(name.as_encoded_bytes()) {
+                if !is_kernels && !is_left_out_folder(name.as_encoded_bytes()) {
                     listing.folders.push(name);
                 }
             } else if !self.policy.matcher.knows(&floating, &name) {
@@ -125,15 +126,5 @@ impl Resolver {
             other_names: Default::default(),
             use_openat2: self.use_openat2,
         }
-    }
-}
-
-mod generated {
-    pub(super) fn is_marker(name: &[u8]) -> bool {
-        matches!(name, b"CACHEDIR.TAG" | b"pyvenv.cfg")
-    }
-
-    pub(super) fn is_folder(name: &[u8]) -> bool {
-        matches!(name, b".git" | b"node_modules" | b"__pycache__")
     }
 }

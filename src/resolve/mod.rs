@@ -6,6 +6,7 @@
 mod dotenv_files;
 mod explain;
 mod exposure;
+mod left_out;
 mod load;
 mod locate;
 mod moves;
@@ -27,6 +28,8 @@ use std::sync::Arc;
 
 pub(crate) use self::dotenv_files::DotenvFiles;
 pub(crate) use self::exposure::Departures;
+#[cfg(feature = "cli")]
+pub(crate) use self::left_out::{is_left_out, is_marker};
 #[cfg(feature = "cli")]
 pub(crate) use self::load::user_policy;
 pub(crate) use self::locate::Follow;

@@ -5,7 +5,6 @@
 
 mod differences;
 mod keep;
-mod left_out;
 mod scan;
 
 use std::path::Path;

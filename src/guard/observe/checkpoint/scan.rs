@@ -10,10 +10,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use cap_std::fs::Dir;
 use rustc_hash::FxHashSet;
 
-use super::left_out::{is_left_out, is_marker};
 use crate::error::{Code, Failure};
 use crate::journal::{FolderStamp, Listed, Listing, Tree};
-use crate::resolve::Resolver;
+use crate::resolve::{Resolver, is_left_out, is_marker};
 use crate::sys::{self, Kind, Stat, path_from_bytes};
 
 /// The most entries that a checkpoint covers in one tree.

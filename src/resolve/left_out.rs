@@ -1,4 +1,5 @@
-//! What a checkpoint does not cover. The names are data, in `left-out.toml`.
+//! What checkpoints and the searches for secrets pass over. The names are data, in `left-out.toml`.
+#![cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command takes checkpoints"))]
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -25,18 +26,25 @@ fn has(names: &[String], name: &[u8]) -> bool {
 }
 
 /// Whether an entry with this name leaves its whole folder out.
-pub(super) fn is_marker(name: &[u8]) -> bool {
+pub(crate) fn is_marker(name: &[u8]) -> bool {
     has(&LEFT_OUT.markers, name)
 }
 
-pub(super) fn is_left_out(policy: &Policy, path: &Path, kind: Kind) -> bool {
+/// Whether a folder of this name is version control's own, or one that a tool can build again.
+pub(super) fn is_left_out_folder(name: &[u8]) -> bool {
+    has(&LEFT_OUT.names, name) || is_rebuilt(name)
+}
+
+pub(super) fn is_rebuilt(name: &[u8]) -> bool {
+    has(&LEFT_OUT.folders, name)
+}
+
+/// Whether a checkpoint passes over this entry.
+pub(crate) fn is_left_out(policy: &Policy, path: &Path, kind: Kind) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     let is_guards_own = || {
         let rule = policy.denial_of(path, kind == Kind::Folder, Access::Write).map(|hit| policy.rule(hit));
         rule.is_some_and(|rule| rule.locked && LEFT_OUT.rules.contains(&rule.id))
     };
-    kind == Kind::Special
-        || has(&LEFT_OUT.names, name)
-        || (kind == Kind::Folder && has(&LEFT_OUT.folders, name))
-        || is_guards_own()
+    kind == Kind::Special || has(&LEFT_OUT.names, name) || (kind == Kind::Folder && is_rebuilt(name)) || is_guards_own()
 }
