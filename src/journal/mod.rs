@@ -17,6 +17,7 @@ mod store;
 mod sweep;
 #[cfg(feature = "cli")]
 mod trees;
+mod unseen;
 mod write;
 
 use std::path::PathBuf;

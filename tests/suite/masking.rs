@@ -204,3 +204,22 @@ fn the_journal_holds_no_value_even_without_masking() {
     let log = world.run(&["log", "--json"]);
     assert!(log.objects().len() == 6 && log.stdout.contains(MASK) && !log.stdout.contains(&VALUE[..4]), "{log:?}");
 }
+
+#[rstest]
+#[case::replaced("echo a1B2c3D4e5F6 | $SAFEROOT env set .env.local API_TOKEN")]
+#[case::deleted("$SAFEROOT rm .env.local")]
+#[case::by_a_command("echo 'rm .env.local' > ../job; setsid -w $SAFEROOT run --confine=none -- sh ../job")]
+fn a_diff_masks_what_was_secret_earlier(#[case] forget: &str) {
+    let world = world_with_secret(&[]);
+    world.shell(forget).expect(0, "");
+    world.run(&["edit", "ci.yml", "--old", "jobs", "--new", "tasks"]).expect(0, "");
+    world.run(&["diff", "--mask"]).expect(0, &format!(" token: {MASK}\n-jobs: 1\n+tasks: 1\n"));
+    world.run(&["diff"]).expect(0, VALUE);
+}
+
+#[test]
+fn a_diff_says_when_only_a_value_changed() {
+    let world = world_with_secret(&[".env: API_TOKEN=a1B2c3D4e5F6"]);
+    world.run(&["edit", "ci.yml", "--old", VALUE, "--new", "a1B2c3D4e5F6"]).expect(0, "");
+    world.run(&["diff", "--mask"]).expect(0, "only a masked value changed");
+}

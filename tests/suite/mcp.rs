@@ -352,3 +352,24 @@ fn the_text_tools_decode_utf16(#[values(u16::to_le_bytes, u16::to_be_bytes)] ord
             && !client.call("append_file", json!({"path": "a", "content": "!", "expected_sha256": hash})).1
     );
 }
+
+#[test]
+fn with_mask_no_result_holds_a_value() {
+    use crate::masking::{MASK, VALUE, world_with_secret};
+    let world = world_with_secret(&[&format!("named/{VALUE}.log: x")]);
+    let mut client = Client::start(&world, &[".", "--mask"], None);
+    for (name, arguments) in [
+        ("read_text_file", json!({"path": "ci.yml", "tail": 3})),
+        ("read_file_page", json!({"path": "ci.yml"})),
+        ("read_multiple_files", json!({"paths": ["ci.yml", VALUE]})),
+        ("search_files_content", json!({"path": ".", "query": "token"})),
+        ("directory_tree", json!({"path": "named"})),
+        ("edit_file", json!({"path": "ci.yml", "edits": [{"oldText": "jobs", "newText": "tasks"}]})),
+        ("diff", json!({})),
+    ] {
+        let result = client.request("tools/call", json!({"name": name, "arguments": arguments})).to_string();
+        assert!(result.contains(MASK) && !result.contains(VALUE), "{name}: {result}");
+    }
+    assert!(client.call("set_env", json!({"path": ".env.local", "key": "SALT", "generate": 8})).0.contains("added"));
+    assert!(client.call("env_keys", json!({"path": ".env.local"})).0.ends_with("EMPTY  (empty)\nSALT\n"));
+}

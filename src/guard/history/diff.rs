@@ -9,10 +9,12 @@ use camino::Utf8PathBuf;
 use super::select::{Narrowing, Undo};
 use crate::decision::{Access, Verdict};
 use crate::error::Failure;
+use crate::guard::secrets::masked_file;
 use crate::guard::{Guard, repository};
 use crate::journal::{RecordedStep, State, Traits, Version, Visibility, hash_from_hex};
 use crate::receipt::Action;
 use crate::resolve::{Expect, Visit};
+use crate::secrets::Masker;
 use crate::sys::{Kind, path_bytes, path_from_bytes};
 use crate::text::{sha256_hex, utf8};
 use crate::transform::git_patch::{self, GitMode, Side};
@@ -130,8 +132,9 @@ impl Guard {
             }
         }
         self.add_moved_files(&mut spans);
+        let masker = self.exit_masker_for_history()?;
         for (path, span) in spans.ended.into_iter().chain(spans.open) {
-            diffs.extend(self.diff_of(&top, &path, &span)?);
+            diffs.extend(self.diff_of(&top, &path, &span, masker.as_ref())?);
         }
         Ok(diffs)
     }
@@ -170,7 +173,13 @@ impl Guard {
         }
     }
 
-    fn diff_of(&self, top: &Path, path: &Path, span: &Span) -> Result<Option<FileDiff>, Failure> {
+    fn diff_of(
+        &self,
+        top: &Path,
+        path: &Path,
+        span: &Span,
+        masker: Option<&Masker>,
+    ) -> Result<Option<FileDiff>, Failure> {
         let [was_there, is_there] = [&span.before, &span.after]
             .map(|state| matches!(state, State::File(_) | State::Link { .. } | State::Unknown));
         let (action, path) = match (was_there, is_there) {
@@ -200,6 +209,7 @@ impl Guard {
                 State::Unknown => return Err(NOT_KEPT.to_owned()),
                 _ => return Ok(None),
             };
+            let content = masker.map(|masker| masked_file(masker, &content).into_owned()).unwrap_or(content);
             Ok(Some(Side { name: name_in_patch(top, path), mode, content }))
         };
         match (side(&span.old_path, &span.before, span.version.as_ref()), side(path, &span.after, None)) {
@@ -208,6 +218,9 @@ impl Guard {
                 let section = git_patch::section(old.as_ref(), new.as_ref());
                 (diff.patch, diff.added, diff.removed) = (section.text, section.added, section.removed);
             }
+        }
+        if diff.patch.is_empty() && diff.note.is_none() && masker.is_some() && hash(&span.before) != hash(&span.after) {
+            diff.note = Some("only a masked value changed".to_owned());
         }
         if let (true, None, Some(old), Some(new)) =
             (diff.patch.is_empty(), &diff.note, span.before.as_file(), span.after.as_file())

@@ -31,17 +31,24 @@ impl KnownSecrets {
     }
 
     pub(in crate::guard) fn masker(&self) -> Arc<Masker> {
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        let look = self.look_again(last.take());
-        Arc::clone(&last.insert(look).masker)
+        self.look(|look| Arc::clone(&look.masker))
+    }
+
+    #[cfg(feature = "journal")]
+    pub(super) fn known(&self) -> Known {
+        self.look(|look| look.known.clone())
     }
 
     /// The files that the values come from.
     #[cfg(feature = "cli")]
     pub(super) fn files(&self) -> Vec<PathBuf> {
-        self.masker();
-        let last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        last.iter().flat_map(|look| look.found.files.clone()).collect()
+        self.look(|look| look.found.files.clone())
+    }
+
+    fn look<T>(&self, take: impl FnOnce(&Look) -> T) -> T {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let look = self.look_again(last.take());
+        take(last.insert(look))
     }
 
     fn look_again(&self, earlier: Option<Look>) -> Look {

@@ -1,5 +1,7 @@
 //! The guard's side of masking: the values that it knows, the exit for content, and the way back in.
 
+#[cfg(feature = "journal")]
+mod earlier;
 mod exit;
 mod keys;
 mod known;
