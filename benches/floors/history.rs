@@ -14,7 +14,7 @@ fn timed(work: impl FnOnce()) -> Duration {
 
 impl Bench {
     /// A repository with this many files of 2 KB, each with its own content, 25 to a folder.
-    fn plant(&self, files: usize) {
+    pub(super) fn plant(&self, files: usize) {
         self.shell("rm -rf tree .git; git init -q");
         for number in 0..files {
             let path = self.project.join(format!("tree/{}/{}/{number}.txt", number / 1000, number / 25));
@@ -24,7 +24,7 @@ impl Bench {
         self.shell("sync; sleep 2");
     }
 
-    fn shell(&self, script: &str) {
+    pub(super) fn shell(&self, script: &str) {
         succeed(&mut self.command("sh", &["-ec", script]), b"");
     }
 
@@ -35,7 +35,7 @@ impl Bench {
     }
 
     /// Runs saferoot, and returns the most memory that it held, in MB. Python reads that from the kernel.
-    fn peak_memory(&self, arguments: &[&str]) -> f64 {
+    pub(super) fn peak_memory(&self, arguments: &[&str]) -> f64 {
         let script = "import os, subprocess as s, sys\n\
             _, status, used = os.wait4(s.Popen(sys.argv[1:], stdout=s.DEVNULL).pid, 0)\n\
             print(used.ru_maxrss if status == 0 else 'failed')";

@@ -2,6 +2,7 @@
 //! medians. `cargo bench -- WORD` runs the rows whose name holds the word.
 
 mod history;
+mod masking;
 
 use std::fs::{self, File};
 use std::hint::black_box;
@@ -235,6 +236,9 @@ fn main() {
         history::checkpoints,
         history::large_delete,
         history::long_log,
+        masking::output,
+        masking::hooks,
+        masking::false_hits,
     ] {
         rows(&Bench::new());
     }
