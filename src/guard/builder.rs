@@ -128,6 +128,7 @@ impl GuardBuilder {
             secrets,
             masks,
             mode: Mode::Perform,
+            is_careful: false,
             cancel: None,
             progress: Progress::default(),
         })

@@ -11,7 +11,7 @@ use crate::error::{Code, Error, Failure, within_limit};
 use crate::receipt::{Action, Receipt};
 use crate::resolve::{Expect, Follow};
 use crate::transform::dotenv::{self, Dialect, MAX_DOTENV_BYTES};
-use crate::transform::{Edit, MAX_EDIT_BYTES, review, splice};
+use crate::transform::{Edit, MAX_EDIT_BYTES, harm, review, splice};
 
 const MOST_GENERATED_BYTES: usize = 1024;
 
@@ -42,6 +42,7 @@ impl Guard {
             let mut receipt = Receipt::new(Action::Edited, target.path());
             let new = self.change_content(path, &old, |file| splice::apply(file, edits, &mut receipt.notes))?;
             self.require_values_kept(&old, &new)?;
+            self.fail_or_note(harm::to_content(target.path(), &new, || Some(&old)), &mut receipt)?;
             receipt.notes.extend(review(target.path(), &old, &new));
             receipt.diff = Some(self.shown_diff(receipt.path.as_str(), &old, receipt.path.as_str(), &new));
             let mut plan = Plan::new(locks);

@@ -66,6 +66,8 @@ pub struct Guard {
     secrets: Arc<KnownSecrets>,
     /// Content is masked on its way to the caller.
     masks: bool,
+    /// Harm fails an edit or a patch, and is not only noted.
+    is_careful: bool,
     mode: Mode,
     cancel: Option<Arc<AtomicBool>>,
     progress: Progress,

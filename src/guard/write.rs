@@ -20,6 +20,9 @@ const BREAK_ADDED: &str = "a line break was added first, since the file ended wi
 const HOW_TO_INSIST: &str = "Change only the part that you mean to. If this is intended, repeat the call with \
     `force: true`, or where the tool does not take that, delete the file first";
 
+const HOW_TO_INSIST_ON_EDIT: &str = "Change only the part that you mean to. If this is intended, write the whole file \
+    with `force: true`, or where the tool does not take that, delete the file in a call of its own first";
+
 /// How a write treats a file that exists. By default it is overwritten.
 #[derive(Debug, Clone, Default)]
 #[must_use]
@@ -122,6 +125,21 @@ impl Guard {
         )
     }
 
+    /// The same guard, whose edits and patches fail where a careful write would.
+    #[cfg(feature = "cli")]
+    pub(crate) fn careful(&self) -> Self {
+        Self { is_careful: true, ..self.clone() }
+    }
+
+    /// Answers harm that an edit or a patch does.
+    pub(super) fn fail_or_note(&self, harm: Option<String>, receipt: &mut Receipt) -> Result<(), Failure> {
+        if let Some(harm) = harm.as_ref().filter(|_| self.is_careful) {
+            return Err(Failure::new(Code::InvalidInput, format!("{harm}. {HOW_TO_INSIST_ON_EDIT}")));
+        }
+        receipt.notes.extend(harm);
+        Ok(())
+    }
+
     /// Comparing a hash with a file that may not be read would let its content be guessed.
     fn judge_for_write(&self, path: &Path, options: &WriteOptions) -> Result<Target, Error> {
         match options.expected_sha256 {
@@ -139,6 +157,8 @@ impl Guard {
         require_writable(&target)?;
         let mut receipt = Receipt::new(Action::Created, target.path());
         if target.stat().is_some() {
+            // With masking on, a mask may well be one that the caller was shown.
+            let options = &options.clone().careful(options.careful || (self.masks && !target.is_readable()));
             receipt.action = if options.append { Action::Appended } else { Action::Overwritten };
             receipt.unseen = options.append && !target.is_readable();
             content = if options.append {
@@ -166,6 +186,11 @@ fn head_of(target: &Target) -> Vec<u8> {
     head
 }
 
+/// The old content must not sway the answer, so any masked value counts.
+fn unseen_harm(new: &[u8]) -> Option<String> {
+    dotenv::require_unmasked(new).err().map(|_| "a value looks masked, and may replace the real one".to_owned())
+}
+
 fn fail_or_note(harm: Option<String>, options: &WriteOptions, receipt: &mut Receipt) -> Result<(), Failure> {
     if let Some(harm) = harm.as_ref().filter(|_| options.careful) {
         return Err(Failure::new(Code::InvalidInput, format!("{harm}. {HOW_TO_INSIST}")));
@@ -183,7 +208,7 @@ fn review_append(
 ) -> Result<(), Failure> {
     let Content::Bytes(new) = addition else { return Ok(()) };
     if !target.is_readable() {
-        return dotenv::require_unmasked(new);
+        return fail_or_note(unseen_harm(new), options, receipt);
     }
     let old = || read_whole(target, harm::MAX_COMPARED_BYTES).ok();
     fail_or_note(harm::by_addition(target.path(), &head_of(target), new, old), options, receipt)
@@ -198,7 +223,8 @@ fn review_overwrite(
 ) -> Result<(), Failure> {
     if !target.is_readable() {
         receipt.note("unseen content was replaced");
-        return if let Content::Bytes(new) = content { dotenv::require_unmasked(new) } else { Ok(()) };
+        let harm = if let Content::Bytes(new) = content { unseen_harm(new) } else { None };
+        return fail_or_note(harm, options, receipt);
     }
     let old_len = target.existing()?.len;
     let new = match content {
@@ -211,7 +237,7 @@ fn review_overwrite(
     };
     let head = head_of(target);
     let old = |limit: u64| read_whole(target, limit).ok();
-    let harm = harm::to_document(&head, new)
+    let harm = harm::to_document(target.path(), &head, new)
         .or_else(|| harm::to_content(target.path(), new, || old(harm::MAX_COMPARED_BYTES)));
     fail_or_note(harm, options, receipt)?;
     receipt.notes.extend(harm::lost_encoding(&head, new));

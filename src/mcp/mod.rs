@@ -131,7 +131,7 @@ impl Server {
         let is_plain_read = request.name == "read_text_file";
         let cancel = Arc::new(AtomicBool::new(context.ct.is_cancelled()));
         let call = Call {
-            guard: guard.cancelled_by(Arc::clone(&cancel)),
+            guard: guard.careful().cancelled_by(Arc::clone(&cancel)),
             own: Arc::clone(&self.own),
             cancel: Arc::clone(&cancel),
         };

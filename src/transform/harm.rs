@@ -17,29 +17,47 @@ use crate::secrets::stand_in::{MASK_START, is_elision, masks};
 use crate::text::lines;
 
 /// How much of the old file's start says what kind it is.
-pub(crate) const HEAD_BYTES: u64 = 16;
+pub(crate) const HEAD_BYTES: u64 = 512;
 /// Larger files are not compared.
 pub(crate) const MAX_COMPARED_BYTES: u64 = 16 << 20;
 const LARGE_FILE_BYTES: u64 = 4000;
 const MOST_MASKS_TRACED: usize = 200;
+const MOST_SETTINGS_TRACED: usize = 200;
+const MAX_VALUE_BYTES: usize = 8192;
 /// How much of what precedes a mask is sought in the old content.
 const CONTEXT_BYTES: usize = 24;
 const REPLACEMENT: &[u8] = "\u{fffd}".as_bytes();
 
-const DOCUMENTS: [(&[u8], &str); 7] = [
+const DOCUMENTS: [(&[u8], &str); 10] = [
     (b"PK\x03\x04", "a document or archive in ZIP form"),
     (b"\xd0\xcf\x11\xe0", "an Office document"),
     (b"%PDF-", "a PDF document"),
+    (b"{\\rtf", "an RTF document"),
     (b"\x89PNG", "an image"),
     (b"\xff\xd8\xff", "an image"),
     (b"GIF8", "an image"),
+    (b"RIFF", "an image or a recording"),
+    (b"\x1f\x8b", "a compressed file"),
     (b"SQLite format 3\0", "a database"),
 ];
+/// Formats known by name, when the content is binary too.
+const BINARY_EXTENSIONS: &str = "7z avi avif bmp bz2 class dll dylib exe flac heic ico m4a mkv mov mp3 mp4 npy ogg otf \
+    parquet psd rar so tar tif tiff ttf wasm webm woff woff2 xz zst";
+
+/// What a file is, if it is no plain text, and how such files start.
+fn document(path: &Path, head: &[u8]) -> Option<(Option<&'static [u8]>, &'static str)> {
+    if let Some(&(magic, kind)) = DOCUMENTS.iter().find(|(magic, _)| head.starts_with(magic)) {
+        return Some((Some(magic), kind));
+    }
+    let names: Vec<&str> = BINARY_EXTENSIONS.split_whitespace().collect();
+    let is_binary = head.contains(&0) || str::from_utf8(head).is_err_and(|error| error.error_len().is_some());
+    (is_binary && has_extension(path, &names)).then_some((None, "a binary file"))
+}
 
 /// Harm that the old file's first bytes show.
-pub(crate) fn to_document(old_head: &[u8], new: &[u8]) -> Option<String> {
-    let (magic, kind) = DOCUMENTS.iter().find(|(magic, _)| old_head.starts_with(magic))?;
-    (!new.starts_with(magic) && is_text(new)).then(|| format!("plain text replaces {kind}"))
+pub(crate) fn to_document(path: &Path, old_head: &[u8], new: &[u8]) -> Option<String> {
+    let (magic, kind) = document(path, old_head)?;
+    (magic.is_none_or(|magic| !new.starts_with(magic)) && is_text(new)).then(|| format!("plain text replaces {kind}"))
 }
 
 /// Harm that an append does: text after the end of a document or notebook.
@@ -49,7 +67,7 @@ pub(crate) fn by_addition(
     addition: &[u8],
     old: impl FnOnce() -> Option<Vec<u8>>,
 ) -> Option<String> {
-    let kind = match DOCUMENTS.iter().find(|(magic, _)| old_head.starts_with(magic)) {
+    let kind = match document(path, old_head) {
         Some((_, kind)) => kind,
         None if has_extension(path, &["ipynb"]) && is_notebook(&old()?) => "a notebook",
         None => return None,
@@ -134,11 +152,13 @@ fn lines_only_in(one: &[u8], other: &[u8]) -> Vec<u8> {
     trimmed_lines(one).filter(|line| !shared.contains(line)).flat_map(|line| [line, b"\n"]).flatten().copied().collect()
 }
 
-/// The text after `12|`, `    12→` or `    12<tab>`.
+/// The text after `12|`, `    12→`, `12 | `, `12: `, `L12:` or `    12<tab>`.
 fn without_number(line: &[u8]) -> Option<&[u8]> {
     let line = split_bom(line).1.trim_ascii_start();
+    let line = line.strip_prefix(b"L").unwrap_or(line);
     let digits = line.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    ["|", "\t", "→"].iter().find_map(|mark| line[digits..].strip_prefix(mark.as_bytes())).filter(|_| digits > 0)
+    let marks = ["|", " |", "│", " │", "\t", "→", ":"];
+    marks.iter().find_map(|mark| line[digits..].strip_prefix(mark.as_bytes())).filter(|_| digits > 0)
 }
 
 /// Whether most lines are new and numbered, and some of those are the old file's once the number is off.
@@ -181,18 +201,61 @@ fn hides_value(gained: &[u8], mask: Range<usize>, lost: &[u8], new: &[u8]) -> bo
         return true;
     }
     let context = context(gained, mask.start);
-    let is_assigned = context.iter().rfind(|byte| !b" \t\"'".contains(byte)).is_some_and(|byte| b"=:".contains(byte));
-    following(lost, context).any(|rest| {
-        let ends_value = |byte: &u8| byte.is_ascii_whitespace() || b"\"'`,;<@".contains(byte);
-        let value = &rest[..rest.iter().position(ends_value).unwrap_or(rest.len())];
-        let looks_random = value.len() >= 20 || (value.len() >= 10 && value.iter().any(u8::is_ascii_digit));
-        let fits = if is_elision(&gained[mask.clone()]) {
+    let is_assigned = ends_in_assignment(context);
+    let is_elided = is_elision(&gained[mask.clone()]);
+    let fits = |value: &[u8], is_assigned: bool| {
+        let is_value = if is_elided {
             value.len() > 8 && memmem::find(value, &gained[mask.end..mask.end + 4]).is_some()
         } else {
-            looks_random || (is_assigned && value.first().is_some_and(|byte| !b"${".contains(byte)))
+            looks_random(value) || (is_assigned && value.first().is_some_and(|byte| !b"${".contains(byte)))
         };
-        fits && masks(value).next().is_none() && memmem::find(new, &[context, value].concat()).is_none()
-    })
+        is_value && masks(value).next().is_none()
+    };
+    let is_gone = |text: &[u8]| memmem::find(new, text).is_none();
+    if following(lost, context)
+        .map(value_at)
+        .any(|value| fits(value, is_assigned) && is_gone(&[context, value].concat()))
+    {
+        return true;
+    }
+    // The rest of the line may have changed too. Then the word before the mask ties it to a value.
+    let before_head = &context[..context.iter().rposition(|byte| !is_word_byte(byte)).map_or(0, |at| at + 1)];
+    let key = before_head.rsplit(|byte| !is_word_byte(byte)).find(|word| !word.is_empty()).unwrap_or_default();
+    let is_assigned = ends_in_assignment(before_head);
+    let mut under_key = following(lost, key).filter_map(|rest| {
+        let (gap, rest) = rest.split_at(rest.iter().take_while(|byte| b" \t\"'=:".contains(byte)).count());
+        (!key.is_empty() && !gap.is_empty()).then(|| (value_at(rest), is_assigned && ends_in_assignment(gap)))
+    });
+    if under_key.any(|(value, is_assigned)| fits(value, is_assigned) && is_gone(value)) {
+        return true;
+    }
+    // So may that word. Then only a setting that looks like a key is proof, and only if the masks are new.
+    let settings = memchr::memchr2_iter(b'=', b':', lost).map(|at| {
+        let rest = &lost[at + 1..];
+        value_at(&rest[rest.iter().take_while(|byte| b" \t\"'".contains(byte)).count()..])
+    });
+    let is_key =
+        |value: &&[u8]| value.len() >= 12 && value.iter().all(is_word_byte) && value.iter().any(u8::is_ascii_digit);
+    let mut keys = settings.take(MOST_SETTINGS_TRACED).filter(is_key).take(8);
+    is_assigned && keys.any(|value| fits(value, false) && is_gone(value)) && masks(lost).next().is_none()
+}
+
+fn is_word_byte(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"-_".contains(byte)
+}
+
+fn ends_in_assignment(text: &[u8]) -> bool {
+    text.iter().rfind(|byte| !b" \t\"'".contains(byte)).is_some_and(|byte| b"=:".contains(byte))
+}
+
+fn value_at(text: &[u8]) -> &[u8] {
+    let text = &text[..text.len().min(MAX_VALUE_BYTES)];
+    let ends_value = |byte: &u8| byte.is_ascii_whitespace() || b"\"'`,;<@".contains(byte);
+    &text[..text.iter().position(ends_value).unwrap_or(text.len())]
+}
+
+fn looks_random(value: &[u8]) -> bool {
+    value.len() >= 20 || (value.len() >= 10 && value.iter().any(u8::is_ascii_digit))
 }
 
 #[cfg(test)]
@@ -200,7 +263,7 @@ mod tests {
     use rstest::rstest;
 
     fn harm(name: &str, old: &[u8], new: &str) -> Option<String> {
-        super::to_document(old, new.as_bytes())
+        super::to_document(name.as_ref(), old, new.as_bytes())
             .or_else(|| super::to_content(name.as_ref(), new.as_bytes(), || Some(old)))
     }
 
@@ -222,6 +285,17 @@ mod tests {
     #[case("a", b"-----BEGIN PRIVATE KEY-----\nabc\n", "[REDACTED PRIVATE KEY]\n", "a mask")]
     #[case("a.pdf", b"%PDF-1.7\n", "Dear all\n", "PDF")]
     #[case("a.ipynb", b"{\"cells\": []}", "print(1)\n", "notebook")]
+    #[case("a", b"one\ntwo\n", "1: one\n2: two\n", "line numbers")]
+    #[case("a", b"one\ntwo\n", " 1 | one\n 2 | two\n", "line numbers")]
+    #[case("a", b"one\ntwo\n", "L1: one\nL2: two\n", "line numbers")]
+    #[case("a", b"db(port=1, password='swordfish')\n", "db(port=2, password=\"***\")\n", "a mask")]
+    #[case("a", b"curl -s -H 'Bearer tk_9a8b7c6d5e'\n", "curl -v -H 'Bearer [REDACTED]'\n", "a mask")]
+    #[case("a", b"old_name = tk_9a8b7c6d5e4f\n", "NEW: tk_9...5e4f\n", "a mask")]
+    #[case("a", b"old_name = tk_9a8b7c6d5e4f\n", "NEW: ***\n", "a mask")]
+    #[case("a.webp", b"RIFF\0\0\0\0WEBP", "text\n", "an image")]
+    #[case("a.tgz", b"\x1f\x8b\x08", "text\n", "compressed")]
+    #[case("a.rtf", b"{\\rtf1 a}", "text\n", "RTF")]
+    #[case("a.mp4", b"\0\0\0 ftyp", "text\n", "binary")]
     fn harmful(#[case] name: &str, #[case] old: &[u8], #[case] new: &str, #[case] cause: &str) {
         assert!(harm(name, old, new).unwrap().contains(cause));
     }
@@ -237,6 +311,9 @@ mod tests {
     #[case("a.tsv", "a\nb\n", "1\ta\n2\tb\n")]
     #[case("a.pdf", "%PDF-1.4\n", "%PDF-1.7\n")]
     #[case("a.ipynb", "{\"cells\": []}", "{\"cells\": [{}]}")]
+    #[case("a.rtf", "{\\rtf1 a}", "{\\rtf1 b}")]
+    #[case("a", "10:00 up\n11:00 out\n", "10:30 up\n11:30 out\n")]
+    #[case("a", "name: tk_9a8b7c6d5e4f\n", "id: tk_9a8b7c6d5e4f\nlog: ***\n")]
     fn harmless(#[case] name: &str, #[case] old: &str, #[case] new: &str) {
         assert_eq!(harm(name, old.as_bytes(), new), None);
     }

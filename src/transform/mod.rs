@@ -19,11 +19,11 @@ pub use self::splice::Edit;
 /// The largest file that is changed in memory, before or after the change.
 pub(crate) const MAX_EDIT_BYTES: u64 = 64 << 20;
 
-/// The notes for a change to part of a file.
+/// The other notes for such a change.
 pub(crate) fn review(path: &std::path::Path, old: &[u8], new: &[u8]) -> impl Iterator<Item = String> {
-    let breakage = syntax::breakage(path, new, || Some(old));
-    let harm = harm::to_content(path, new, || Some(old));
-    [breakage, harm, harm::lost_bulk(old.len() as u64, new.len() as u64)].into_iter().flatten()
+    [syntax::breakage(path, new, || Some(old)), harm::lost_bulk(old.len() as u64, new.len() as u64)]
+        .into_iter()
+        .flatten()
 }
 
 /// Splits off a UTF-8 byte order mark.

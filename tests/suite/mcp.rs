@@ -333,6 +333,16 @@ fn a_write_that_destroys_needs_force(#[case] tool: &str, #[case] path: &str, #[c
 }
 
 #[rstest]
+#[case("edit_file", json!({"path": "a", "edits": [{"oldText": "real", "newText": "***"}]}))]
+#[case("apply_patch", json!({"patch": "*** Update File: a\n-key: real\n+key: ***\n"}))]
+#[case("apply_patch", json!({"patch": "*** Delete File: a\n*** Add File: a\n+key: ***\n"}))]
+fn an_edit_or_patch_that_destroys_fails(#[case] tool: &str, #[case] arguments: Value) {
+    let world = World::new(&["a: key: real\n"]);
+    let (text, is_error) = Client::start(&world, &["."], None).call(tool, arguments);
+    assert!(is_error && text.contains("force: true") && world.read("a") == "key: real\n", "{text}");
+}
+
+#[rstest]
 fn the_text_tools_decode_utf16(#[values(u16::to_le_bytes, u16::to_be_bytes)] order: fn(u16) -> [u8; 2]) {
     let world = World::new(&[]);
     let bytes: Vec<u8> = "\u{feff}é\n\u{10a}\nend".encode_utf16().flat_map(order).collect();

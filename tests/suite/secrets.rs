@@ -57,7 +57,7 @@ fn no_verb_shows_a_secret() {
 #[test]
 fn overwriting_unseen_content_says_so_and_can_be_undone() {
     let world = World::new(&[".env.local: A=1"]);
-    world.pipe("A=***\n", &["write", ".env.local"]).expect(1, "masked");
+    world.pipe("A=***\n", &["--mask", "write", ".env.local"]).expect(1, "masked");
     world.pipe("B=2\n", &["write", ".env.local"]).expect(0, "unseen content was replaced");
     world.run(&["undo"]).expect(0, "VERIFIED restored");
     world.pipe("B=2\n", &["write", "--append", ".env.local"]).expect(0, "a line break was added");

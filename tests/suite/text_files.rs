@@ -68,3 +68,20 @@ fn the_dialect_is_that_of_the_file_a_link_leads_to() {
     assert!(world.guard().set_env("link", "K", "v").is_verified());
     assert_eq!(world.read("d/.envrc"), "use nix\nexport K=v\n");
 }
+
+#[rstest]
+#[case("key=real\n", "key=***", "a mask")]
+#[case("%PDF-1.7\n", "Dear all", "a PDF")]
+#[case(&"line\n".repeat(2000), "x", "most of the file is gone")]
+fn a_patch_that_deletes_and_adds_a_file_overwrites_it(#[case] old: &str, #[case] new: &str, #[case] note: &str) {
+    let world = World::new(&[&format!("a: {old}")]);
+    world.pipe(format!("*** Delete File: a\n*** Add File: a\n+{new}\n"), &["patch"]).expect(0, note);
+}
+
+#[test]
+fn the_command_line_writes_a_mask_to_an_unreadable_file_with_a_note() {
+    let world = World::new(&[".env.local: A=real\n"]);
+    world.pipe("A=***\n", &["write", ".env.local"]).expect(0, "looks masked");
+    world.pipe("B=***\n", &["write", "--append", ".env.local"]).expect(0, "looks masked");
+    assert_eq!(world.read(".env.local"), "A=***\nB=***\n");
+}

@@ -16,7 +16,7 @@ use crate::resolve::{Expect, Follow, Target};
 use crate::sys::{Kind, path_from_bytes};
 use crate::text::utf8;
 use crate::transform::patch::{self, Section};
-use crate::transform::review;
+use crate::transform::{harm, review};
 
 impl Guard {
     /// Applies a V4A patch (Hermes' or Codex's) or a unified diff, to all of its files or to none.
@@ -256,11 +256,15 @@ impl Guard {
         receipt.notes.clone_from(&new.notes);
         let old = origin.and_then(|origin| origin.original.as_ref()).map(|old| &old.bytes[..]);
         if target.is_readable() {
-            if let Some(replaced) = old.or(state.original.as_ref().map(|deleted| &deleted.bytes[..])) {
+            // A file that is deleted and added again is overwritten.
+            let deleted = state.original.as_ref().filter(|deleted| !deleted.is_link && !new.is_link);
+            if let Some(replaced) = old.or(deleted.map(|deleted| &deleted.bytes[..])) {
                 self.require_values_kept(replaced, &new.bytes).at(target.asked())?;
-            }
-            if let Some(old) = old {
-                receipt.notes.extend(review(target.path(), old, &new.bytes));
+                let harm = harm::to_document(target.path(), replaced, &new.bytes)
+                    .or_else(|| harm::to_content(target.path(), &new.bytes, || Some(replaced)));
+                self.fail_or_note(harm, &mut receipt).at(target.asked())?;
+                receipt.notes.extend(harm::lost_encoding(replaced, &new.bytes));
+                receipt.notes.extend(review(target.path(), replaced, &new.bytes));
             }
             let old_name = origin.map_or_else(|| "/dev/null".into(), |origin| utf8(origin.target.path()));
             receipt.diff =
