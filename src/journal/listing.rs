@@ -17,6 +17,15 @@ pub(crate) struct FolderStamp {
     pub(crate) is_unsettled: bool,
     /// A marker in it says that it can be rebuilt, so its entries are not listed.
     pub(crate) is_left_out: bool,
+    /// The entries are all that it holds: none was passed over.
+    pub(crate) is_complete: bool,
+}
+
+impl FolderStamp {
+    /// Whether the folder on the disk certainly holds the same names as it did.
+    pub(crate) fn is_still(&self, now: &Stat) -> bool {
+        !self.is_unsettled && (self.inode, self.changed) == (now.identity.1, now.changed as i64)
+    }
 }
 
 /// One entry. `B` is bytes, borrowed from a listing or owned.
@@ -118,9 +127,9 @@ impl<'a> Fields<'a> {
     }
 
     fn stamp(&mut self) -> Option<FolderStamp> {
-        let [is_unsettled, is_left_out] = self.flags()?;
+        let [is_unsettled, is_left_out, is_complete] = self.flags()?;
         let (inode, changed) = (u64::from_le_bytes(self.take()?), i64::from_le_bytes(self.take()?));
-        Some(FolderStamp { inode, changed, is_unsettled, is_left_out })
+        Some(FolderStamp { inode, changed, is_unsettled, is_left_out, is_complete })
     }
 
     fn entry(&mut self) -> Option<Listed<&'a [u8]>> {
@@ -149,7 +158,7 @@ fn flags(flags: &[bool]) -> u8 {
 
 impl Listing {
     pub(crate) fn new(stamp: FolderStamp, entries: &[Listed<Vec<u8>>]) -> Self {
-        let mut bytes = vec![flags(&[stamp.is_unsettled, stamp.is_left_out])];
+        let mut bytes = vec![flags(&[stamp.is_unsettled, stamp.is_left_out, stamp.is_complete])];
         bytes.extend(stamp.inode.to_le_bytes());
         bytes.extend(stamp.changed.to_le_bytes());
         for entry in entries {

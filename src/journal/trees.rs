@@ -50,6 +50,13 @@ pub(crate) struct Sighting<'a> {
     pub(crate) charged: Option<(&'a Checkpoint, Vec<NewStep>)>,
 }
 
+fn listings(connection: &rusqlite::Connection, root: &Path) -> Result<FxHashMap<Vec<u8>, Listing>, Failure> {
+    let query = "SELECT folder, entries FROM listings WHERE tree = (SELECT id FROM trees WHERE root = ?)";
+    let mut statement = connection.prepare_cached(query)?;
+    let rows = statement.query_map([path_bytes(root)], |row| Ok((row.get(0)?, Listing(row.get(1)?))))?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}
+
 impl Journal {
     /// Trees share a few hundred lock files, so that these never need removing.
     fn tree_lock(&self, root: &[u8]) -> Result<File, Failure> {
@@ -64,19 +71,21 @@ impl Journal {
             let query = "SELECT id, seen_event, kept_bytes FROM trees WHERE root = ?";
             let found: Option<(i64, i64, i64)> =
                 snapshot.prepare_cached(query)?.query_row([path_bytes(root)], |row| row.try_into()).optional()?;
-            let (id, seen_event, kept_bytes) = found.unwrap_or_default();
-            let mut statement = snapshot.prepare_cached("SELECT folder, entries FROM listings WHERE tree = ?")?;
-            let listings =
-                statement.query_map([id], |row| Ok((row.get(0)?, Listing(row.get(1)?))))?.collect::<Result<_, _>>()?;
+            let (_, seen_event, kept_bytes) = found.unwrap_or_default();
             Ok(Tree {
                 root: root.to_owned(),
-                listings,
+                listings: listings(&snapshot, root)?,
                 kept_bytes: kept_bytes as u64,
                 is_new: found.is_none(),
                 seen_event,
                 _lock: lock,
             })
         })
+    }
+
+    /// A tree's listings as they are now, with no lock.
+    pub(crate) fn listings(&self, root: &Path) -> Result<FxHashMap<Vec<u8>, Listing>, Failure> {
+        self.read(|connection| listings(connection, root))
     }
 
     /// Oldest first.

@@ -7,6 +7,8 @@ mod dotenv_files;
 mod explain;
 mod exposure;
 mod left_out;
+#[cfg(feature = "cli")]
+mod lister;
 mod load;
 mod locate;
 mod moves;
@@ -30,6 +32,8 @@ pub(crate) use self::dotenv_files::DotenvFiles;
 pub(crate) use self::exposure::Departures;
 #[cfg(feature = "cli")]
 pub(crate) use self::left_out::{is_left_out, is_marker};
+#[cfg(feature = "cli")]
+pub(crate) use self::lister::{Disk, Lister};
 #[cfg(feature = "cli")]
 pub(crate) use self::load::user_policy;
 pub(crate) use self::locate::Follow;

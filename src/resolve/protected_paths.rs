@@ -1,17 +1,23 @@
 //! Lists the protected paths that exist, for the kernel to cover.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::Resolver;
+use super::left_out::{is_marker, is_rebuilt};
 use super::locate::{Follow, locate};
 use super::other_names::{Alias, Scan};
+use super::{Lister, Resolver};
 use crate::decision::Access;
 use crate::policy::Hit;
 use crate::sys::{self, Kind, Stat};
 
 /// The search of the projects goes level by level, and ends after the folder in which it passes this many entries.
-pub(crate) const MOST_SCANNED: usize = 30_000;
+pub(crate) const MOST_SCANNED: usize = 200_000;
+/// A cache or virtualenv is searched no further than this. Any command can make a folder look like one, so it is not passed over.
+const MOST_SCANNED_IF_MARKED: usize = 1000;
+/// The large parts of a `.git` folder, none of which holds a protected name.
+const GITS_STORES: [&str; 5] = ["objects", "refs", "logs", "lfs", "rr-cache"];
 
 #[derive(Debug, Clone)]
 pub(crate) struct Protected {
@@ -31,7 +37,7 @@ pub(crate) struct ProtectedPaths {
 
 impl Resolver {
     /// Anchored places everywhere, and names that match anywhere above and beneath `projects`.
-    pub(crate) fn protected_paths(&self, projects: &[PathBuf]) -> ProtectedPaths {
+    pub(crate) fn protected_paths(&self, projects: &[PathBuf], lister: &dyn Lister) -> ProtectedPaths {
         let mut found = ProtectedPaths::default();
         for access in [Access::Read, Access::Write] {
             let known_names: Vec<_> = projects.iter().map(|project| self.names_known_in(project, access)).collect();
@@ -50,7 +56,14 @@ impl Resolver {
                 self.take(&Alias { real, spelling: spelling.to_owned() }, &mut found);
             }
         }
-        self.search_projects(projects, &mut found);
+        let is_inner =
+            |project: &&PathBuf| projects.iter().any(|other| other != *project && project.starts_with(other));
+        let mut marked = Vec::new();
+        let outermost = Vec::from_iter(projects.iter().filter(|project| !is_inner(project)).cloned());
+        found.cut_at_depth = self.search(&outermost, MOST_SCANNED, lister, Some(&mut marked), &mut found);
+        for folder in marked {
+            self.search(&[folder], MOST_SCANNED_IF_MARKED, lister, None, &mut found);
+        }
         // An inner root that a command swapped for a link would widen the roots of the next process.
         found.links.extend(
             self.ways_to_roots.iter().map(|(way, _)| way.clone()).filter(|way| sys::ambient_lstat(way).is_ok()),
@@ -79,56 +92,68 @@ impl Resolver {
         }
     }
 
-    fn search_projects(&self, projects: &[PathBuf], found: &mut ProtectedPaths) {
+    /// Returns the depth at which it met the bound. Folders with a marker are put in `marked`, and not entered.
+    fn search(
+        &self,
+        tops: &[PathBuf],
+        bound: usize,
+        lister: &dyn Lister,
+        mut marked: Option<&mut Vec<PathBuf>>,
+        found: &mut ProtectedPaths,
+    ) -> Option<usize> {
         let matcher = &self.policy.matcher;
-        let outermost = projects
-            .iter()
-            .filter(|project| !projects.iter().any(|other| other != *project && project.starts_with(other)));
-        let mut pending: VecDeque<_> =
-            outermost.map(|project| (project.clone(), matcher.walk(project, true), 0)).collect();
+        let mut pending: VecDeque<_> = tops.iter().map(|top| (top.clone(), matcher.walk(top, true), 0)).collect();
         let mut scanned = 0;
         while let Some((folder, cursor, depth)) = pending.pop_front() {
-            if scanned > MOST_SCANNED {
-                found.cut_at_depth = Some(depth);
-                return;
+            if scanned > bound {
+                return Some(depth);
             }
-            let floating = matcher.floating(&cursor);
-            let mut holds_known_name = false;
-            for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
+            let (mut holds_known_name, mut has_marker, mut subfolders) = (false, false, Vec::new());
+            let is_writable = self.policy.denial(&cursor, Access::Write).is_none();
+            lister.list(&folder, &mut |name, is_folder| {
                 scanned += 1;
-                let (name, is_folder) = (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
-                holds_known_name |= matcher.knows(&floating, &name);
-                let inner = matcher.step(&cursor, &name, is_folder);
-                let is_hidden = self.policy.denial(&inner, Access::Read).is_some();
-                if is_hidden
-                    || (self.policy.denial(&inner, Access::Write).is_some()
-                        && self.policy.denial(&cursor, Access::Write).is_none())
-                {
-                    self.take(&Alias { real: entry.path(), spelling: entry.path() }, found);
+                has_marker |= is_marker(name.as_encoded_bytes());
+                let is_known = matcher.knows(&cursor, name);
+                if !is_folder && !is_known {
+                    return;
                 }
-                let is_irrelevant = || {
-                    (name == "objects" && folder.ends_with(".git"))
-                        || (folder.parent().is_none() && ["proc", "sys", "dev"].iter().any(|own| name == *own))
-                };
-                if is_folder && !is_hidden && !is_irrelevant() {
-                    pending.push_back((entry.path(), inner, depth + 1));
+                holds_known_name |= is_known;
+                let (path, inner) = (folder.join(name), matcher.step(&cursor, name, is_folder));
+                let is_hidden = self.policy.denial(&inner, Access::Read).is_some();
+                if is_hidden || (is_writable && self.policy.denial(&inner, Access::Write).is_some()) {
+                    self.take(&Alias { real: path.clone(), spelling: path.clone() }, found);
+                }
+                if is_folder && !is_hidden && !is_passed_over(&folder, name) {
+                    subfolders.push((path, inner, depth + 1));
+                }
+            });
+            // Finds the targets of links with protected names. A project's top level was scanned before.
+            if holds_known_name && (depth > 0 || marked.is_none()) {
+                for access in [Access::Read, Access::Write] {
+                    self.take_from(&Scan::take(&self.policy, access, &folder, &matcher.floating(&cursor)), found);
                 }
             }
-            // Finds the targets of links with protected names. The top level was scanned above.
-            if holds_known_name && depth > 0 {
-                for access in [Access::Read, Access::Write] {
-                    self.take_from(&Scan::take(&self.policy, access, &folder, &floating), found);
-                }
+            match &mut marked {
+                Some(marked) if has_marker && depth > 0 => marked.push(folder),
+                _ => pending.extend(subfolders),
             }
         }
+        None
     }
+}
+
+/// A mount in `node_modules` or its kin would keep the tool from replacing it.
+fn is_passed_over(folder: &Path, name: &OsStr) -> bool {
+    is_rebuilt(name.as_encoded_bytes())
+        || (folder.ends_with(".git") && GITS_STORES.iter().any(|store| name == *store))
+        || (folder.parent().is_none() && ["proc", "sys", "dev"].iter().any(|own| name == *own))
 }
 
 #[cfg(all(test, unix))]
 mod tests {
     use std::fs;
 
-    use super::{MOST_SCANNED, Path, ProtectedPaths, Resolver};
+    use super::{Path, ProtectedPaths, Resolver};
     use crate::Environment;
 
     fn create(top: &Path, files: &[&str]) {
@@ -140,7 +165,7 @@ mod tests {
     fn listed(top: &Path, projects: &[&str]) -> ProtectedPaths {
         let environment = Environment::new(top).with_var("HOME", top.join("home"));
         let projects: Vec<_> = projects.iter().map(|name| top.join(name)).collect();
-        Resolver::new(environment, None, Vec::new(), &[]).unwrap().protected_paths(&projects)
+        Resolver::new(environment, None, Vec::new(), &[]).unwrap().protected_paths(&projects, &crate::resolve::Disk)
     }
 
     #[test]
@@ -181,16 +206,25 @@ mod tests {
     fn the_search_says_at_which_depth_it_met_its_bound() {
         let folder = tempfile::tempdir().unwrap();
         let top = folder.path().canonicalize().unwrap();
-        create(&top, &["a/many/below/.env", "file"]);
-        // With `many` and `below`, these make the bound exactly.
-        let add = |index: usize| fs::hard_link(top.join("file"), top.join(format!("a/many/{index}"))).unwrap();
-        for index in 2..MOST_SCANNED {
-            add(index);
-        }
-        let outcome =
-            |found: ProtectedPaths| (found.cut_at_depth, found.paths.contains_key(&top.join("a/many/below/.env")));
-        assert_eq!(outcome(listed(&top, &["a", "a/many"])), (None, true));
-        add(0);
-        assert_eq!(outcome(listed(&top, &["a"])), (Some(2), false));
+        create(&top, &["a/one", "a/b/two", "a/b/c/.env"]);
+        let resolver = Resolver::new(Environment::new(&top), None, Vec::new(), &[]).unwrap();
+        let outcome = |bound| {
+            let mut found = ProtectedPaths::default();
+            let depth = resolver.search(&[top.join("a")], bound, &crate::resolve::Disk, None, &mut found);
+            (depth, found.paths.contains_key(&top.join("a/b/c/.env")))
+        };
+        assert_eq!([outcome(4), outcome(3)], [(None, true), (Some(2), false)]);
+    }
+
+    #[test]
+    fn a_marker_hides_no_secret_from_the_search_and_node_modules_is_passed_over() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        create(&top, &["a/apps/CACHEDIR.TAG", "a/apps/api/.env", "a/node_modules/p/.env"]);
+        let found = listed(&top, &["a"]);
+        assert_eq!(
+            ["a/apps/api/.env", "a/node_modules/p/.env"].map(|name| found.paths.contains_key(&top.join(name))),
+            [true, false]
+        );
     }
 }

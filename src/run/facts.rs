@@ -77,7 +77,7 @@ pub(super) fn gather(guard: &Guard, invocation: &Invocation) -> Result<Facts, Fa
     let protected = if invocation.level == Level::None {
         ProtectedPaths::default()
     } else {
-        guard.resolver().protected_paths(&projects(guard))
+        guard.resolver().protected_paths(&projects(guard), &guard.recall())
     };
     let program = invocation.words.first().map(PathBuf::from).filter(|program| program.is_absolute());
     let path_in_tmp = environment.paths("PATH").into_iter().filter(|folder| folder.starts_with("/tmp"));

@@ -23,7 +23,7 @@ impl Guard {
         names: &ProtectedNames<'_>,
         is_watched: impl Fn(&Path) -> bool,
     ) -> Vec<String> {
-        let after = self.resolver.protected_paths(names.projects);
+        let after = self.resolver.protected_paths(names.projects, &self.recall());
         let mut differences = Vec::new();
         for (path, now) in &after.paths {
             match names.before.paths.get(path) {

@@ -5,6 +5,7 @@
 
 mod differences;
 mod keep;
+mod recall;
 mod scan;
 
 use std::path::Path;

@@ -133,8 +133,8 @@ impl Scanner<'_> {
         let own = Stat::from(&dir.dir_metadata()?);
         let is_unsettled = sys::is_recent(own.changed, now) || own.changed > now;
         let stamp =
-            FolderStamp { inode: own.identity.1, changed: own.changed as i64, is_unsettled, is_left_out: false };
-        let same_names = old.filter(|old| !is_unsettled && FolderStamp { is_left_out: false, ..old.stamp() } == stamp);
+            FolderStamp { inode: own.identity.1, changed: own.changed as i64, is_unsettled, ..FolderStamp::default() };
+        let same_names = old.filter(|old| !is_unsettled && old.stamp().is_still(&own));
         if let Some(old) = same_names
             && old.entries().all(|entry| stat(&dir, entry.name).is_ok_and(|now| entry.is_still(&now)))
         {
@@ -158,6 +158,7 @@ impl Scanner<'_> {
         let mut folder =
             Folder { key: key.to_vec(), stamp, entries: Vec::with_capacity(names.len()), doubtful: Vec::new() };
         let mut known = old.into_iter().flat_map(Listing::entries).peekable();
+        let name_count = names.len();
         for name in names {
             while known.next_if(|entry| entry.name < &name[..]).is_some() {}
             let found = match stat(&dir, &name) {
@@ -171,6 +172,7 @@ impl Scanner<'_> {
                 folder.entries.push(Listed::new(name, &found, now));
             }
         }
+        folder.stamp.is_complete = folder.entries.len() == name_count;
         Ok(Visited {
             subfolders: subfolders(key, folder.entries.iter().filter(|entry| entry.kind == Kind::Folder).cloned()),
             changed: Some(folder),
