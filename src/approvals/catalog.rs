@@ -198,8 +198,18 @@ pub(super) fn program_name(word: &str) -> String {
         _ if name.starts_with("mkfs.") => "mkfs",
         _ if matches!(unversioned, "python" | "pypy") => "python",
         _ if matches!(unversioned, "perl" | "ruby" | "php") => unversioned,
+        _ if is_own_package(name) => "saferoot",
         "nodejs" => "node",
         _ => name,
     }
     .to_owned()
+}
+
+/// saferoot as a package runner is given it: with a version or extras, or as a repository, archive or launcher.
+fn is_own_package(name: &str) -> bool {
+    name.strip_prefix("saferoot").is_some_and(|rest| {
+        rest.starts_with(['@', '=', '<', '>', '~', '[', '#'])
+            || rest.starts_with(".git")
+            || [".js", ".tgz", ".whl"].iter().any(|ending| rest.ends_with(ending))
+    })
 }

@@ -50,6 +50,7 @@ mod mcp;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod mounts;
 #[cfg(feature = "cli")]
+mod packages;
 mod patches;
 #[cfg(feature = "cli")]
 mod released;

@@ -39,6 +39,20 @@ impl Command {
         })
     }
 
+    /// The words of saferoot or an installer, where an interpreter or a package manager starts it by name.
+    fn packaged_command(&self) -> Option<Vec<Word>> {
+        let (written, program) = match self.program.as_str() {
+            "python" => self.arguments().values("-m").next().map(|module| (module.word, module.to_word()))?,
+            "node" | "bun" | "pnpm" | "yarn" => {
+                self.arguments().operand_words().find(|word| word.text != "run").map(|word| (word, word.clone()))?
+            }
+            _ => return None,
+        };
+        let rest = self.words.iter().skip_while(|word| !std::ptr::eq(*word, written)).skip(1).cloned();
+        matches!(catalog::program_name(&program.text).as_str(), "saferoot" | "pip" | "pipx" | "uv")
+            .then(|| [program].into_iter().chain(rest).collect())
+    }
+
     /// Whether a shell or interpreter takes its program from standard input.
     pub(in crate::approvals) fn runs_stdin(&self, arguments: &Arguments<'_>) -> bool {
         let names_script =
@@ -160,6 +174,9 @@ impl Walker {
                 );
             }
             "find" => self.find_actions(command),
+            "npx" | "npm" if command.arguments().values("-c --call").next().is_some() => {
+                return script(self, command.arguments().values("-c --call").next()?.text, &command.stdin);
+            }
             "su" | "runuser" | "flock" | "env" if command.arguments().has("-c --command -S --split-string") => {
                 let arguments = command.arguments();
                 let rest = if command.program == "env" { joined(arguments.operand_words()) } else { String::new() };
@@ -182,6 +199,9 @@ impl Walker {
                 return script(self, &payload.text, &command.stdin);
             }
             _ => {
+                if let Some(words) = command.packaged_command() {
+                    return Some(self.within(command, |walker| walker.run(words, Vec::new(), &command.stdin)));
+                }
                 return command
                     .launch()
                     .map(|(launcher, start)| self.within(command, |walker| walker.launched(command, launcher, start)));
