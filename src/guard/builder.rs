@@ -107,7 +107,11 @@ impl GuardBuilder {
     /// # Errors
     /// If a policy file or setting cannot be used. The error names the file and line.
     pub fn build(self) -> Result<Guard, Failure> {
-        let environment = self.environment.map_or_else(Environment::from_process, Ok)?;
+        let environment = match self.environment {
+            // So that the home rules hold with no `HOME`, or a wrong one.
+            Some(given) => Environment { account_home: crate::sys::account_home(None), ..given },
+            None => Environment::from_process()?,
+        };
         let session = self.session.or_else(|| environment.text("SAFEROOT_SESSION").map(str::to_owned));
         let mut recorder = Recorder::default();
         recorder.session = session.or(self.default_session);
