@@ -12,7 +12,7 @@ pub(crate) const SAFE_ROOT_VARIABLE: &str = "HERMES_WRITE_SAFE_ROOT";
 
 /// A working directory and environment variables, read once.
 ///
-/// A guard consults nothing else, so a test or a multi-user server can build its own.
+/// A guard consults nothing else but the account's real home, so a test or a multi-user server can build its own.
 ///
 /// ```
 /// use saferoot::Environment;
@@ -44,7 +44,7 @@ impl Environment {
             cwd,
             vars: std::env::vars_os().collect(),
             account_home: sys::account_home(None),
-            binary: std::env::current_exe().ok(),
+            binary: std::env::current_exe().ok().map(as_it_was_started),
         })
     }
 
@@ -52,6 +52,14 @@ impl Environment {
     #[must_use]
     pub fn with_var(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.vars.insert(name.into(), value.into());
+        self
+    }
+
+    /// Names the `saferoot` command, for a guard inside another program. It is protected as the running
+    /// executable otherwise is, and `Guard::command` starts it.
+    #[must_use]
+    pub fn with_program(mut self, program: impl AsRef<Path>) -> Self {
+        self.binary = Some(self.absolute(program.as_ref()));
         self
     }
 
@@ -119,6 +127,26 @@ impl Environment {
         });
         expanded.unwrap_or_else(|| self.cwd.join(path))
     }
+}
+
+/// The link by which `executable` was started, if there was one. A package manager keeps that across upgrades.
+fn as_it_was_started(executable: PathBuf) -> PathBuf {
+    let started = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let candidates = if started.components().count() > 1 {
+        std::path::absolute(&started).into_iter().collect()
+    } else {
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        std::env::split_paths(&folders).map(|folder| folder.join(&started)).collect::<Vec<_>>()
+    };
+    let is_lasting_name = |path: &PathBuf| {
+        path.is_absolute()
+            && !path.starts_with("/proc")
+            && !path.starts_with("/dev")
+            && !path.components().any(|part| part == Component::ParentDir)
+            && path.is_symlink()
+            && dunce::canonicalize(path).is_ok_and(|real| real == executable)
+    };
+    candidates.into_iter().find(is_lasting_name).unwrap_or(executable)
 }
 
 /// Splits `~name/rest` into the account's name, empty for one's own, and the rest.

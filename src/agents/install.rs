@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::agent::{Agent, Setup};
+use super::lasting::LastingProgram;
 use crate::error::{At, Failure};
 use crate::guard::Guard;
 use crate::settings::user_file;
@@ -33,6 +34,7 @@ struct Note {
 pub(crate) struct Installer<'a> {
     agent: &'a dyn Agent,
     program: String,
+    lasting: LastingProgram,
     path: PathBuf,
     current: Option<String>,
     own_folder: Option<PathBuf>,
@@ -49,6 +51,7 @@ impl<'a> Installer<'a> {
         Ok(Self {
             agent,
             program: guard.own_program()?,
+            lasting: LastingProgram::of(guard)?,
             current: user_file::read(&path)?,
             own_folder: agent.own_folder(guard.environment())?,
             note: user_file::read(&note_path)?.and_then(|text| serde_json::from_str(&text).ok()),
@@ -105,6 +108,7 @@ impl<'a> Installer<'a> {
     }
 
     pub(crate) fn install(&self, changes: &[FileChange]) -> Result<(), Failure> {
+        self.lasting.put_in_place()?;
         if changes.is_empty() {
             return Ok(());
         }

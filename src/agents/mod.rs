@@ -8,6 +8,7 @@ pub(crate) mod doctor;
 mod hook_settings;
 pub(crate) mod install;
 pub(crate) mod known;
+pub(crate) mod lasting;
 mod payload;
 mod protocol;
 pub(crate) mod report;

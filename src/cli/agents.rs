@@ -8,6 +8,7 @@ use super::globals::Globals;
 use super::output::{Exit, Output, read_stdin};
 use crate::agents::install::{FileChange, Installer};
 use crate::agents::known::AGENTS;
+use crate::agents::lasting::LastingProgram;
 use crate::agents::report::Health;
 use crate::agents::{Agent, Setup, dispatch, doctor};
 use crate::error::{Code, Failure};
@@ -99,7 +100,7 @@ pub(super) fn run(command: Agents, globals: &Globals, out: &mut Output) -> Resul
 
 /// This program with the same roots and policy files, as it can be run from anywhere.
 fn own_command(guard: &Guard, globals: &Globals) -> Result<Vec<String>, Failure> {
-    let mut words = vec![guard.own_program()?];
+    let mut words = vec![LastingProgram::of(guard)?.path()];
     for (flag, paths) in [("--root", &globals.root), ("--policy", &globals.policy)] {
         for path in paths {
             words.extend([flag.to_owned(), utf8(&guard.resolved(path)).into_string()]);

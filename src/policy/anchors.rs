@@ -10,8 +10,8 @@ pub(crate) struct Anchors {
     pub(crate) homes: Vec<PathBuf>,
     /// `${hermes}`
     pub(crate) hermes_homes: Vec<PathBuf>,
-    /// `${binary}`
-    pub(crate) binary: Option<PathBuf>,
+    /// `${binary}`: the program, and any link by which it was started.
+    pub(crate) binary: Vec<PathBuf>,
     /// `${NAME}`. A pattern whose variable is absent matches nothing.
     pub(crate) variables: BTreeMap<String, Vec<PathBuf>>,
 }

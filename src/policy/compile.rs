@@ -266,7 +266,7 @@ impl<'a> Compiler<'a> {
         let places = match anchor {
             Anchor::Home => return vec![self.home],
             Anchor::Variable("hermes") => return vec![self.hermes],
-            Anchor::Variable("binary") => self.anchors.binary.iter().cloned().collect(),
+            Anchor::Variable("binary") => self.anchors.binary.clone(),
             Anchor::Variable("policies") => self.sources.iter().flat_map(Source::files).collect(),
             Anchor::Variable(name) => self.anchors.variables.get(name).cloned().unwrap_or_default(),
         };

@@ -12,7 +12,7 @@ fn anchors() -> Anchors {
     Anchors {
         homes: vec!["/home/s[a]m".into(), "/home/real".into()],
         hermes_homes: vec!["/opt/h/profiles/work".into(), "/opt/h".into()],
-        binary: Some("/opt/bin/saferoot".into()),
+        binary: vec!["/opt/bin/saferoot".into()],
         variables: [("KUBECONFIG".to_owned(), vec!["/k/a".into(), "/k/b".into()])].into(),
     }
 }

@@ -174,10 +174,12 @@ fn read_ignore_file(source: &Source, name: &str) -> Result<IgnoreFile, String> {
 /// The built-in rules with `overlays` added, anchored where the environment says.
 fn compile(overlays: Vec<Source>, environment: &Environment) -> Result<Policy, Failure> {
     let draft = Draft::new(overlays);
+    let link = environment.binary.iter().filter(|binary| binary.is_symlink());
+    let linked_to = link.filter_map(|link| dunce::canonicalize(link).ok());
     let anchors = Anchors {
         homes: environment.homes(),
         hermes_homes: environment.hermes_homes(),
-        binary: environment.binary.clone(),
+        binary: environment.binary.iter().cloned().chain(linked_to).collect(),
         variables: draft.variables().into_iter().map(|name| (name.clone(), environment.paths(&name))).collect(),
     };
     draft.compile(&anchors)

@@ -1,7 +1,7 @@
 //! saferoot as a package manager delivers it, and as a binding embeds it.
 
 use rstest::rstest;
-use saferoot::{Approvals, CommandVerdict};
+use saferoot::{Access, Approvals, CommandVerdict, Environment, Guard, Verdict};
 
 use crate::support::World;
 
@@ -41,4 +41,48 @@ fn a_package_runner_hides_nothing(
 fn removing_the_package_loosens_the_guard(#[case] command: &str, #[case] expected: CommandVerdict) {
     let world = World::new(&[]);
     assert_eq!(Approvals::new(&world.guard()).test(command).unwrap().verdict, expected);
+}
+
+/// The program that the installed hook starts.
+fn hook_program(world: &World) -> String {
+    let settings: serde_json::Value = serde_json::from_str(&world.read("~/.claude/settings.json")).unwrap();
+    let command = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap();
+    command.split(' ').next().unwrap().to_owned()
+}
+
+#[rstest]
+#[case("~/bin/saferoot")]
+#[case("PATH=~/bin saferoot")]
+fn install_records_the_link_that_an_upgrade_keeps(#[case] start: &str) {
+    let world = World::new(&[]);
+    world.shell("mkdir ~/bin ~/old && cp $SAFEROOT ~/old/saferoot && ln -s ../old/saferoot ~/bin").expect(0, "");
+    world.shell(&format!("{start} install claude-code")).expect(0, "");
+    assert_eq!(hook_program(&world), world.expand("{base}/home/bin/saferoot"));
+    for name in ["bin", "old"] {
+        world.shell(&format!("{start} check ~/{name}/saferoot")).expect(3, "guard");
+    }
+}
+
+#[rstest]
+#[case(".npm/_npx/5c1e/bin")]
+#[case(".cache/uv/archive-v0/Qm7x/bin")]
+#[case(concat!("installs/saferoot/", env!("CARGO_PKG_VERSION")))]
+fn install_copies_a_program_that_will_go_away(#[case] folder: &str) {
+    let world = World::new(&[]);
+    let install =
+        format!("mkdir -p ~/{folder} && cp $SAFEROOT ~/{folder}/saferoot && ~/{folder}/saferoot install claude-code");
+    world.shell(&format!("{install} --dry-run")).expect(0, "");
+    assert!(!world.exists("~/.local/share"));
+    world.shell(&format!("{install} && rm -r ~/{folder}")).expect(0, "");
+    world.run(&["doctor"]).expect(0, "installed, and it refused a test call");
+    world.run(&["check", &hook_program(&world)]).expect(3, "guard");
+}
+
+#[test]
+fn a_guard_with_no_home_variable_has_the_home_rules() {
+    let world = World::new(&[]);
+    let home = world.shell("getent passwd $(id -u) | cut -d: -f6").stdout;
+    let guard = Guard::builder().environment(Environment::new(world.path("."))).build().unwrap();
+    let decision = guard.check(format!("{}/.aws/credentials", home.trim()), Access::Read);
+    assert_eq!(decision.verdict, Verdict::Protected);
 }
