@@ -129,6 +129,16 @@ impl Guard {
         guard
     }
 
+    /// Closes the journal and the watch on folders, which the next call opens again. Two processes cannot share
+    /// those, so call this before a `fork` whose child goes on using a guard, while no other call is running.
+    pub fn close_handles(&self) {
+        self.resolver.stop_watching();
+        #[cfg(feature = "journal")]
+        if let Some(journal) = &self.recorder.journal {
+            journal.close();
+        }
+    }
+
     /// The rules in force, built-in ones first.
     pub fn rules(&self) -> &[Rule] {
         &self.resolver.policy().rules

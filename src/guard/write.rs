@@ -126,8 +126,8 @@ impl Guard {
     }
 
     /// The same guard, whose edits and patches fail where a careful write would.
-    #[cfg(feature = "cli")]
-    pub(crate) fn careful(&self) -> Self {
+    #[must_use]
+    pub fn careful(&self) -> Self {
         Self { is_careful: true, ..self.clone() }
     }
 

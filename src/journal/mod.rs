@@ -128,6 +128,14 @@ impl Journal {
         self.with_connection(|_| Ok(()))
     }
 
+    /// The next use opens it again.
+    pub(crate) fn close(&self) {
+        let mut slot = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((connection, _)) = slot.take() {
+            close_leaving_log(connection);
+        }
+    }
+
     fn versions_folder(&self) -> Result<PathBuf, Failure> {
         Ok(self.folder()?.join("versions"))
     }
@@ -143,8 +151,7 @@ impl Journal {
         // What is written to a journal that has been removed could never be read again.
         let on_disk = sys::ambient_lstat(&self.folder()?.join(DATABASE_NAME)).ok().map(|stat| stat.identity);
         if let Some((stale, _)) = slot.take_if(|(_, opened)| Some(*opened) != on_disk) {
-            // Closing would otherwise remove the write-ahead log by name, and that may be a new journal's.
-            let _ = stale.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+            close_leaving_log(stale);
         }
         let (connection, _) = match &mut *slot {
             Some(connection) => connection,
@@ -195,6 +202,11 @@ impl Journal {
         let path = folder.join(DATABASE_NAME);
         Ok((open_database(&path)?, sys::ambient_lstat(&path)?.identity))
     }
+}
+
+/// A plain close removes the write-ahead log by name, and that may by now be a new journal's.
+fn close_leaving_log(connection: Connection) {
+    let _ = connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
 }
 
 fn open_database(path: &std::path::Path) -> Result<Connection, Failure> {

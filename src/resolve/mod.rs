@@ -227,6 +227,10 @@ impl Resolver {
         self.other_names.watch_from_next_call();
     }
 
+    pub(crate) fn stop_watching(&self) {
+        self.other_names.forget();
+    }
+
     fn names_known_in(&self, folder: &Path, access: Access) -> Arc<KnownNames> {
         self.other_names.known_in(&self.policy, &self.root_folders, folder, access)
     }

@@ -80,6 +80,11 @@ impl OtherNames {
         epochs.calls = epochs.calls.max(CALLS_BEFORE_WATCHING - 1);
     }
 
+    /// Drops the watcher, with all that it vouched for.
+    pub(in crate::resolve) fn forget(&self) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = State::default();
+    }
+
     /// What is known in `folder`, which is resolved. Names that match anywhere are sought in it, in the
     /// folders above it and in `roots`.
     pub(in crate::resolve) fn known_in(
