@@ -4,6 +4,7 @@ mod agents;
 mod approvals;
 mod args;
 mod change;
+mod channel;
 mod config;
 mod explain;
 mod globals;

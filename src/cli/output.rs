@@ -3,9 +3,11 @@
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::process::ExitCode;
+use std::rc::Rc;
 
 use serde::Serialize;
 
+use super::channel::Channel;
 use crate::decision::Decision;
 use crate::error::{Error, Failure, within_limit};
 use crate::receipt::{Receipt, Status};
@@ -34,11 +36,13 @@ pub(super) struct Output {
     stdout: BufWriter<io::Stdout>,
     /// The first failure to write. Nothing is written after it.
     broken: Option<io::Error>,
+    /// Takes the objects and asides in place of the standard streams.
+    pub(super) channel: Option<Rc<Channel>>,
 }
 
 impl Output {
     pub(super) fn new(json: bool) -> Self {
-        Self { json, stdout: BufWriter::with_capacity(32 << 10, io::stdout()), broken: None }
+        Self { json, stdout: BufWriter::with_capacity(32 << 10, io::stdout()), broken: None, channel: None }
     }
 
     fn attempt(&mut self, write: impl FnOnce(&mut BufWriter<io::Stdout>) -> io::Result<()>) {
@@ -60,6 +64,10 @@ impl Output {
     }
 
     pub(super) fn object(&mut self, value: &impl Serialize) {
+        if let Some(channel) = &self.channel {
+            let _ = channel.send(value);
+            return;
+        }
         self.attempt(|stdout| {
             serde_json::to_writer(&mut *stdout, value).map_err(io::Error::from).and_then(|()| stdout.write_all(b"\n"))
         });
@@ -77,6 +85,9 @@ impl Output {
 
     /// A remark for a person, kept out of what a program reads.
     pub(super) fn aside(&mut self, text: impl Display) {
+        if self.channel.is_some() {
+            return self.object(&serde_json::json!({"remark": text.to_string()}));
+        }
         self.flush();
         let _ = writeln!(io::stderr(), "{text}");
     }

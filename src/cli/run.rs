@@ -3,6 +3,7 @@
 use clap::Args;
 use serde_json::json;
 
+use super::channel::Channel;
 use super::output::{Exit, Output};
 use super::prompt::Terminal;
 use crate::approvals::{Approval, Approvals, Prompter};
@@ -35,6 +36,9 @@ pub(super) struct Run {
     /// For the Hermes plugin, which follows a command's `cd`
     #[arg(long, hide = true)]
     report_folder: bool,
+    /// For a binding: standard input is a socket for saferoot's own output, and perhaps for its questions
+    #[arg(long, hide = true, value_parser = ["tell", "ask"])]
+    channel: Option<String>,
     /// One word is a whole shell command. Several are an argument list, run with no shell
     #[arg(required_unless_present = "explain")]
     command: Vec<String>,
@@ -55,6 +59,12 @@ fn refuse(approval: &Approval, out: &mut Output) -> Exit {
 
 /// Whatever keeps the command from starting is a refusal, so that it cannot pass for the command's own failure.
 pub(super) fn run(guard: Result<Guard, Failure>, arguments: Run, out: &mut Output) -> Exit {
+    if arguments.channel.is_some() {
+        match Channel::take_stdin() {
+            Ok(channel) => out.channel = Some(channel.into()),
+            Err(error) => return out.error(&Failure::from(error).into()).max(Exit::REFUSED),
+        }
+    }
     guard
         .and_then(|guard| start(&guard, arguments, out))
         .unwrap_or_else(|failure| out.error(&failure.into()).max(Exit::REFUSED))
@@ -82,8 +92,12 @@ fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failur
     if arguments.yolo {
         approvals.set_yolo(true);
     }
-    let terminal = Terminal::open();
-    let prompter = terminal.as_ref().map(|terminal| terminal as &dyn Prompter);
+    let (terminal, channel) = (Terminal::open(), out.channel.clone());
+    let prompter = match arguments.channel.as_deref() {
+        None => terminal.as_ref().map(|terminal| terminal as &dyn Prompter),
+        Some("ask") => channel.as_deref().map(|channel| channel as &dyn Prompter),
+        Some(_) => None,
+    };
     Ok(match crate::run::run(guard, &approvals, &invocation, prompter, &mut |line| out.aside(line))? {
         Ending::Exited(status, code) => {
             crate::run::pass_on_signal(status);

@@ -1,9 +1,25 @@
 //! Starting saferoot again, as it is set up now.
 
+use std::process::Command;
+
 use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
 use crate::text::utf8;
+
+impl Guard {
+    /// The `saferoot` command with this guard's safe roots, policy files, session, masking and [`Environment`](crate::Environment).
+    /// Add a subcommand, such as `run` or `hook`. Read roots do not carry over.
+    ///
+    /// # Errors
+    /// If the environment names no program, or the safe roots have no folder in common.
+    pub fn command(&self) -> Result<Command, Failure> {
+        let words = same_guard_words(self)?;
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env_clear().envs(&self.environment().vars).current_dir(&self.environment().cwd);
+        Ok(command)
+    }
+}
 
 /// The program and flags that give another saferoot process this guard's roots, policy, session and masking.
 pub(crate) fn same_guard_words(guard: &Guard) -> Result<Vec<String>, Failure> {

@@ -3,7 +3,7 @@
 use rstest::rstest;
 use saferoot::{Access, Approvals, CommandVerdict, Environment, Guard, Verdict};
 
-use crate::support::World;
+use crate::support::{World, binary, finish};
 
 #[rstest]
 fn a_package_runner_hides_nothing(
@@ -85,4 +85,21 @@ fn a_guard_with_no_home_variable_has_the_home_rules() {
     let guard = Guard::builder().environment(Environment::new(world.path("."))).build().unwrap();
     let decision = guard.check(format!("{}/.aws/credentials", home.trim()), Access::Read);
     assert_eq!(decision.verdict, Verdict::Protected);
+}
+
+#[test]
+fn a_command_has_its_guards_limits() {
+    let world = World::new(&["sub/"]);
+    let environment = world.environment().with_program(binary());
+    let guard = Guard::builder().environment(environment).root("sub").build().unwrap();
+    let check = |path: &str| finish(guard.command().unwrap().args(["check", path]), b"").code;
+    assert_eq!([check("sub/a"), check("a")], [0, 3]);
+    assert_eq!(guard.check(binary(), Access::Write).verdict, Verdict::Protected);
+}
+
+#[test]
+fn an_agent_cannot_answer_its_own_questions() {
+    let world = World::new(&[]);
+    let judged = Approvals::new(&world.guard()).test("saferoot run --channel ask -- true").unwrap();
+    assert_eq!(judged.verdict, CommandVerdict::Protected);
 }
