@@ -54,6 +54,12 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Report {
             report.add(Health::Warning, "confinement", format!("the best level here is {level}: {cause}"))
         }
     }
+    report.check("confinement", |report| {
+        for fault in crate::run::ineffective_grants(&guard)? {
+            report.add(Health::Warning, "confinement", fault);
+        }
+        Ok(())
+    });
     for &agent in AGENTS {
         report.check(agent.name(), |report| agent.examine(&guard, report));
         report.check(agent.name(), |report| installation(agent, &guard, report));

@@ -50,6 +50,7 @@ impl Approvals {
             may_hold_secret: false,
             is_simple: false,
             may_write: true,
+            protected_changes: Vec::new(),
             waived_by: None,
         };
         if self.backend.is_container() && !self.backend.has_host_mounts {
@@ -128,7 +129,8 @@ impl Approvals {
 
     fn inspect(&self, script: &mut Script, judgement: &mut Judgement) -> Findings {
         let mut found = Findings::default();
-        let (mut dangers, mut paths) = (Dangers::new(self.guard.environment()), Paths::new(self.guard.resolver()));
+        let (mut dangers, mut paths) =
+            (Dangers::new(self.guard.environment()), Paths::new(self.guard.resolver(), &self.granted));
         for command in &script.commands {
             let arguments = command.arguments();
             dangers.inspect(command, &arguments, &mut found);
@@ -159,6 +161,7 @@ impl Approvals {
         }
         judgement.may_hold_secret = paths.writes_unseen || script.fault.is_some();
         judgement.may_write = writes::may_write(script);
+        judgement.protected_changes = paths.protected_changes;
         judgement.is_simple = !script.is_compound;
         found
     }

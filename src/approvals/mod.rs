@@ -6,6 +6,7 @@ mod arguments;
 mod catalog;
 mod fnmatch;
 mod gate;
+mod granted;
 mod judge;
 mod rules;
 mod shell;
@@ -24,6 +25,9 @@ use self::catalog::Level;
 #[cfg(feature = "cli")]
 pub(crate) use self::gate::Ruling;
 pub use self::gate::{Answer, Approval, Prompter, Question};
+pub(crate) use self::granted::Granted;
+#[cfg(feature = "cli")]
+pub(crate) use self::granted::{Grant, Place, Reach};
 #[cfg(feature = "cli")]
 pub(crate) use self::shell::MAX_COMMAND_BYTES;
 use crate::error::Failure;
@@ -99,6 +103,9 @@ pub struct Judgement {
     /// Nothing proves that it writes no file.
     #[serde(skip)]
     pub(crate) may_write: bool,
+    /// The paths that it changes under unlocked rules. A person who is asked is shown them all.
+    #[serde(skip)]
+    pub(crate) protected_changes: Vec<std::path::PathBuf>,
     /// What let it through, if it would otherwise have been asked about.
     #[serde(skip)]
     waived_by: Option<Approver>,
@@ -179,6 +186,7 @@ pub struct Approvals {
     /// The agent whose commands these are, for the log.
     #[cfg(feature = "journal")]
     agent: Option<&'static str>,
+    granted: Granted,
     yolo: AtomicBool,
     /// The categories approved for this session.
     approved: Mutex<BTreeSet<String>>,
@@ -193,6 +201,7 @@ impl Approvals {
             backend: Backend::local(),
             #[cfg(feature = "journal")]
             agent: None,
+            granted: Granted::default(),
             yolo: is_on(guard.environment(), "HERMES_YOLO_MODE").into(),
             approved: Mutex::default(),
             settings: Mutex::default(),
@@ -215,6 +224,12 @@ impl Approvals {
     #[cfg(feature = "cli")]
     pub(crate) fn for_agent(self, agent: &'static str) -> Self {
         Self { agent: Some(agent), ..self }
+    }
+
+    /// For commands that `run` will start with these grants.
+    #[cfg(feature = "cli")]
+    pub(crate) fn granting(self, granted: Granted) -> Self {
+        Self { granted, ..self }
     }
 
     /// Switches YOLO for this session. It lifts prompts, and no denial.

@@ -25,9 +25,11 @@ impl Terminal {
         let reason = if is_rememberable { question.categories.join("; ") } else { question.detail.clone() };
         let command = question.command.lines().map(one_line).collect::<Vec<_>>().join("\n    ");
         let choices = if is_rememberable { "[o]nce  [s]ession  [a]lways  [d]eny" } else { "[o]nce  [d]eny" };
+        let opened = |path: &camino::Utf8PathBuf| format!("A yes lets it change {}\n", one_line(path.as_str()));
+        let opened: String = question.protected_paths.iter().map(opened).collect();
         write!(
             output,
-            "saferoot: this command needs approval: {}\n    {command}\n{choices} (default: deny): ",
+            "saferoot: this command needs approval: {}\n    {command}\n{opened}{choices} (default: deny): ",
             one_line(&reason)
         )?;
 

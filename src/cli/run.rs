@@ -1,5 +1,7 @@
 //! `run`: approve, then start under confinement.
 
+use std::path::PathBuf;
+
 use clap::Args;
 use serde_json::json;
 
@@ -24,6 +26,12 @@ pub(super) struct Run {
     /// Let the command read the project's dotenv files, and mask its output
     #[arg(long)]
     dotenv: bool,
+    /// Let this command read a path that an unlocked rule hides (repeatable)
+    #[arg(long, value_name = "PATH")]
+    allow_read: Vec<PathBuf>,
+    /// Let this command change a path that an unlocked rule protects, or a folder outside the roots (repeatable)
+    #[arg(long, value_name = "PATH")]
+    allow_write: Vec<PathBuf>,
     /// Print what would be writable, hidden and read-only, and run nothing
     #[arg(long)]
     explain: bool,
@@ -80,6 +88,8 @@ fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failur
         words: arguments.command,
         level: arguments.confine,
         dotenv: arguments.dotenv,
+        allow_read: arguments.allow_read,
+        allow_write: arguments.allow_write,
         reports_folder: arguments.report_folder,
         watch,
     };
@@ -98,7 +108,7 @@ fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failur
         Some("ask") => channel.as_deref().map(|channel| channel as &dyn Prompter),
         Some(_) => None,
     };
-    Ok(match crate::run::run(guard, &approvals, &invocation, prompter, &mut |line| out.aside(line))? {
+    Ok(match crate::run::run(guard, approvals, &invocation, prompter, &mut |line| out.aside(line))? {
         Ending::Exited(status, code) => {
             crate::run::pass_on_signal(status);
             Exit(code)

@@ -41,7 +41,7 @@ use self::locate::{Located, Obstacle, leaf, locate};
 use self::objection::Objection;
 use self::other_names::{Depth, KnownNames, OtherNames};
 #[cfg(feature = "cli")]
-pub(crate) use self::protected_paths::{MOST_SCANNED, ProtectedPaths};
+pub(crate) use self::protected_paths::{MOST_SCANNED, Protected, ProtectedPaths};
 #[cfg(feature = "journal")]
 pub(crate) use self::target::random_name;
 pub(crate) use self::target::{
@@ -247,12 +247,16 @@ impl Resolver {
     /// The links on a path's way that lie inside the roots.
     #[cfg(feature = "cli")]
     pub(crate) fn movable_links_to(&self, asked: &Path) -> Vec<PathBuf> {
+        self.links_on(asked).into_iter().filter(|link| self.outside(link, Access::Write).is_none()).collect()
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn links_on(&self, asked: &Path) -> Vec<PathBuf> {
         if spelling::fault(asked.as_os_str().as_encoded_bytes(), cfg!(windows)).is_some() {
             return Vec::new();
         }
         let located = locate(&self.environment.absolute(asked), Follow::All, self.use_openat2);
-        let links = located.into_iter().flat_map(|located| located.hops).map(|hop| hop.link);
-        links.filter(|link| self.outside(link, Access::Write).is_none()).collect()
+        located.into_iter().flat_map(|located| located.hops).map(|hop| hop.link).collect()
     }
 
     /// The verdict alone. It looks at the disk, and gives nothing to act on.

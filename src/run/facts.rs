@@ -1,36 +1,19 @@
 //! Looks at the machine, to learn what a layout needs.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::grants::{places, trusted};
 use super::invocation::{Invocation, Level};
-use super::layout::Facts;
-use crate::approvals::programs_started;
+use super::layout::{Cover, Facts};
+use super::tools::TOOLS;
+use crate::approvals::{Granted, programs_started};
 use crate::decision::Access;
-use crate::environment::Environment;
-use crate::error::Failure;
-use crate::guard::{Guard, compile_glob};
-use crate::policy::{Anchor, split_anchor};
-use crate::resolve::ProtectedPaths;
-use crate::sys::Kind;
+use crate::guard::Guard;
+use crate::policy::Hit;
+use crate::resolve::{Protected, ProtectedPaths};
+use crate::sys::{self, Kind};
 use crate::text::shell_text;
-
-/// Download caches: the tools that use one, the variable that moves it, where it is by default, and
-/// its folder there.
-const CACHES: [(&str, &str, &str, &str); 13] = [
-    ("cargo", "CARGO_HOME", "~/.cargo", "registry"),
-    ("cargo", "CARGO_HOME", "~/.cargo", "git"),
-    ("npm npx", "npm_config_cache", "~/.npm", ""),
-    ("pip pip3", "XDG_CACHE_HOME", "~/.cache", "pip"),
-    ("uv", "XDG_CACHE_HOME", "~/.cache", "uv"),
-    ("yarn", "XDG_CACHE_HOME", "~/.cache", "yarn"),
-    ("pnpm", "XDG_CACHE_HOME", "~/.cache", "pnpm"),
-    ("pnpm", "XDG_DATA_HOME", "~/.local/share", "pnpm/store"),
-    ("bun", "BUN_INSTALL", "~/.bun", "install/cache"),
-    ("go", "XDG_CACHE_HOME", "~/.cache", "go-build"),
-    ("go", "GOPATH", "~/go", "pkg/mod"),
-    ("mvn", "", "~/.m2", "repository"),
-    ("gradle gradlew", "GRADLE_USER_HOME", "~/.gradle", "caches"),
-];
 
 fn existing(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
     paths.into_iter().filter(|path| path.exists()).filter_map(|path| dunce::canonicalize(path).ok()).collect()
@@ -45,35 +28,36 @@ pub(super) fn projects(guard: &Guard) -> Vec<PathBuf> {
     projects
 }
 
-fn cache_folder(environment: &Environment, variable: &str, default: &str, inner: &str) -> PathBuf {
-    environment.path(variable).unwrap_or_else(|| environment.absolute(default.as_ref())).join(inner)
-}
-
 /// A missing folder cannot be granted, and the command could not make it. So these are made first:
 /// every root, and the caches of the tools that the command starts.
 pub(super) fn make_missing_folders(guard: &Guard, invocation: &Invocation) {
     if let Some(mut wanted) = guard.common_roots(Access::Write) {
         let started = programs_started(&shell_text(&invocation.words), guard.environment());
-        for (tools, variable, default, inner) in CACHES {
-            if tools.split(' ').any(|tool| started.contains(tool)) {
-                wanted.push(cache_folder(guard.environment(), variable, default, inner));
-            }
-        }
+        let caches = TOOLS.cache.iter().filter(|cache| cache.tools.iter().any(|tool| started.contains(tool)));
+        wanted.extend(trusted(guard, &Vec::from_iter(caches.filter_map(|cache| cache.folder(guard.environment())))));
         for folder in wanted.iter().filter(|folder| !folder.exists()) {
             let _ = std::fs::create_dir_all(folder);
         }
     }
     // Made later, the journal would have no mask.
     if let Ok(folder) = guard.journal_folder() {
-        let _ = crate::sys::create_private_folder(folder);
+        let _ = sys::create_private_folder(folder);
     }
 }
 
-pub(super) fn gather(guard: &Guard, invocation: &Invocation) -> Result<Facts, Failure> {
+/// The caches that exist. A variable that names the home folder, or more, names no cache.
+fn caches(guard: &Guard) -> Vec<PathBuf> {
     let environment = guard.environment();
-    let grants = &guard.resolver().policy().run;
-    let place = |text: &String| places(environment, text).unwrap_or_default();
-    let caches = CACHES.iter().map(|(_, variable, default, inner)| cache_folder(environment, variable, default, inner));
+    let named = TOOLS.cache.iter().filter_map(|cache| cache.folder(environment));
+    let mut caches = trusted(guard, &Vec::from_iter(named.filter(|folder| folder.exists())));
+    let homes = existing(environment.homes());
+    caches.retain(|cache| !homes.iter().any(|home| home.starts_with(cache)));
+    caches
+}
+
+pub(super) fn gather(guard: &Guard, invocation: &Invocation, granted: &Granted) -> Facts {
+    let environment = guard.environment();
+    let sockets = guard.resolver().policy().run.sockets.iter().filter_map(|text| places(environment, text)).flatten();
     let protected = if invocation.level == Level::None {
         ProtectedPaths::default()
     } else {
@@ -81,42 +65,88 @@ pub(super) fn gather(guard: &Guard, invocation: &Invocation) -> Result<Facts, Fa
     };
     let program = invocation.words.first().map(PathBuf::from).filter(|program| program.is_absolute());
     let path_in_tmp = environment.paths("PATH").into_iter().filter(|folder| folder.starts_with("/tmp"));
-    Ok(Facts {
+    let mut facts = Facts {
         roots: guard.common_roots(Access::Write).map(existing),
-        also_writable: existing(caches.chain([PathBuf::from("/dev/shm")]).chain(grants.write.iter().flat_map(place))),
-        granted_sockets: existing(grants.sockets.iter().flat_map(place)),
+        also_writable: caches(guard),
+        granted_sockets: existing(trusted(guard, &Vec::from_iter(sockets))),
         powerful_sockets: existing(
             environment.path("SSH_AUTH_SOCK").into_iter().chain([PathBuf::from("/run/docker.sock")]),
         ),
         needed: existing(
             [environment.cwd.clone()].into_iter().chain(environment.home()).chain(program).chain(path_in_tmp),
         ),
-        partly_readable: partly_readable(guard, &protected),
-        granted_reads: granted(guard, &grants.read, &protected)?,
-        open_dotenv_files: if invocation.opens_dotenv(guard) { guard.maskable_dotenv_files() } else { Vec::new() },
-        granted_writes: granted(guard, &grants.write, &protected)?,
+        granted_writes: granted.paths(Access::Write).cloned().collect(),
+        covers: BTreeMap::new(),
+        opens_secret_for_writing: false,
         protected,
-    })
-}
-
-/// The places that a grant names, read as a rule's pattern is. `None` if it is relative.
-fn places(environment: &Environment, text: &str) -> Option<Vec<PathBuf>> {
-    let (folders, rest) = match split_anchor(text) {
-        Some((Anchor::Home, rest)) => (Vec::from_iter(environment.home()), rest),
-        Some((Anchor::Variable("hermes"), rest)) => (environment.hermes_homes(), rest),
-        Some((Anchor::Variable(name), rest)) => (environment.paths(name), rest),
-        None => return text.starts_with(['/', '~']).then(|| vec![environment.absolute(text.as_ref())]),
     };
-    // Joining nothing would add a slash, after which a socket is not found.
-    Some(
-        folders
-            .iter()
-            .map(|folder| folder.components().chain(Path::new(rest.trim_start_matches('/')).components()).collect())
-            .collect(),
-    )
+    facts.also_writable.extend(existing(facts.granted_writes.iter().cloned().chain([PathBuf::from("/dev/shm")])));
+    choose_covers(guard, invocation, granted, &mut facts);
+    facts
 }
 
-fn partly_readable(guard: &Guard, protected: &ProtectedPaths) -> Vec<PathBuf> {
+fn choose_covers(guard: &Guard, invocation: &Invocation, granted: &Granted, facts: &mut Facts) {
+    let resolver = guard.resolver();
+    let lifts = |path: &Path, access: Access, hit: Hit| {
+        let rule = resolver.policy().rule(hit);
+        granted.lifts(resolver, path, access, &rule.id, rule.locked)
+    };
+    let dotenv_files = if invocation.opens_dotenv(guard) { guard.maskable_dotenv_files() } else { Vec::new() };
+    let [opened_to_read, opened_to_write] = [Access::Read, Access::Write].map(|access| {
+        let mut opened = open_the_way(&mut facts.protected, granted.paths(access), |path, found| {
+            let hit = if access == Access::Read { found.unreadable } else { found.unwritable };
+            hit.is_some_and(|hit| lifts(path, access, hit))
+        });
+        if access == Access::Read {
+            opened.extend(holding_exceptions(guard, &facts.protected));
+        }
+        opened
+    });
+    for (path, found) in facts.protected.paths.iter().filter(|(_, found)| found.stat.kind != Kind::Link) {
+        let stands = |hit: Option<Hit>, access| hit.is_some_and(|hit| !lifts(path, access, hit));
+        let is_write_granted = opened_to_write.contains(path)
+            || found.unwritable.or(found.unreadable).is_some_and(|hit| lifts(path, Access::Write, hit));
+        let is_secret = stands(found.unreadable, Access::Read)
+            && !opened_to_read.contains(path)
+            && !opened_to_write.contains(path)
+            && !facts.granted_sockets.contains(path);
+        // A file cannot be changed beneath a stand-in, so a grant to write uncovers it, and its values are masked.
+        let is_uncovered = is_secret && is_write_granted && !stands(found.unreadable, Access::Write);
+        facts.opens_secret_for_writing |= is_uncovered;
+        if is_secret && !is_uncovered && !dotenv_files.contains(path) {
+            facts.covers.insert(path.clone(), Cover::Hidden(found.stat.kind));
+        } else if (found.unwritable.is_some() || is_secret) && !is_write_granted {
+            facts.covers.insert(path.clone(), Cover::ReadOnly);
+        }
+    }
+}
+
+/// The protected folders above granted paths. They are covered entry by entry, so each entry is listed.
+fn open_the_way<'a>(
+    protected: &mut ProtectedPaths,
+    granted: impl Iterator<Item = &'a PathBuf>,
+    is_lifted: impl Fn(&Path, &Protected) -> bool,
+) -> BTreeSet<PathBuf> {
+    let mut opened = BTreeSet::new();
+    for path in granted {
+        for folder in Vec::from_iter(path.ancestors().skip(1)).into_iter().rev() {
+            let Some(found) = protected.paths.get(folder).filter(|found| is_lifted(path, found)).cloned() else {
+                continue;
+            };
+            let Ok(entries) = std::fs::read_dir(folder) else { continue };
+            for entry in entries.flatten().map(|entry| entry.path()) {
+                if let Ok(stat) = sys::ambient_lstat(&entry) {
+                    protected.paths.entry(entry).or_insert(Protected { stat, ..found });
+                }
+            }
+            opened.insert(folder.to_owned());
+        }
+    }
+    opened
+}
+
+/// The hidden folders that hold something readable, as `~/.ssh` holds `known_hosts`.
+fn holding_exceptions(guard: &Guard, protected: &ProtectedPaths) -> Vec<PathBuf> {
     let policy = guard.resolver().policy();
     let has_exceptions = |path: &Path| {
         protected.paths.get(path).is_some_and(|found| {
@@ -129,19 +159,4 @@ fn partly_readable(guard: &Guard, protected: &ProtectedPaths) -> Vec<PathBuf> {
         .filter_map(|(path, _)| path.parent().filter(|parent| has_exceptions(parent)))
         .map(Path::to_path_buf)
         .collect()
-}
-
-/// The protected paths that the user's patterns name. A relative pattern matches at any depth.
-fn granted(guard: &Guard, patterns: &[String], protected: &ProtectedPaths) -> Result<Vec<PathBuf>, Failure> {
-    let mut paths = Vec::new();
-    for pattern in patterns {
-        if let Some(places) = places(guard.environment(), pattern) {
-            paths.extend(existing(places));
-            continue;
-        }
-        let glob = compile_glob(&format!("**/{}", pattern.trim_start_matches("./")))
-            .map_err(|failure| failure.during("[run] in the user's policy"))?;
-        paths.extend(protected.paths.keys().filter(|path| glob.is_match(path)).cloned());
-    }
-    Ok(paths)
 }

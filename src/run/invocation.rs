@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::Serialize;
@@ -37,6 +37,9 @@ pub(crate) struct Invocation {
     pub(crate) level: Level,
     /// The caller lets the command read the dotenv files.
     pub(crate) dotenv: bool,
+    /// Paths that the caller opens for this command.
+    pub(crate) allow_read: Vec<PathBuf>,
+    pub(crate) allow_write: Vec<PathBuf>,
     /// Writes the folder that the shell ended in to descriptor 3.
     pub(crate) reports_folder: bool,
     pub(crate) watch: Watching,

@@ -1,13 +1,12 @@
 //! What to make writable, hide and pin. Nothing here calls the system.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::invocation::Level;
-use crate::policy::{Hit, Policy};
 use crate::resolve::{MOST_SCANNED, ProtectedPaths};
 use crate::sys::Kind;
 use crate::text::{one_line, utf8};
@@ -24,13 +23,26 @@ pub(super) struct Facts {
     /// Paths that the command needs to see, should they lie in `/tmp`.
     pub(super) needed: Vec<PathBuf>,
     pub(super) protected: ProtectedPaths,
-    /// Hidden folders that hold something readable, and so are hidden entry by entry.
-    pub(super) partly_readable: Vec<PathBuf>,
-    /// The protected paths that the user lets commands read.
-    pub(super) granted_reads: Vec<PathBuf>,
+    /// What each protected path needs, after the grants.
+    pub(super) covers: BTreeMap<PathBuf, Cover>,
     pub(super) granted_writes: Vec<PathBuf>,
-    /// These become read-only, where they would have been hidden.
-    pub(super) open_dotenv_files: Vec<PathBuf>,
+    /// A grant to write has uncovered a hidden file, so the output is to be masked.
+    pub(super) opens_secret_for_writing: bool,
+}
+
+impl Facts {
+    /// Whether the user meant this protected path to change.
+    pub(super) fn is_granted(&self, path: &Path) -> bool {
+        let is_meant = |granted: &PathBuf| {
+            granted == path || (path.starts_with(granted) && self.protected.paths.contains_key(granted))
+        };
+        self.granted_writes.iter().any(is_meant)
+    }
+}
+
+pub(super) enum Cover {
+    Hidden(Kind),
+    ReadOnly,
 }
 
 #[derive(Debug, Clone)]
@@ -60,7 +72,7 @@ pub(super) fn outermost(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf
 }
 
 impl Layout {
-    pub(super) fn new(level: Level, facts: &Facts, policy: &Policy) -> Self {
+    pub(super) fn new(level: Level, facts: &Facts) -> Self {
         let limited = facts
             .roots
             .as_ref()
@@ -78,7 +90,7 @@ impl Layout {
             cut_at_depth: None,
         };
         if level == Level::Full {
-            layout.cover(facts, policy);
+            layout.cover(facts);
         }
         layout
     }
@@ -92,31 +104,19 @@ impl Layout {
         self.hidden.iter().map(|(hidden, _)| hidden).chain(&self.read_only).any(|above| path.starts_with(above))
     }
 
-    fn cover(&mut self, facts: &Facts, policy: &Policy) {
-        let stands = |hit: Option<Hit>, path: &PathBuf, granted: &[PathBuf]| {
-            hit.is_some_and(|hit| policy.rule(hit).locked || !granted.contains(path))
-        };
+    fn cover(&mut self, facts: &Facts) {
         let holds_writable = |path: &Path| self.writable.iter().flatten().any(|folder| folder.starts_with(path));
         let mut hidden: Vec<(PathBuf, Kind)> = Vec::new();
         let mut read_only = Vec::new();
         // In order of path, so a folder comes just before what is in it.
-        for (path, found) in &facts.protected.paths {
-            if found.stat.kind == Kind::Link
-                || path.starts_with("/dev")
-                || hidden.last().is_some_and(|(above, _)| path.starts_with(above))
-            {
+        for (path, cover) in &facts.covers {
+            if path.starts_with("/dev") || hidden.last().is_some_and(|(above, _)| path.starts_with(above)) {
                 continue;
             }
-            let is_granted_socket = facts.granted_sockets.iter().any(|socket| socket == path);
-            let is_unreadable = stands(found.unreadable, path, &facts.granted_reads);
-            let is_open_dotenv = is_unreadable && facts.open_dotenv_files.contains(path);
-            if is_unreadable && !is_open_dotenv && !facts.partly_readable.contains(path) && !is_granted_socket {
-                hidden.push((path.clone(), found.stat.kind));
-            } else if (stands(found.unwritable, path, &facts.granted_writes)
-                || (is_open_dotenv && !facts.granted_writes.contains(path)))
-                && (self.may_write(path) || holds_writable(path))
-            {
-                read_only.push(path.clone());
+            match cover {
+                Cover::Hidden(kind) => hidden.push((path.clone(), *kind)),
+                Cover::ReadOnly if self.may_write(path) || holds_writable(path) => read_only.push(path.clone()),
+                Cover::ReadOnly => {}
             }
         }
         let covered = |path: &Path| hidden.iter().any(|(above, _)| path.starts_with(above));

@@ -2,11 +2,13 @@
 
 mod backend;
 mod facts;
+mod grants;
 mod hint;
 mod invocation;
 mod layout;
 mod masked_output;
 mod same_guard;
+mod tools;
 
 use std::io;
 use std::path::Path;
@@ -14,11 +16,13 @@ use std::process::ExitStatus;
 
 use self::backend::NotStarted;
 pub(crate) use self::backend::pass_on_signal;
+pub(crate) use self::grants::ineffective as ineffective_grants;
 pub(crate) use self::invocation::{Invocation, Level, Watching};
 pub(crate) use self::layout::Layout;
 pub(crate) use self::masked_output::mask_standard_input;
 pub(crate) use self::same_guard::same_guard_words;
-use crate::approvals::{Approval, Approvals, CommandVerdict, Prompter};
+use crate::approvals::{Approval, Approvals, CommandVerdict, Granted, Prompter};
+use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::footer;
 use crate::guard::{CommandEnd, Guard, ProtectedNames, Runner, Watch};
@@ -37,11 +41,13 @@ pub(crate) enum Ending {
 /// Lines for the user go to `tell`, as they come up.
 pub(crate) fn run(
     guard: &Guard,
-    approvals: &Approvals,
+    approvals: Approvals,
     invocation: &Invocation,
     prompter: Option<&dyn Prompter>,
     tell: &mut dyn FnMut(&str),
 ) -> Result<Ending, Failure> {
+    let mut granted = grants::for_invocation(guard, invocation)?;
+    let approvals = &approvals.granting(granted.clone());
     let approval = approvals.decide(&shell_text(&invocation.words), prompter)?;
     if !approval.is_granted {
         approvals.record(&approval);
@@ -50,10 +56,11 @@ pub(crate) fn run(
     if approval.judgement.verdict != CommandVerdict::Allow {
         tell(&footer::remark(&approval.message));
     }
+    granted.0.extend(approval.opened_by_a_person().iter().map(|path| grants::once(guard, path.clone(), Access::Write)));
     let is_checkpointed = approval.judgement.may_write && invocation.watch == Watching::Checkpoint;
     let watch = (invocation.watch != Watching::ByCaller)
         .then(|| guard.begin_command(approvals.event_for(&approval), Runner::Saferoot, is_checkpointed));
-    let (ending, code) = match start(guard, invocation, tell) {
+    let (ending, code) = match start(guard, invocation, &granted, tell) {
         Ok(status) => (Ending::Exited(status, backend::status_code(status)), backend::status_code(status)),
         Err(NotStarted::Program(error)) => {
             let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
@@ -85,17 +92,24 @@ fn withdraw(guard: &Guard, approvals: &Approvals, watch: Option<Watch>, approval
 
 /// What a run would make writable, hidden and read-only. Nothing is made or started.
 pub(crate) fn explain(guard: &Guard, invocation: &Invocation) -> Result<Layout, Failure> {
-    Ok(Layout::new(invocation.level, &facts::gather(guard, invocation)?, guard.resolver().policy()))
+    let granted = grants::for_invocation(guard, invocation)?;
+    Ok(Layout::new(invocation.level, &facts::gather(guard, invocation, &granted)))
 }
 
-fn start(guard: &Guard, invocation: &Invocation, tell: &mut dyn FnMut(&str)) -> Result<ExitStatus, NotStarted> {
+fn start(
+    guard: &Guard,
+    invocation: &Invocation,
+    granted: &Granted,
+    tell: &mut dyn FnMut(&str),
+) -> Result<ExitStatus, NotStarted> {
     let guard = &if invocation.opens_dotenv(guard) { guard.masking() } else { guard.clone() };
     if invocation.level == Level::None {
         return masked_output::around(guard, invocation.command(), backend::run_unconfined);
     }
     facts::make_missing_folders(guard, invocation);
-    let facts = facts::gather(guard, invocation)?;
-    let layout = Layout::new(invocation.level, &facts, guard.resolver().policy());
+    let facts = facts::gather(guard, invocation, granted);
+    let layout = Layout::new(invocation.level, &facts);
+    let guard = &if facts.opens_secret_for_writing { guard.masking() } else { guard.clone() };
     if let Some(warning) = layout.scan_warning() {
         tell(&footer::remark(warning));
     }
@@ -109,7 +123,9 @@ fn start(guard: &Guard, invocation: &Invocation, tell: &mut dyn FnMut(&str)) -> 
         let _ = invocation::report_folder(temp.path());
     }
     let names = ProtectedNames { projects: &facts::projects(guard), before: &facts.protected };
-    for line in guard.check_protected_names(&names, |path| layout.may_write(path) && !layout.covers(path)) {
+    for line in guard
+        .check_protected_names(&names, |path| layout.may_write(path) && !layout.covers(path) && !facts.is_granted(path))
+    {
         tell(&line);
     }
     if git_configs.were_attempted() {
@@ -148,6 +164,8 @@ fn probe(guard: &Guard, level: Level) -> Result<(), String> {
         words: ["/bin/sh", "-c", ":"].map(str::to_owned).into(),
         level,
         dotenv: false,
+        allow_read: Vec::new(),
+        allow_write: Vec::new(),
         reports_folder: false,
         watch: Watching::ByCaller,
     };

@@ -27,7 +27,7 @@ pub fn confinable(extra: &[&str]) -> Option<World> {
     Some(world)
 }
 
-fn inside(world: &World, level: &str, script: &str) -> Ran {
+pub fn inside(world: &World, level: &str, script: &str) -> Ran {
     world.add(&[&format!("../script: {script}")]);
     world.run(&["run", "--confine", level, "--", "sh", "-e", "../script"])
 }
@@ -160,7 +160,7 @@ fn what_the_kernel_cannot_prevent_is_reported() {
 }
 
 #[test]
-fn the_user_grants_more_but_never_a_locked_path() {
+fn the_user_grants_more() {
     let grants = "[run]\nread = [\".env\", \"~/.ssh/id\"]\nwrite = [\"~/../outside\", \".git/config\"]\nsockets = [\"$SSH_AUTH_SOCK\"]";
     let Some(world) = confinable(&[]).map(|world| world.with_var("SSH_AUTH_SOCK", "{base}/agent")) else { return };
     let _agent = std::os::unix::net::UnixListener::bind(world.base.join("agent")).unwrap();
@@ -171,7 +171,7 @@ fn the_user_grants_more_but_never_a_locked_path() {
     inside(
         &world,
         "full",
-        &format!("{connect}; cat .env; touch ../outside/b; git config a.b c; ! cat ~/.ssh/id; ! echo x > .env"),
+        &format!("{connect}; cat .env; touch ../outside/b; git config a.b c; cat ~/.ssh/id; if echo x > .env; then exit 1; fi"),
     )
     .expect(0, SECRET);
 }

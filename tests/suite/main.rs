@@ -31,6 +31,8 @@ mod exposure;
 mod faults;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod gate;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod grants;
 #[cfg(feature = "cli")]
 mod hooks;
 #[cfg(feature = "cli")]

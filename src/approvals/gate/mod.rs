@@ -16,7 +16,7 @@ use super::{Approvals, Approver, CommandVerdict, Judgement};
 use crate::error::Failure;
 use crate::secrets::Masker;
 use crate::settings::approvals::{self as settings, Settings, Unattended};
-use crate::text::one_line;
+use crate::text::{one_line, utf8};
 
 const DO_NOT_RETRY: &str = "Do not retry this command, reword it, or reach the same end another way.";
 
@@ -44,6 +44,12 @@ pub(crate) enum Ruling {
 impl Approval {
     fn granted(judgement: Judgement, approver: Approver, message: impl Into<String>) -> Self {
         Self { is_granted: true, message: message.into(), judgement, approver: Some(approver) }
+    }
+
+    /// The protected paths that a person agreed to have changed. No mode, list or reviewer can.
+    #[cfg(feature = "cli")]
+    pub(crate) fn opened_by_a_person(&self) -> &[std::path::PathBuf] {
+        if self.approver == Some(Approver::User) { &self.judgement.protected_changes } else { &[] }
     }
 
     pub(crate) fn denied(judgement: Judgement, cause: &str) -> Self {
@@ -171,6 +177,7 @@ fn question(masker: &Masker, judgement: &Judgement, settings: &Settings) -> Ques
         command: masker.mask_command_for_review(&judgement.command),
         detail: masker.mask_command_for_review(&judgement.detail),
         categories: judgement.categories.clone(),
+        protected_paths: judgement.protected_changes.iter().map(|path| utf8(path)).collect(),
         timeout: settings.timeout,
     }
 }

@@ -9,23 +9,27 @@ use super::operands::{FileEffect, Use};
 use crate::approvals::catalog::{DATA, Level};
 use crate::approvals::shell::Command;
 use crate::approvals::word::Word;
-use crate::approvals::{Findings, fnmatch};
+use crate::approvals::{Findings, Granted, fnmatch};
 use crate::decision::{Access, Decision, Verdict};
 use crate::resolve::{Expect, Follow, Resolver};
 
 /// How many folders one command line's wildcards may list, and how many paths it may have judged.
 const MOST_LISTINGS: usize = 1000;
 const MOST_PATHS: usize = 50_000;
+/// How many protected paths a prompt names.
+const MOST_NAMED: usize = 20;
 /// Stands in for a folder that cannot be known. Only rules that match anywhere apply beneath it.
 const SOMEWHERE: &str = "/…";
 
 pub(in crate::approvals) struct Paths<'a> {
     resolver: &'a Resolver,
+    granted: &'a Granted,
     /// Each path, what is done to it, and whether it is on this machine.
     judged: FxHashSet<(PathBuf, FileEffect, bool)>,
     listings: usize,
     /// A change goes to a file that may not be read, so the command line may hold a secret.
     pub(in crate::approvals) writes_unseen: bool,
+    pub(in crate::approvals) protected_changes: Vec<PathBuf>,
 }
 
 fn is_stream(path: &Path) -> bool {
@@ -46,8 +50,15 @@ fn is_stream(path: &Path) -> bool {
 }
 
 impl<'a> Paths<'a> {
-    pub(in crate::approvals) fn new(resolver: &'a Resolver) -> Self {
-        Self { resolver, judged: FxHashSet::default(), listings: 0, writes_unseen: false }
+    pub(in crate::approvals) fn new(resolver: &'a Resolver, granted: &'a Granted) -> Self {
+        Self {
+            resolver,
+            granted,
+            judged: FxHashSet::default(),
+            listings: 0,
+            writes_unseen: false,
+            protected_changes: Vec::new(),
+        }
     }
 
     /// Whether some path went unjudged.
@@ -144,6 +155,12 @@ impl<'a> Paths<'a> {
         let beneath = (effect == FileEffect::Remove).then(|| self.resolver.check_beneath(resolved, is_here)).flatten();
         for refusal in [&decision].into_iter().chain(&beneath).filter(|decision| decision.verdict == Verdict::Protected)
         {
+            if is_here && self.is_granted(resolved, refusal) {
+                continue;
+            }
+            if is_here && refusal.access == Access::Write && self.protected_changes.len() < MOST_NAMED {
+                self.protected_changes.push(resolved.to_owned());
+            }
             report(refusal, file, found);
         }
         if access == Access::Write {
@@ -159,7 +176,16 @@ impl<'a> Paths<'a> {
         }
     }
 
+    /// A locked credential may be granted to programs, but no command line gets to name it.
+    fn is_granted(&self, resolved: &Path, refusal: &Decision) -> bool {
+        let rule = refusal.rule.as_deref().unwrap_or_default();
+        !refusal.locked && self.granted.lifts(self.resolver, resolved, refusal.access, rule, false)
+    }
+
     fn outside(&self, resolved: &Path, word: &Word) -> Option<Decision> {
+        if self.granted.paths(Access::Write).any(|granted| resolved.starts_with(granted)) {
+            return None;
+        }
         let outside = self.resolver.check_roots(resolved, Access::Write)?;
         let scratch = [Some(PathBuf::from("/tmp")), self.resolver.environment().path("TMPDIR")];
         let mut scratch = scratch.into_iter().flatten().map(|folder| self.resolver.resolved(&folder, Follow::All));

@@ -1,0 +1,145 @@
+//! Turns the policy's `[run]` table, the flags and a person's approval into grants.
+
+use std::path::{Path, PathBuf};
+
+use super::invocation::Invocation;
+use crate::approvals::{Grant, Granted, Place, Reach};
+use crate::decision::{Access, Verdict};
+use crate::environment::Environment;
+use crate::error::{Code, Failure};
+use crate::guard::{Guard, compile_glob};
+use crate::policy::{Anchor, split_anchor};
+use crate::resolve::Expect;
+use crate::text::utf8;
+
+/// The places that a grant names, read as a rule's pattern is. `None` if it is relative.
+pub(super) fn places(environment: &Environment, text: &str) -> Option<Vec<PathBuf>> {
+    let (folders, rest) = match split_anchor(text) {
+        Some((Anchor::Home, rest)) => (Vec::from_iter(environment.home()), rest),
+        Some((Anchor::Variable("hermes"), rest)) => (environment.hermes_homes(), rest),
+        Some((Anchor::Variable(name), rest)) => (environment.paths(name), rest),
+        None => return text.starts_with(['/', '~']).then(|| vec![environment.absolute(text.as_ref())]),
+    };
+    // Joining nothing would add a slash, after which a socket is not found.
+    let rest = Path::new(rest.trim_start_matches('/'));
+    Some(folders.iter().map(|folder| folder.components().chain(rest.components()).collect()).collect())
+}
+
+/// Where each place really is. One that is reached through a link which a command could have made is left out.
+pub(super) fn trusted(guard: &Guard, places: &[PathBuf]) -> Vec<PathBuf> {
+    places
+        .iter()
+        .filter(|place| planted_link(guard, place, places).is_none())
+        .map(|place| guard.resolved(place))
+        .collect()
+}
+
+/// A link on the way to `place` that lies in a root, in `/tmp` or within one of the `writable` places.
+fn planted_link(guard: &Guard, place: &Path, writable: &[PathBuf]) -> Option<PathBuf> {
+    let links = guard.resolver().links_on(place);
+    // With no root, a command can write anywhere as it is.
+    let roots = guard.common_roots(Access::Write).filter(|_| !links.is_empty())?;
+    let folders: Vec<_> = roots.into_iter().chain(writable.iter().map(|place| guard.resolved(place))).collect();
+    links.into_iter().find(|link| {
+        let is_plantable =
+            link.parent() == Some(Path::new("/tmp")) || folders.iter().any(|folder| link.starts_with(folder));
+        is_plantable && !is_protected(guard, link, Expect::Entry)
+    })
+}
+
+fn is_protected(guard: &Guard, path: &Path, expect: Expect) -> bool {
+    guard.resolver().check(path, Access::Write, expect).verdict == Verdict::Protected
+}
+
+/// What the user's policy grants to every command.
+pub(crate) fn by_policy(guard: &Guard) -> Result<Granted, Failure> {
+    let run = &guard.resolver().policy().run;
+    let mut grants = Vec::new();
+    for (texts, access) in [(&run.read, Access::Read), (&run.write, Access::Write)] {
+        let mut paths = Vec::new();
+        for text in texts {
+            match places(guard.environment(), text) {
+                Some(places) => paths.extend(places),
+                None => {
+                    let pattern = compile_glob(&format!("**/{}", text.trim_start_matches("./")))
+                        .map_err(|failure| failure.during("[run] in the user's policy"))?;
+                    grants.push(Grant { place: Place::Pattern(pattern), access, reach: Reach::OwnRule });
+                }
+            }
+        }
+        for path in trusted(guard, &paths) {
+            grants.push(Grant { place: Place::Path(path), access, reach: Reach::OwnRuleEvenLocked });
+        }
+    }
+    Ok(Granted(grants))
+}
+
+/// The policy's grants, and those of `--allow-read` and `--allow-write`.
+pub(super) fn for_invocation(guard: &Guard, invocation: &Invocation) -> Result<Granted, Failure> {
+    let mut granted = by_policy(guard)?;
+    for (paths, access) in [(&invocation.allow_read, Access::Read), (&invocation.allow_write, Access::Write)] {
+        for path in paths {
+            let decision = guard.resolver().check(path, access, Expect::Anything);
+            if decision.locked || decision.verdict == Verdict::InvalidPath {
+                return Err(Failure::new(Code::InvalidInput, format!("--allow-{access} cannot open {decision}")));
+            }
+            granted.0.push(once(guard, guard.resolved(path), access));
+        }
+    }
+    Ok(granted)
+}
+
+/// A grant for one command. A folder within a project is opened whole, so that it can be moved or removed.
+pub(super) fn once(guard: &Guard, path: PathBuf, access: Access) -> Grant {
+    let projects = super::facts::projects(guard);
+    let is_inner = projects.iter().any(|project| path.starts_with(project))
+        && !projects.iter().any(|project| project.starts_with(&path));
+    Grant { place: Place::Path(path), access, reach: if is_inner { Reach::AllBeneath } else { Reach::OwnRule } }
+}
+
+/// A sentence for each of the policy's grants that has no effect.
+pub(crate) fn ineffective(guard: &Guard) -> Result<Vec<String>, Failure> {
+    let (run, granted) = (&guard.resolver().policy().run, by_policy(guard)?);
+    let mut faults = Vec::new();
+    for (key, texts, access) in [
+        ("read", &run.read, Access::Read),
+        ("write", &run.write, Access::Write),
+        ("sockets", &run.sockets, Access::Read),
+    ] {
+        for text in texts {
+            let fault = match places(guard.environment(), text) {
+                None if key == "sockets" => Some("a socket needs a full path".to_owned()),
+                None => fault_of_name(guard, text, access),
+                Some(places) if places.is_empty() => Some("its variable is not set".to_owned()),
+                Some(places) => {
+                    places.iter().find_map(|place| fault_of_place(guard, &granted, place, access, key == "sockets"))
+                }
+            };
+            faults.extend(fault.map(|fault| format!("[run] {key} = [{text:?}] has no effect: {fault}")));
+        }
+    }
+    Ok(faults)
+}
+
+fn fault_of_name(guard: &Guard, text: &str, access: Access) -> Option<String> {
+    let decision = guard.resolver().check(text.as_ref(), access, Expect::Anything);
+    if decision.locked {
+        return Some("a locked path is granted only by its full name".to_owned());
+    }
+    let is_plain = decision.verdict != Verdict::Protected && !text.contains(['*', '?', '[']);
+    is_plain.then(|| "no rule protects that name here, and a folder is granted by its full name".to_owned())
+}
+
+fn fault_of_place(guard: &Guard, granted: &Granted, place: &Path, access: Access, is_socket: bool) -> Option<String> {
+    if let Some(link) = planted_link(guard, place, &[]) {
+        return Some(format!("it leads through {}, a link that a command could change", utf8(&link)));
+    }
+    let decision = guard.resolver().check(place, access, Expect::Anything);
+    let rule = decision.rule.as_deref().filter(|_| decision.verdict == Verdict::Protected && !is_socket);
+    match rule {
+        Some(rule) if !granted.lifts(guard.resolver(), &guard.resolved(place), access, rule, decision.locked) => {
+            Some(format!("rule {rule} cannot be lifted"))
+        }
+        _ => (!place.exists()).then(|| format!("{} does not exist", utf8(place))),
+    }
+}

@@ -1,0 +1,35 @@
+//! What common tools need of a confined command, as `tools.toml` lists it.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use crate::environment::Environment;
+
+pub(super) static TOOLS: LazyLock<Tools> =
+    LazyLock::new(|| toml::from_str(include_str!("tools.toml")).expect("tools.toml is tested"));
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Tools {
+    pub(super) cache: Vec<Cache>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Cache {
+    pub(super) tools: Vec<String>,
+    pub(super) variable: Option<String>,
+    default: Option<String>,
+    inner: Option<String>,
+}
+
+impl Cache {
+    pub(super) fn folder(&self, environment: &Environment) -> Option<PathBuf> {
+        let moved = self.variable.as_ref().and_then(|variable| environment.path(variable));
+        let mut folder = moved.or_else(|| Some(environment.absolute(self.default.as_ref()?.as_ref())))?;
+        folder.extend(&self.inner);
+        Some(folder)
+    }
+}
