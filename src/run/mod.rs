@@ -1,6 +1,8 @@
 //! `run`: approves a command, starts it under the kernel's confinement, and says what it did.
 
 mod backend;
+#[allow(dead_code)]
+mod cleared;
 mod facts;
 mod grants;
 mod hint;
@@ -16,6 +18,8 @@ use std::process::ExitStatus;
 
 use self::backend::NotStarted;
 pub(crate) use self::backend::pass_on_signal;
+#[allow(unused_imports)]
+pub(crate) use self::cleared::{run_cleared, with_grants};
 pub(crate) use self::grants::ineffective as ineffective_grants;
 pub(crate) use self::invocation::{Invocation, Level, Watching};
 pub(crate) use self::layout::Layout;
