@@ -9,19 +9,34 @@ pub(crate) fn top(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|above| sys::ambient_lstat(&above.join(".git")).is_ok())
 }
 
+#[cfg(feature = "cli")]
+fn read(path: &Path) -> Option<String> {
+    const MAX_BYTES: u64 = 64 << 20;
+    Some(sys::read_settings(path, MAX_BYTES).ok()??.trim().to_owned())
+}
+
+/// The git folder of the working tree at `top`, with its `HEAD` and index.
+#[cfg(feature = "cli")]
+pub(crate) fn own_folder(top: &Path) -> Option<std::path::PathBuf> {
+    match read(&top.join(".git")) {
+        Some(link) => Some(top.join(link.strip_prefix("gitdir: ")?)),
+        None => Some(top.join(".git")),
+    }
+}
+
+/// The git folder that all linked worktrees share, with the branches and the config.
+#[cfg(feature = "cli")]
+pub(crate) fn shared_folder(own: &Path) -> std::path::PathBuf {
+    read(&own.join("commondir")).map_or(own.to_owned(), |path| own.join(path))
+}
+
 /// Text that changes when `HEAD` moves to another branch or commit.
 #[cfg(feature = "cli")]
 pub(super) fn head(folder: &Path) -> Option<String> {
-    const MAX_BYTES: u64 = 64 << 20;
-    let read = |path: &Path| Some(sys::read_settings(path, MAX_BYTES).ok()??.trim().to_owned());
-    let top = top(folder)?;
-    let own = match read(&top.join(".git")) {
-        Some(link) => top.join(link.strip_prefix("gitdir: ")?),
-        None => top.join(".git"),
-    };
+    let own = own_folder(top(folder)?)?;
     let mut head = read(&own.join("HEAD"))?;
     if let Some(branch) = head.strip_prefix("ref: ") {
-        let shared = read(&own.join("commondir")).map_or(own.clone(), |path| own.join(path));
+        let shared = shared_folder(&own);
         let packed = || {
             let refs = read(&shared.join("packed-refs"))?;
             refs.lines().find_map(|line| Some(line.strip_suffix(branch)?.strip_suffix(' ')?.to_owned()))

@@ -89,6 +89,14 @@ impl<'a> Ignores<'a> {
         builder.build().unwrap_or_else(|_| Gitignore::empty())
     }
 
+    /// Whether git's own rules exclude an entry of the folder that these were loaded for.
+    #[cfg(feature = "approvals")]
+    pub(super) fn git_excludes(&self, path: &Path) -> bool {
+        let Some(repository) = self.levels.iter().rposition(|level| level.is_repository) else { return false };
+        let mut matches = self.levels[repository..].iter().rev().map(|level| level.git.matched(path, !path.is_file()));
+        matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore())
+    }
+
     /// Whether to pass over an entry. Entries must come in the order of the walk.
     pub(super) fn excludes(&mut self, entry: &Entry, dir: &cap_std::fs::Dir, is_named: bool) -> bool {
         while self.levels.pop_if(|level| level.depth >= entry.depth).is_some() {}

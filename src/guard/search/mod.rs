@@ -77,3 +77,11 @@ fn matcher(search: &Search) -> Result<Option<RegexMatcher>, Failure> {
         Failure::new(Code::InvalidInput, format!("bad pattern: {}", cause.lines().last().unwrap_or_default()))
     })
 }
+
+#[cfg(feature = "approvals")]
+impl crate::guard::Guard {
+    /// Whether a resolved path is in a repository whose ignore files name it.
+    pub(crate) fn is_ignored_by_git(&self, path: &std::path::Path) -> bool {
+        path.parent().is_some_and(|folder| ignores::Ignores::new(&self.resolver, folder).git_excludes(path))
+    }
+}
