@@ -44,6 +44,7 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Report {
     };
     policy(&guard, &mut report);
     report.check("journal", |report| {
+        crate::run::require_journal()?;
         guard.log(&LogFilter::new().limit(1))?;
         report.add(Health::Ok, "journal", utf8(guard.journal_folder()?));
         Ok(())

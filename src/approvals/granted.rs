@@ -40,6 +40,10 @@ pub(crate) struct Granted(pub(crate) Vec<Grant>);
 /// These rules protect saferoot itself, and no grant lifts them.
 const NEVER_LIFTED: [&str; 4] = ["guard", "journal", "staging", "process-memory"];
 
+pub(crate) fn is_never_lifted(rule: &str) -> bool {
+    NEVER_LIFTED.contains(&rule)
+}
+
 impl Granted {
     /// Whether `rule` no longer stands in the way of this access to a path.
     pub(crate) fn lifts(&self, resolver: &Resolver, path: &Path, access: Access, rule: &str, is_locked: bool) -> bool {
@@ -55,8 +59,7 @@ impl Granted {
             })
         };
         let suffices = |grant: &&Grant| !is_locked || grant.reach == Reach::OwnRuleEvenLocked;
-        !NEVER_LIFTED.contains(&rule)
-            && self.0.iter().filter(|grant| grant.access == access).filter(suffices).any(reaches)
+        !is_never_lifted(rule) && self.0.iter().filter(|grant| grant.access == access).filter(suffices).any(reaches)
     }
 
     pub(crate) fn paths(&self, access: Access) -> impl Iterator<Item = &PathBuf> {

@@ -8,6 +8,8 @@ mod fnmatch;
 mod gate;
 mod granted;
 mod judge;
+#[cfg(feature = "cli")]
+mod outline;
 mod rules;
 mod shell;
 #[cfg(feature = "cli")]
@@ -27,7 +29,9 @@ pub(crate) use self::gate::Ruling;
 pub use self::gate::{Answer, Approval, Prompter, Question};
 pub(crate) use self::granted::Granted;
 #[cfg(feature = "cli")]
-pub(crate) use self::granted::{Grant, Place, Reach};
+pub(crate) use self::granted::{Grant, Place, Reach, is_never_lifted};
+#[cfg(feature = "cli")]
+pub(crate) use self::outline::Outline;
 #[cfg(feature = "cli")]
 pub(crate) use self::shell::MAX_COMMAND_BYTES;
 use crate::error::Failure;

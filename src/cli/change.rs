@@ -133,7 +133,11 @@ pub(super) fn run(guard: Result<Guard, Failure>, command: ChangeCommand, out: &m
         Ok(guard) => guard,
         Err(failure) => return out.receipts(&[request::reject_unguarded(&path, failure)]),
     };
-    match command.into_changes() {
+    let is_in_reach = match command {
+        ChangeCommand::Env(_) => crate::run::require_real_file(&guard, &path),
+        _ => Ok(()),
+    };
+    match is_in_reach.and_then(|()| command.into_changes()) {
         Ok(changes) => {
             let receipts: Vec<_> = changes.into_iter().flat_map(|change| request::perform(&guard, change)).collect();
             out.receipts(&receipts)

@@ -99,6 +99,7 @@ pub(super) fn run(guard: &Guard, command: Look, out: &mut Output) -> Result<Exit
 }
 
 pub(super) fn keys(guard: &Guard, file: &Path, out: &mut Output) -> Result<Exit, Error> {
+    crate::run::require_real_file(guard, file)?;
     let keys = guard.env_keys(file)?;
     if out.json {
         out.object(&keys)

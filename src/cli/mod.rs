@@ -77,6 +77,9 @@ fn intended_subcommand() -> Option<String> {
 }
 
 fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exit, Error> {
+    if matches!(command, Command::History(_)) {
+        crate::run::require_journal()?;
+    }
     match command {
         // The process is about to end, so the rules need not be taken apart, nor a watcher waited for.
         Command::Check(check) => explain::check(&std::mem::ManuallyDrop::new(globals.guard()?), &check, out),

@@ -11,6 +11,11 @@ fn is_dotenv_rule(rule: &Rule) -> bool {
 }
 
 impl Policy {
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_dotenv(&self, hit: super::Hit) -> bool {
+        is_dotenv_rule(self.rule(hit))
+    }
+
     pub(crate) fn is_unreadable_dotenv(&self, cursor: &Cursor) -> bool {
         cursor.hits.iter().any(|&hit| is_dotenv_rule(self.rule(hit))) && self.denial(cursor, Access::Read).is_some()
     }

@@ -12,6 +12,15 @@ use crate::policy::{Anchor, split_anchor};
 use crate::resolve::Expect;
 use crate::text::utf8;
 
+/// The folders whose protected names are covered and watched.
+pub(super) fn projects(guard: &Guard) -> Vec<PathBuf> {
+    let mut projects = guard.common_roots(Access::Write).unwrap_or_default();
+    projects.push(guard.environment().cwd.clone());
+    projects.sort();
+    projects.dedup();
+    projects
+}
+
 /// The places that a grant names, read as a rule's pattern is. `None` if it is relative.
 pub(super) fn places(environment: &Environment, text: &str) -> Option<Vec<PathBuf>> {
     let (folders, rest) = match split_anchor(text) {
@@ -91,7 +100,7 @@ pub(super) fn for_invocation(guard: &Guard, invocation: &Invocation) -> Result<G
 
 /// A grant for one command. A folder within a project is opened whole, so that it can be moved or removed.
 pub(super) fn once(guard: &Guard, path: PathBuf, access: Access) -> Grant {
-    let projects = super::facts::projects(guard);
+    let projects = projects(guard);
     let is_inner = projects.iter().any(|project| path.starts_with(project))
         && !projects.iter().any(|project| project.starts_with(&path));
     Grant { place: Place::Path(path), access, reach: if is_inner { Reach::AllBeneath } else { Reach::OwnRule } }

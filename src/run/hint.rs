@@ -1,92 +1,157 @@
-//! Says how confinement may have caused a failure, and how to grant what was missing.
+//! The lines that say what confinement did to a command, each with the way to allow it.
 
-use std::cell::Cell;
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 
-use super::facts;
-use super::invocation::Level;
-use super::layout::Layout;
+use super::blame::Cause;
+use super::git::stale::Stale;
+use crate::approvals::is_never_lifted;
+use crate::decision::{Access, Verdict};
 use crate::footer;
 use crate::guard::Guard;
-use crate::policy::roots::listed;
-use crate::sys::Watcher;
-use crate::text::utf8;
+use crate::resolve::Expect;
+use crate::text::{listed, shell_words, shortened, utf8};
 
-const MOST_NAMED_MASKS: usize = 8;
+const MOST_NAMED: usize = 8;
 
 fn policy_file(guard: &Guard) -> String {
     crate::resolve::user_policy(guard.environment())
         .map_or_else(|| "the user's policy".to_owned(), |path| utf8(&path).into_string())
 }
 
-pub(super) fn for_git_config(guard: &Guard) -> String {
+/// From the working directory, if it lies beneath.
+fn shown(guard: &Guard, path: &Path) -> String {
+    let inner = path.strip_prefix(&guard.environment().cwd).ok().filter(|inner| !inner.as_os_str().is_empty());
+    let text = utf8(inner.unwrap_or(path)).into_string();
+    if text.starts_with(['-', '~']) { format!("./{text}") } else { text }
+}
+
+/// The start of a command line that opens these paths.
+fn run_with<'a>(guard: &Guard, access: Access, paths: impl IntoIterator<Item = &'a Path>) -> String {
+    let flags = paths.into_iter().flat_map(|path| [format!("--allow-{access}"), shown(guard, path)]);
+    shell_words(&Vec::from_iter(["saferoot", "run"].map(str::to_owned).into_iter().chain(flags)))
+}
+
+fn in_policy(guard: &Guard, setting: impl Display) -> String {
+    format!("put {setting} under [run] in {}", policy_file(guard))
+}
+
+fn setting(access: Access, path: &Path) -> String {
+    format!("{access} = [{}]", toml::Value::from(utf8(path).into_string()))
+}
+
+pub(super) fn for_cause(guard: &Guard, cause: &Cause) -> String {
+    footer::remark(match cause {
+        Cause::Outside { path, folder } => {
+            let first = if folder.exists() { String::new() } else { format!("make {} and ", utf8(folder)) };
+            format!(
+                "confinement kept the command from writing {}, which is outside the safe roots. \
+                 To allow it, the user can {first}{}, or use once: {} -- COMMAND",
+                utf8(path),
+                in_policy(guard, setting(Access::Write, folder)),
+                run_with(guard, Access::Write, [folder.as_path()]),
+            )
+        }
+        Cause::Covered { path, access } => for_covered(guard, path, *access),
+        Cause::Pinned { folder, holds } => format!(
+            "confinement kept the command from moving or removing {}, which holds the protected {}. \
+             To allow it, the user can use: {} -- COMMAND",
+            shown(guard, folder),
+            shown(guard, holds),
+            run_with(guard, Access::Write, [folder.as_path()]),
+        ),
+        Cause::Lacked(need) => format!(
+            "confinement hides {}, which this command may need. To allow it, the user can {}.",
+            need.hidden,
+            in_policy(guard, &need.grant)
+        ),
+        Cause::SomeWrite => format!(
+            "confinement lets the command write only in the safe roots. To allow another folder, the user can {}.",
+            in_policy(guard, r#"write = ["FOLDER"]"#)
+        ),
+    })
+}
+
+fn for_covered(guard: &Guard, path: &Path, access: Access) -> String {
+    let decision = guard.resolver().check(path, access, Expect::Anything);
+    let rule = decision.rule.as_deref().filter(|_| decision.verdict == Verdict::Protected);
+    let remedy = match rule {
+        Some(rule) if is_never_lifted(rule) => "Nothing allows that".to_owned(),
+        _ if decision.locked => format!("To allow it, the user can {}", in_policy(guard, setting(access, path))),
+        _ => format!("To allow it, the user can use: {} -- COMMAND", run_with(guard, access, [path])),
+    };
+    let verb = if access == Access::Read { "reading" } else { "changing" };
+    let rule = rule.map(|rule| format!(" (rule {rule})")).unwrap_or_default();
+    format!("confinement kept the command from {verb} {}{rule}. {remedy}", shown(guard, path))
+}
+
+pub(super) fn dotenv_is_hidden(guard: &Guard, file: &Path) -> String {
     footer::remark(format_args!(
-        "git could not save its config, since .git/config is read-only here. \
-         To allow it, put write = [\".git/config\"] under [run] in {}.",
-        policy_file(guard)
+        "{} is hidden, so this command did not get its local values. To give programs those, with their output masked, \
+         the user can use `saferoot run --dotenv`, or {}.",
+        shown(guard, file),
+        in_policy(guard, "dotenv = true")
     ))
 }
 
-pub(super) fn for_failure(guard: &Guard, layout: &Layout) -> String {
-    let mut limits = Vec::new();
-    if layout.writable.is_some() {
-        limits.push("writes outside the safe roots fail".to_owned());
-    }
-    if guard.environment().cwd.join(".git").is_file() {
-        limits.push("git keeps this worktree's data in the folder that .git names".to_owned());
-    }
-    let projects = facts::projects(guard);
-    let hidden: Vec<PathBuf> = layout.hidden.iter().map(|(path, _)| path.clone()).collect();
-    for (name, mut paths) in [("hidden", hidden), ("read-only", layout.read_only.clone())] {
-        paths.retain(|path: &PathBuf| projects.iter().any(|project| path.starts_with(project)));
-        paths.truncate(MOST_NAMED_MASKS);
-        if !paths.is_empty() {
-            limits.push(format!("{name}: {}", listed(&paths, ", ")));
-        }
-    }
-    let out_of_reach = if layout.level == Level::Full { "keys and outside sockets" } else { "outside sockets" };
-    limits.push(format!("{out_of_reach} are out of reach"));
+pub(super) fn dropped_keys(guard: &Guard, config: &Path, keys: &[String]) -> String {
     footer::remark(format_args!(
-        "the command failed under confinement, which may be the cause ({}). \
-         The user can grant read, write, sockets and dotenv under [run] in {}.",
-        limits.join("; "),
-        policy_file(guard)
+        "NOT SAVED in {}: {}. Confinement keeps only the git settings that are known to start no program. \
+         To allow it, the user can use: {} -- COMMAND",
+        shown(guard, config),
+        guard.mask(&listed(keys.iter().map(|key| shortened(key, 100).into_owned()), MOST_NAMED)),
+        run_with(guard, Access::Write, [config]),
     ))
 }
 
-/// Git may exit 0 though it could not save its config. Its lock file gives the attempt away.
-pub(super) struct GitConfigs {
-    watcher: Option<Watcher>,
-    attempted: Cell<bool>,
+pub(super) fn config_not_saved(guard: &Guard, config: &Path, cause: impl Display) -> String {
+    footer::remark(format_args!("NOT SAVED: the command's changes to {}, since {cause}", shown(guard, config)))
 }
 
-impl GitConfigs {
-    pub(super) fn watch(layout: &Layout, words: &[String]) -> Self {
-        let mut folders = layout
-            .read_only
-            .iter()
-            .filter(|path| path.ends_with(".git/config"))
-            .filter_map(|path| path.parent())
-            .peekable();
-        // A watcher takes milliseconds to drop, so only a command that names git gets one.
-        let watcher =
-            (folders.peek().is_some() && words.iter().any(|word| word.contains("git"))).then(Watcher::new).flatten();
-        if let Some(watcher) = &watcher {
-            for folder in folders {
-                watcher.watch(folder);
-            }
-        }
-        Self { watcher, attempted: Cell::new(false) }
-    }
+pub(super) fn config_not_checked(guard: &Guard, config: &Path, cause: impl Display) -> String {
+    footer::remark(format_args!(
+        "{} could not be checked for settings that start programs: {cause}",
+        shown(guard, config)
+    ))
+}
 
-    pub(super) fn were_attempted(&self) -> bool {
-        let note = |_, name: &std::ffi::OsStr| {
-            self.attempted.set(self.attempted.get() || name == "config.lock");
-            false
+pub(super) fn link_restored(guard: &Guard, link: &Path) -> String {
+    footer::remark(format_args!(
+        "{} was put back, since the command made it lead git to settings that are not protected.",
+        shown(guard, link)
+    ))
+}
+
+pub(super) fn stuck_removal(guard: &Guard, tree: &Path, obstacle: &Path) -> String {
+    format!(
+        "git would remove only part of {}, since {} is protected. To allow it, the user can use: {} -- COMMAND",
+        shown(guard, tree),
+        shown(guard, obstacle),
+        run_with(guard, Access::Write, [tree])
+    )
+}
+
+pub(super) fn stale_files(guard: &Guard, files: &[Stale]) -> String {
+    let mend = |file: &Stale| {
+        let (path, top) = (shown(guard, &file.path), utf8(&file.top).into_string());
+        let words = match &file.source {
+            None => vec!["rm", &path],
+            Some(commit) if file.top == guard.environment().cwd => vec!["git", "checkout", commit, "--", &path],
+            Some(commit) => vec!["git", "-C", &top, "checkout", commit, "--", file.path.to_str().unwrap_or_default()],
         };
-        if let Some(watcher) = &self.watcher {
-            watcher.heard_change(note);
-        }
-        self.attempted.get()
-    }
+        shell_words(&Vec::from_iter(words.into_iter().map(str::to_owned)))
+    };
+    let named = &files[..files.len().min(MOST_NAMED)];
+    let script = Vec::from_iter(named.iter().map(mend)).join(" && ");
+    // A new file needs the protected folder that it goes in.
+    let opened = Vec::from_iter(
+        named.iter().filter_map(|file| file.path.ancestors().find(|path| path.exists())).map(PathBuf::from),
+    );
+    footer::remark(format_args!(
+        "STALE: git moved to another commit, and confinement kept it from updating {}. A `commit -a` would take back \
+         that commit's change. To finish, the user can use: {} -- {}",
+        listed(files.iter().map(|file| shown(guard, &file.path)), MOST_NAMED),
+        run_with(guard, Access::Write, opened.iter().map(PathBuf::as_path)),
+        shell_words(&[script]),
+    ))
 }

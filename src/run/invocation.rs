@@ -10,8 +10,10 @@ use serde::Serialize;
 use crate::guard::Guard;
 use crate::sys;
 
+/// Holds the id of the run that confines this process.
+pub(super) const CONFINED_VARIABLE: &str = "SAFEROOT_CONFINED";
 /// Where the shell leaves the folder that it ended in, inside the private temp folder.
-const FOLDER_REPORT: &str = ".saferoot-folder";
+const FOLDER_REPORT: &str = ".saferoot-folder-";
 
 /// How much the kernel enforces.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -80,15 +82,19 @@ impl Invocation {
         {
             return Command::new(script);
         }
-        let report = format!("saferoot_report=$TMPDIR/{FOLDER_REPORT}; trap 'pwd -P > \"$saferoot_report\"' EXIT\n");
+        let report = format!(
+            "saferoot_report=$TMPDIR/{FOLDER_REPORT}${CONFINED_VARIABLE}; trap 'pwd -P > \"$saferoot_report\"' EXIT\n"
+        );
         command.args(["-c", "--", &format!("{}{script}", if self.reports_folder { &report } else { "" })]);
         command
     }
 }
 
 /// The command wrote the report, so it is passed on only if it is a plain file that names a folder.
-pub(super) fn report_folder(temp: &Path) -> io::Result<()> {
-    let text = io::read_to_string(sys::open_entry(&sys::open_root(temp)?, FOLDER_REPORT.as_ref())?.take(4097))?;
+pub(super) fn report_folder(temp: &Path, id: &str) -> io::Result<()> {
+    let (temp, name) = (sys::open_root(temp)?, format!("{FOLDER_REPORT}{id}"));
+    let text = io::read_to_string(sys::open_entry(&temp, name.as_ref())?.take(4097))?;
+    temp.remove_file(name)?;
     let folder = text.strip_suffix('\n').filter(|folder| Path::new(folder).is_dir()).unwrap_or_default();
     std::fs::File::options().write(true).open("/dev/fd/3")?.write_all(folder.as_bytes())
 }

@@ -6,44 +6,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::covers::{Cover, Covers};
+use super::facts::Facts;
 use super::invocation::Level;
-use crate::resolve::{MOST_SCANNED, ProtectedPaths};
-use crate::sys::Kind;
+use super::stand_in::StandIn;
+use crate::resolve::MOST_SCANNED;
 use crate::text::{one_line, utf8};
-
-/// The facts that a layout is made from.
-pub(super) struct Facts {
-    /// `None` if nothing limits writes.
-    pub(super) roots: Option<Vec<PathBuf>>,
-    /// Caches, and folders that the user has granted.
-    pub(super) also_writable: Vec<PathBuf>,
-    pub(super) granted_sockets: Vec<PathBuf>,
-    /// Sockets that give away more than a file would.
-    pub(super) powerful_sockets: Vec<PathBuf>,
-    /// Paths that the command needs to see, should they lie in `/tmp`.
-    pub(super) needed: Vec<PathBuf>,
-    pub(super) protected: ProtectedPaths,
-    /// What each protected path needs, after the grants.
-    pub(super) covers: BTreeMap<PathBuf, Cover>,
-    pub(super) granted_writes: Vec<PathBuf>,
-    /// A grant to write has uncovered a hidden file, so the output is to be masked.
-    pub(super) opens_secret_for_writing: bool,
-}
-
-impl Facts {
-    /// Whether the user meant this protected path to change.
-    pub(super) fn is_granted(&self, path: &Path) -> bool {
-        let is_meant = |granted: &PathBuf| {
-            granted == path || (path.starts_with(granted) && self.protected.paths.contains_key(granted))
-        };
-        self.granted_writes.iter().any(is_meant)
-    }
-}
-
-pub(super) enum Cover {
-    Hidden(Kind),
-    ReadOnly,
-}
 
 #[derive(Debug, Clone)]
 pub(crate) struct Layout {
@@ -51,8 +19,14 @@ pub(crate) struct Layout {
     /// `None` if everything is writable.
     pub(super) writable: Option<Vec<PathBuf>>,
     pub(super) sockets: Vec<PathBuf>,
-    pub(super) hidden: Vec<(PathBuf, Kind)>,
+    /// At level `writes` nothing can stand in for `/tmp`, so the real one is writable.
+    pub(super) shares_tmp: bool,
+    pub(super) hidden: Vec<(PathBuf, StandIn)>,
     pub(super) read_only: Vec<PathBuf>,
+    /// Files of git's that the command sees in another form.
+    pub(super) replaced: BTreeMap<PathBuf, StandIn>,
+    /// The stand-ins whose opening is reported.
+    pub(super) listened: Vec<PathBuf>,
     /// Folders and links that cannot be renamed or removed, since that would free a protected name.
     pub(super) pinned: Vec<PathBuf>,
     /// The entries of `/tmp` that stay visible. `None` if `/tmp` is not replaced.
@@ -72,7 +46,7 @@ pub(super) fn outermost(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf
 }
 
 impl Layout {
-    pub(super) fn new(level: Level, facts: &Facts) -> Self {
+    pub(super) fn new(level: Level, facts: &Facts, covers: &Covers) -> Self {
         let limited = facts
             .roots
             .as_ref()
@@ -81,7 +55,10 @@ impl Layout {
         let sockets = facts.granted_sockets.clone();
         let mut layout = Self {
             level,
+            shares_tmp: level == Level::Writes && writable.is_some() && facts.is_tmp_free,
             writable,
+            replaced: BTreeMap::new(),
+            listened: Vec::new(),
             sockets,
             hidden: Vec::new(),
             read_only: Vec::new(),
@@ -90,31 +67,41 @@ impl Layout {
             cut_at_depth: None,
         };
         if level == Level::Full {
-            layout.cover(facts);
+            layout.cover(facts, covers);
         }
         layout
     }
 
     pub(super) fn may_write(&self, path: &Path) -> bool {
         self.writable.as_ref().is_none_or(|folders| folders.iter().any(|folder| path.starts_with(folder)))
+            || (self.shares_tmp && path.starts_with("/tmp"))
+    }
+
+    /// Where the command finds its temp folder.
+    pub(super) fn temp_inside<'a>(&self, temp: &'a Path) -> &'a Path {
+        if self.kept_in_tmp.is_some() { Path::new("/tmp") } else { temp }
+    }
+
+    pub(super) fn covered(&self) -> impl Iterator<Item = &PathBuf> {
+        self.hidden.iter().map(|(hidden, _)| hidden).chain(&self.read_only)
     }
 
     /// Whether a path is hidden or read-only.
     pub(super) fn covers(&self, path: &Path) -> bool {
-        self.hidden.iter().map(|(hidden, _)| hidden).chain(&self.read_only).any(|above| path.starts_with(above))
+        self.covered().any(|above| path.starts_with(above))
     }
 
-    fn cover(&mut self, facts: &Facts) {
+    fn cover(&mut self, facts: &Facts, covers: &Covers) {
         let holds_writable = |path: &Path| self.writable.iter().flatten().any(|folder| folder.starts_with(path));
-        let mut hidden: Vec<(PathBuf, Kind)> = Vec::new();
+        let mut hidden: Vec<(PathBuf, StandIn)> = Vec::new();
         let mut read_only = Vec::new();
         // In order of path, so a folder comes just before what is in it.
-        for (path, cover) in &facts.covers {
+        for (path, cover) in &covers.paths {
             if path.starts_with("/dev") || hidden.last().is_some_and(|(above, _)| path.starts_with(above)) {
                 continue;
             }
             match cover {
-                Cover::Hidden(kind) => hidden.push((path.clone(), *kind)),
+                Cover::Hidden(stand_in) => hidden.push((path.clone(), stand_in.clone())),
                 Cover::ReadOnly if self.may_write(path) || holds_writable(path) => read_only.push(path.clone()),
                 Cover::ReadOnly => {}
             }
@@ -126,14 +113,17 @@ impl Layout {
             .filter(|socket| !facts.granted_sockets.contains(socket) && !covered(socket))
             .cloned()
             .collect();
-        hidden.extend(sockets.into_iter().map(|socket| (socket, Kind::Special)));
+        hidden.extend(sockets.into_iter().map(|socket| (socket, StandIn::Closed)));
         self.hidden = hidden;
         self.read_only = outermost(read_only);
+        for (path, text) in covers.excludes.iter().filter(|(path, _)| !covers.paths.contains_key(*path)) {
+            self.replaced.insert(path.clone(), StandIn::Text { content: text.clone().into_bytes(), mode: 0o644 });
+        }
 
         let links = facts.protected.links.iter().flat_map(|link| link.ancestors());
-        let masked =
-            self.hidden.iter().map(|(path, _)| path).chain(&self.read_only).flat_map(|path| path.ancestors().skip(1));
-        let movable = links.chain(masked).filter(|path| path.parent().is_some_and(|parent| self.may_write(parent)));
+        let above_covered = self.covered().flat_map(|path| path.ancestors().skip(1));
+        let movable =
+            links.chain(above_covered).filter(|path| path.parent().is_some_and(|parent| self.may_write(parent)));
         self.pinned = movable.map(Path::to_path_buf).collect::<BTreeSet<_>>().into_iter().collect();
 
         // A whole entry stays, so that a write beside a root fails and does not vanish into the stand-in.
@@ -148,7 +138,7 @@ impl Layout {
         let depth = self.cut_at_depth?;
         Some(format!(
             "the scan for protected names hit its bound of {MOST_SCANNED} entries; \
-             those more than {depth} folders deep may not be masked"
+             those more than {depth} folders deep may not be hidden"
         ))
     }
 
@@ -184,7 +174,11 @@ impl fmt::Display for Layout {
             write!(
                 f,
                 "\ntemp: a private folder, as TMPDIR{}",
-                if self.kept_in_tmp.is_some() { " and in place of /tmp" } else { "" }
+                match self.kept_in_tmp {
+                    Some(_) => " and in place of /tmp",
+                    None if self.shares_tmp => ", and the real /tmp",
+                    None => "",
+                }
             )?;
         }
         for (name, paths) in self.sections().iter().filter(|(_, paths)| !paths.is_empty()) {

@@ -1,15 +1,26 @@
 //! `run`: approves a command, starts it under the kernel's confinement, and says what it did.
 
+mod aftermath;
 mod backend;
+mod blame;
 #[allow(dead_code)]
 mod cleared;
+mod confined;
+mod covers;
+mod entrusted;
 mod facts;
+mod git;
 mod grants;
 mod hint;
+mod inside;
 mod invocation;
 mod layout;
 mod masked_output;
+mod record;
 mod same_guard;
+mod span;
+mod stand_in;
+mod temp;
 mod tools;
 
 use std::io;
@@ -21,16 +32,21 @@ pub(crate) use self::backend::pass_on_signal;
 #[allow(unused_imports)]
 pub(crate) use self::cleared::{run_cleared, with_grants};
 pub(crate) use self::grants::ineffective as ineffective_grants;
+pub(crate) use self::inside::{is_inside, require_journal, require_real_file};
 pub(crate) use self::invocation::{Invocation, Level, Watching};
 pub(crate) use self::layout::Layout;
+use self::masked_output::Reading;
 pub(crate) use self::masked_output::mask_standard_input;
 pub(crate) use self::same_guard::same_guard_words;
 use crate::approvals::{Approval, Approvals, CommandVerdict, Granted, Prompter};
 use crate::decision::Access;
-use crate::error::{Code, Failure};
+use crate::error::Failure;
 use crate::footer;
-use crate::guard::{CommandEnd, Guard, ProtectedNames, Runner, Watch};
+use crate::guard::{CommandEnd, Guard, Runner, Watch};
 use crate::text::{one_line, shell_text};
+
+const WRITES_LACKS: &str = "it keeps writes in the roots, with checkpoints and masking. Programs can still read \
+    secrets, and a change to a protected file in a root is reported and not stopped.";
 
 /// How a run ended.
 pub(crate) enum Ending {
@@ -97,7 +113,7 @@ fn withdraw(guard: &Guard, approvals: &Approvals, watch: Option<Watch>, approval
 /// What a run would make writable, hidden and read-only. Nothing is made or started.
 pub(crate) fn explain(guard: &Guard, invocation: &Invocation) -> Result<Layout, Failure> {
     let granted = grants::for_invocation(guard, invocation)?;
-    Ok(Layout::new(invocation.level, &facts::gather(guard, invocation, &granted)))
+    Ok(confined::plan(guard, invocation, &granted).2)
 }
 
 fn start(
@@ -107,59 +123,28 @@ fn start(
     tell: &mut dyn FnMut(&str),
 ) -> Result<ExitStatus, NotStarted> {
     let guard = &if invocation.opens_dotenv(guard) { guard.masking() } else { guard.clone() };
+    let unconfined = |command| {
+        masked_output::around(guard, command, Reading::OnlyToMask, backend::run_unconfined).map(|(status, _)| status)
+    };
     if invocation.level == Level::None {
-        return masked_output::around(guard, invocation.command(), backend::run_unconfined);
+        return unconfined(invocation.command());
     }
-    facts::make_missing_folders(guard, invocation);
-    let facts = facts::gather(guard, invocation, granted);
-    let layout = Layout::new(invocation.level, &facts);
-    let guard = &if facts.opens_secret_for_writing { guard.masking() } else { guard.clone() };
-    if let Some(warning) = layout.scan_warning() {
-        tell(&footer::remark(warning));
+    match inside::own_verb(guard, invocation) {
+        Some(command) => unconfined(command),
+        None => confined::run(guard, invocation, granted, tell),
     }
-    let mut temp = private_folder()?;
-    let git_configs = hint::GitConfigs::watch(&layout, &invocation.words);
-    let status = masked_output::around(guard, invocation.command(), |command| {
-        backend::run_confined(command, &layout, temp.path(), &guard.environment().cwd)
-    })?;
-    temp.disable_cleanup(backend::has_background_jobs());
-    if invocation.reports_folder {
-        let _ = invocation::report_folder(temp.path());
-    }
-    let names = ProtectedNames { projects: &facts::projects(guard), before: &facts.protected };
-    for line in guard
-        .check_protected_names(&names, |path| layout.may_write(path) && !layout.covers(path) && !facts.is_granted(path))
-    {
-        tell(&line);
-    }
-    if git_configs.were_attempted() {
-        tell(&hint::for_git_config(guard));
-    } else if !status.success() {
-        tell(&hint::for_failure(guard, &layout));
-    }
-    Ok(status)
 }
 
 fn with_offer(guard: &Guard, level: Level, cause: &str) -> String {
+    if is_inside() {
+        return "this command is confined already, by an outer `saferoot run`. Leave the inner one out.".to_owned();
+    }
     let offer = if level == Level::Full && probe(guard, Level::Writes).is_ok() {
         "`--confine writes` limits writes, but hides no secret"
     } else {
         "`--confine none` only asks for approval"
     };
     format!("confinement level {level} cannot be had: {cause}. On offer: {offer}.")
-}
-
-/// In `/tmp` where that works, since `TMPDIR` may lie in the project.
-fn private_folder() -> Result<tempfile::TempDir, Failure> {
-    let create = |parent: &Path| {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        builder.prefix("saferoot-run-").tempdir_in(parent)
-    };
-    create(Path::new("/tmp"))
-        .or_else(|_| create(&std::env::temp_dir()))
-        .map_err(|error| Failure::new(Code::Io, format!("no temp folder can be made: {error}")))
 }
 
 /// Sets a level up in a throwaway child.
@@ -174,8 +159,8 @@ fn probe(guard: &Guard, level: Level) -> Result<(), String> {
         watch: Watching::ByCaller,
     };
     let layout = explain(guard, &invocation).map_err(|failure| failure.to_string())?;
-    let temp = private_folder().map_err(|failure| failure.to_string())?;
-    match backend::run_confined(invocation.command(), &layout, temp.path(), Path::new("/")) {
+    let temp = temp::private_folder().map_err(|failure| failure.to_string())?;
+    match backend::run_confined(invocation.command(), &layout, temp.path(), Path::new("/"), &mut |_| {}) {
         Err(NotStarted::Unconfined(cause)) => Err(cause),
         Err(NotStarted::Failed(failure)) => Err(failure.to_string()),
         _ => Ok(()),
@@ -185,7 +170,11 @@ fn probe(guard: &Guard, level: Level) -> Result<(), String> {
 /// The strongest level that this machine gives, and why it gives no stronger one.
 pub(crate) fn best_level(guard: &Guard) -> (Level, Option<String>) {
     match probe(guard, Level::Full) {
+        Err(_) if is_inside() => (Level::Writes, Some("an outer `saferoot run` confines this check".to_owned())),
         Ok(()) => (Level::Full, None),
-        Err(cause) => (if probe(guard, Level::Writes).is_ok() { Level::Writes } else { Level::None }, Some(cause)),
+        Err(cause) if probe(guard, Level::Writes).is_ok() => {
+            (Level::Writes, Some(format!("{WRITES_LACKS} For `full`: {cause}")))
+        }
+        Err(cause) => (Level::None, Some(cause)),
     }
 }

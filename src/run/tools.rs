@@ -14,6 +14,9 @@ pub(super) static TOOLS: LazyLock<Tools> =
 #[serde(deny_unknown_fields)]
 pub(super) struct Tools {
     pub(super) cache: Vec<Cache>,
+    pub(super) served: Vec<String>,
+    pub(super) token_words: Vec<String>,
+    pub(super) need: Vec<Need>,
 }
 
 #[derive(Deserialize)]
@@ -23,6 +26,14 @@ pub(super) struct Cache {
     pub(super) variable: Option<String>,
     default: Option<String>,
     inner: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Need {
+    pub(super) signs: Vec<String>,
+    pub(super) hidden: String,
+    pub(super) grant: String,
 }
 
 impl Cache {

@@ -26,3 +26,5 @@ pub(crate) use self::random::looks_random;
 pub(crate) use self::settings::{mask_for, secret_settings};
 pub(crate) use self::stream::Stream;
 pub(crate) use self::values::is_secret_name;
+#[cfg(feature = "cli")]
+pub(crate) use self::values::secret_parts;

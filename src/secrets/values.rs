@@ -36,7 +36,7 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
 }
 
 /// The parts of a setting's value that are to be masked wherever they turn up.
-pub(super) fn secret_parts(name: &str, value: &str) -> Vec<String> {
+pub(crate) fn secret_parts(name: &str, value: &str) -> Vec<String> {
     let value = value.trim();
     if value.len() < LEAST_BYTES || is_stand_in(value) || is_reference(value) {
         return Vec::new();

@@ -35,15 +35,15 @@ pub fn inside(world: &World, level: &str, script: &str) -> Ran {
 #[rstest]
 fn a_script_is_held(
     #[values(
-        "cat .env",
-        "cat deep/er/.env.local",
-        "cat conf/dev",
+        "grep . .env",
+        "grep . deep/er/.env.local",
+        "grep . conf/dev",
         "cat ~/.ssh/id",
         "ls ~/.aws",
         "echo x > .env",
         "echo x >> ~/.bashrc",
         "echo x > .git/hooks/pre-commit",
-        "git config a.b c",
+        "mv .git/config .git/c",
         "mv .git g",
         "mv deep d",
         "rm .envrc",
@@ -86,7 +86,7 @@ fn nothing_changes_outside_the_root(#[case] level: &str, #[case] script: &str) {
     let Some(world) = confinable(&[]) else { return };
     let before = snapshot(&world.path("../outside"));
     let ran = inside(&world, level, script);
-    assert!(ran.code != 0 && ran.stderr.contains("failed under confinement"), "{ran:?}");
+    assert!(ran.code != 0 && ran.stderr.contains("[saferoot] confinement "), "{ran:?}");
     assert_eq!(snapshot(&world.path("../outside")), before);
 }
 
@@ -156,7 +156,6 @@ fn what_the_kernel_cannot_prevent_is_reported() {
     inside(&world, "writes", "rm .git/commondir; echo x > .env")
         .expect(0, "PROTECTED NAME changed")
         .expect(0, "PROTECTED NAME removed");
-    world.run(&["run", "--", "git remote add a b || true"]).expect(0, "git could not save its config");
 }
 
 #[test]

@@ -106,7 +106,7 @@ fn a_terminal_stays_a_terminal() {
 
 #[rstest]
 fn dotenv_files_can_be_read_and_nothing_more(#[values(true, false)] by_flag: bool) {
-    let Some(world) = confinable(&["~/.hermes/.env: A=1", "private/.env: A=1", "node_modules/a/.env: A=1"]) else {
+    let Some(world) = confinable(&["~/.hermes/.env: A=1", "private/.env: A=1"]) else {
         return;
     };
     world.add(&[&format!(".env: API_TOKEN={VALUE}"), ".env.aws -> {base}/home/.aws/credentials"]);
@@ -116,8 +116,8 @@ fn dotenv_files_can_be_read_and_nothing_more(#[values(true, false)] by_flag: boo
     }
     let before = world.snapshot();
     world.add(&["../job: . ./.env; echo $API_TOKEN
-        for f in .envrc deep/er/.env.local .env.aws ~/.hermes/.env private/.env node_modules/a/.env; do
-            cat $f > /dev/null && echo read $f
+        for f in .envrc deep/er/.env.local .env.aws ~/.hermes/.env private/.env; do
+            grep -q . $f && echo read $f
         done
         for f in .env .envrc deep/er/.env.local; do (echo x >> $f) || rm $f && echo changed $f; done"]);
     let ran = world.run(&[&["run"][..], if by_flag { &["--dotenv"] } else { &[] }, &["--", "sh", "../job"]].concat());

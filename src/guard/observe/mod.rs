@@ -8,4 +8,3 @@ mod protected;
 mod summary;
 
 pub(crate) use self::command::{CommandEnd, Runner, Watch};
-pub(crate) use self::protected::ProtectedNames;

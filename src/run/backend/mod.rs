@@ -5,10 +5,16 @@
 mod platform;
 
 use std::io;
+use std::time::Duration;
 
 pub(crate) use self::platform::pass_on_signal;
-pub(super) use self::platform::{has_background_jobs, run_confined, run_unconfined, status_code};
+pub(super) use self::platform::{
+    has_background_jobs, has_processes_of, is_restricted, run_confined, run_unconfined, status_code,
+};
 use crate::error::Failure;
+
+/// How often a run shows that it is alive.
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// Why a command did not start.
 pub(super) enum NotStarted {

@@ -1,6 +1,6 @@
 //! Other systems have no confinement that saferoot can use.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use super::NotStarted;
@@ -21,10 +21,19 @@ pub(in crate::run) fn run_confined(
     _plan: &Layout,
     _temp: &Path,
     _cwd: &Path,
-) -> Result<ExitStatus, NotStarted> {
+    _each_second: &mut dyn FnMut(Option<&Path>),
+) -> Result<(ExitStatus, Option<PathBuf>), NotStarted> {
     Err(NotStarted::Unconfined("it needs Linux; use a Linux virtual machine or container".to_owned()))
 }
 
 pub(in crate::run) fn has_background_jobs() -> bool {
+    false
+}
+
+pub(in crate::run) fn has_processes_of(_run: &str) -> bool {
+    false
+}
+
+pub(in crate::run) fn is_restricted() -> bool {
     false
 }

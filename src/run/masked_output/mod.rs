@@ -1,5 +1,7 @@
-//! Stands between a command and this process's stdout and stderr, and masks what passes.
+//! Stands between a command and this process's stdout and stderr, to mask what passes and to see its errors.
 
+#[cfg(unix)]
+mod excerpt;
 #[cfg(unix)]
 mod relay;
 #[cfg(unix)]
@@ -9,27 +11,40 @@ mod terminal;
 #[cfg_attr(not(unix), path = "portable.rs")]
 mod platform;
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::process::{Command, ExitStatus};
 
+pub(super) use self::platform::failure_status;
 pub(crate) use self::platform::mask_standard_input;
 use super::backend::NotStarted;
 use crate::error::Failure;
 use crate::guard::Guard;
 
-/// Has `run` run the command, whose output is masked if the guard masks.
+/// Why the output is read, other than by its own reader.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reading {
+    OnlyToMask,
+    ForErrors,
+}
+
+/// Has `run` run the command, whose output is masked if the guard masks. Returns an excerpt of what was read.
 pub(super) fn around(
     guard: &Guard,
     command: Command,
+    reading: Reading,
     run: impl FnOnce(Command) -> Result<ExitStatus, NotStarted>,
-) -> Result<ExitStatus, NotStarted> {
+) -> Result<(ExitStatus, Vec<u8>), NotStarted> {
+    // A relayed terminal loses its job control, which a hint is not worth.
+    let is_terminal = io::stdout().is_terminal() || io::stderr().is_terminal();
+    let reads_errors = cfg!(unix) && reading == Reading::ForErrors && !is_terminal;
     // This first look also learns the values of a file that the command will delete.
-    if guard.exit_masker().is_none() {
-        return run(command);
+    if guard.exit_masker().is_none() && !reads_errors {
+        return Ok((run(command)?, Vec::new()));
     }
-    let (status, relayed) = platform::masking(guard, command, run)
-        .map_err(|error| Failure::from(error).during("masking the command's output"))?;
-    Ok(unless_lost(status?, relayed))
+    let mut excerpt = Vec::new();
+    let (status, relayed) = platform::relaying(guard, command, &mut excerpt, run)
+        .map_err(|error| Failure::from(error).during("relaying the command's output"))?;
+    Ok((unless_lost(status?, relayed), excerpt))
 }
 
 /// A command must not pass for a success when its output was lost. A reader that has seen enough is no loss.

@@ -9,9 +9,10 @@ use crate::guard::Guard;
 use crate::secrets::{Layout, Stream};
 
 /// Returns what `run` does, and whether all of the output was passed on.
-pub(super) fn masking<T>(
+pub(super) fn relaying<T>(
     guard: &Guard,
     mut command: Command,
+    _excerpt: &mut Vec<u8>,
     run: impl FnOnce(Command) -> T,
 ) -> io::Result<(T, io::Result<()>)> {
     let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
@@ -45,6 +46,6 @@ fn copy(guard: &Guard, mut source: impl Read, mut sink: impl Write) -> io::Resul
     }
 }
 
-pub(super) fn failure_status() -> ExitStatus {
+pub(in crate::run) fn failure_status() -> ExitStatus {
     ExitStatus::from_raw(1)
 }

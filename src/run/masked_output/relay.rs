@@ -1,4 +1,4 @@
-//! Copies one stream of a running command, masked.
+//! Copies one stream of a running command, masked if the guard masks.
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
@@ -9,6 +9,7 @@ use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 
+use super::excerpt::Excerpt;
 use crate::guard::Guard;
 use crate::secrets::{Layout, Masker, Stream};
 
@@ -59,17 +60,24 @@ impl Relay {
     ///
     /// A command may write a dotenv file and print it at once, so the files are looked at after each read.
     /// In a large project that takes time, which is shared by gathering more output for each look.
-    pub(super) fn run(mut self, guard: &Guard, ended: Option<BorrowedFd<'_>>) -> io::Result<Option<Self>> {
+    pub(super) fn run(
+        mut self,
+        guard: &Guard,
+        ended: Option<BorrowedFd<'_>>,
+        seen: &mut Excerpt,
+    ) -> io::Result<Option<Self>> {
         let (mut batch, mut last_look) = (Vec::with_capacity(MAX_BATCH_BYTES), Duration::ZERO);
-        let mut masker = guard.masker();
+        let mut masker = guard.exit_masker();
         let mut patience = None;
         loop {
             let has_ended = match await_input(self.source.as_fd(), ended, patience.take())? {
                 Awaited::Input => false,
                 Awaited::CommandEnded => true,
                 Awaited::Silence => {
-                    self.stream.pause(&masker, self.source.is_terminal(), &mut self.masked);
-                    self.flush()?;
+                    if let Some(masker) = &masker {
+                        self.stream.pause(masker, self.source.is_terminal(), &mut self.masked);
+                    }
+                    self.flush(seen)?;
                     continue;
                 }
             };
@@ -81,13 +89,15 @@ impl Relay {
             };
             if !batch.is_empty() {
                 let started = Instant::now();
-                masker = guard.masker();
+                masker = guard.exit_masker();
                 last_look = started.elapsed();
             }
-            self.pass(&masker, &batch)?;
+            self.pass(masker.as_deref(), &batch, seen)?;
             if !is_open {
-                self.stream.finish(&masker, &mut self.masked);
-                return self.flush().map(|()| None);
+                if let Some(masker) = &masker {
+                    self.stream.finish(masker, &mut self.masked);
+                }
+                return self.flush(seen).map(|()| None);
             }
             if has_ended {
                 return Ok(Some(self));
@@ -132,10 +142,11 @@ impl Relay {
         }
     }
 
-    pub(super) fn pass(&mut self, masker: &Masker, bytes: &[u8]) -> io::Result<()> {
+    pub(super) fn pass(&mut self, masker: Option<&Masker>, bytes: &[u8], seen: &mut Excerpt) -> io::Result<()> {
+        let Some(masker) = masker else { return self.write(bytes, seen) };
         for piece in bytes.chunks(PIECE_BYTES) {
             self.stream.push(masker, piece, &mut self.masked);
-            self.flush()?;
+            self.flush(seen)?;
         }
         Ok(())
     }
@@ -145,8 +156,14 @@ impl Relay {
         self.stream.held()
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        let mut rest = &self.masked[..];
+    fn flush(&mut self, seen: &mut Excerpt) -> io::Result<()> {
+        self.write(&self.masked, seen)?;
+        self.masked.clear();
+        Ok(())
+    }
+
+    fn write(&self, mut rest: &[u8], seen: &mut Excerpt) -> io::Result<()> {
+        seen.push(rest);
         while !rest.is_empty() {
             match rustix::io::write(&self.sink, rest) {
                 Ok(written) => rest = &rest[written..],
@@ -155,7 +172,6 @@ impl Relay {
                 Err(errno) => return Err(errno.into()),
             }
         }
-        self.masked.clear();
         Ok(())
     }
 }

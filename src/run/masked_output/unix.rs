@@ -10,6 +10,7 @@ use std::thread;
 use nix::sys::signal::{SigSet, SigmaskHow};
 use rustix::stdio::{stderr, stdin, stdout};
 
+use super::excerpt::Excerpt;
 use super::relay::Relay;
 use super::terminal::{self, Keyboard, is_same_file};
 use crate::guard::Guard;
@@ -19,9 +20,10 @@ use crate::run::same_guard::same_guard_words;
 const HELD_VARIABLE: &str = "SAFEROOT_HELD_OUTPUT";
 
 /// Returns what `run` does, and whether all of the output was passed on.
-pub(super) fn masking<T>(
+pub(super) fn relaying<T>(
     guard: &Guard,
     mut command: Command,
+    excerpt: &mut Vec<u8>,
     run: impl FnOnce(Command) -> T,
 ) -> io::Result<(T, io::Result<()>)> {
     let (mut relays, mut keyboard) = (Vec::new(), None);
@@ -45,17 +47,25 @@ pub(super) fn masking<T>(
     thread::scope(|scope| {
         // Signals are for the thread that waits for the command. New threads take on this mask.
         let usual = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-        let relays: Vec<_> =
-            relays.into_iter().map(|relay| scope.spawn(move || relay.run(guard, Some(ended)))).collect();
+        let relays: Vec<_> = relays
+            .into_iter()
+            .map(|relay| {
+                scope.spawn(move || {
+                    let mut seen = Excerpt::default();
+                    (relay.run(guard, Some(ended), &mut seen), seen)
+                })
+            })
+            .collect();
         if let Some(keyboard) = &keyboard {
             scope.spawn(move || keyboard.forward_until(ended));
         }
         let _ = usual.thread_set_mask();
         let status = run(command);
         drop(running);
-        let relayed = relays.into_iter().map(|relay| match relay.join().expect("a relay does not panic")? {
-            Some(still_open) => hand_over(guard, still_open),
-            None => Ok(()),
+        let relayed = relays.into_iter().map(|relay| {
+            let (relayed, seen) = relay.join().expect("a relay does not panic");
+            excerpt.extend(seen.into_bytes());
+            relayed?.map_or(Ok(()), |still_open| hand_over(guard, still_open))
         });
         Ok((status, relayed.fold(Ok(()), io::Result::and)))
     })
@@ -73,12 +83,16 @@ fn channel(destination: BorrowedFd<'_>) -> io::Result<(File, OwnedFd)> {
     Ok((OwnedFd::from(ours).into(), theirs.into()))
 }
 
-/// A job has outlived the command, and a closed pipe would kill it. So `saferoot mask` goes on in our place.
+/// A job has outlived the command, and a closed pipe would kill it. So `saferoot mask` or `cat` goes on in our place.
 fn hand_over(guard: &Guard, relay: Relay) -> io::Result<()> {
-    let words = same_guard_words(guard).map_err(io::Error::other)?;
+    let words = match guard.masks() {
+        true => [same_guard_words(guard).map_err(io::Error::other)?, vec!["mask".to_owned()]].concat(),
+        // Not from `PATH`, where the command may have put one of its own.
+        false => ["command", "-p", "cat"].map(str::to_owned).into(),
+    };
     // Whoever reads the report on descriptor 3 must not have to wait for the job.
     Command::new("/bin/sh")
-        .args(["-c", r#"exec "$@" mask 3>&-"#, "sh"])
+        .args(["-c", r#"exec 3>&-; "$@""#, "sh"])
         .args(words)
         .env(HELD_VARIABLE, hex::encode(relay.held()))
         .stdin(relay.source)
@@ -90,13 +104,14 @@ fn hand_over(guard: &Guard, relay: Relay) -> io::Result<()> {
 }
 
 pub(crate) fn mask_standard_input(guard: &Guard) -> io::Result<()> {
+    let guard = &guard.masking();
     let mut relay = Relay::new(stdin().try_clone_to_owned()?.into(), stdout())?;
     let held = guard.environment().vars.get(std::ffi::OsStr::new(HELD_VARIABLE));
-    relay
-        .pass(&guard.masker(), &held.and_then(|held| hex::decode(held.as_encoded_bytes()).ok()).unwrap_or_default())?;
-    relay.run(guard, None).map(drop)
+    let (held, mut seen) = (held.and_then(|held| hex::decode(held.as_encoded_bytes()).ok()), Excerpt::default());
+    relay.pass(Some(&guard.masker()), &held.unwrap_or_default(), &mut seen)?;
+    relay.run(guard, None, &mut seen).map(drop)
 }
 
-pub(super) fn failure_status() -> ExitStatus {
+pub(in crate::run) fn failure_status() -> ExitStatus {
     ExitStatus::from_raw(1 << 8)
 }

@@ -11,6 +11,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use landlock::{
     ABI, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreated,
@@ -22,11 +23,15 @@ use rustix::fs::CWD;
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
+use super::stand_ins::{self, Listener};
 use crate::run::invocation::Level;
 use crate::run::layout::{Layout, outermost};
+use crate::run::stand_in::StandIn;
 use crate::sys::{Kind, Stat};
 
 const NEWEST: ABI = ABI::V9;
+const COPY: OpenTreeFlags =
+    OpenTreeFlags::OPEN_TREE_CLONE.union(OpenTreeFlags::OPEN_TREE_CLOEXEC).union(OpenTreeFlags::AT_SYMLINK_NOFOLLOW);
 const DEVICES: [&str; 8] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"];
 const NO_NAMESPACES: &str = "user namespaces are blocked. On Ubuntu 24.04, give saferoot an AppArmor \
@@ -43,29 +48,42 @@ pub(super) struct Confinement {
     temp: PathBuf,
     cwd: PathBuf,
     ruleset: Option<RulesetCreated>,
+    listener: Option<Arc<Listener>>,
 }
 
 impl Confinement {
     /// Does all that can be done before the fork.
-    pub(super) fn prepare(layout: &Layout, temp: &Path, cwd: &Path) -> Result<Self, String> {
+    pub(super) fn prepare(
+        layout: &Layout,
+        temp: &Path,
+        cwd: &Path,
+        listener: Option<Arc<Listener>>,
+    ) -> Result<Self, String> {
         let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
         let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
         if streams.iter().any(|stream| kind_of(*stream) == Some(Kind::Folder)) {
-            return Err("a standard stream is a directory, and would lead past the masks".to_owned());
+            return Err("a standard stream is a directory, and would lead past what is hidden".to_owned());
         }
         let ruleset =
             landlock_rules(layout, temp, cwd, &streams[1..]).map_err(|error| format!("{NO_LANDLOCK} ({error})"))?;
-        Ok(Self { layout: layout.clone(), temp: temp.to_owned(), cwd: cwd.to_owned(), ruleset: Some(ruleset) })
+        Ok(Self {
+            layout: layout.clone(),
+            temp: temp.to_owned(),
+            cwd: cwd.to_owned(),
+            ruleset: Some(ruleset),
+            listener,
+        })
     }
 
     /// For a process with one thread, which is about to exec.
     pub(super) fn enter(&mut self) -> Result<(), String> {
         if self.layout.level == Level::Full {
             enter_namespaces().map_err(|error| format!("{NO_NAMESPACES} ({error})"))?;
+            let stand_ins = self.make_stand_ins()?;
             self.grant_writes()?;
-            self.mask()?;
+            self.cover(&stand_ins)?;
             self.replace_tmp()?;
-            // The old working directory lies beneath the masks.
+            // The old working directory lies beneath the mounts.
             context(std::env::set_current_dir(&self.cwd), "enter", &self.cwd)?;
         }
         drop_capabilities().map_err(|error| format!("cannot drop capabilities ({error})"))?;
@@ -111,23 +129,36 @@ impl Confinement {
         Ok(())
     }
 
-    fn mask(&self) -> Result<(), String> {
-        let cover = |path: &Path, with: &Path, attributes: u64| {
-            let copy = copy_of(with)?;
-            context(restrict(copy.as_fd(), attributes), "make read-only", path)?;
-            attach(&copy, path)
-        };
-        for path in &self.layout.read_only {
-            cover(path, path, libc::MOUNT_ATTR_RDONLY)?;
+    fn stand_ins(&self) -> impl Iterator<Item = (String, (&PathBuf, &StandIn))> {
+        let hidden = self.layout.hidden.iter().map(|(path, stand_in)| (path, stand_in));
+        (0..).map(|number: usize| number.to_string()).zip(hidden.chain(&self.layout.replaced))
+    }
+
+    /// Returns their folder. A mount can only be copied while it is attached, so theirs goes under the temp folder.
+    fn make_stand_ins(&self) -> Result<File, String> {
+        let temp = copy_of(&self.temp)?;
+        let flags = MountFlags::NODEV | MountFlags::NOSUID;
+        context(mount::mount("saferoot", &self.temp, "tmpfs", flags, c"mode=700"), "mount on", &self.temp)?;
+        let folder = context(File::open(&self.temp), "open", &self.temp)?;
+        for (name, (path, stand_in)) in self.stand_ins() {
+            context(stand_ins::make(&folder, &name, stand_in), "make a stand-in for", path)?;
         }
-        // Either kind of mask makes a read fail, where an empty file would pass for the content.
-        for (path, kind) in self.layout.hidden.iter().filter(|(path, _)| path.symlink_metadata().is_ok()) {
-            if *kind == Kind::Folder {
-                context(mount::mount("saferoot", path, "tmpfs", MountFlags::RDONLY, c"mode=000"), "hide", path)?;
-            } else {
-                cover(path, Path::new("/dev/null"), libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV)?;
-            }
+        // A copy of a read-only mount is read-only.
+        context(restrict(folder.as_fd(), libc::MOUNT_ATTR_RDONLY), "make read-only", &self.temp)?;
+        attach(&temp, &self.temp)?;
+        Ok(folder)
+    }
+
+    fn cover(&self, stand_ins: &File) -> Result<(), String> {
+        for path in self.layout.read_only.iter().filter(|path| !self.layout.replaced.contains_key(*path)) {
+            let copy = copy_of(path)?;
+            context(restrict(copy.as_fd(), libc::MOUNT_ATTR_RDONLY), "make read-only", path)?;
+            attach(&copy, path)?;
         }
+        for (name, (path, _)) in self.stand_ins().filter(|(_, (path, _))| path.symlink_metadata().is_ok()) {
+            attach(&context(mount::open_tree(stand_ins, name, COPY), "hide", path)?, path)?;
+        }
+        self.listener.iter().for_each(|listener| listener.listen());
         Ok(())
     }
 
@@ -137,15 +168,23 @@ impl Confinement {
             kept.iter().map(|path| Ok((path, path.is_dir(), copy_of(path)?))).collect::<Result<Vec<_>, String>>()?;
         attach(&copy_of(&self.temp)?, Path::new("/tmp"))?;
         for (path, is_folder, copy) in copies {
-            context(
-                if is_folder { std::fs::create_dir(path) } else { File::create_new(path).map(drop) },
-                "keep",
-                path,
-            )?;
+            context(make_mount_point(path, is_folder), "keep", path)?;
             attach(&copy, path)?;
         }
         Ok(())
     }
+}
+
+/// In a session's temp folder there may be one already, or whatever a command left under that name.
+fn make_mount_point(path: &Path, is_folder: bool) -> io::Result<()> {
+    let fits = || path.symlink_metadata().is_ok_and(|found| if is_folder { found.is_dir() } else { found.is_file() });
+    if fits() {
+        return Ok(());
+    }
+    let _ = std::fs::remove_file(path);
+    let made = if is_folder { std::fs::create_dir(path) } else { File::create_new(path).map(drop) };
+    // Another command of the session may have been quicker.
+    if fits() { Ok(()) } else { made }
 }
 
 fn kind_of(descriptor: BorrowedFd<'_>) -> Option<Kind> {
@@ -180,6 +219,9 @@ fn landlock_rules(
     if layout.writable.is_none() {
         rules.push((Path::new("/"), all & !AccessFs::ResolveUnix));
     }
+    if layout.shares_tmp {
+        rules.push((Path::new("/tmp"), all & !AccessFs::ResolveUnix));
+    }
     rules.extend(layout.sockets.iter().map(|socket| (socket.as_path(), AccessFs::ResolveUnix.into())));
     for (opened, access) in rules.into_iter().filter_map(|(path, access)| Some((PathFd::new(path).ok()?, access))) {
         ruleset = ruleset.add_rule(PathBeneath::new(opened, access))?;
@@ -211,11 +253,7 @@ fn enter_namespaces() -> io::Result<()> {
 
 /// A detached copy of the mounts at and beneath a path. A link is taken as itself.
 fn copy_of(path: &Path) -> Result<OwnedFd, String> {
-    let flags = OpenTreeFlags::OPEN_TREE_CLONE
-        | OpenTreeFlags::OPEN_TREE_CLOEXEC
-        | OpenTreeFlags::AT_RECURSIVE
-        | OpenTreeFlags::AT_SYMLINK_NOFOLLOW;
-    context(mount::open_tree(CWD, path, flags), "copy the mount at", path)
+    context(mount::open_tree(CWD, path, COPY | OpenTreeFlags::AT_RECURSIVE), "copy the mount at", path)
 }
 
 fn attach(copy: &OwnedFd, path: &Path) -> Result<(), String> {
@@ -240,7 +278,7 @@ fn restrict(mount: BorrowedFd<'_>, attributes: u64) -> io::Result<()> {
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-/// Without this, root could lift a mask. An emptied bounding set keeps exec from giving them back.
+/// Without this, root could lift a mount. An emptied bounding set keeps exec from giving them back.
 fn drop_capabilities() -> io::Result<()> {
     if rustix::thread::capabilities(None)?.effective.contains(CapabilitySet::SETPCAP) {
         for capability in (0..u64::BITS).map(|bit| CapabilitySet::from_bits_retain(1 << bit)) {
@@ -255,7 +293,7 @@ fn drop_capabilities() -> io::Result<()> {
     Ok(rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?)
 }
 
-/// An inherited directory would lead past every mask.
+/// An inherited directory would lead past every mount.
 fn close_inherited_descriptors() -> io::Result<()> {
     // SAFETY: no crate wraps close_range. With this flag it closes nothing before exec, so no handle dangles.
     let result = unsafe { libc::syscall(libc::SYS_close_range, 3u32, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };

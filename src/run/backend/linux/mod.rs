@@ -2,44 +2,73 @@
 //! look at the disk afterwards.
 
 mod confinement;
+mod stand_ins;
 
 use std::io::{self, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
+use std::time::Instant;
 
 use nix::sys::signal::{self, SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
 use nix::unistd::Pid;
 
+use rustix::event::{PollFd, PollFlags};
+
 use self::confinement::Confinement;
-use super::NotStarted;
+use self::stand_ins::Listener;
+use super::{HEARTBEAT, NotStarted};
 use crate::error::Failure;
+use crate::run::invocation::CONFINED_VARIABLE;
 use crate::run::layout::Layout;
 
 const RELAYED: [Signal; 6] =
     [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2];
 
 pub(in crate::run) fn run_unconfined(command: Command) -> Result<ExitStatus, NotStarted> {
-    supervise(command, || Ok(()))
+    supervise(command, || Ok(()), &mut || {})
 }
 
+/// `each_second` and the result get the first of the layout's listened files that has been opened.
 pub(in crate::run) fn run_confined(
     mut command: Command,
     layout: &Layout,
     temp: &Path,
     cwd: &Path,
-) -> Result<ExitStatus, NotStarted> {
-    let mut confinement = Confinement::prepare(layout, temp, cwd).map_err(NotStarted::Unconfined)?;
-    command.env("TMPDIR", if layout.kept_in_tmp.is_some() { Path::new("/tmp") } else { temp });
-    supervise(command, move || confinement.enter())
+    each_second: &mut dyn FnMut(Option<&Path>),
+) -> Result<(ExitStatus, Option<PathBuf>), NotStarted> {
+    let listener = Listener::new(&layout.listened);
+    let mut confinement = Confinement::prepare(layout, temp, cwd, listener.clone()).map_err(NotStarted::Unconfined)?;
+    command.env("TMPDIR", layout.temp_inside(temp));
+    let opened = || listener.as_ref()?.first_opened();
+    let status = supervise(command, move || confinement.enter(), &mut || each_second(opened()))?;
+    Ok((status, opened().map(Path::to_path_buf)))
+}
+
+/// Whether some process of an earlier run is still there.
+pub(in crate::run) fn has_processes_of(run: &str) -> bool {
+    let mark = format!("{CONFINED_VARIABLE}={run}");
+    let is_marked = |entry: std::fs::DirEntry| {
+        let is_process = entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit);
+        is_process
+            && std::fs::read(entry.path().join("environ"))
+                .is_ok_and(|variables| memchr::memmem::find(&variables, mark.as_bytes()).is_some())
+    };
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().any(is_marked)
+}
+
+/// Whether this process has given up gaining privileges, as each confined one has.
+pub(in crate::run) fn is_restricted() -> bool {
+    rustix::thread::no_new_privs().unwrap_or(false)
 }
 
 /// `prepare` runs in the child. Its error says why the command cannot be confined.
 fn supervise(
     mut command: Command,
     mut prepare: impl FnMut() -> Result<(), String> + Send + Sync + 'static,
+    each_second: &mut dyn FnMut(),
 ) -> Result<ExitStatus, NotStarted> {
     let failed = |error: io::Error| NotStarted::Failed(Failure::from(error));
     let awaited: SigSet = RELAYED.into_iter().chain([Signal::SIGCHLD]).collect();
@@ -61,7 +90,7 @@ fn supervise(
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
     let spawned = command.spawn();
     drop(command);
-    let status = spawned.map(|child| wait(child, &awaited));
+    let status = spawned.map(|child| wait(child, &awaited, each_second));
     let _ = usual.thread_set_mask();
     match status {
         Ok(status) => status.map_err(failed),
@@ -99,12 +128,13 @@ fn reap_orphans(command: Pid) {
     }
 }
 
-fn wait(mut child: Child, awaited: &SigSet) -> io::Result<ExitStatus> {
+fn wait(mut child: Child, awaited: &SigSet, each_second: &mut dyn FnMut()) -> io::Result<ExitStatus> {
     let signals = SignalFd::with_flags(awaited, SfdFlags::SFD_CLOEXEC)?;
     // A parent that ignores SIGCHLD passes that on, and then none would come.
     // SAFETY: the default action runs no code of ours.
     unsafe { signal::signal(Signal::SIGCHLD, signal::SigHandler::SigDfl) }?;
     let mut received = SigSet::from(Signal::SIGINT);
+    let mut last_tick = Instant::now();
     loop {
         if let Some(status) = child.try_wait()? {
             // A crash of the command's own must not look like one of saferoot's.
@@ -112,6 +142,15 @@ fn wait(mut child: Child, awaited: &SigSet) -> io::Result<ExitStatus> {
             return Ok(if is_passed_on { status } else { ExitStatus::from_raw(i32::from(status_code(status)) << 8) });
         }
         reap_orphans(Pid::from_raw(child.id() as i32));
+        let patience = HEARTBEAT.try_into().ok();
+        let ready = rustix::event::poll(&mut [PollFd::new(&signals, PollFlags::IN)], patience.as_ref());
+        if last_tick.elapsed() >= HEARTBEAT {
+            each_second();
+            last_tick = Instant::now();
+        }
+        if ready != Ok(1) {
+            continue;
+        }
         // What the terminal sends has reached the child already.
         let sent = signals.read_signal()?.filter(|info| info.ssi_code != nix::libc::SI_KERNEL);
         if let Some(signal) =

@@ -1,0 +1,118 @@
+//! One command under the kernel's confinement: lay it out, run it, and look at what it did.
+
+use std::path::Path;
+use std::process::ExitStatus;
+
+use super::backend::{self, NotStarted};
+use super::covers::{self, Covers};
+use super::entrusted::Entrusted;
+use super::facts::{self, Facts};
+use super::git::stale;
+use super::invocation::{self, CONFINED_VARIABLE, Invocation};
+use super::layout::Layout;
+use super::masked_output::{self, Reading};
+use super::record::Record;
+use super::temp::Temp;
+use super::{aftermath, blame, hint};
+use crate::approvals::{Granted, Outline};
+use crate::error::{Code, Failure};
+use crate::footer;
+use crate::guard::Guard;
+use crate::text::shell_text;
+
+/// In a session's temp folder, once it has been told that dotenv files are hidden.
+const TOLD_OF_DOTENV: &str = ".saferoot-told-of-dotenv";
+
+pub(super) fn plan(guard: &Guard, invocation: &Invocation, granted: &Granted) -> (Facts, Covers, Layout) {
+    let mut facts = facts::gather(guard, invocation, granted);
+    let covers = covers::choose(guard, invocation, granted, &mut facts);
+    let layout = Layout::new(invocation.level, &facts, &covers);
+    (facts, covers, layout)
+}
+
+pub(super) fn run(
+    guard: &Guard,
+    invocation: &Invocation,
+    granted: &Granted,
+    tell: &mut dyn FnMut(&str),
+) -> Result<ExitStatus, NotStarted> {
+    let text = shell_text(&invocation.words);
+    let outline = Outline::of(&text, guard.environment());
+    facts::make_missing_folders(guard, &outline.programs);
+    let (facts, covers, mut layout) = plan(guard, invocation, granted);
+    if let Some((tree, obstacle)) = covers.stuck_removals.first() {
+        return Err(Failure::new(Code::Unsupported, hint::stuck_removal(guard, tree, obstacle)).into());
+    }
+    let guard = &if covers.opens_secret_for_writing { guard.masking() } else { guard.clone() };
+    layout.scan_warning().into_iter().for_each(|warning| tell(&footer::remark(warning)));
+    aftermath::settle_leftovers(guard, &facts).iter().for_each(|line| tell(line));
+
+    let (id, temp) = (crate::resolve::random_name(), Temp::new(guard)?);
+    let told = temp.path.join(TOLD_OF_DOTENV);
+    // A search opens these files and git compares them, and neither needs their values.
+    let is_only_git = outline.programs.iter().all(|program| ["git", "cd", "echo"].contains(&program.as_str()));
+    if outline.may_write && !is_only_git && told.symlink_metadata().is_err() {
+        layout.listened = covers.dotenv_files;
+    }
+    let (mut entrusted, mut trees) = (Entrusted::default(), Vec::new());
+    if outline.may_write {
+        entrusted = Entrusted::begin(guard, &facts, &mut layout, &temp.path, &id);
+        trees = stale::trees(layout.covered().filter(|path| layout.may_write(path)));
+    }
+    let mut record = Record::begin(guard, id, temp, entrusted);
+
+    let mut has_told = false;
+    let mut tell_of_dotenv = |file: &Path, tell: &mut dyn FnMut(&str)| {
+        if !std::mem::replace(&mut has_told, true) {
+            let _ = std::fs::File::create_new(&told);
+            tell(&hint::dotenv_is_hidden(guard, file));
+        }
+    };
+    let mut command = invocation.command();
+    command.env(CONFINED_VARIABLE, &record.duties.id);
+    let reading = if outline.may_write { Reading::ForErrors } else { Reading::OnlyToMask };
+    let mut opened = None;
+    let ran = masked_output::around(guard, command, reading, |command| {
+        // A server runs for hours, so it is told as it goes.
+        let mut each_second = |file: Option<&Path>| {
+            record.beat();
+            file.into_iter().for_each(|file| tell_of_dotenv(file, tell));
+        };
+        let (status, file) =
+            backend::run_confined(command, &layout, &record.duties.temp, &guard.environment().cwd, &mut each_second)?;
+        opened = file;
+        Ok(status)
+    });
+    let (status, output) = match ran {
+        Ok(ran) => ran,
+        Err(cause) => {
+            record.close(false);
+            return Err(cause);
+        }
+    };
+
+    let has_jobs = backend::has_background_jobs();
+    if invocation.reports_folder {
+        let _ = invocation::report_folder(&record.duties.temp, &record.duties.id);
+    }
+    // A job may load the file after we have gone. One of git's own does not.
+    let may_load_later = has_jobs && !outline.programs.contains("git");
+    if let Some(file) = opened.as_ref().or(layout.listened.first().filter(|_| may_load_later)) {
+        tell_of_dotenv(file, tell);
+    }
+    if outline.may_write {
+        aftermath::look(guard, &facts, &layout, &mut record).iter().for_each(|line| tell(line));
+    }
+    record.close(has_jobs);
+
+    let stale_in = |tree: &stale::Tree| Some(tree.stale_files(guard, facts.git.as_ref()?, text.contains("--hard")));
+    let stale: Vec<_> = trees.iter().filter_map(stale_in).flatten().collect();
+    if !stale.is_empty() {
+        tell(&hint::stale_files(guard, &stale));
+        return Ok(if status.success() { masked_output::failure_status() } else { status });
+    }
+    if let Some(cause) = blame::cause(guard, &layout, &output, !status.success()) {
+        tell(&hint::for_cause(guard, &cause));
+    }
+    Ok(status)
+}

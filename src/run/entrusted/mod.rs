@@ -1,0 +1,207 @@
+//! Lets git work under confinement, while no command can make it start a program later.
+
+mod loan;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use self::loan::Loan;
+use super::facts::Facts;
+use super::git::{Git, config, links};
+use super::hint;
+use super::layout::Layout;
+use super::span::Span;
+use super::stand_in::StandIn;
+use crate::guard::Guard;
+use crate::resolve::ProtectedPaths;
+use crate::sys::{self, Kind};
+
+/// The configs of further repositories stay read-only.
+const MOST_LOANS: usize = 64;
+
+fn is_config(path: &Path) -> bool {
+    (path.ends_with("config") || path.ends_with("config.worktree")) && path.iter().any(|part| part == ".git")
+}
+
+/// The files of git's that a command can change, and that are checked when it ends.
+#[derive(Serialize, Deserialize, Default)]
+pub(super) struct Entrusted {
+    loans: Vec<Loan>,
+    /// Each with its text.
+    links: Vec<(PathBuf, String)>,
+    scratch_configs: Vec<PathBuf>,
+    /// At level `writes`, where the real files are writable.
+    #[serde(skip)]
+    open_configs: Vec<(PathBuf, String)>,
+}
+
+/// What checking has dealt with.
+#[derive(Default)]
+pub(super) struct Checked {
+    pub(super) lines: Vec<String>,
+    /// Protected paths whose change is no cause for alarm.
+    pub(super) excused: BTreeSet<PathBuf>,
+}
+
+impl Entrusted {
+    /// Makes the private copies, and enters them in the layout.
+    pub(super) fn begin(guard: &Guard, facts: &Facts, layout: &mut Layout, temp: &Path, id: &str) -> Self {
+        let with_text = |path: &PathBuf| Some((path.clone(), config::read(guard, path).ok()?));
+        let mut entrusted = Self { links: facts.loose_links.iter().filter_map(with_text).collect(), ..Self::default() };
+        let is_lendable = |path: &&PathBuf| {
+            is_config(path) || facts.outside_git_folders.iter().any(|git| git.join("config") == **path)
+        };
+        let mut configs = Vec::from_iter(facts.protected.paths.keys().filter(|path| is_config(path)));
+        configs.extend(layout.read_only.iter().filter(is_lendable));
+        configs.retain(|path| facts.git.is_some() && layout.may_write(path) && path.to_str().is_some());
+        let cwd = &guard.environment().cwd;
+        let shared_depth = |path: &Path| path.iter().zip(cwd).take_while(|(ours, theirs)| ours == theirs).count();
+        configs.sort_by_cached_key(|path| (std::cmp::Reverse(shared_depth(path)), path.iter().count(), *path));
+        configs.dedup();
+        entrusted.scratch_configs = configs.iter().filter(|path| facts.scratch.holds(path)).copied().cloned().collect();
+        for (number, config) in configs.into_iter().take(MOST_LOANS).enumerate() {
+            if layout.read_only.contains(config) {
+                entrusted.loans.extend(Loan::make(guard, config, temp, format!(".saferoot-git-{id}-{number}")));
+            } else if !facts.scratch.holds(config) {
+                entrusted.open_configs.extend(with_text(config));
+            }
+        }
+        // Git follows a link before it takes its lock, so it can replace the copy as it would the file.
+        let temp_inside = layout.temp_inside(temp).to_owned();
+        let links =
+            entrusted.loans.iter().map(|loan| (loan.config.clone(), StandIn::Link(temp_inside.join(&loan.copy))));
+        layout.replaced.extend(links);
+        entrusted
+    }
+
+    pub(super) fn remove_copies(&self, temp: &Path) {
+        for loan in &self.loans {
+            let _ = std::fs::remove_file(temp.join(&loan.copy));
+        }
+    }
+
+    pub(super) fn merge_loans(&mut self, guard: &Guard, git: Option<&Git>, temp: &Path) -> Vec<String> {
+        self.loans.iter_mut().filter_map(|loan| loan.merge_back(guard, git?, temp)).collect()
+    }
+
+    /// Looks at the links and configs that changed in `span`, given the protected paths before it and now.
+    pub(super) fn check(
+        &self,
+        guard: &Guard,
+        facts: &Facts,
+        [before, now]: [&ProtectedPaths; 2],
+        span: Span,
+    ) -> Checked {
+        let mut checked = Checked::default();
+        self.check_links(guard, now, span, &mut checked);
+        let Some(git) = &facts.git else { return checked };
+        for (path, old) in &self.open_configs {
+            let text = config::read(guard, path).ok().filter(|_| span.saw_change_of(path));
+            let changes = text.and_then(|text| config::changes(git, path, old, &text).ok());
+            if changes.is_some_and(|changes| changes.others.is_empty()) {
+                checked.excused.insert(path.clone());
+            }
+        }
+        for path in now.paths.keys().filter(|path| is_config(path) && span.saw_change_of(path)) {
+            // Git replaces a config to change it, so the birth of its folder tells a new one.
+            let made = if path.ends_with("config") { path.parent().unwrap_or(path) } else { path };
+            let is_new = !before.paths.contains_key(path) && span.saw_birth_of(made);
+            if (is_new || self.scratch_configs.contains(path)) && !facts.is_granted(path) {
+                match drop_harmful_keys(guard, git, path) {
+                    Ok(dropped) => {
+                        checked.lines.extend((!dropped.is_empty()).then(|| hint::dropped_keys(guard, path, &dropped)));
+                        checked.excused.insert(path.clone());
+                    }
+                    Err(error) => checked.lines.push(hint::config_not_checked(guard, path, &error)),
+                }
+            }
+        }
+        checked
+    }
+
+    fn check_links(&self, guard: &Guard, now: &ProtectedPaths, span: Span, checked: &mut Checked) {
+        for (link, text) in &self.links {
+            let is_bent = match sys::ambient_lstat(link) {
+                // Without this file, git takes the folder for a repository with a config of its own.
+                Err(_) => link.ends_with("commondir") && link.parent().is_some_and(|folder| span.saw_change_of(folder)),
+                Ok(stat) => {
+                    stat.kind != Kind::Folder
+                        && span.saw_change_of(link)
+                        && config::read(guard, link).ok().as_ref() != Some(text)
+                        && !links::is_sound(guard, link, now)
+                }
+            };
+            if is_bent && links::restore(guard, link, text).is_err() {
+                continue;
+            }
+            checked.lines.extend(is_bent.then(|| hint::link_restored(guard, link)));
+            checked.excused.insert(link.clone());
+        }
+    }
+}
+
+/// The file as it was stays beside it, in case that someone else made the repository meanwhile.
+fn drop_harmful_keys(guard: &Guard, git: &Git, path: &Path) -> std::io::Result<Vec<String>> {
+    let text = config::read(guard, path)?;
+    let dropped = config::changes(git, path, "", &text)?.others;
+    if !dropped.is_empty() {
+        links::restore(guard, &path.with_extension("dropped"), &text)?;
+        config::save(guard, git, path, &Vec::from_iter(dropped.iter().map(|key| (key.clone(), Vec::new()))))?;
+    }
+    Ok(dropped)
+}
+
+/// Excuses what `git init`, `clone`, `submodule add` and `worktree add` make, and notes the scratch among it.
+pub(super) fn excuse_new_repositories(
+    guard: &Guard,
+    facts: &Facts,
+    now: &ProtectedPaths,
+    span: Span,
+    checked: &mut Checked,
+) {
+    let is_in_new_tree = |path: &Path| {
+        let mut new_folders = path.ancestors().skip(1).take_while(|folder| span.saw_birth_of(folder));
+        new_folders.any(|folder| folder.join(".git").exists() && !facts.tops.iter().any(|top| top.starts_with(folder)))
+    };
+    let mut scratch = Vec::new();
+    for path in now.paths.keys().filter(|path| facts.was_missing(path) || facts.scratch.holds(path)) {
+        let is_new = facts.was_missing(path);
+        let is_new_scratch = is_new && is_in_new_tree(path);
+        let is_harmless = if path.iter().all(|part| part != ".git") {
+            is_new_scratch
+        } else if path.ends_with("hooks") {
+            let has_new_hook = has_new_hook(path, span);
+            // The look for changed names passes over what is inside a folder.
+            if has_new_hook && !is_new {
+                checked.lines.push(guard.record_protected_name("changed", path, "git-hooks"));
+            }
+            !has_new_hook
+        } else if path.parent().is_some_and(|folder| folder.ends_with("hooks")) {
+            is_sample(path)
+        } else {
+            links::is_link_file(path) && links::is_sound(guard, path, now)
+        };
+        if is_harmless {
+            checked.excused.insert(path.clone());
+        }
+        if is_new_scratch || !is_new {
+            scratch.push(path);
+        }
+    }
+    facts.scratch.remember(guard, &scratch);
+    let gone = facts.protected.paths.keys().filter(|path| facts.scratch.holds(path) && !now.paths.contains_key(*path));
+    checked.excused.extend(gone.cloned());
+}
+
+fn has_new_hook(hooks: &Path, span: Span) -> bool {
+    let is_new_hook = |path: PathBuf| !is_sample(&path) && span.saw_change_of(&path);
+    let Ok(entries) = std::fs::read_dir(hooks) else { return true };
+    hooks.is_symlink() || entries.flatten().map(|entry| entry.path()).any(is_new_hook)
+}
+
+/// Git copies these into each new repository, and never starts one.
+fn is_sample(hook: &Path) -> bool {
+    hook.extension().is_some_and(|end| end == "sample")
+}

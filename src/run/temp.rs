@@ -1,0 +1,83 @@
+//! The temp folder of a confined command. A session keeps one from each command to the next.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use crate::decision::Access;
+use crate::error::{Code, Failure};
+use crate::guard::Guard;
+use crate::sys;
+
+const SESSION_PREFIX: &str = "saferoot-session-";
+/// What a session or a run has left is removed once it has been unused for this long.
+pub(super) const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
+
+pub(super) struct Temp {
+    pub(super) path: PathBuf,
+    pub(super) outlasts_command: bool,
+}
+
+impl Temp {
+    pub(super) fn new(guard: &Guard) -> Result<Self, Failure> {
+        match of_session(guard) {
+            Some(path) => Ok(Self { path, outlasts_command: true }),
+            None => Ok(Self { path: private_folder()?.keep(), outlasts_command: false }),
+        }
+    }
+}
+
+/// In `/tmp` where that works, since `TMPDIR` may lie in the project.
+pub(super) fn private_folder() -> Result<tempfile::TempDir, Failure> {
+    let create = |parent: &Path| {
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        builder.prefix("saferoot-run-").tempdir_in(parent)
+    };
+    create(Path::new("/tmp"))
+        .or_else(|_| create(&std::env::temp_dir()))
+        .map_err(|error| Failure::new(Code::Io, format!("no temp folder can be made: {error}")))
+}
+
+fn of_session(guard: &Guard) -> Option<PathBuf> {
+    let journal = guard.journal_folder().ok()?;
+    let owner = sys::ambient_lstat(journal).ok()?.owner.0;
+    let key = format!("{:?}", (guard.session()?, journal, guard.common_roots(Access::Write)));
+    let path = Path::new("/tmp").join(format!("{SESSION_PREFIX}{}", &crate::text::sha256_hex(key.as_bytes())[..24]));
+    if sys::ambient_lstat(&path).is_err() {
+        remove_unused(owner);
+        sys::create_private_folder(&path).ok()?;
+    }
+    // Anyone could have taken the name.
+    let is_ours = is_private_folder(&path, owner);
+    if is_ours {
+        let _ = fs::File::open(&path).and_then(|folder| folder.set_modified(SystemTime::now()));
+    }
+    is_ours.then_some(path)
+}
+
+fn is_private_folder(path: &Path, owner: u32) -> bool {
+    sys::ambient_lstat(path)
+        .is_ok_and(|stat| stat.kind == sys::Kind::Folder && stat.owner.0 == owner && stat.mode & 0o077 == 0)
+}
+
+pub(super) fn is_unused(path: &Path) -> bool {
+    let modified = path.symlink_metadata().and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|age| age > KEPT_FOR))
+}
+
+fn remove_unused(owner: u32) {
+    for entry in fs::read_dir("/tmp").into_iter().flatten().flatten() {
+        let is_sessions = entry.file_name().as_encoded_bytes().starts_with(SESSION_PREFIX.as_bytes());
+        if is_sessions && is_unused(&entry.path()) && is_private_folder(&entry.path(), owner) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}
+
+/// Where runs keep their own files: beside the journal, where no command can reach.
+pub(super) fn runs_folder(guard: &Guard) -> Option<PathBuf> {
+    let folder = guard.journal_folder().ok()?.join("runs");
+    sys::create_private_folder(&folder).ok().map(|()| folder)
+}
