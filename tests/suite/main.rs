@@ -23,6 +23,10 @@ mod commands;
 mod config;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod confine;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod confined_git;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod confined_work;
 #[cfg(feature = "cli")]
 mod copies;
 #[cfg(feature = "cli")]

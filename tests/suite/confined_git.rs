@@ -1,0 +1,173 @@
+//! Git works under `run`, and no command can make it start a program later.
+
+use rstest::rstest;
+
+use crate::confine::{confinable, inside};
+use crate::support::{SECRET, World};
+
+/// A project with one commit, and beside it a repository `../outside/lib` with a tracked dotenv file.
+fn repository(entries: &[&str]) -> Option<World> {
+    let world = confinable(entries)?;
+    world.add(&["~/.gitconfig: [user]\nname = t\nemail = t@example.com\n[protocol \"file\"]\nallow = always\n"]);
+    let script = "git add -A; git commit -qm first; git branch -M main
+        git init -qb main ../outside/lib; cd ../outside/lib; echo A=1 > .env.test; git add -A; git commit -qm lib";
+    world.shell(script).expect(0, "");
+    Some(world)
+}
+
+/// Runs a script that must succeed with no word from saferoot but what changed.
+#[track_caller]
+fn quietly(world: &World, script: &str) -> String {
+    let ran = inside(world, "full", script);
+    let remarks = ran.stderr.lines().filter(|line| line.starts_with("[saferoot]") && !line.contains("] CHANGED"));
+    assert!(ran.code == 0 && remarks.count() == 0, "{ran:#?}");
+    ran.stdout
+}
+
+fn setting(world: &World, key: &str) -> String {
+    world.shell(&format!("git config {key} || true")).stdout.trim().to_owned()
+}
+
+#[test]
+fn remotes_and_tracking_branches_are_saved() {
+    let Some(world) = repository(&[]) else { return };
+    quietly(&world, "git remote add lib ../outside/lib; git fetch -q lib; git branch -q --track other lib/main");
+    assert_eq!([setting(&world, "remote.lib.url"), setting(&world, "branch.other.remote")], ["../outside/lib", "lib"]);
+    quietly(&world, "git remote remove lib");
+    assert!(!world.read(".git/config").contains("lib"));
+}
+
+#[rstest]
+#[case("git config core.fsmonitor ./x", "core.fsmonitor")]
+#[case("git config alias.st '!x'", "alias.st")]
+#[case("git remote add a 'ext::sh -c x'", "remote.a.url")]
+#[case("printf '[include]\\npath = ../x\\n' >> .git/config", "include.path")]
+fn a_setting_that_starts_a_program_is_dropped_and_named(#[case] script: &str, #[case] key: &str) {
+    let Some(world) = repository(&[]) else { return };
+    inside(&world, "full", &format!("git config pull.rebase true; {script}")).expect(0, "NOT SAVED").expect(0, key);
+    assert_eq!([setting(&world, "pull.rebase"), setting(&world, key)], ["true", ""]);
+}
+
+#[test]
+fn what_the_user_sets_meanwhile_is_kept() {
+    let job = "../script: git config pull.ff only; touch ready; until [ -e go ]; do sleep 0.02; done";
+    let Some(world) = repository(&[job]) else { return };
+    let script = "$SAFEROOT run -- sh ../script & until [ -e ready ]; do sleep 0.02; done
+        git config alias.mine status; touch go; wait $!";
+    world.shell(script).expect(0, "");
+    assert_eq!([setting(&world, "pull.ff"), setting(&world, "alias.mine")], ["only", "status"]);
+}
+
+#[test]
+fn after_a_kill_the_next_command_saves_and_reports() {
+    let job = "../script: git config pull.ff only; git config core.pager x; touch ready; exec sleep 60";
+    let Some(world) = repository(&[job]) else { return };
+    world.shell("$SAFEROOT run -- sh ../script & until [ -e ready ]; do sleep 0.02; done; kill -9 $!; wait $! || :");
+    assert_eq!(setting(&world, "core.pager"), "");
+    world.run(&["run", "--", "true"]).expect(0, "from an earlier command: NOT SAVED").expect(0, "core.pager");
+    assert_eq!([setting(&world, "pull.ff"), setting(&world, "core.pager")], ["only", ""]);
+}
+
+#[test]
+fn a_repositorys_programs_never_run_outside() {
+    let Some(world) = repository(&[]) else { return };
+    let script = "echo A=1 > .env.test; git add -f .env.test; git commit -qm a; echo A=2 > .env.test
+        printf '#!/bin/sh\\ntouch ../outside/ran' > job; chmod +x job; git config core.fsmonitor ./job
+        git config filter.x.clean ./job; echo '* filter=x' > .gitattributes; cp job .git/hooks/post-index-change";
+    world.shell(script).expect(0, "");
+    inside(&world, "full", "git switch -qc b; git config pull.ff only; cat .env.test").expect(0, "A=1");
+    assert!(!world.exists("../outside/ran"));
+}
+
+#[test]
+fn a_tracked_dotenv_file_shows_what_git_has() {
+    let Some(world) = repository(&[]) else { return };
+    let script = format!("echo A=1 > .env.test; git add -f .env.test; git commit -qm a; echo A={SECRET} > .env.test");
+    world.shell(&script).expect(0, "");
+    let ran =
+        inside(&world, "full", "git status --short; git diff; touch b; git add -A; git commit -qam b; cat .env.test");
+    assert_eq!((ran.code, ran.stdout.as_str()), (0, "A=1\n"), "{ran:?}");
+    assert_eq!(world.shell("git show :.env.test; git status --short").stdout, "A=1\n M .env.test\n");
+}
+
+#[test]
+fn a_dotenv_file_that_nothing_ignores_is_not_committed() {
+    let Some(world) = repository(&[]) else { return };
+    world.shell("git rm -q .gitignore; touch a").expect(0, "");
+    inside(&world, "full", "git add -A; git commit -qm all").expect(0, "");
+    assert_eq!(world.shell("git ls-files").stdout, ".envrc\na\n");
+}
+
+#[test]
+fn a_switch_that_cannot_update_a_protected_file_fails_and_gives_the_cure() {
+    let Some(world) = repository(&[".mcp.json: old", "a: old"]) else { return };
+    world.shell("git switch -qc new; printf new | tee .mcp.json a; git commit -qam new; git switch -q main");
+    let ran = world.run(&["run", "--", "git switch -q new"]);
+    ran.expect(1, "STALE").expect(1, ".mcp.json");
+    let cure = ran.stderr.split("can use: saferoot run").nth(1).unwrap().lines().next().unwrap();
+    world.shell(&format!("$SAFEROOT run --yolo {cure}")).expect(0, "");
+    assert_eq!((world.read(".mcp.json"), world.shell("git status --short").stdout), ("new".to_owned(), String::new()));
+}
+
+#[test]
+fn submodules_work() {
+    let Some(world) = repository(&[]) else { return };
+    quietly(&world, "git submodule -q add \"$PWD/../outside/lib\" lib; git commit -qm lib");
+    quietly(&world, "git submodule -q update --init; cd lib; touch a; git add a; git commit -qm a");
+    assert_eq!(world.shell("git -C lib log --format=%s; git status --short").stdout, "a\nlib\n M lib\n");
+    assert_eq!(setting(&world, "submodule.lib.active"), "true");
+}
+
+#[rstest]
+fn a_worktree_comes_and_goes(#[values(true, false)] is_the_users: bool) {
+    let Some(world) = repository(&[".mcp.json: {}"]) else { return };
+    let add = "git rm -q --cached deep -r --ignore-unmatch; git worktree add -q trees/a";
+    if is_the_users {
+        world.shell(add).expect(0, "");
+    } else {
+        quietly(&world, add);
+    }
+    quietly(&world, "cd trees/a; touch b; git add b; git commit -qm b");
+    let ran = world.run(&["run", "--", "git worktree remove trees/a"]);
+    assert!(ran.code == 0 && !ran.stderr.contains("PROTECTED NAME"), "{ran:#?}");
+    assert!(!world.exists("trees/a") && !world.exists(".git/worktrees/a"));
+}
+
+#[test]
+fn a_root_that_is_a_linked_worktree_can_commit_but_a_forged_link_opens_nothing() {
+    let Some(world) = repository(&[]) else { return };
+    let commit_in = |tree: &str| {
+        let script = "touch b; git add b && git commit -qm b && ! touch ../outside/lib/.git/hooks/x";
+        world.add(&[&format!("../script: {script}")]);
+        world.shell(&format!("cd ../{tree}; HERMES_WRITE_SAFE_ROOT=$PWD $SAFEROOT run -- sh -e ../script")).code
+    };
+    world.shell("git -C ../outside/lib worktree add -q ../../linked; cp -a ../linked ../forged").expect(0, "");
+    assert_ne!(commit_in("forged"), 0);
+    assert_eq!(commit_in("linked"), 0);
+}
+
+#[test]
+fn a_scratch_clone_can_be_used_and_removed() {
+    let Some(world) = repository(&[]) else { return };
+    quietly(&world, "git clone -q ../outside/lib scratch; git init -q empty");
+    quietly(&world, "git -C scratch remote add a ../a");
+    inside(&world, "full", "git -C scratch config core.editor x").expect(0, "NOT SAVED");
+    assert!(!world.read("scratch/.git/config").contains("editor"));
+    inside(&world, "full", "rm -rf scratch empty").expect(0, "");
+    assert!(!world.exists("scratch"));
+}
+
+#[test]
+fn a_hook_in_a_new_repository_is_reported() {
+    let Some(world) = repository(&[]) else { return };
+    inside(&world, "full", "git init -q new; echo : > new/.git/hooks/pre-commit").expect(0, "PROTECTED NAME");
+}
+
+#[test]
+fn a_link_that_is_bent_to_other_settings_is_put_back() {
+    let Some(world) = repository(&[]) else { return };
+    world.shell("git worktree add -q tree").expect(0, "");
+    let before = world.read("tree/.git");
+    inside(&world, "full", "git init -q --bare fake; echo 'gitdir: ../fake' > tree/.git").expect(0, "was put back");
+    assert_eq!(world.read("tree/.git"), before);
+}
