@@ -50,7 +50,7 @@ impl Search {
         Self::default().glob(glob)
     }
 
-    /// Metadata only at these files. With no `/` the glob is matched against the name, at any depth.
+    /// Looks only at these files. With no `/` the glob is matched against the name, at any depth.
     /// A leading `!` leaves out the files and folders that match. In a search of content it is as
     /// `rg -g`: letter case counts, and a file that it names is searched even if it is ignored.
     pub fn glob(self, glob: impl Into<String>) -> Self {
@@ -62,7 +62,7 @@ impl Search {
         Self { ignore_case, ..self }
     }
 
-    /// Metadata in `.git` and in what `.gitignore` excludes, too.
+    /// Looks in `.git` and in what `.gitignore` excludes, too.
     pub fn include_ignored(self, include_ignored: bool) -> Self {
         Self { include_ignored, ..self }
     }
