@@ -9,7 +9,8 @@ use crate::text::utf8;
 
 impl Guard {
     /// The `saferoot` command with this guard's safe roots, policy files, session, masking and [`Environment`](crate::Environment).
-    /// Add a subcommand, such as `run` or `hook`. Read roots do not carry over.
+    /// Add a subcommand, such as `run` or `hook`. Read roots do not carry over, and project policies are sought
+    /// afresh from the working directory and the roots.
     ///
     /// # Errors
     /// If the environment names no program, or the safe roots have no folder in common.

@@ -30,6 +30,12 @@ impl Guard {
         self.masker().mask_text(text)
     }
 
+    /// The same guard, as if it had been built with [`mask`](crate::GuardBuilder::mask).
+    #[must_use]
+    pub fn masking(&self) -> Self {
+        Self { masks: true, ..self.clone() }
+    }
+
     /// Knows the dotenv files as they are now.
     pub(crate) fn masker(&self) -> Arc<Masker> {
         self.secrets.masker()
@@ -45,11 +51,6 @@ impl Guard {
 impl Guard {
     pub(crate) fn masks(&self) -> bool {
         self.masks
-    }
-
-    /// The same guard, with masking on.
-    pub(crate) fn masking(&self) -> Self {
-        Self { masks: true, ..self.clone() }
     }
 
     /// Where the project's dotenv files really are. Only those whose values are known, and that no other rule hides.
