@@ -38,21 +38,20 @@ pub(super) struct Log {
 /// A time without an offset is UTC, as the log prints it. `today` and `yesterday` begin at the local midnight.
 fn parse_time(text: &str) -> Result<SystemTime, String> {
     let utc = jiff::tz::TimeZone::UTC;
-    if let Ok(time) = text.parse::<jiff::Timestamp>() {
-        return Ok(time.into());
-    }
     let days_back = ["today", "yesterday"].iter().position(|day| text.eq_ignore_ascii_case(day));
-    let time = if let Some(days) = days_back {
-        let day = jiff::Zoned::now().checked_sub(jiff::Span::new().days(days as i64));
+    let time = if let Ok(time) = text.parse::<jiff::Timestamp>() {
+        Ok(time)
+    } else if let Some(days) = days_back {
+        let day = jiff::ZonedDateTime::now().checked_sub(jiff::Span::new().days(days as i64));
         day.and_then(|day| day.start_of_day()).map(|midnight| midnight.timestamp())
     } else if let Ok(civil) = text.parse() {
         utc.to_timestamp(civil)
     } else if let Ok(age) = text.parse::<jiff::Span>() {
-        jiff::Timestamp::now().to_zoned(utc).checked_sub(age.abs()).map(|time| time.timestamp())
+        jiff::Timestamp::now().to_zoned_datetime(utc).checked_sub(age.abs()).map(|time| time.timestamp())
     } else {
         return Err("expected today, a date, a time such as 2026-01-31T08:00Z, or an age such as 2h".to_owned());
     };
-    time.map(SystemTime::from).map_err(|error| error.to_string())
+    time.and_then(SystemTime::try_from).map_err(|error| error.to_string())
 }
 
 pub(super) fn log(guard: &Guard, log: Log, out: &mut Output) -> Result<(), Failure> {

@@ -1,6 +1,7 @@
 //! The MCP server: the reference filesystem server's tools and saferoot's own, over stdio.
 
 mod backlog;
+mod file_uri;
 mod order;
 mod reply;
 mod roots;

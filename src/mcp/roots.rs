@@ -49,10 +49,8 @@ fn not_given(cause: impl std::fmt::Display) -> Failure {
 }
 
 fn folders(answer: &ListRootsResult) -> Folders {
-    let folder =
-        |uri: &str| url::Url::parse(uri).map_or_else(|_| Some(PathBuf::from(uri)), |url| url.to_file_path().ok());
-    let usable =
-        answer.roots.iter().filter_map(|root| folder(&root.uri)).filter(|path| path.is_absolute() && path.is_dir());
+    let paths = answer.roots.iter().filter_map(|root| super::file_uri::to_path(&root.uri));
+    let usable = paths.filter(|path| path.is_absolute() && path.is_dir());
     (!answer.roots.is_empty()).then(|| usable.collect())
 }
 

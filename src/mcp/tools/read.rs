@@ -10,6 +10,7 @@ use serde_json::json;
 use super::call::{Arguments, Call, bad_arguments};
 use crate::error::{Error, Failure};
 use crate::footer::remark;
+use crate::mcp::file_uri;
 use crate::mcp::reply::{Reply, wording};
 use crate::request::content::{self, Slice, Span, json_cost};
 
@@ -181,11 +182,11 @@ impl Arguments for Media {
             _ => ("application", "octet-stream"),
         };
         let mime_type = format!("{kind}/{subtype}");
-        let block = match url::Url::from_file_path(&resolved) {
-            Ok(uri) if kind == "application" => {
-                json!({"type": "resource", "resource": {"uri": uri.as_str(), "mimeType": mime_type, "blob": data}})
-            }
-            _ => json!({"type": kind, "mimeType": mime_type, "data": data}),
+        let block = if kind == "application" {
+            let resource = json!({"uri": file_uri::of(&resolved), "mimeType": mime_type, "blob": data});
+            json!({"type": "resource", "resource": resource})
+        } else {
+            json!({"type": kind, "mimeType": mime_type, "data": data})
         };
         Ok(Reply::media(serde_json::from_value(block).map_err(Failure::from)?))
     }
