@@ -1,13 +1,13 @@
 //! One JSON-RPC message a line. rmcp's own stdio transport has no limit on a line's length, and
 //! answers nothing to a line that it cannot read.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::sync::Arc;
 
 use rmcp::RoleServer;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ClientRequest, JsonRpcError, JsonRpcMessage, JsonRpcResponse,
-    ServerJsonRpcMessage,
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, JsonRpcError, JsonRpcMessage, JsonRpcRequest,
+    JsonRpcResponse, ServerJsonRpcMessage,
 };
 use rmcp::transport::Transport;
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,7 @@ use tokio::sync::mpsc::{Receiver, Sender, channel};
 use super::backlog::Backlog;
 
 const MAX_REQUEST_BYTES: u64 = 64 << 20;
+const PIECE_BYTES: usize = 64 << 10;
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 
@@ -75,11 +76,26 @@ impl Transport<RoleServer> for Stdio {
     }
 }
 
+/// A long message goes out in pieces, so that the client reads its start while the rest is being escaped.
 fn write_line(message: &impl Serialize) -> io::Result<()> {
-    let mut line = Vec::with_capacity(16 << 10);
-    serde_json::to_writer(&mut line, message)?;
-    line.push(b'\n');
-    io::stdout().lock().write_all(&line)
+    let mut output = BufWriter::with_capacity(PIECE_BYTES, io::stdout().lock());
+    serde_json::to_writer(&mut output, message)?;
+    output.write_all(b"\n")?;
+    output.flush()
+}
+
+/// rmcp tries each kind of message in turn, on a copy. A tool's arguments can be long, and are kept out of that.
+fn parse(line: &[u8]) -> serde_json::Result<ClientJsonRpcMessage> {
+    let mut json: Value = serde_json::from_slice(line)?;
+    let is_tool_call = json["method"] == "tools/call";
+    let arguments = json.pointer_mut("/params/arguments").and_then(Value::as_object_mut);
+    let arguments = arguments.filter(|_| is_tool_call).map(std::mem::take);
+    let mut message = serde_json::from_value(json)?;
+    if let JsonRpcMessage::Request(JsonRpcRequest { request: ClientRequest::CallToolRequest(call), .. }) = &mut message
+    {
+        call.params.arguments = arguments;
+    }
+    Ok(message)
 }
 
 /// Just enough of a message to address an error to it.
@@ -112,7 +128,7 @@ fn read_messages(sender: &Sender<ClientJsonRpcMessage>, backlog: &Backlog) -> io
                 "the request is over the limit of 64 MB; write the file in parts with append_file",
             )?;
         } else if !line.trim_ascii().is_empty() {
-            match serde_json::from_slice::<ClientJsonRpcMessage>(&line) {
+            match parse(&line) {
                 Ok(message) => {
                     if let JsonRpcMessage::Request(call) = &message
                         && matches!(call.request, ClientRequest::CallToolRequest(_))
