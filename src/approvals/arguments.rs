@@ -1,8 +1,27 @@
 //! Sorts a command's words into flags and operands, and matches patterns against them.
 
+use std::sync::LazyLock;
+
 use serde::Deserialize;
 
 use super::word::Word;
+
+/// How many operands in a row are tried as the values of unknown options.
+const MOST_DOUBTS: usize = 6;
+/// How far into the operands a tool's verb is looked for.
+const VERB_DEPTH: usize = 4;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Words {
+    destroying_verbs: String,
+    other_verbs: String,
+    switches: String,
+}
+
+static WORDS: LazyLock<Words> = LazyLock::new(|| {
+    toml::from_str(include_str!("data/words.toml")).expect("the embedded words are parsed by every test")
+});
 
 /// A word's part after its option, as in `-ofile` or `--output=file`, or the whole next word.
 #[derive(Clone, Copy)]
@@ -42,12 +61,15 @@ pub(super) struct Arguments<'a> {
     flags: Vec<Flag<'a>>,
     /// Each with its position among the words.
     pub(super) operands: Vec<(usize, &'a Word)>,
+    words: &'a [Word],
+    /// The positions of the options that were given no value.
+    open_options: Vec<usize>,
 }
 
 impl<'a> Arguments<'a> {
     /// Reads the words after the program. Options end after `own_operands` operands, if that is given.
     pub(super) fn new(program: &str, words: &'a [Word], options: &[&str], own_operands: Option<usize>) -> Self {
-        let mut arguments = Self { flags: Vec::new(), operands: Vec::new() };
+        let mut arguments = Self { flags: Vec::new(), operands: Vec::new(), words, open_options: Vec::new() };
         let (mut rest, mut only_operands) = (words.iter().enumerate().skip(1), false);
         while let Some((index, word)) = rest.next() {
             let text = word.text.as_str();
@@ -93,8 +115,44 @@ impl<'a> Arguments<'a> {
                     }
                 }
             }
+            let is_one_option = text.starts_with("--") || (text.starts_with('-') && text.len() == 2);
+            if is_one_option && !only_operands && arguments.flags.last().is_some_and(|flag| flag.value.is_none()) {
+                arguments.open_options.push(index);
+            }
         }
         arguments
+    }
+
+    /// The unknown option that an operand follows, and whose value it may be.
+    pub(super) fn option_before(&self, operand: usize) -> Option<&'a str> {
+        let before = self.operands.get(operand)?.0 - 1;
+        self.open_options.binary_search(&before).ok()?;
+        Some(self.words[before].text.as_str()).filter(|option| !fits_any(option, WORDS.switches.split(' ')))
+    }
+
+    pub(super) fn asks_for_help(&self) -> bool {
+        let is_aws = self.words.first().is_some_and(|program| program.text == "aws");
+        let ends_in_help = self.operands.last().is_some_and(|(_, word)| word.text == "help");
+        self.flags.iter().any(|flag| matches!(flag.name, "--help" | "-help"))
+            || (is_aws && ends_in_help && self.option_before(self.operands.len() - 1).is_none())
+    }
+
+    /// The last such flag decides, and `--dry-run=none` means to do it.
+    pub(super) fn is_dry_run(&self) -> bool {
+        const NAMES: [&str; 8] = [
+            "--dry-run",
+            "--dryrun",
+            "--simulate",
+            "--just-print",
+            "--no-act",
+            "--pretend",
+            "--what-if",
+            "--no-dry-run",
+        ];
+        let is_no = |text: &str| fits_any(text, ["none", "false", "no", "0", "f"]) || text.contains('$');
+        let Some(flag) = self.flags.iter().rfind(|flag| NAMES.contains(&flag.name)) else { return false };
+        let is_followed_by_no = self.words.windows(2).any(|pair| pair[0].text == flag.name && pair[1].text == "false");
+        flag.name != "--no-dry-run" && !is_followed_by_no && flag.value.is_none_or(|value| !is_no(value.text))
     }
 
     /// Whether any of the flags, separated by spaces or bars, is present. `-s=KILL` asks for a value too.
@@ -121,7 +179,7 @@ impl<'a> Arguments<'a> {
 }
 
 /// A program and terms, as `data/categories.toml` describes.
-#[derive(Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub(super) struct Pattern(String);
 
 impl Pattern {
@@ -141,35 +199,67 @@ impl Pattern {
 
     /// If the pattern matches, how many operands it took.
     pub(super) fn consumed(&self, arguments: &Arguments<'_>) -> Option<usize> {
-        let mut taken = 0;
-        for term in self.0.split(' ').skip(1) {
-            let mut rest = arguments.operand_words().skip(taken);
-            if let Some(flags) = term.strip_prefix('!') {
-                if arguments.has(flags) {
-                    return None;
-                }
-            } else if term.starts_with('-') {
-                if !arguments.has(term) {
-                    return None;
-                }
-            } else if let Some(words) = term.strip_prefix("...") {
-                taken += 1 + rest.position(|operand| is_one_of(&operand.text, words))?;
-            } else if is_one_of(&rest.next()?.text, term) {
-                taken += 1;
-            } else {
-                return None;
-            }
-        }
-        Some(taken)
+        consumed(self.0.split_once(' ').map_or("", |(_, terms)| terms), arguments, 0)
     }
 }
 
-fn is_one_of(text: &str, alternatives: &str) -> bool {
-    alternatives.split('|').any(|wanted| match wanted.strip_suffix('*') {
-        None => text.eq_ignore_ascii_case(wanted),
-        Some(prefix) => match prefix.strip_prefix('*') {
-            Some(part) => text.to_ascii_lowercase().contains(part),
-            None => text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix)),
-        },
+fn consumed(terms: &str, arguments: &Arguments<'_>, taken: usize) -> Option<usize> {
+    if terms.is_empty() {
+        return Some(taken);
+    }
+    let (term, later) = terms.split_once(' ').unwrap_or((terms, ""));
+    if let Some(flags) = term.strip_prefix('!') {
+        return consumed(later, arguments, taken).filter(|_| !arguments.has(flags));
+    }
+    if term.starts_with('-') {
+        return consumed(later, arguments, taken).filter(|_| arguments.has(term));
+    }
+    if let Some(words) = term.strip_prefix("...") {
+        let skipped = arguments.operand_words().skip(taken).position(|operand| is_one_of(&operand.text, words))?;
+        return consumed(later, arguments, taken + skipped + 1);
+    }
+    if term == "<destroy>" {
+        return consumed(later, arguments, destroying_verb(arguments, taken)? + 1);
+    }
+    for at in taken..taken + MOST_DOUBTS {
+        if is_one_of(&arguments.operands.get(at)?.1.text, term)
+            && let Some(all) = consumed(later, arguments, at + 1)
+        {
+            return Some(all);
+        }
+        arguments.option_before(at)?;
+    }
+    None
+}
+
+/// Which operand it is, unless another verb comes first.
+fn destroying_verb(arguments: &Arguments<'_>, from: usize) -> Option<usize> {
+    let mut depth = 0;
+    for (at, word) in arguments.operand_words().enumerate().skip(from).take(VERB_DEPTH + MOST_DOUBTS) {
+        if !word.text.contains(' ') && is_one_of(&word.text, &WORDS.destroying_verbs) {
+            return Some(at);
+        }
+        if arguments.option_before(at).is_none() {
+            depth += 1;
+            if depth == VERB_DEPTH || is_one_of(&word.text, &WORDS.other_verbs) {
+                return None;
+            }
+        }
+    }
+    None
+}
+
+/// Whether the text is one of the alternatives, which bars separate.
+pub(super) fn is_one_of(text: &str, alternatives: &str) -> bool {
+    fits_any(text, alternatives.split('|'))
+}
+
+pub(super) fn fits_any<'w>(text: &str, alternatives: impl IntoIterator<Item = &'w str>) -> bool {
+    let is = |part: Option<&str>, wanted: &str| part.is_some_and(|part| part.eq_ignore_ascii_case(wanted));
+    alternatives.into_iter().any(|wanted| match wanted.as_bytes() {
+        [b'*', _, .., b'*'] => text.to_ascii_lowercase().contains(&wanted[1..wanted.len() - 1]),
+        [.., b'*'] => is(text.get(..wanted.len() - 1), &wanted[..wanted.len() - 1]),
+        [b'*', ..] => is(text.len().checked_sub(wanted.len() - 1).and_then(|at| text.get(at..)), &wanted[1..]),
+        _ => text.eq_ignore_ascii_case(wanted),
     })
 }

@@ -1,9 +1,8 @@
 //! The rules in `data/`, indexed by program.
 
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
-use regex_lite::Regex;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
@@ -27,13 +26,16 @@ pub(super) enum Level {
 #[serde(deny_unknown_fields)]
 #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command suggests entries"))]
 pub(super) struct Category {
+    pub(super) id: String,
     pub(super) key: String,
     /// Hermes' other keys for the same thing.
     #[serde(default)]
     pub(super) also: Vec<String>,
     #[serde(default)]
     pub(super) level: Level,
+    #[serde(default)]
     when: Vec<Pattern>,
+    pub(super) only: Option<Condition>,
     /// Nothing in the category destroys data, so all of it may be proposed for the allowlist.
     #[serde(default)]
     pub(super) repeatable: bool,
@@ -42,16 +44,47 @@ pub(super) struct Category {
     pub(super) suggest: Vec<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+/// What must also hold for a category to apply.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Condition {
+    /// Its output reaches the agent or a file, and not just another program.
+    IfShown,
+    /// An operand may be a device, and not an image file.
+    OnDevices,
+    /// It does not run in a new container with no mounts.
+    OnALastingMachine,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Payload {
+    #[default]
+    Words,
+    Script,
+    Either,
+    Keys,
+    None,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Place {
+    Remote,
+    Container,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
 pub(super) struct Launcher {
     pub(super) when: Pattern,
-    #[serde(default)]
     pub(super) skip: usize,
-    #[serde(default)]
-    pub(super) script: bool,
-    #[serde(default)]
-    pub(super) remote: bool,
+    pub(super) payload: Payload,
+    pub(super) scripts: String,
+    pub(super) dashes: bool,
+    pub(super) named: bool,
+    pub(super) package: bool,
+    pub(super) place: Option<Place>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -60,44 +93,58 @@ pub(super) enum Role {
     Read,
     Write,
     Edit,
+    Replace,
     Remove,
     Make,
     Copy,
     Move,
     WriteFirst,
+    MakeFirst,
     Archive,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
 pub(super) struct Files {
-    when: Pattern,
+    pub(super) when: Pattern,
     pub(super) operands: Option<Role>,
-    #[serde(default)]
     pub(super) skip: bool,
-    #[serde(default)]
     pub(super) unless: String,
-    #[serde(default)]
+    pub(super) options: String,
     pub(super) reads: String,
-    #[serde(default)]
     pub(super) writes: String,
+    pub(super) makes: String,
+    pub(super) here: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
 pub(super) struct Interpreter {
     programs: String,
     pub(super) code: String,
-    pub(super) key: Option<String>,
-    dangerous: String,
-    #[serde(skip)]
-    compiled: OnceLock<Option<Regex>>,
+    /// A command, and the functions that do the same.
+    pub(super) calls: Vec<(String, String)>,
+    /// A module, and its functions that run a command.
+    pub(super) calls_with: Option<(String, String)>,
+    pub(super) dangerous: Vec<String>,
 }
 
-impl Interpreter {
-    pub(super) fn is_dangerous(&self, code: &str) -> bool {
-        self.compiled.get_or_init(|| Regex::new(&self.dangerous).ok()).as_ref().is_none_or(|regex| regex.is_match(code))
-    }
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Lists {
+    pub(super) listings: String,
+    printers: String,
+    sql_clients: String,
+    pub(super) output_options: String,
+    pub(super) credential_rules: String,
+    pub(super) disks: String,
+    pub(super) streams: String,
+    pub(super) system_folders: String,
+    pub(super) system_subfolders: String,
+    pub(super) public_files: String,
+    pub(super) host_key_files: String,
+    pub(super) caches: String,
+    pub(super) outputs: String,
 }
 
 #[derive(Deserialize)]
@@ -110,6 +157,10 @@ struct ReadOnly {
 #[serde(deny_unknown_fields)]
 pub(super) struct Data {
     pub(super) category: Vec<Category>,
+
+    pub(super) lists: Lists,
+    aliases: BTreeMap<String, String>,
+
     options: BTreeMap<String, String>,
     launcher: Vec<Launcher>,
     files: Vec<Files>,
@@ -129,19 +180,26 @@ pub(super) struct Program {
     pub(super) interpreter: Option<&'static Interpreter>,
     /// The way of calling it that writes no file.
     pub(super) read_only: Option<&'static Pattern>,
+    pub(super) is_printer: bool,
+    pub(super) is_sql_client: bool,
+    /// Some category applies to it only if its output is shown.
+    pub(super) may_print_secret: bool,
+    /// The program that this is another name for.
+    alias_of: Option<&'static str>,
 }
 
 impl Program {
     pub(super) fn categories(&self, arguments: &Arguments<'_>) -> impl Iterator<Item = &'static Category> {
-        self.categories
-            .iter()
-            .filter(|(_, pattern)| pattern.consumed(arguments).is_some())
-            .map(|(category, _)| *category)
+        let matching = self.categories.iter().filter(|(_, pattern)| pattern.consumed(arguments).is_some());
+        matching.map(|(category, _)| *category).filter(|category| {
+            let only_asks = category.level >= Level::Person;
+            !(arguments.asks_for_help() || (only_asks && arguments.is_dry_run()))
+        })
     }
 
-    /// What it does to files, and how many operands are its subcommand.
-    pub(super) fn files(&self, arguments: &Arguments<'_>) -> Option<(&'static Files, usize)> {
-        self.files.iter().find_map(|files| Some((*files, files.when.consumed(arguments)?)))
+    /// What it does to files.
+    pub(super) fn files(&self, arguments: &Arguments<'_>) -> Option<&'static Files> {
+        self.files.iter().copied().find(|files| files.when.consumed(arguments).is_some())
     }
 }
 
@@ -162,7 +220,10 @@ static PROGRAMS: LazyLock<FxHashMap<&'static str, Program>> = LazyLock::new(|| {
     }
     for category in &DATA.category {
         for pattern in &category.when {
-            each(pattern.programs(), &|program| program.categories.push((category, pattern)));
+            each(pattern.programs(), &|program| {
+                program.categories.push((category, pattern));
+                program.may_print_secret |= category.only == Some(Condition::IfShown);
+            });
         }
     }
     for launcher in &DATA.launcher {
@@ -177,8 +238,19 @@ static PROGRAMS: LazyLock<FxHashMap<&'static str, Program>> = LazyLock::new(|| {
     for pattern in &DATA.read_only.when {
         each(pattern.programs(), &|program| program.read_only = Some(pattern));
     }
+    each(&DATA.lists.printers, &|program| program.is_printer = true);
+    each(&DATA.lists.sql_clients, &|program| program.is_sql_client = true);
+    for (name, aliases) in &DATA.aliases {
+        for alias in aliases.split(' ') {
+            each(alias, &|program| program.alias_of = Some(name));
+        }
+    }
     programs
 });
+
+pub(super) fn is_known(name: &str) -> bool {
+    PROGRAMS.contains_key(name)
+}
 
 pub(super) fn program(name: &str) -> &'static Program {
     static UNKNOWN: LazyLock<Program> = LazyLock::new(Program::default);
@@ -189,20 +261,25 @@ pub(super) fn category(key: &str) -> Option<&'static Category> {
     DATA.category.iter().find(|category| category.key == key)
 }
 
+/// The category for a key that a rule's code names.
+pub(super) fn listed(key: &str) -> &'static Category {
+    category(key).expect("the tests meet every key that the rules name")
+}
+
 /// The name that rules know a program by: `/usr/bin/python3.11` is `python`, and `mkfs.ext4` is `mkfs`.
 pub(super) fn program_name(word: &str) -> String {
     let name = word.rsplit('/').next().unwrap_or(word).to_lowercase();
     let name = name.strip_suffix(".exe").unwrap_or(&name);
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    match name {
-        _ if name.starts_with("mkfs.") => "mkfs",
-        _ if matches!(unversioned, "python" | "pypy") => "python",
-        _ if matches!(unversioned, "perl" | "ruby" | "php") => unversioned,
+    let name = match name {
         _ if is_own_package(name) => "saferoot",
-        "nodejs" => "node",
+        _ if name.starts_with("mkfs.") => "mkfs",
+        _ if name.starts_with("docker-credential-") => "docker-credential",
+        _ if name.starts_with("git-credential-") => "git-credential",
+        _ if matches!(unversioned, "python" | "pypy" | "perl" | "ruby" | "php" | "pip") => unversioned,
         _ => name,
-    }
-    .to_owned()
+    };
+    program(name).alias_of.unwrap_or(name).to_owned()
 }
 
 /// saferoot as a package runner is given it: with a version or extras, or as a repository, archive or launcher.

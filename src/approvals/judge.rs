@@ -6,16 +6,18 @@ use rustc_hash::FxHashSet;
 use unicode_normalization::UnicodeNormalization;
 
 use super::catalog::{self, Level};
-use super::rules::dangers::Dangers;
-use super::rules::paths::Paths;
-use super::rules::{operands, writes};
+use super::findings::{Finding, Findings};
+use super::rules::{self, writes};
 use super::shell::{self, Command, Fault, Script};
-use super::{Approvals, Approver, CommandVerdict, Finding, Findings, Judgement, fnmatch};
+use super::{Approvals, Approver, CommandVerdict, Judgement, fnmatch};
 use crate::settings::approvals::{ApprovalMode, Settings};
 use crate::text::shortened;
 
 /// The trace shows this many commands. All of them are judged.
 const MOST_VARIANTS: usize = 100;
+
+/// How many protected paths a prompt names.
+const MOST_NAMED: usize = 20;
 
 impl Judgement {
     fn decide(mut self, verdict: CommandVerdict, rule: Option<&str>, detail: impl Into<String>) -> Self {
@@ -50,7 +52,7 @@ impl Approvals {
             may_hold_secret: false,
             is_simple: false,
             may_write: true,
-            protected_changes: Vec::new(),
+            protected_paths: Vec::new(),
             waived_by: None,
         };
         if self.backend.is_container() && !self.backend.has_host_mounts {
@@ -68,7 +70,7 @@ impl Approvals {
         };
         let mut script = shell::read(&text, self.guard.environment(), self.backend.is_remote());
         let found = self.inspect(&mut script, &mut judgement);
-        let first = |level: Level| found.0.iter().find(|finding| finding.level == level);
+        let first = |level: Level| found.first_at(level);
 
         if let Some(finding) = first(Level::Hardline) {
             return judgement.because(
@@ -102,7 +104,7 @@ impl Approvals {
             return judgement.because(CommandVerdict::AskApproval, finding, "only a person can approve it");
         }
         if self.yolo.load(Ordering::Relaxed) || settings.mode == ApprovalMode::Off {
-            judgement.waived_by = (!found.0.is_empty()).then_some(Approver::Yolo);
+            judgement.waived_by = (!found.all.is_empty()).then_some(Approver::Yolo);
             return judgement.allow("approval prompts are off (--yolo or approvals.mode: off), and no denial matched");
         }
         let by_pattern = judgement.is_simple
@@ -111,15 +113,17 @@ impl Approvals {
                 .iter()
                 .any(|pattern| pattern == command.trim() || fnmatch::matches(pattern, command.trim()));
         let pending: Vec<&Finding> =
-            found.0.iter().filter(|finding| !by_pattern && !is_allowlisted(&finding.key, settings)).collect();
+            found.all.iter().filter(|finding| !by_pattern && !is_allowlisted(&finding.key, settings)).collect();
         judgement.categories = pending.iter().map(|finding| finding.key.clone()).collect();
+        judgement.protected_paths =
+            pending.iter().filter_map(|finding| finding.path.clone()).take(MOST_NAMED).collect();
         match pending.first() {
             Some(finding) => judgement.because(
                 CommandVerdict::AskApproval,
                 finding,
                 "matches a dangerous-command category; it would need approval",
             ),
-            None if found.0.is_empty() => judgement.allow("no guard matched; would run without a prompt"),
+            None if found.all.is_empty() => judgement.allow("no guard matched; would run without a prompt"),
             None => {
                 judgement.waived_by = Some(Approver::Allowlist);
                 judgement.allow("matches command_allowlist in config.yaml; would run without a prompt")
@@ -128,42 +132,20 @@ impl Approvals {
     }
 
     fn inspect(&self, script: &mut Script, judgement: &mut Judgement) -> Findings {
-        let mut found = Findings::default();
-        let (mut dangers, mut paths) =
-            (Dangers::new(self.guard.environment()), Paths::new(self.guard.resolver(), &self.granted));
+        let inspection = rules::inspect(&self.guard, &self.granted, script);
         for command in &script.commands {
-            let arguments = command.arguments();
-            dangers.inspect(command, &arguments, &mut found);
-            #[cfg(feature = "journal")]
-            super::rules::undo::inspect(&self.guard, command, &arguments, &mut found);
-            for file in &operands::of(command, &arguments) {
-                paths.inspect(command, file, &mut found);
+            if judgement.normalized_variants.len() == MOST_VARIANTS {
+                break;
             }
-            if judgement.normalized_variants.len() < MOST_VARIANTS {
-                let variant = command.written();
-                if !variant.is_empty() && !judgement.normalized_variants.contains(&variant) {
-                    judgement.normalized_variants.push(variant);
-                }
+            let variant = command.written();
+            if !variant.is_empty() && !judgement.normalized_variants.contains(&variant) {
+                judgement.normalized_variants.push(variant);
             }
         }
-        if script.has_fork_bomb {
-            found.add(Level::Hardline, "fork bomb");
-        }
-        if paths.is_exhausted() {
-            script.fault.get_or_insert(Fault::Syntax("its wildcards match too many files".to_owned()));
-        }
-        if let Some(Fault::Limit(cause)) = script.fault {
-            found.add_detailed(
-                Level::Hardline,
-                "command parser limit exceeded",
-                format!("{cause}; put the work in a file instead"),
-            );
-        }
-        judgement.may_hold_secret = paths.writes_unseen || script.fault.is_some();
+        judgement.may_hold_secret = inspection.writes_unseen || script.fault.is_some();
         judgement.may_write = writes::may_write(script);
-        judgement.protected_changes = paths.protected_changes;
         judgement.is_simple = !script.is_compound;
-        found
+        inspection.found
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod catalog;
+mod findings;
 mod fnmatch;
 mod gate;
 mod granted;
@@ -23,7 +24,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 
-use self::catalog::Level;
 #[cfg(feature = "cli")]
 pub(crate) use self::gate::Ruling;
 pub use self::gate::{Answer, Approval, Prompter, Question};
@@ -107,9 +107,9 @@ pub struct Judgement {
     /// Nothing proves that it writes no file.
     #[serde(skip)]
     pub(crate) may_write: bool,
-    /// The paths that it changes under unlocked rules. A person who is asked is shown them all.
+    /// The protected paths that it would read or change. A person who is asked is shown them all.
     #[serde(skip)]
-    pub(crate) protected_changes: Vec<std::path::PathBuf>,
+    pub(crate) protected_paths: Vec<(std::path::PathBuf, crate::decision::Access)>,
     /// What let it through, if it would otherwise have been asked about.
     #[serde(skip)]
     waived_by: Option<Approver>,
@@ -133,39 +133,11 @@ pub(crate) enum Approver {
 /// The programs that a shell command starts on this machine. `python -m pip` starts `pip`.
 #[cfg(feature = "cli")]
 pub(crate) fn programs_started(command: &str, environment: &crate::environment::Environment) -> BTreeSet<String> {
-    let mut programs = BTreeSet::new();
-    for command in shell::read(command, environment, false).commands.iter().filter(|command| !command.is_remote) {
-        programs.insert(command.program.clone());
-        if command.program == "python" {
-            programs.extend(command.arguments().values("-m").map(|module| module.to_word().text));
-        }
-    }
-    programs
-}
-
-struct Finding {
-    level: Level,
-    key: String,
-    detail: Option<String>,
-}
-
-#[derive(Default)]
-struct Findings(Vec<Finding>);
-
-impl Findings {
-    fn add(&mut self, level: Level, key: &str) {
-        self.push(Finding { level, key: key.to_owned(), detail: None });
-    }
-
-    fn add_detailed(&mut self, level: Level, key: &str, detail: String) {
-        self.push(Finding { level, key: key.to_owned(), detail: Some(detail) });
-    }
-
-    fn push(&mut self, finding: Finding) {
-        if !self.0.iter().any(|known| known.level == finding.level && known.key == finding.key) {
-            self.0.push(finding);
-        }
-    }
+    let commands = shell::read(command, environment, false).commands.into_iter();
+    commands
+        .filter(|command| !command.is_remote && command.container.is_none())
+        .map(|command| command.program)
+        .collect()
 }
 
 /// Judges one session's shell commands, by a guard's policy and Hermes' `config.yaml`.

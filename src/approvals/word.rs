@@ -7,6 +7,14 @@ pub(super) struct Taint {
     /// The program that decoded it.
     pub(super) decoded: Option<&'static str>,
     pub(super) process_ids: bool,
+    /// It is the output of `crontab -l`, perhaps with more.
+    pub(super) has_crontab: bool,
+    /// It is the output of `ssh-keyscan`.
+    pub(super) has_host_keys: bool,
+    /// The variable that it came from may have kept an earlier value.
+    pub(super) is_uncertain: bool,
+    /// One bit for each command whose output may be a secret, and is in this text.
+    pub(super) secrets: u64,
 }
 
 impl Taint {
@@ -15,8 +23,21 @@ impl Taint {
             downloaded: self.downloaded || other.downloaded,
             decoded: self.decoded.or(other.decoded),
             process_ids: self.process_ids || other.process_ids,
+            has_crontab: self.has_crontab || other.has_crontab,
+            has_host_keys: self.has_host_keys || other.has_host_keys,
+            is_uncertain: self.is_uncertain || other.is_uncertain,
+            secrets: self.secrets | other.secrets,
         }
     }
+}
+
+/// How much of a folder a search gives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    Everything,
+    Some,
+    /// Only names such as `*.pyc`.
+    Caches,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -29,11 +50,37 @@ pub(super) struct Word {
     pub(super) unknown_at: Option<usize>,
     pub(super) has_wildcard: bool,
     pub(super) taint: Taint,
+    /// It stands for the results of a search in its parent folder.
+    pub(super) reach: Option<Reach>,
+    /// It is another value of the word before it, as a loop's variable gives.
+    pub(super) is_alternative: bool,
 }
 
 impl Word {
     pub(super) fn literal(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
+    }
+
+    /// A value that cannot be known.
+    pub(super) fn unknown() -> Self {
+        Self { text: "${_}".to_owned(), unknown_at: Some(0), ..Self::default() }
+    }
+
+    /// The same path, taken from another folder.
+    pub(super) fn beneath(&self, folder: &Self) -> Self {
+        if self.text.starts_with(['/', '~']) {
+            return self.clone();
+        }
+        let unknown_at = folder.unknown_at.or(self.unknown_at.map(|at| at + folder.text.len() + 1));
+        Self { text: format!("{}/{}", folder.text, self.text), written: None, unknown_at, ..*self }
+    }
+
+    /// For the results of a search, the folder that is searched.
+    pub(super) fn searched_folder(&self) -> Self {
+        let text =
+            self.text.rsplit_once('/').map_or(&*self.text, |(folder, _)| if folder.is_empty() { "/" } else { folder });
+        let unknown_at = self.unknown_at.filter(|at| *at < text.len());
+        Self { text: text.to_owned(), written: None, unknown_at, reach: None, ..*self }
     }
 
     pub(super) fn written(&self) -> &str {

@@ -39,7 +39,6 @@ use self::masked_output::Reading;
 pub(crate) use self::masked_output::mask_standard_input;
 pub(crate) use self::same_guard::same_guard_words;
 use crate::approvals::{Approval, Approvals, CommandVerdict, Granted, Prompter};
-use crate::decision::Access;
 use crate::error::Failure;
 use crate::footer;
 use crate::guard::{CommandEnd, Guard, Runner, Watch};
@@ -76,7 +75,9 @@ pub(crate) fn run(
     if approval.judgement.verdict != CommandVerdict::Allow {
         tell(&footer::remark(&approval.message));
     }
-    granted.0.extend(approval.opened_by_a_person().iter().map(|path| grants::once(guard, path.clone(), Access::Write)));
+    granted
+        .0
+        .extend(approval.opened_by_a_person().iter().map(|(path, access)| grants::once(guard, path.clone(), *access)));
     let is_checkpointed = approval.judgement.may_write && invocation.watch == Watching::Checkpoint;
     let watch = (invocation.watch != Watching::ByCaller)
         .then(|| guard.begin_command(approvals.event_for(&approval), Runner::Saferoot, is_checkpointed));

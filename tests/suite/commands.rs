@@ -22,7 +22,7 @@ fn judged(world: &World, command: &str) -> Judgement {
 
 /// Each case is a line of the table, with `⏎` for a line break.
 #[track_caller]
-fn expect_all(world: &World, verdict: CommandVerdict, table: &str) {
+pub fn expect_all(world: &World, verdict: CommandVerdict, table: &str) {
     let commands =
         table.lines().map(str::trim).filter(|line| !line.is_empty()).map(|line| world.expand(&line.replace('⏎', "\n")));
     let wrong: Vec<_> =
@@ -95,7 +95,7 @@ fn dangerous_commands_ask_wherever_they_hide() {
         sh <<'EOF'⏎git checkout -- .⏎EOF
         ssh host git reset --hard
         docker exec db psql -c 'DROP TABLE a'
-        uv run python -c "import os; os.system('ls')"
+        uv run python -c "import os; os.system('git clean -fd')"
         git -C src push -fu origin x
         git push origin :old
         git restore src/a.rs
@@ -132,7 +132,7 @@ fn denials_outrank_yolo() {
         bomb() { bomb | bomb & }; bomb
         kill -s KILL -1
         cat a | sudo tee /dev/sda
-        mkfs.ext4 a
+        mkfs.ext4 /dev/vdb1
     "#;
     expect_all(&world, HardlineDeny, hardline);
     let protected = r#"

@@ -30,6 +30,8 @@ mod confined_work;
 #[cfg(feature = "cli")]
 mod copies;
 #[cfg(feature = "cli")]
+mod everyday;
+#[cfg(feature = "cli")]
 mod exposure;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod faults;

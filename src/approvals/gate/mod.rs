@@ -46,10 +46,10 @@ impl Approval {
         Self { is_granted: true, message: message.into(), judgement, approver: Some(approver) }
     }
 
-    /// The protected paths that a person agreed to have changed. No mode, list or reviewer can.
+    /// The protected paths that a person agreed to have read or changed. No mode, list or reviewer can.
     #[cfg(feature = "cli")]
-    pub(crate) fn opened_by_a_person(&self) -> &[std::path::PathBuf] {
-        if self.approver == Some(Approver::User) { &self.judgement.protected_changes } else { &[] }
+    pub(crate) fn opened_by_a_person(&self) -> &[(std::path::PathBuf, crate::decision::Access)] {
+        if self.approver == Some(Approver::User) { &self.judgement.protected_paths } else { &[] }
     }
 
     pub(crate) fn denied(judgement: Judgement, cause: &str) -> Self {
@@ -177,7 +177,7 @@ fn question(masker: &Masker, judgement: &Judgement, settings: &Settings) -> Ques
         command: masker.mask_command_for_review(&judgement.command),
         detail: masker.mask_command_for_review(&judgement.detail),
         categories: judgement.categories.clone(),
-        protected_paths: judgement.protected_changes.iter().map(|path| utf8(path)).collect(),
+        protected_paths: judgement.protected_paths.iter().map(|(path, _)| utf8(path)).collect(),
         timeout: settings.timeout,
     }
 }

@@ -6,26 +6,34 @@ use regex_lite::Regex;
 
 use super::regex;
 use crate::approvals::arguments::Arguments;
-use crate::approvals::catalog::{self, Role};
-use crate::approvals::shell::{Command, find_starts};
-use crate::approvals::word::Word;
+use crate::approvals::catalog::{self, DATA, Files, Role};
+use crate::approvals::shell::{Command, Direction, deleted_by_find};
+use crate::approvals::word::{Reach, Word};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(in crate::approvals) enum FileEffect {
+pub(super) enum FileEffect {
     Read,
     Write,
+    /// Written, and what it held is lost.
+    Replace,
     MakeFolder,
     /// Deleted or moved away, with whatever is beneath it.
     Remove,
 }
 
-pub(in crate::approvals) struct Use {
-    pub(in crate::approvals) word: Word,
-    pub(in crate::approvals) effect: FileEffect,
+pub(super) struct Use {
+    pub(super) word: Word,
+    pub(super) effect: FileEffect,
     /// If the word names a folder, these go into it under their own names.
-    pub(in crate::approvals) arrivals: Vec<Word>,
+    pub(super) arrivals: Vec<Word>,
     /// How it is changed, for `path_keys`.
-    pub(in crate::approvals) manner: &'static str,
+    pub(super) manner: &'static str,
+}
+
+impl Use {
+    pub(super) fn is_redirect(&self) -> bool {
+        self.manner == "redirect"
+    }
 }
 
 struct Uses {
@@ -42,45 +50,126 @@ impl Uses {
     }
 }
 
-pub(in crate::approvals) fn of(command: &Command, arguments: &Arguments<'_>) -> Vec<Use> {
-    let mut uses = Uses { list: Vec::new(), manner: "redirect" };
-    for redirect in &command.redirects {
-        uses.add(if redirect.writes { FileEffect::Write } else { FileEffect::Read }, [redirect.target.clone()]);
-    }
-    uses.manner = match command.program.as_str() {
+pub(super) fn of(command: &Command, arguments: &Arguments<'_>) -> Vec<Use> {
+    let manner = match command.program.as_str() {
         "tee" => "tee",
         "sed" | "perl" | "ruby" => "in-place",
         "cp" | "mv" | "install" => "copy",
         _ => "other",
     };
-    if let Some((files, subcommands)) = catalog::program(&command.program).files(arguments) {
-        // These options of jq take a second value, and macOS's `sed -i ''` an empty one.
-        let second_values = arguments.values("--arg --argjson").count();
-        let skipped = subcommands + second_values + usize::from(files.skip && !arguments.has(&files.unless));
-        let words = arguments.operand_words().filter(|word| command.program != "sed" || !word.text.is_empty());
-        let mut operands: Vec<Word> = words.skip(skipped).cloned().collect();
-        let searches_here = matches!(command.program.as_str(), "rg" | "ag" | "ack")
-            || (command.program.ends_with("grep") && arguments.has("-r -R --recursive"));
-        if operands.is_empty() && searches_here && !command.stdin.is_connected {
-            operands.push(Word::literal("."));
-        }
-        if let Some(role) = files.operands {
-            by_role(role, operands, command, arguments, &mut uses);
-        }
-        // To ripgrep, `-g '!.env'` names what is not to be read.
-        let read = arguments.values(&files.reads).map(|value| value.to_word());
-        let read = read.filter(|word| command.program != "rg" || !word.text.starts_with('!'));
-        uses.add(FileEffect::Read, read.map(Word::into_pattern));
-        uses.add(FileEffect::Write, arguments.values(&files.writes).map(|value| value.to_word()));
+    let mut uses = Uses { list: Vec::new(), manner };
+    if let Some(files) = catalog::program(&command.program).files(arguments) {
+        by_description(files, command, arguments, &mut uses);
     }
     by_program(command, arguments, &mut uses);
-    uses.list
+    by_output_options(command, &mut uses);
+    if command.program == "git" {
+        from_work_tree(command, arguments, &mut uses.list);
+    }
+    // To delete all that a search finds is to empty its folder.
+    let swept =
+        uses.list.iter().filter(|file| file.effect == FileEffect::Remove && file.word.reach == Some(Reach::Everything));
+    let swept: Vec<Word> = swept.map(|file| file.word.searched_folder()).collect();
+    uses.add(FileEffect::Remove, swept);
+    uses.manner = "redirect";
+    for redirect in &command.redirects {
+        let effect = match redirect.direction {
+            Direction::Read => FileEffect::Read,
+            Direction::Replace => FileEffect::Replace,
+            Direction::Append => FileEffect::Write,
+        };
+        uses.add(effect, [redirect.target.clone()]);
+    }
+    if command.container.is_none() {
+        return uses.list;
+    }
+    let on_host = |file: Use| {
+        command.on_host(&file.word).into_iter().map(move |word| Use { word, arrivals: file.arrivals.clone(), ..file })
+    };
+    uses.list.into_iter().flat_map(on_host).collect()
+}
+
+fn by_description(files: &'static Files, command: &Command, usual: &Arguments<'_>, uses: &mut Uses) {
+    let options = [&files.options, &files.reads, &files.writes, &files.makes];
+    let own = options.iter().any(|listed| !listed.is_empty()).then(|| {
+        let listed = catalog::program(&command.program).options.iter().copied().filter(|_| files.options.is_empty());
+        let all: Vec<&str> = listed.chain(options.iter().flat_map(|listed| listed.split_whitespace())).collect();
+        command.arguments_with(&all)
+    });
+    let arguments = own.as_ref().unwrap_or(usual);
+    let Some(subcommands) = files.when.consumed(arguments) else { return };
+    // These options of jq take a second value, and macOS's `sed -i ''` an empty one.
+    let skipped = subcommands + arguments.values("--arg --argjson").count();
+    let words = arguments.operand_words().filter(|word| command.program != "sed" || !word.text.is_empty());
+    let mut words = words.skip(skipped).peekable();
+    if files.skip && !arguments.has(&files.unless) {
+        words.next();
+        while words
+            .next_if(|word| word.is_alternative && !word.text.contains('/') && !word.text.starts_with('.'))
+            .is_some()
+        {}
+    }
+    let mut operands: Vec<Word> = words.cloned().collect();
+    let searches_here = matches!(command.program.as_str(), "rg" | "ag" | "ack")
+        || (command.program.ends_with("grep") && arguments.has("-r -R --recursive"));
+    if operands.is_empty() && searches_here && !command.stdin.is_connected {
+        operands.push(Word::literal("."));
+    }
+    if let Some(role) = files.operands {
+        by_role(role, operands, command, arguments, uses);
+    }
+    let named = |options: &'static str| arguments.values(options).map(|value| value.to_word());
+    // To ripgrep, `-g '!.env'` names what is not to be read.
+    let read = named(&files.reads).filter(|word| command.program != "rg" || !word.text.starts_with('!'));
+    uses.add(FileEffect::Read, read.map(Word::into_pattern));
+    uses.add(FileEffect::Replace, named(&files.writes));
+    uses.add(FileEffect::MakeFolder, named(&files.makes));
+    if files.here && !arguments.asks_for_help() && !arguments.is_dry_run() {
+        uses.add(FileEffect::MakeFolder, [Word::literal(".")]);
+    }
+}
+
+/// `--output=../a` means the same to most programs, known or not.
+fn by_output_options(command: &Command, uses: &mut Uses) {
+    let has_long_option = command.words.iter().any(|word| word.text.starts_with("--"));
+    if !has_long_option || command.prints_its_words() {
+        return;
+    }
+    let listed = &DATA.lists.output_options;
+    let options: Vec<&str> =
+        catalog::program(&command.program).options.iter().copied().chain(listed.split(' ')).collect();
+    let arguments = command.arguments_with(&options);
+    let paths = arguments.values(listed).filter(|value| value.text.contains('/'));
+    uses.add(FileEffect::Write, paths.map(|value| value.to_word()));
+}
+
+/// git takes its paths from where `-C` and `--work-tree` lead.
+fn from_work_tree(git: &Command, arguments: &Arguments<'_>, uses: &mut [Use]) {
+    let subcommand = arguments.operands.first().map_or(git.words.len(), |(position, _)| *position);
+    let own = Arguments::new("git", &git.words[..subcommand], &catalog::program("git").options, None);
+    let Some(folder) = own.values("-C --work-tree").map(|value| value.to_word()).reduce(|from, to| to.beneath(&from))
+    else {
+        return;
+    };
+    for file in uses {
+        file.word = file.word.beneath(&folder);
+    }
+}
+
+/// The folder that `rsync --delete` may empty. A source with no final slash only adds a folder to it.
+pub(super) fn mirrored_onto(rsync: &Arguments<'_>) -> Option<Word> {
+    let ((_, destination), sources) = rsync.operands.split_last()?;
+    let deletes = rsync.has("--del --delete*") && !rsync.has("-n") && !rsync.is_dry_run();
+    let gives_content = sources.iter().any(|(_, source)| source.text.ends_with(['/', '.']));
+    (deletes && gives_content && !destination.text.contains(':')).then(|| (*destination).clone())
 }
 
 fn by_role(role: Role, mut operands: Vec<Word>, command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
     match role {
         Role::Read => uses.add(FileEffect::Read, operands),
         Role::Write => uses.add(FileEffect::Write, operands),
+        Role::Replace => uses.add(FileEffect::Replace, operands),
+        Role::MakeFirst => uses.add(FileEffect::MakeFolder, operands.first().cloned()),
         Role::Remove => uses.add(FileEffect::Remove, operands),
         Role::Make => uses.add(FileEffect::MakeFolder, operands),
         Role::Edit => {
@@ -99,7 +188,7 @@ fn by_role(role: Role, mut operands: Vec<Word>, command: &Command, arguments: &A
             });
             // `host:path` is another machine's.
             let is_local = |word: &Word| {
-                !matches!(command.program.as_str(), "scp" | "rsync" | "docker" | "podman" | "kubectl")
+                !matches!(command.program.as_str(), "scp" | "rsync" | "docker" | "kubectl")
                     || word.text.split('/').next().is_none_or(|first| !first.contains(':'))
             };
             uses.add(FileEffect::Read, operands.iter().filter(|word| is_local(word)).cloned());
@@ -107,7 +196,10 @@ fn by_role(role: Role, mut operands: Vec<Word>, command: &Command, arguments: &A
                 uses.add(FileEffect::Remove, operands.clone());
             }
             if let Some(word) = destination.filter(is_local) {
-                uses.list.push(Use { word, effect: FileEffect::Write, arrivals: operands, manner: uses.manner });
+                let keeps_old = arguments.has("-n --no-clobber --ignore-existing")
+                    || (command.program == "ln" && !arguments.has("-f --force"));
+                let effect = if keeps_old { FileEffect::Write } else { FileEffect::Replace };
+                uses.list.push(Use { word, effect, arrivals: operands, manner: uses.manner });
             }
         }
     }
@@ -125,22 +217,17 @@ fn by_program(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
         }
         "dd" => {
             uses.add(FileEffect::Read, operands_after("if=", arguments));
-            uses.add(FileEffect::Write, operands_after("of=", arguments));
+            uses.add(FileEffect::Replace, operands_after("of=", arguments));
         }
-        "find" if arguments.has("-delete") => uses.add(FileEffect::Write, find_starts(command)),
+        "find" => uses.add(FileEffect::Remove, deleted_by_find(command)),
+        "rsync" => uses.add(FileEffect::Remove, mirrored_onto(arguments)),
         "sqlite3" => sqlite(command, arguments, uses),
         "git" => git(arguments, uses),
         "curl" => curl(arguments, uses),
         "apply_patch" | "applypatch" | "patch" => patch(command, arguments, uses),
         "openssl" => openssl(command, arguments, uses),
-        program => {
-            let Some(interpreter) = catalog::program(program).interpreter else { return };
-            for code in arguments.values(&interpreter.code) {
-                in_code(code.text, uses);
-            }
-            if let Some(code) = &command.stdin.text
-                && command.runs_stdin(arguments)
-            {
+        _ => {
+            for code in &command.code {
                 in_code(code, uses);
             }
         }
@@ -226,7 +313,6 @@ fn openssl(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
     if !checks_only {
         uses.add(FileEffect::Read, following("-in"));
     }
-    uses.add(FileEffect::Write, following("-out"));
 }
 
 /// The files that inline code opens by a literal name.
@@ -251,7 +337,13 @@ fn in_code(code: &str, uses: &mut Uses) {
             || (function == "open" && after.contains(','))
             || (function == "Path" && after.ends_with("write"));
         if function != "Path" || after.starts_with('.') {
-            uses.add(if writes { FileEffect::Write } else { FileEffect::Read }, [Word::literal(&found[2])]);
+            let keeps_old = function.contains("append") || after.ends_with(['a', '+', 'x']);
+            let effect = match (writes, keeps_old) {
+                (false, _) => FileEffect::Read,
+                (true, true) => FileEffect::Write,
+                (true, false) => FileEffect::Replace,
+            };
+            uses.add(effect, [Word::literal(&found[2])]);
         }
     }
 }

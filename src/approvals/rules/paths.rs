@@ -3,33 +3,40 @@
 use std::path::{Path, PathBuf};
 
 use path_clean::PathClean;
-use rustc_hash::FxHashSet;
 
+use super::disposable::temporary_folders;
+use super::harmless::is_harmless;
 use super::operands::{FileEffect, Use};
-use crate::approvals::catalog::{DATA, Level};
+use crate::approvals::arguments::Arguments;
+use crate::approvals::catalog::{self, DATA, Level};
+use crate::approvals::findings::{Finding, Findings};
 use crate::approvals::shell::Command;
 use crate::approvals::word::Word;
-use crate::approvals::{Findings, Granted, fnmatch};
+use crate::approvals::{Granted, fnmatch};
 use crate::decision::{Access, Decision, Verdict};
-use crate::resolve::{Expect, Follow, Resolver};
+use crate::resolve::{Expect, Resolver};
+use crate::sys::Kind;
 
 /// How many folders one command line's wildcards may list, and how many paths it may have judged.
 const MOST_LISTINGS: usize = 1000;
 const MOST_PATHS: usize = 50_000;
-/// How many protected paths a prompt names.
-const MOST_NAMED: usize = 20;
 /// Stands in for a folder that cannot be known. Only rules that match anywhere apply beneath it.
 const SOMEWHERE: &str = "/…";
 
-pub(in crate::approvals) struct Paths<'a> {
+pub(super) struct Paths<'a> {
     resolver: &'a Resolver,
     granted: &'a Granted,
-    /// Each path, what is done to it, and whether it is on this machine.
-    judged: FxHashSet<(PathBuf, FileEffect, bool)>,
+    judged: usize,
     listings: usize,
     /// A change goes to a file that may not be read, so the command line may hold a secret.
-    pub(in crate::approvals) writes_unseen: bool,
-    pub(in crate::approvals) protected_changes: Vec<PathBuf>,
+    pub(super) writes_unseen: bool,
+}
+
+enum Objection {
+    Rule(Decision),
+    /// An unreadable file exists, and its content would be lost.
+    Loss(Decision),
+    Outside(Decision),
 }
 
 fn is_stream(path: &Path) -> bool {
@@ -50,23 +57,47 @@ fn is_stream(path: &Path) -> bool {
 }
 
 impl<'a> Paths<'a> {
-    pub(in crate::approvals) fn new(resolver: &'a Resolver, granted: &'a Granted) -> Self {
-        Self {
-            resolver,
-            granted,
-            judged: FxHashSet::default(),
-            listings: 0,
-            writes_unseen: false,
-            protected_changes: Vec::new(),
-        }
+    pub(super) fn new(resolver: &'a Resolver, granted: &'a Granted) -> Self {
+        Self { resolver, granted, judged: 0, listings: 0, writes_unseen: false }
     }
 
     /// Whether some path went unjudged.
-    pub(in crate::approvals) fn is_exhausted(&self) -> bool {
-        self.listings > MOST_LISTINGS || self.judged.len() > MOST_PATHS
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.listings > MOST_LISTINGS || self.judged > MOST_PATHS
     }
 
-    pub(in crate::approvals) fn inspect(&mut self, command: &Command, file: &Use, found: &mut Findings) {
+    pub(super) fn inspect(&mut self, command: &Command, arguments: &Arguments<'_>, uses: &[Use], found: &mut Findings) {
+        let position = found.command;
+        for file in uses {
+            found.command = position.filter(|_| !file.is_redirect());
+            for objection in self.objections(command, file) {
+                let mut finding = match objection {
+                    Objection::Rule(refusal)
+                        if is_harmless(self.resolver, command, arguments, uses, file, &refusal) =>
+                    {
+                        let detail =
+                            format!("it would {} {}, and shows nothing secret", refusal.access, under_rule(&refusal));
+                        asking("handle a protected file without showing it", detail, &refusal, refusal.access)
+                    }
+                    Objection::Rule(refusal) => by_rule(&refusal, file),
+                    Objection::Loss(unreadable) => {
+                        let detail = format!("it destroys what cannot be read in {}", under_rule(&unreadable));
+                        asking("replace or delete an unreadable file", detail, &unreadable, Access::Write)
+                    }
+                    Objection::Outside(outside) => {
+                        Finding::new(Level::Outside, outside.rule.as_deref().unwrap_or_default())
+                            .because(format!("changes {outside}"))
+                    }
+                };
+                finding.path = finding.path.filter(|_| self.is_here(command, &file.word));
+                found.push(finding);
+            }
+        }
+        found.command = position;
+    }
+
+    fn objections(&mut self, command: &Command, file: &Use) -> Vec<Objection> {
+        let mut found = Vec::new();
         let is_here = self.is_here(command, &file.word);
         for path in self.meanings(command, &file.word) {
             let is_folder = !file.arrivals.is_empty()
@@ -78,11 +109,12 @@ impl<'a> Paths<'a> {
             if command.feeds_environment && !self.resolver.check(&path, Access::Read, Expect::File).locked {
                 continue;
             }
-            self.judge(&path, effect, is_here, file, found);
+            self.judge(&path, effect, is_here, file, &mut found);
             for name in arrivals.iter().filter_map(|source| source.file_name()) {
-                self.judge(&path.join(name), FileEffect::Write, is_here, file, found);
+                self.judge(&path.join(name), file.effect, is_here, file, &mut found);
             }
         }
+        found
     }
 
     /// Whether it is known where on this machine the word starts from.
@@ -135,13 +167,14 @@ impl<'a> Paths<'a> {
         found
     }
 
-    fn judge(&mut self, path: &Path, effect: FileEffect, is_here: bool, file: &Use, found: &mut Findings) {
-        if is_stream(&path.clean()) || self.is_exhausted() || !self.judged.insert((path.to_owned(), effect, is_here)) {
+    fn judge(&mut self, path: &Path, effect: FileEffect, is_here: bool, file: &Use, found: &mut Vec<Objection>) {
+        self.judged += 1;
+        if is_stream(&path.clean()) || self.is_exhausted() {
             return;
         }
         let (access, expect) = match effect {
             FileEffect::Read => (Access::Read, Expect::Anything),
-            FileEffect::Write => (Access::Write, Expect::Anything),
+            FileEffect::Write | FileEffect::Replace => (Access::Write, Expect::Anything),
             FileEffect::MakeFolder => (Access::Write, Expect::Folder),
             FileEffect::Remove if file.word.text.ends_with('/') => (Access::Write, Expect::Anything),
             FileEffect::Remove => (Access::Write, Expect::Entry),
@@ -153,27 +186,26 @@ impl<'a> Paths<'a> {
             on_disk.unwrap_or_else(|| self.resolver.check_name(path, effect == FileEffect::MakeFolder, access));
         let resolved = decision.resolved.as_ref().map_or(path, |resolved| resolved.as_std_path());
         let beneath = (effect == FileEffect::Remove).then(|| self.resolver.check_beneath(resolved, is_here)).flatten();
-        for refusal in [&decision].into_iter().chain(&beneath).filter(|decision| decision.verdict == Verdict::Protected)
-        {
-            if is_here && self.is_granted(resolved, refusal) {
-                continue;
-            }
-            if is_here && refusal.access == Access::Write && self.protected_changes.len() < MOST_NAMED {
-                self.protected_changes.push(resolved.to_owned());
-            }
-            report(refusal, file, found);
+        let refusals =
+            [&decision].into_iter().chain(&beneath).filter(|decision| decision.verdict == Verdict::Protected);
+        found.extend(
+            refusals.filter(|refusal| !(is_here && self.is_granted(resolved, refusal))).cloned().map(Objection::Rule),
+        );
+        if access == Access::Read {
+            return;
         }
-        if access == Access::Write {
-            self.writes_unseen |=
-                self.resolver.policy().denial_of(resolved, effect == FileEffect::MakeFolder, Access::Read).is_some();
-            if is_here && let Some(outside) = self.outside(resolved, &file.word) {
-                found.add_detailed(
-                    Level::Outside,
-                    outside.rule.as_deref().unwrap_or_default(),
-                    format!("changes {outside}"),
-                );
-            }
+        self.writes_unseen |=
+            self.resolver.policy().denial_of(resolved, effect == FileEffect::MakeFolder, Access::Read).is_some();
+        if !is_here {
+            return;
         }
+        let destroys =
+            matches!(effect, FileEffect::Replace | FileEffect::Remove) && decision.verdict != Verdict::Protected;
+        if destroys && crate::sys::ambient_lstat(resolved).is_ok_and(|stat| stat.kind == Kind::File && stat.len > 0) {
+            let unreadable = self.resolver.check(path, Access::Read, expect);
+            found.extend((unreadable.verdict == Verdict::Protected).then_some(Objection::Loss(unreadable)));
+        }
+        found.extend(self.outside(resolved, &file.word).map(Objection::Outside));
     }
 
     /// A locked credential may be granted to programs, but no command line gets to name it.
@@ -187,8 +219,7 @@ impl<'a> Paths<'a> {
             return None;
         }
         let outside = self.resolver.check_roots(resolved, Access::Write)?;
-        let scratch = [Some(PathBuf::from("/tmp")), self.resolver.environment().path("TMPDIR")];
-        let mut scratch = scratch.into_iter().flatten().map(|folder| self.resolver.resolved(&folder, Follow::All));
+        let mut scratch = temporary_folders(self.resolver);
         // An unknown part could lead into a root, unless what is known has passed them all by.
         let may_lead_inside = word.unknown_at.is_some_and(|at| {
             let known = resolved.ancestors().nth(word.text[at..].matches('/').count() + 1).unwrap_or(Path::new("/"));
@@ -200,19 +231,29 @@ impl<'a> Paths<'a> {
     }
 }
 
-fn report(refusal: &Decision, file: &Use, found: &mut Findings) {
+fn by_rule(refusal: &Decision, file: &Use) -> Finding {
     let rule = refusal.rule.as_deref().unwrap_or_default();
     if refusal.access == Access::Read {
-        found.add_detailed(Level::Protected, rule, format!("prints or copies {refusal}"));
-    } else if refusal.locked {
-        found.add_detailed(Level::Protected, rule, format!("changes {refusal}"));
-    } else {
-        let key = DATA
-            .path_keys
-            .get(&format!("{rule} {}", file.manner))
-            .cloned()
-            .unwrap_or_else(|| format!("change protected path ({rule})"));
-        let reason = refusal.reason.as_deref().unwrap_or_default();
-        found.add_detailed(Level::Ask, &key, format!("changes {}, under rule {rule}. {reason}", refusal.path));
+        return Finding::new(Level::Protected, rule).because(format!("prints or copies {refusal}"));
     }
+    if refusal.locked {
+        return Finding::new(Level::Protected, rule).because(format!("changes {refusal}"));
+    }
+    let detail = format!("changes {}. {}", under_rule(refusal), refusal.reason.as_deref().unwrap_or_default());
+    let key = DATA.path_keys.get(&format!("{rule} {}", file.manner)).cloned();
+    let key = key.unwrap_or_else(|| format!("change protected path ({rule})"));
+    Finding { key, ..asking("change protected path", detail, refusal, Access::Write) }
+}
+
+fn under_rule(refusal: &Decision) -> String {
+    format!(
+        "{}, under rule {}",
+        refusal.resolved.as_ref().unwrap_or(&refusal.path),
+        refusal.rule.as_deref().unwrap_or_default()
+    )
+}
+
+fn asking(key: &str, detail: String, refusal: &Decision, access: Access) -> Finding {
+    let path = refusal.resolved.as_ref().map(|path| (path.clone().into_std_path_buf(), access));
+    Finding { path, ..Finding::of(catalog::listed(key)).because(detail) }
 }

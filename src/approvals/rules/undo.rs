@@ -2,15 +2,14 @@
 
 use std::path::Path;
 
-use crate::approvals::Findings;
 use crate::approvals::arguments::Arguments;
-use crate::approvals::catalog::Level;
+use crate::approvals::findings::Findings;
 use crate::approvals::shell::Command;
 use crate::decision::{Access, Verdict};
 use crate::guard::Guard;
 use crate::resolve::Expect;
 
-pub(in crate::approvals) fn inspect(guard: &Guard, command: &Command, arguments: &Arguments<'_>, found: &mut Findings) {
+pub(super) fn inspect(guard: &Guard, command: &Command, arguments: &Arguments<'_>, found: &mut Findings) {
     let mut operands = arguments.operand_words();
     let is_undo = command.program == "saferoot" && operands.next().is_some_and(|word| word.text == "undo");
     if !is_undo || arguments.has("--dry-run --help") {
@@ -25,6 +24,6 @@ pub(in crate::approvals) fn inspect(guard: &Guard, command: &Command, arguments:
     let is_here = cwd == guard.environment().cwd && !arguments.has("--root --session");
     if names_protected_path || guard.undo_may_reach_protected(id, is_here) {
         let detail = "it may put back a file that the agent may not write".to_owned();
-        found.add_detailed(Level::Person, "saferoot undo on a protected path", detail);
+        found.add_detailed("saferoot undo on a protected path", detail);
     }
 }

@@ -9,7 +9,7 @@ pub(in crate::approvals) fn may_write(script: &Script) -> bool {
 }
 
 fn only_reads(command: &Command) -> bool {
-    if command.redirects.iter().any(|redirect| redirect.writes && redirect.target.text != "/dev/null") {
+    if command.redirects.iter().any(|redirect| redirect.writes() && redirect.target.text != "/dev/null") {
         return false;
     }
     let Some(name) = command.words.first() else { return true };

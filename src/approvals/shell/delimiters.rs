@@ -10,7 +10,7 @@ pub(super) fn closing_quote(text: &str, quote: u8) -> Option<usize> {
 }
 
 /// The offset of the `closer` that ends the construct whose inside `text` starts with.
-pub(super) fn closing(text: &str, closer: u8) -> Option<usize> {
+pub(in crate::approvals) fn closing(text: &str, closer: u8) -> Option<usize> {
     let bytes = text.as_bytes();
     let (mut expected, mut heredocs, mut open_cases, mut at) = (vec![closer], Vec::new(), 0usize, 0);
     loop {

@@ -8,7 +8,10 @@ use super::delimiters::{closing, closing_quote};
 use crate::approvals::word::Word;
 
 /// The most words that braces and loop variables make of one.
-const MOST_ALTERNATIVES: usize = 256;
+const MOST_ALTERNATIVES: usize = 2048;
+
+/// Stands for a temporary folder or file that the command itself makes.
+pub(super) const FRESH_FOLDER: &str = "/tmp/tmp.XXXXXXXXXX";
 
 pub(super) type Variables = FxHashMap<String, Vec<Word>>;
 
@@ -34,6 +37,8 @@ pub(super) struct Expansion {
     pub(super) is_incomplete: bool,
     /// It is one bare variable or substitution, which the shell splits at blanks.
     splits: bool,
+    /// Each variable of several values that was used, and how many words in a row share one of its values.
+    chosen: Vec<(String, usize)>,
 }
 
 pub(super) struct Expander<'a> {
@@ -43,8 +48,13 @@ pub(super) struct Expander<'a> {
 
 impl Expander<'_> {
     pub(super) fn expand(&self, raw: &str, syntax: Syntax) -> Expansion {
-        let mut out =
-            Expansion { words: vec![Word::default()], substitutions: Vec::new(), is_incomplete: false, splits: false };
+        let mut out = Expansion {
+            words: vec![Word::default()],
+            substitutions: Vec::new(),
+            is_incomplete: false,
+            splits: false,
+            chosen: Vec::new(),
+        };
         let (mut rest, mut in_quotes) = (raw, syntax == Syntax::Body);
         while !rest.is_empty() {
             let plain = rest.find(['\\', '\'', '"', '$', '`', '~', '{', '*', '?', '[', '<', '>']).unwrap_or(rest.len());
@@ -55,6 +65,9 @@ impl Expander<'_> {
                 self.special(rest, before, syntax, &mut in_quotes, &mut out)
             };
             rest = &rest[taken.min(rest.len())..];
+        }
+        for word in out.words.iter_mut().skip(1) {
+            word.is_alternative = true;
         }
         if out.splits
             && syntax == Syntax::Word
@@ -147,7 +160,7 @@ impl Expander<'_> {
         let value = match script.split_once(' ').unwrap_or((script, "")) {
             _ if source.starts_with(['<', '>']) => None,
             ("pwd", "" | "-P") => self.cwd.map(|cwd| cwd.to_string_lossy().into_owned()),
-            ("mktemp", "" | "-d") => Some("/tmp/tmp.XXXXXXXXXX".to_owned()),
+            ("mktemp", rest) if is_plain(rest) => temporary_name(rest),
             ("echo" | "which", rest) if is_plain(rest) && !rest.starts_with('-') => Some(rest.to_owned()),
             ("command", rest) => rest.strip_prefix("-v ").filter(|name| is_plain(name)).map(str::to_owned),
             _ => None,
@@ -166,11 +179,14 @@ impl Expander<'_> {
             operation.is_empty() || operation.trim_start_matches(':').starts_with(['-', '?', '=']) || operation == "%/";
         let own = match name {
             "PWD" => self.cwd.map(|cwd| vec![Word::literal(cwd.to_string_lossy())]),
+            "TMPDIR" if operation == ":-/tmp" && !self.variables.contains_key(name) => {
+                Some(vec![Word::literal("/tmp")])
+            }
             "IFS" => Some(vec![Word::literal(" ")]),
             _ => None,
         };
         match own.as_ref().or_else(|| self.variables.get(name)).filter(|values| keeps_value && !values.is_empty()) {
-            Some(values) => out.push_values(source, values, is_quoted),
+            Some(values) => out.push_variable(name, source, values, is_quoted),
             None => out.push_unknown(source),
         }
     }
@@ -230,6 +246,23 @@ impl Expansion {
         self.push_unknown(rest)
     }
 
+    /// A variable that is used twice has the same value both times.
+    fn push_variable(&mut self, name: &str, source: &str, values: &[Word], is_quoted: bool) -> usize {
+        let Some(&(_, run)) = self.chosen.iter().find(|(known, _)| known == name) else {
+            let length = self.push_values(source, values, is_quoted);
+            self.chosen.extend((values.len() > 1).then(|| (name.to_owned(), 1)));
+            return length;
+        };
+        let longest = values.iter().map(|value| value.text.len()).max().unwrap_or(0);
+        if self.words.iter().map(|word| word.text.len() + longest).sum::<usize>() > 2 * super::MAX_COMMAND_BYTES {
+            return self.give_up(source);
+        }
+        for (at, word) in self.words.iter_mut().enumerate() {
+            word.push_value(source, &values[at / run % values.len()], is_quoted);
+        }
+        source.len()
+    }
+
     fn push_values(&mut self, source: &str, values: &[Word], is_quoted: bool) -> usize {
         let size = |words: &[Word]| words.iter().map(|word| word.text.len()).sum::<usize>();
         let bytes = size(&self.words) * values.len() + size(values) * self.words.len();
@@ -243,6 +276,9 @@ impl Expansion {
             }
             return source.len();
         }
+        for (_, run) in &mut self.chosen {
+            *run *= values.len().max(1);
+        }
         let joined = |(word, value): (&Word, &Word)| {
             let mut word = word.clone();
             word.push_value(source, value, is_quoted);
@@ -254,7 +290,18 @@ impl Expansion {
     }
 }
 
-pub(super) fn name_length(text: &str) -> usize {
+/// A name like the one that `mktemp` prints when given these arguments.
+fn temporary_name(arguments: &str) -> Option<String> {
+    let words: Vec<&str> = arguments.split_whitespace().collect();
+    let is_in_default_folder = words.iter().any(|word| matches!(*word, "-t" | "-dt" | "--tmpdir"));
+    match words.iter().find(|word| !word.starts_with('-')) {
+        _ if words.iter().any(|word| word.starts_with("--tmpdir=") || matches!(*word, "-p" | "-dp")) => None,
+        Some(template) if !is_in_default_folder => Some((*template).to_owned()),
+        _ => Some(FRESH_FOLDER.to_owned()),
+    }
+}
+
+pub(in crate::approvals) fn name_length(text: &str) -> usize {
     text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count()
 }
 

@@ -1,14 +1,25 @@
 //! From shell text to the simple commands in it. The parser's own types stop here.
 
+mod container;
 mod delimiters;
 mod expand;
+mod find;
+mod follow;
+mod inline;
 mod launch;
+mod output;
 mod parser;
+mod shown;
+mod tokens;
 mod walk;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-pub(super) use self::launch::find_starts;
+use self::container::Container;
+pub(super) use self::delimiters::closing;
+pub(super) use self::expand::name_length;
+pub(super) use self::find::deleted_by_find;
 use super::word::{Taint, Word};
 use crate::environment::Environment;
 
@@ -26,17 +37,31 @@ const KNOWN_VARIABLES: [&str; 7] =
 #[derive(Debug, Clone, Default)]
 pub(super) struct Stream {
     /// The text, if the command line spells it out.
-    pub(super) text: Option<std::sync::Arc<str>>,
+    pub(super) text: Option<Arc<str>>,
     pub(super) taint: Taint,
     /// The paths that it may list.
     pub(super) paths: Vec<Word>,
     pub(super) is_connected: bool,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Read,
+    Replace,
+    Append,
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Redirect {
-    pub(super) writes: bool,
+    pub(super) direction: Direction,
+    pub(super) takes_stdout: bool,
     pub(super) target: Word,
+}
+
+impl Redirect {
+    pub(super) fn writes(&self) -> bool {
+        self.direction != Direction::Read
+    }
 }
 
 /// One program with its arguments. A launcher and what it launches are one each.
@@ -58,6 +83,23 @@ pub(super) struct Command {
     pub(super) changed_variables: Vec<String>,
     /// What it prints only becomes variables, as in `export $(cat .env)`.
     pub(super) feeds_environment: bool,
+    /// A `cd` before it may have failed, and it would run all the same.
+    pub(super) is_cwd_doubtful: bool,
+    /// The new container that it runs in.
+    pub(super) container: Option<Arc<Container>>,
+    /// The position of the command that launched it.
+    #[expect(dead_code)]
+    pub(super) parent: Option<usize>,
+    /// Commands that run at the same time, joined by pipes, share this number.
+    pub(super) pipeline: usize,
+    /// For a launcher, how many of its operands come before what it launches.
+    own_operands: Option<usize>,
+    /// The code that an interpreter is given.
+    pub(super) code: Vec<Arc<str>>,
+    /// That code does harm that no command stands for.
+    pub(super) has_dangerous_code: bool,
+    /// Its output may be a secret, and reaches the agent or a file.
+    pub(super) is_shown: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

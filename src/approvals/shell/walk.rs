@@ -1,24 +1,33 @@
 //! Walks the parse tree, following pipes, variables and `cd`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use rable::{ListOperator, Node, NodeKind};
+use rable::{ListItem, ListOperator, Node, NodeKind};
 
 use super::expand::{Expander, Syntax, Variables, name_length};
 use super::parser;
-use super::{Command, Fault, MAX_DEPTH, MAX_EXPANDED_BYTES, Redirect, Script, Stream};
+use super::shown::Secrets;
+use super::{Command, Container, Direction, Fault, MAX_DEPTH, MAX_EXPANDED_BYTES, Redirect, Script, Stream};
 use crate::approvals::word::{Taint, Word};
 
 pub(super) const TOO_DEEP: &str = "it nests more than 24 levels deep";
 
 /// What a subshell or a launched program inherits, and cannot pass back.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Scope {
     pub(super) cwd: Option<PathBuf>,
     pub(super) is_remote: bool,
     pub(super) in_background: bool,
     pub(super) launchers: Vec<String>,
     pub(super) changed_variables: Vec<String>,
+    pub(super) container: Option<Arc<Container>>,
+    pub(super) parent: Option<usize>,
+    pub(super) pipeline: Option<usize>,
+    pub(super) has_moved: bool,
+    pub(super) is_cwd_doubtful: bool,
+    /// The text may be meant for another program than a shell, so it need not parse.
+    pub(super) is_lenient: bool,
 }
 
 /// How long an assignment holds.
@@ -32,8 +41,13 @@ pub(super) enum Lifetime {
 pub(super) struct Walker {
     pub(super) script: Script,
     pub(super) scope: Scope,
-    /// One table for all subshells: a value that outlives its scope can only add a finding.
-    variables: Variables,
+    /// One table for all subshells and branches. A value that may not hold is marked as uncertain.
+    pub(super) variables: Variables,
+    pub(super) secrets: Secrets,
+    /// The files whose whole text the command line has written.
+    pub(super) written: Vec<(PathBuf, Arc<str>)>,
+    /// How many branches and loops the walk is inside.
+    branches: usize,
     depth: usize,
     expanded_bytes: usize,
 }
@@ -46,7 +60,10 @@ impl Walker {
     ) -> Self {
         Self {
             script: Script::default(),
-            scope: Scope { cwd, is_remote, in_background: false, launchers: Vec::new(), changed_variables: Vec::new() },
+            scope: Scope { cwd, is_remote, ..Scope::default() },
+            secrets: Secrets::default(),
+            written: Vec::new(),
+            branches: 0,
             variables: variables.map(|(name, value)| (name.to_owned(), vec![Word::literal(value)])).collect(),
             depth: 0,
             expanded_bytes: 0,
@@ -54,12 +71,15 @@ impl Walker {
     }
 
     pub(super) fn finish(mut self, text: &str) -> Script {
-        self.source(text, &Stream::default());
+        let output = self.source(text, &Stream::default());
+        self.secrets.show(&output);
+        self.secrets.mark_shown(&mut self.script.commands);
         self.script
     }
 
     fn fail(&mut self, fault: Fault) {
-        if !matches!(self.script.fault, Some(Fault::Limit(_))) {
+        let is_excused = self.scope.is_lenient && matches!(fault, Fault::Syntax(_));
+        if !is_excused && !matches!(self.script.fault, Some(Fault::Limit(_))) {
             self.script.fault = Some(fault);
         }
     }
@@ -104,7 +124,8 @@ impl Walker {
                 self.fail(Fault::Syntax(cause));
                 // A shell runs the lines before the fault, so a denial among them still counts.
                 for nodes in parser::parse_lines(text) {
-                    self.sequence(&nodes, stdin);
+                    let output = self.sequence(&nodes, stdin);
+                    self.secrets.show(&output);
                 }
                 Stream::default()
             }
@@ -112,9 +133,29 @@ impl Walker {
     }
 
     fn sequence<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Node>, stdin: &Stream) -> Stream {
-        let mut output = Stream::default();
+        let (mut output, pipeline) = (Stream::default(), self.scope.pipeline.take());
         for node in nodes {
             output = merged(output, self.node(node, stdin));
+            self.scope.is_cwd_doubtful |= self.scope.has_moved;
+        }
+        self.scope.pipeline = pipeline;
+        output
+    }
+
+    fn list(&mut self, items: &[ListItem], stdin: &Stream) -> Stream {
+        let (mut output, mut may_be_skipped) = (Stream::default(), false);
+        for item in items {
+            self.branches += usize::from(may_be_skipped);
+            let printed = if item.operator == Some(ListOperator::Background) {
+                self.in_background(&item.command, stdin)
+            } else {
+                self.node(&item.command, stdin)
+            };
+            self.branches -= usize::from(may_be_skipped);
+            may_be_skipped = matches!(item.operator, Some(ListOperator::And | ListOperator::Or));
+            self.scope.is_cwd_doubtful |=
+                self.scope.has_moved && item.operator.is_some_and(|it| it != ListOperator::And);
+            output = merged(output, printed);
         }
         output
     }
@@ -125,18 +166,7 @@ impl Walker {
         match &node.kind {
             NodeKind::Command { assignments, words, redirects } => self.simple(assignments, words, redirects, stdin),
             NodeKind::Pipeline { commands, .. } => self.pipeline(commands, stdin),
-            NodeKind::List { items } => {
-                let mut output = Stream::default();
-                for item in items {
-                    let printed = if item.operator == Some(ListOperator::Background) {
-                        self.in_background(&item.command, stdin)
-                    } else {
-                        self.node(&item.command, stdin)
-                    };
-                    output = merged(output, printed);
-                }
-                output
-            }
+            NodeKind::List { items } => self.list(items, stdin),
             NodeKind::If { condition, then_body, else_body, redirects } => {
                 self.compound([condition, then_body].into_iter().chain(else_body).map(|node| &**node), redirects, stdin)
             }
@@ -200,14 +230,21 @@ impl Walker {
         if !redirects.is_empty() {
             self.run(Vec::new(), redirects, &stdin);
         }
-        self.sequence(body, &stdin)
+        self.branches += 1;
+        let output = self.sequence(body, &stdin);
+        self.branches -= 1;
+        output
     }
 
     fn pipeline(&mut self, stages: &[Node], stdin: &Stream) -> Stream {
         let (mut flow, mut shown) = (stdin.clone(), Vec::new());
+        let pipeline = Some(self.script.commands.len());
         for stage in stages {
             let first = self.script.commands.len();
-            let output = self.nested(|walker| walker.node(stage, &flow));
+            let output = self.nested(|walker| {
+                walker.scope.pipeline = pipeline;
+                walker.node(stage, &flow)
+            });
             flow = Stream { is_connected: true, ..output };
             let own = self.script.commands[first..]
                 .iter()
@@ -225,7 +262,8 @@ impl Walker {
     /// The body is judged as if it were called. One that starts itself twice over is a fork bomb.
     fn function(&mut self, name: &str, body: &Node) -> Stream {
         let first = self.script.commands.len();
-        self.nested(|walker| walker.node(body, &Stream::default()));
+        let output = self.nested(|walker| walker.node(body, &Stream::default()));
+        self.secrets.show(&output);
         let calls = self.script.commands[first..]
             .iter()
             .filter(|command| command.words.first().is_some_and(|word| word.text == name));
@@ -237,7 +275,7 @@ impl Walker {
     fn simple(&mut self, assignments: &[Node], words: &[Node], redirects: &[Node], stdin: &Stream) -> Stream {
         let first = self.script.commands.len();
         let words = self.words(words);
-        mark_environment_feeders(&words, &mut self.script.commands[first..]);
+        self.secrets.has_loaded_file |= mark_environment_feeders(&words, &mut self.script.commands[first..]);
         let assigned: Vec<Vec<Word>> = assignments.iter().map(|assignment| self.words([assignment])).collect();
         let (redirects, stdin) = self.redirects(redirects, stdin);
         let standing = self.scope.changed_variables.len();
@@ -264,7 +302,11 @@ impl Walker {
         }
     }
 
-    pub(super) fn assign(&mut self, name: &str, values: Vec<Word>) {
+    pub(super) fn assign(&mut self, name: &str, mut values: Vec<Word>) {
+        let may_not_hold = (self.depth > 0 || self.branches > 0) && self.variables.contains_key(name);
+        for value in &mut values {
+            value.taint.is_uncertain |= may_not_hold;
+        }
         self.note_changed(name);
         self.variables.insert(name.to_owned(), values);
     }
@@ -301,7 +343,7 @@ impl Walker {
                 NodeKind::HereDoc { content, .. } => {
                     stdin = spelled(self.text(content, Syntax::Body, &[]).pop().unwrap_or_default())
                 }
-                NodeKind::Redirect { op, target, .. } => {
+                NodeKind::Redirect { op, target, fd, .. } => {
                     for target in self.words([&**target]) {
                         let is_descriptor = op.contains("&")
                             && !op.starts_with('&')
@@ -313,9 +355,16 @@ impl Walker {
                                 stdin = Stream { taint: target.taint, is_connected: true, ..Stream::default() };
                             }
                             if op == "<>" {
-                                redirects.push(Redirect { writes: false, target: target.clone() });
+                                let (direction, target) = (Direction::Read, target.clone());
+                                redirects.push(Redirect { direction, takes_stdout: false, target });
                             }
-                            redirects.push(Redirect { writes: op.contains('>'), target });
+                            let direction = match op.as_str() {
+                                _ if !op.contains('>') => Direction::Read,
+                                ">>" | "&>>" | "<>" => Direction::Append,
+                                _ => Direction::Replace,
+                            };
+                            let takes_stdout = !op.contains('<') && matches!(fd, -1 | 1);
+                            redirects.push(Redirect { direction, takes_stdout, target });
                         }
                     }
                 }
@@ -362,12 +411,15 @@ impl Walker {
         let trees_suffice =
             trees.clone().count() == expansion.substitutions.iter().filter(|found| found.has_tree).count();
         let (mut taint, stdin) = (Taint::default(), Stream::default());
+        // A substitution has ended before the pipeline around it starts.
+        let pipeline = self.scope.pipeline.take();
         for tree in trees {
             taint = taint.or(self.nested(|walker| walker.node(tree, &stdin)).taint);
         }
         for found in expansion.substitutions.iter().filter(|found| !(found.has_tree && trees_suffice)) {
             taint = taint.or(self.nested(|walker| walker.source(&found.script, &stdin)).taint);
         }
+        self.scope.pipeline = pipeline;
         self.script.is_compound |= !expansion.substitutions.is_empty();
         for word in &mut expansion.words {
             word.taint = word.taint.or(taint);
@@ -386,7 +438,7 @@ fn merged(first: Stream, second: Stream) -> Stream {
 }
 
 /// `export $(cat .env | xargs)` shows no more than `source .env` does, if only plain filters take part.
-fn mark_environment_feeders(words: &[Word], substituted: &mut [Command]) {
+fn mark_environment_feeders(words: &[Word], substituted: &mut [Command]) -> bool {
     let takes_variables = match words {
         [program, _] => program.text == "export",
         [program, _, next, ..] => program.text == "env" && next.unknown_at.is_none() && !next.text.contains('='),
@@ -394,11 +446,11 @@ fn mark_environment_feeders(words: &[Word], substituted: &mut [Command]) {
     };
     let is_filter = |command: &Command| {
         matches!(command.program.as_str(), "cat" | "grep" | "xargs" | "tr" | "")
-            && command.redirects.iter().all(|redirect| !redirect.writes)
+            && command.redirects.iter().all(|redirect| !redirect.writes())
     };
-    if takes_variables && words[1].text.starts_with("$(") && substituted.iter().all(is_filter) {
-        for command in substituted {
-            command.feeds_environment = true;
-        }
+    let feeds = takes_variables && words[1].text.starts_with("$(") && substituted.iter().all(is_filter);
+    for command in substituted {
+        command.feeds_environment |= feeds;
     }
+    feeds
 }
