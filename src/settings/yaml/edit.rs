@@ -1,35 +1,12 @@
-//! Reads and edits YAML, keeping its comments.
+//! Changes one key, keeping the file's comments.
 
 use serde_json::{Value, json};
 use yaml_edit::path::YamlPath;
 use yaml_edit::{ScalarValue, YamlFile, YamlValue};
 
+use super::read::{lookup, parse};
 use crate::error::{Code, Failure};
 use crate::text::{BOM, without_bom};
-
-/// The message names the line and quotes none of it, since the file can hold keys.
-pub(crate) fn parse(text: &str) -> Result<Value, Failure> {
-    let text = without_bom(text);
-    if text.lines().all(|line| matches!(line.trim_start().chars().next(), None | Some('#'))) {
-        return Ok(json!({}));
-    }
-    match serde_saphyr::from_str::<Value>(text) {
-        Ok(Value::Null) => Ok(json!({})),
-        Ok(document) if document.is_object() => Ok(document),
-        Ok(_) => Err(Failure::new(Code::Config, "line 1: expected keys such as `approvals:`")),
-        Err(error) => {
-            let line = error.location().map_or(1, |location| location.line());
-            let cause =
-                if error.to_string().contains("duplicate") { "a key is given twice" } else { "this is not valid YAML" };
-            let advice = "A pattern that starts with *, !, { or [, or holds `: `, needs quotes, as in - \"*curl*\"";
-            Err(Failure::new(Code::Config, format!("line {line}: {cause}. {advice}")))
-        }
-    }
-}
-
-pub(crate) fn lookup<'a>(document: &'a Value, key: &str) -> Option<&'a Value> {
-    key.split('.').try_fold(document, |value, name| value.get(name))
-}
 
 fn yaml(value: &Value) -> YamlValue {
     match value {
