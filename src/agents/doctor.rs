@@ -83,6 +83,10 @@ fn policy(guard: &Guard, report: &mut Report) {
     for warning in guard.policy_warnings() {
         report.add(Health::Warning, "policy", warning);
     }
+    for ignored in guard.untrusted_policies() {
+        report.add(Health::Warning, "policy", ignored);
+    }
+    report.check("policy", |_| crate::approvals::Approvals::new(guard).check_policy());
     unused_ignore_files(guard, report);
 }
 

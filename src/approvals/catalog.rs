@@ -144,6 +144,7 @@ pub(super) struct Lists {
     pub(super) public_files: String,
     pub(super) host_key_files: String,
     pub(super) caches: String,
+    pub(super) cache_variables: String,
     pub(super) outputs: String,
 }
 
@@ -289,4 +290,28 @@ fn is_own_package(name: &str) -> bool {
             || rest.starts_with(".git")
             || [".js", ".tgz", ".whl"].iter().any(|ending| rest.ends_with(ending))
     })
+}
+
+/// One id, for `approvals categories`.
+#[cfg(feature = "cli")]
+#[derive(serde::Serialize)]
+pub(crate) struct CategorySummary {
+    pub(crate) id: &'static str,
+    /// What a command in it gets with no setting.
+    pub(crate) verdict: &'static str,
+    pub(crate) keys: Vec<&'static str>,
+}
+
+#[cfg(feature = "cli")]
+pub(crate) fn categories() -> Vec<CategorySummary> {
+    let summary = |alike: &'static [Category]| CategorySummary {
+        id: &alike[0].id,
+        verdict: match alike[0].level {
+            Level::Hardline => "hardline-deny",
+            Level::Protected | Level::Outside => "protected",
+            Level::Person | Level::Ask => "ask-approval",
+        },
+        keys: alike.iter().map(|category| category.key.as_str()).collect(),
+    };
+    DATA.category.chunk_by(|one, next| one.id == next.id).map(summary).collect()
 }

@@ -11,7 +11,6 @@ pub(super) struct Finding {
     /// A category's key, or the path rule that denies.
     pub(super) key: String,
     /// The category's id.
-    #[expect(dead_code)]
     pub(super) id: Option<&'static str>,
     pub(super) detail: Option<String>,
     /// The position of the command that does it. `None` for a redirection, which is the shell's doing.

@@ -28,6 +28,11 @@ pub(super) fn matches(pattern: &str, text: &str) -> bool {
     }
 }
 
+/// The pattern that matches this text and no other.
+pub(super) fn escaped(text: &str) -> String {
+    text.chars().map(|c| if "*?[".contains(c) { format!("[{c}]") } else { c.to_string() }).collect()
+}
+
 /// The rest of the pattern, if its first item matches `c`.
 fn step(pattern: &str, c: char) -> Option<&str> {
     let first = pattern.chars().next()?;

@@ -1,15 +1,16 @@
 //! The order of decisions. The first step that decides wins.
 
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
-use rustc_hash::FxHashSet;
-use unicode_normalization::UnicodeNormalization;
-
-use super::catalog::{self, Level};
+use super::catalog::Level;
+use super::entries::{self, Line};
 use super::findings::{Finding, Findings};
 use super::rules::{self, writes};
-use super::shell::{self, Command, Fault, Script};
+use super::shell::{self, Script};
 use super::{Approvals, Approver, CommandVerdict, Judgement, fnmatch};
+use crate::decision::Access;
+use crate::policy::Commands;
 use crate::settings::approvals::{ApprovalMode, Settings};
 use crate::text::shortened;
 
@@ -32,8 +33,15 @@ impl Judgement {
         self.decide(CommandVerdict::Allow, None, detail)
     }
 
-    fn because(self, verdict: CommandVerdict, finding: &Finding, otherwise: &str) -> Self {
+    fn because(mut self, verdict: CommandVerdict, finding: &Finding, otherwise: &str) -> Self {
+        self.category = finding.id.map(str::to_owned);
         self.decide(verdict, Some(&finding.key), finding.detail.as_deref().unwrap_or(otherwise))
+    }
+
+    /// `written` is the entry as the user wrote it, before its variables were expanded.
+    fn by_entry(mut self, verdict: CommandVerdict, line: &Line<'_>, written: &str, detail: String) -> Self {
+        self.category = line.named_by(written).and_then(|finding| finding.id).map(str::to_owned);
+        self.decide(verdict, Some(written), detail)
     }
 }
 
@@ -45,10 +53,13 @@ impl Approvals {
             verdict: CommandVerdict::Allow,
             exit_code: 0,
             rule: None,
+            category: None,
             detail: String::new(),
             normalized_variants: vec![shortened(command.trim(), shell::MAX_COMMAND_BYTES).into_owned()],
             categories: Vec::new(),
             is_for_a_person_alone: false,
+            is_asked_by_policy: false,
+            reviewer_failure: None,
             may_hold_secret: false,
             is_simple: false,
             may_write: true,
@@ -79,10 +90,14 @@ impl Approvals {
                 "matches the hardline blocklist (never allowed, even under --yolo)",
             );
         }
-        if let Some(pattern) = denied_by(&settings.deny, &text, &script) {
-            let detail =
-                "matches a user-defined approvals.deny rule in config.yaml (blocked even under --yolo / mode=off)";
-            return judgement.decide(CommandVerdict::UserDeny, Some(pattern), detail);
+        let policy = &self.guard.resolver().policy().commands;
+        let has_entries = !(settings.deny.is_empty() && policy.deny.is_empty() && policy.ask.is_empty());
+        let line = (has_entries || !policy.allow.is_empty()).then(|| Line::new(&text, &script, &found));
+        if let Some(line) = &line
+            && let Some((entry, list)) = denial(line, settings, policy)
+        {
+            let detail = format!("matches {list} (blocked even under --yolo / mode=off)");
+            return judgement.by_entry(CommandVerdict::UserDeny, line, entry, detail);
         }
         if let Some(finding) = first(Level::Protected) {
             return judgement.because(
@@ -94,41 +109,26 @@ impl Approvals {
         if let Some(finding) = first(Level::Outside) {
             return judgement.because(CommandVerdict::OutsideRoot, finding, "changes a path outside the safe roots");
         }
-        if let Some(Fault::Syntax(cause)) = &script.fault {
-            let detail = format!("it cannot be judged ({}), so only a person can approve it", shortened(cause, 200));
-            judgement.is_for_a_person_alone = true;
-            return judgement.decide(CommandVerdict::AskApproval, Some("command could not be parsed"), detail);
-        }
         if let Some(finding) = first(Level::Person) {
             judgement.is_for_a_person_alone = true;
             return judgement.because(CommandVerdict::AskApproval, finding, "only a person can approve it");
         }
+        let asked = line.as_ref().and_then(|line| Some((line, line.asked_by(policy)?)));
         if self.yolo.load(Ordering::Relaxed) || settings.mode == ApprovalMode::Off {
-            judgement.waived_by = (!found.all.is_empty()).then_some(Approver::Yolo);
+            judgement.waived_by = (asked.is_some() || !found.all.is_empty()).then_some(Approver::Yolo);
             return judgement.allow("approval prompts are off (--yolo or approvals.mode: off), and no denial matched");
         }
-        let by_pattern = judgement.is_simple
-            && settings
-                .allowlist
-                .iter()
-                .any(|pattern| pattern == command.trim() || fnmatch::matches(pattern, command.trim()));
-        let pending: Vec<&Finding> =
-            found.all.iter().filter(|finding| !by_pattern && !is_allowlisted(&finding.key, settings)).collect();
-        judgement.categories = pending.iter().map(|finding| finding.key.clone()).collect();
-        judgement.protected_paths =
-            pending.iter().filter_map(|finding| finding.path.clone()).take(MOST_NAMED).collect();
-        match pending.first() {
-            Some(finding) => judgement.because(
-                CommandVerdict::AskApproval,
-                finding,
-                "matches a dangerous-command category; it would need approval",
-            ),
-            None if found.all.is_empty() => judgement.allow("no guard matched; would run without a prompt"),
-            None => {
-                judgement.waived_by = Some(Approver::Allowlist);
-                judgement.allow("matches command_allowlist in config.yaml; would run without a prompt")
-            }
+        if let Some((line, entry)) = asked {
+            judgement.is_asked_by_policy = true;
+            judgement.protected_paths = protected_paths(found.all.iter());
+            let detail = format!("matches [commands] ask in {}, so a person is asked each time", entry.file);
+            return judgement.by_entry(CommandVerdict::AskApproval, line, &entry.text, detail);
         }
+        if found.all.is_empty() {
+            return judgement.allow("no guard matched; would run without a prompt");
+        }
+        let pending = line.map_or_else(|| found.all.iter().collect(), |line| line.not_allowed(&policy.allow));
+        judgement.unless_allowlisted(pending, &settings.allowlist)
     }
 
     fn inspect(&self, script: &mut Script, judgement: &mut Judgement) -> Findings {
@@ -149,47 +149,41 @@ impl Approvals {
     }
 }
 
-fn is_allowlisted(key: &str, settings: &Settings) -> bool {
-    let also = catalog::category(key).map_or(&[][..], |category| &category.also);
-    settings.allowlist.iter().any(|entry| entry == key || also.contains(entry))
-}
-
-/// The first pattern that matches the whole command, a pipeline in it, or any one command.
-fn denied_by<'p>(patterns: &'p [String], text: &str, script: &Script) -> Option<&'p str> {
-    if patterns.is_empty() {
-        return None;
-    }
-    let whole = [text.trim().to_owned(), text.trim().nfkc().collect()];
-    let candidates =
-        whole.into_iter().chain(script.pipelines.iter().cloned()).chain(script.commands.iter().flat_map(spellings));
-    let candidates: FxHashSet<String> =
-        candidates.filter(|candidate| !candidate.is_empty()).map(|candidate| candidate.to_lowercase()).collect();
-    let matches = |pattern: &&String| {
-        let pattern = pattern.to_lowercase();
-        candidates.iter().any(|candidate| fnmatch::matches(&pattern, candidate))
-    };
-    patterns.iter().find(matches).map(String::as_str)
-}
-
-/// A command as written and expanded, under its path and its base name, and without the options
-/// that come before a subcommand (`git -C x push`).
-fn spellings(command: &Command) -> Vec<String> {
-    let Some((program, rest)) = command.words.split_first() else { return Vec::new() };
-    let has_subcommands = matches!(
-        command.program.as_str(),
-        "git" | "docker" | "podman" | "kubectl" | "helm" | "systemctl" | "terraform" | "aws"
-    );
-    let subcommand =
-        command.arguments().operands.first().filter(|_| has_subcommands).map_or(1, |(position, _)| *position);
-    let mut spellings = Vec::new();
-    for name in [program.text.as_str(), program.text.rsplit('/').next().unwrap_or_default()] {
-        for words in [rest, &command.words[subcommand..]] {
-            spellings
-                .push([name].into_iter().chain(words.iter().map(|word| word.written())).collect::<Vec<_>>().join(" "));
-            spellings.push(
-                [name].into_iter().chain(words.iter().map(|word| word.text.as_str())).collect::<Vec<_>>().join(" "),
-            );
+impl Judgement {
+    /// The last steps, for the findings that the policy's allowances have left.
+    fn unless_allowlisted(mut self, mut pending: Vec<&Finding>, allowlist: &[String]) -> Self {
+        let list =
+            if pending.is_empty() { "[commands] allow in the policy" } else { "command_allowlist in config.yaml" };
+        let command = self.command.trim();
+        let admits_all = |entry: &String| {
+            (self.is_simple && (entry == command || fnmatch::matches(entry, command)))
+                || (entry.starts_with("sha256:") && *entry == entries::fingerprint(command))
+        };
+        let is_admitted = allowlist.iter().any(admits_all);
+        pending.retain(|finding| !is_admitted && !entries::is_allowlisted(finding, allowlist));
+        let Some(first) = pending.first() else {
+            self.waived_by = Some(Approver::Allowlist);
+            return self.allow(format!("matches {list}; would run without a prompt"));
+        };
+        for finding in &pending {
+            if !self.categories.contains(&finding.key) {
+                self.categories.push(finding.key.clone());
+            }
         }
+        self.protected_paths = protected_paths(pending.iter().copied());
+        self.because(CommandVerdict::AskApproval, first, "matches a dangerous-command category; it would need approval")
     }
-    spellings
+}
+
+fn protected_paths<'f>(findings: impl Iterator<Item = &'f Finding>) -> Vec<(PathBuf, Access)> {
+    findings.filter_map(|finding| finding.path.clone()).take(MOST_NAMED).collect()
+}
+
+/// The first denying entry that the line meets, and the list that holds it.
+fn denial<'e>(line: &Line<'_>, settings: &'e Settings, policy: &'e Commands) -> Option<(&'e str, String)> {
+    if let Some(entry) = settings.deny.iter().find(|entry| line.meets(&entry.expanded)) {
+        return Some((&entry.written, "a user-defined approvals.deny rule in config.yaml".to_owned()));
+    }
+    let entry = policy.deny.iter().find(|entry| line.meets(&entry.text))?;
+    Some((&entry.text, format!("[commands] deny in {}", entry.file)))
 }

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod catalog;
+mod entries;
 mod findings;
 mod fnmatch;
 mod gate;
@@ -24,6 +25,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::catalog::categories;
+#[cfg(feature = "cli")]
+pub(crate) use self::entries::check_entry;
 #[cfg(feature = "cli")]
 pub(crate) use self::gate::Ruling;
 pub use self::gate::{Answer, Approval, Prompter, Question};
@@ -49,7 +54,7 @@ pub enum CommandVerdict {
     AskApproval,
     /// It is on the hardline list, which no setting lifts.
     HardlineDeny,
-    /// It matches `approvals.deny`.
+    /// It matches `approvals.deny`, or a policy's `[commands] deny`.
     UserDeny,
     /// It shows or changes a protected file, or loosens the guard.
     Protected,
@@ -88,6 +93,8 @@ pub struct Judgement {
     pub exit_code: u8,
     /// The deny pattern, category or path rule that decided.
     pub rule: Option<String>,
+    /// The id of the category that decided, as `category:ID` takes it.
+    pub category: Option<String>,
     /// Why, in a sentence.
     pub detail: String,
     /// The command, then each command inside it with its quoting removed.
@@ -98,6 +105,12 @@ pub struct Judgement {
     /// No mode, allowlist or reviewer may approve it, as when it could not be parsed.
     #[serde(skip)]
     pub(crate) is_for_a_person_alone: bool,
+    /// A policy's `ask` entry met it, so no reviewer or earlier answer stands in for a person.
+    #[serde(skip)]
+    is_asked_by_policy: bool,
+    /// Why the reviewer gave no answer, if it was asked.
+    #[serde(skip)]
+    reviewer_failure: Option<String>,
     /// It writes to an unreadable file, so its text is kept out of the journal.
     #[serde(skip)]
     may_hold_secret: bool,
@@ -216,17 +229,24 @@ impl Approvals {
     /// Judges a command without running, asking or recording anything.
     ///
     /// # Errors
-    /// If `config.yaml` cannot be read or parsed, since its deny rules would be lost.
+    /// If `config.yaml` cannot be read or parsed, or an entry names an unknown category, since a rule would be lost.
     pub fn test(&self, command: &str) -> Result<Judgement, Failure> {
         Ok(self.judge(command, &*self.settings()?))
     }
 
-    /// Read again whenever the file has changed.
+    /// Fails if the policy's `[commands]` name an unknown category.
+    pub(crate) fn check_policy(&self) -> Result<(), Failure> {
+        entries::check_policy(&self.guard.resolver().policy().commands)
+    }
+
+    /// Read again whenever a file has changed.
     pub(crate) fn settings(&self) -> Result<Arc<Settings>, Failure> {
         let mut known = self.settings.lock().unwrap_or_else(PoisonError::into_inner);
-        match known.as_ref().filter(|settings| settings.is_current()) {
-            Some(settings) => Ok(Arc::clone(settings)),
-            None => Ok(Arc::clone(known.insert(Arc::new(Settings::load(self.guard.environment())?)))),
+        if let Some(settings) = known.as_ref().filter(|settings| settings.is_current()) {
+            return Ok(Arc::clone(settings));
         }
+        self.check_policy()?;
+        let settings = Settings::load(self.guard.environment(), entries::check_entry)?;
+        Ok(Arc::clone(known.insert(Arc::new(settings))))
     }
 }

@@ -66,7 +66,7 @@ impl Approvals {
             );
         }
         self.set_yolo(false);
-        let mut settings = Settings::of(self.settings()?.document.clone())?;
+        let mut settings = Settings::clone(&*self.settings()?);
         settings.mode = ApprovalMode::Manual;
 
         let mut runs: BTreeMap<String, usize> = BTreeMap::new();

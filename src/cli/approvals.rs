@@ -1,4 +1,4 @@
-//! `approvals test` and `approvals suggest`.
+//! `approvals test`, `approvals categories` and `approvals suggest`.
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -32,6 +32,8 @@ pub(super) enum ApprovalsCommand {
         #[arg(required_unless_present = "stdin")]
         command: Vec<String>,
     },
+    /// List the categories of commands, by the ids that `category:ID` takes
+    Categories,
     /// Propose allowlist entries from commands that were often approved
     Suggest(Suggest),
 }
@@ -59,20 +61,33 @@ pub(super) fn run(guard: &Guard, command: ApprovalsCommand, out: &mut Output) ->
     let approvals = Approvals::new(guard);
     let (env_type, yolo, stdin, command) = match command {
         ApprovalsCommand::Suggest(arguments) => return suggest(guard, &approvals, &arguments, out),
+        ApprovalsCommand::Categories => return Ok(list_categories(out)),
         ApprovalsCommand::Test { env_type, yolo, stdin, command } => (env_type, yolo, stdin, command),
     };
     let approvals = approvals.backend(&env_type);
     if yolo {
         approvals.set_yolo(true);
     }
+    for doubt in approvals.settings()?.doubts() {
+        out.aside(format_args!("saferoot: warning: {}", one_line(&doubt)));
+    }
     if !stdin {
         return Ok(print(&approvals.test(&shell_text(&command))?, out));
     }
-    approvals.settings()?;
     out.for_each_line(MAX_COMMAND_BYTES as u64, |line, out| match approvals.test(&String::from_utf8_lossy(line)) {
         Ok(judgement) => print(&judgement, out),
         Err(failure) => out.error(&failure.into()),
     })
+}
+
+fn list_categories(out: &mut Output) -> Exit {
+    for category in crate::approvals::categories() {
+        out.either(
+            &category,
+            format_args!("{:<20} {:<14} {}", category.id, category.verdict, category.keys.join("; ")),
+        );
+    }
+    Exit::DONE
 }
 
 fn print(judgement: &Judgement, out: &mut Output) -> Exit {
@@ -85,6 +100,9 @@ fn print(judgement: &Judgement, out: &mut Output) -> Exit {
     out.field("verdict", &format!("{}  (exit {})", judgement.verdict, judgement.exit_code));
     if let Some(rule) = &judgement.rule {
         out.field("rule", rule);
+    }
+    if let Some(category) = &judgement.category {
+        out.field("category", category);
     }
     out.field("detail", &judgement.detail);
     out.line("normalized trace (variants the detectors evaluated):");

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::globals::Globals;
-use super::{agents, approvals, change, config, explain, history, look, run};
+use super::{agents, approvals, change, config, explain, history, look, run, trust};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,6 +36,8 @@ pub(super) enum Command {
     Check(explain::Check),
     /// List the rules and roots in force
     Rules,
+    /// Show what this project's policy would loosen, and put that in force until the file changes
+    Trust(trust::Trust),
     #[command(flatten)]
     Look(look::Look),
     #[command(flatten)]

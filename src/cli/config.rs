@@ -4,9 +4,11 @@ use clap::Subcommand;
 use serde_json::{Value, json};
 
 use super::output::{Exit, Output};
+use crate::approvals::check_entry;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::secrets::{mask_for, secret_settings};
+use crate::settings::approvals::Settings;
 use crate::settings::hermes;
 use crate::text::{one_line, utf8};
 
@@ -20,7 +22,7 @@ pub(super) enum ConfigCommand {
         key: String,
         #[arg(allow_hyphen_values = true)]
         value: String,
-        /// Do not warn about an unknown key
+        /// Do not warn about an unknown key or value
         #[arg(long)]
         force: bool,
     },
@@ -37,7 +39,7 @@ pub(super) fn run(command: ConfigCommand, out: &mut Output) -> Result<Exit, Fail
     match command {
         ConfigCommand::Path => out.either(&json!({"path": shown}), &shown),
         ConfigCommand::Get { key } => {
-            let value = hermes::get(&hermes::read(&path)?, &key)
+            let value = hermes::get(&environment, &key)?
                 .ok_or_else(|| Failure::new(Code::NotFound, format!("{key} is not set")))?;
             let text = match &value {
                 Value::String(text) => text.clone(),
@@ -50,6 +52,9 @@ pub(super) fn run(command: ConfigCommand, out: &mut Output) -> Result<Exit, Fail
         }
         ConfigCommand::Set { key, value, force } => {
             let value = hermes::value_of(&key, &value)?;
+            if matches!(key.as_str(), "approvals.deny" | "command_allowlist") {
+                value.as_array().into_iter().flatten().filter_map(Value::as_str).try_for_each(check_entry)?;
+            }
             crate::settings::approvals::update(&environment, &key, |_| Ok(Some(value.clone())))?;
             let echo = if secret_settings(&key, &value).is_empty() { value } else { json!(mask_for(&key)) };
             let text = echo.as_str().map_or_else(|| as_python(&echo), str::to_owned);
@@ -57,11 +62,9 @@ pub(super) fn run(command: ConfigCommand, out: &mut Output) -> Result<Exit, Fail
                 &json!({"key": key, "value": echo, "path": shown}),
                 one_line(&format!("✓ Set {key} = {text} in {shown}")),
             );
-            if !force
-                && key.starts_with("approvals.")
-                && crate::settings::yaml::lookup(&hermes::defaults(), &key).is_none()
-            {
-                out.aside(format_args!("saferoot: {key} was saved, but it is not a setting that saferoot knows"));
+            let doubts = Settings::load(&environment, |_| Ok(()))?.doubts();
+            for doubt in doubts.iter().filter(|doubt| !force && doubt.starts_with(&key)) {
+                out.aside(format_args!("saferoot: it was saved, but {}", one_line(doubt)));
             }
         }
         ConfigCommand::Unset { key } => {

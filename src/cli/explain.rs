@@ -117,6 +117,16 @@ pub(super) fn rules(guard: &Guard, out: &mut Output) -> Exit {
         }
         out.field("reason", &rule.reason);
     }
+    let commands = guard.command_entries();
+    for (list, entries) in [("deny", &commands.deny), ("ask", &commands.ask), ("allow", &commands.allow)] {
+        for entry in entries {
+            let object = json!({"kind": "command", "list": list, "entry": entry.text, "source": entry.file});
+            out.either(&object, one_line(&format!("commands: {list} {:?}  ({})", entry.text, entry.file)));
+        }
+    }
     warn_of_patterns(guard, out);
+    for ignored in guard.untrusted_policies() {
+        out.aside(format_args!("saferoot: warning: {}", one_line(&ignored)));
+    }
     Exit::DONE
 }

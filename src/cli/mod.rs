@@ -15,6 +15,7 @@ mod output;
 mod progress;
 mod prompt;
 mod run;
+mod trust;
 
 use std::process::ExitCode;
 
@@ -84,6 +85,7 @@ fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exi
         // The process is about to end, so the rules need not be taken apart, nor a watcher waited for.
         Command::Check(check) => explain::check(&std::mem::ManuallyDrop::new(globals.guard()?), &check, out),
         Command::Rules => Ok(explain::rules(&globals.guard()?, out)),
+        Command::Trust(arguments) => Ok(trust::run(&globals.guard()?, &arguments, out)?),
         Command::Look(look) => look::run(&globals.guard()?, look, out),
         Command::Change(change::ChangeCommand::Env(change::Env::Keys { file })) => {
             look::keys(&globals.guard()?, &file, out)

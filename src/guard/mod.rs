@@ -14,7 +14,7 @@ mod read;
 #[cfg_attr(not(feature = "journal"), path = "no_recorder.rs")]
 mod recorder;
 mod relocate;
-#[cfg(feature = "journal")]
+#[cfg(any(feature = "journal", feature = "approvals"))]
 pub(crate) mod repository;
 #[cfg(feature = "search")]
 mod search;
@@ -193,6 +193,27 @@ impl Guard {
     /// A line for each pattern that was repaired or can never match.
     pub(crate) fn policy_warnings(&self) -> &[String] {
         &self.resolver.policy().warnings
+    }
+
+    /// The projects' policy files that loosen something, or would if they were trusted.
+    pub(crate) fn loosenings(&self) -> &[crate::policy::Loosening] {
+        &self.resolver.policy().loosenings
+    }
+
+    /// A line for each of those that is not trusted.
+    pub(crate) fn untrusted_policies(&self) -> impl Iterator<Item = String> {
+        self.loosenings().iter().filter(|policy| !policy.is_trusted).map(|policy| {
+            format!(
+                "{} is not trusted, or has changed since, so this is ignored until `saferoot trust`: {}",
+                crate::text::utf8(&policy.file),
+                crate::text::listed(policy.parts.iter().cloned(), 5)
+            )
+        })
+    }
+
+    /// The policies' entries for commands.
+    pub(crate) fn command_entries(&self) -> &crate::policy::Commands {
+        &self.resolver.policy().commands
     }
 
     /// How the policy files look now, those that could be made included.

@@ -1,5 +1,6 @@
 //! Turns policy files into rules and a matcher.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use path_clean::PathClean;
@@ -8,7 +9,7 @@ use toml::Spanned;
 use super::anchors::{Anchor, Anchors, split_anchor};
 use super::file::{Document, Origin, Relax, RuleEntry, Source};
 use super::matcher::{Accesses, Applies, End, Hit, Matcher, NodeId, ROOT};
-use super::{BUILT_IN, IgnoreFile, Policy, Rule, typos};
+use super::{BUILT_IN, Commands, IgnoreFile, Loosening, Policy, Rule, RunGrants, typos};
 use crate::decision::Access;
 
 use crate::error::Failure;
@@ -24,6 +25,8 @@ struct Compiler<'a> {
     warnings: Vec<String>,
     /// How many of `rules` are built in. Those come first.
     built_in_rules: usize,
+    /// Which of `rules` are the user's own.
+    users_rules: Range<usize>,
     home: NodeId,
     hermes: NodeId,
 }
@@ -64,20 +67,30 @@ impl Draft {
         let mut compiler = Compiler::new(sources, anchors);
         let mut relaxations = Vec::new();
         let mut masks = false;
-        let mut run = Default::default();
+        let (mut run, mut users_run) = (RunGrants::default(), RunGrants::default());
+        let (mut commands, mut loosenings) = (Commands::default(), Vec::<Loosening>::new());
         for (source, document) in sources.iter().zip(self.documents) {
             let document = document?;
+            // `--policy` may name a file that was also found.
+            let is_new = |new: &Loosening| loosenings.iter().all(|known| known.file != new.file);
+            let loosening = Loosening::of(source, &document).filter(is_new);
+            loosenings.extend(loosening);
             masks |= document.secrets.mask;
             for entry in document.rule {
                 compiler.add_entry(source, entry)?;
             }
-            relaxations.extend(document.relax.into_iter().map(|relax| (source, relax)));
-            if let Some(grants) = document.run {
-                run = grants.into_inner();
+            commands.add(source, document.commands);
+            if source.is_users() {
+                users_run = document.run.clone();
+                compiler.users_rules = compiler.built_in_rules..compiler.rules.len();
+            }
+            if source.may_loosen() {
+                relaxations.extend(document.relax.into_iter().map(|relax| (source, relax)));
+                run.add(document.run);
             }
         }
         for (source, relax) in relaxations {
-            compiler.relax(&relax).map_err(|message| source.fault(relax.id.span().start, &message))?;
+            compiler.relax(source, &relax)?;
         }
         let files = sources.iter().flat_map(Source::files).collect();
         let named = sources.iter().filter(|source| matches!(source.origin, Origin::Named(..)));
@@ -88,6 +101,9 @@ impl Draft {
             warnings: compiler.warnings,
             matcher: compiler.matcher,
             run,
+            users_run,
+            commands,
+            loosenings,
             masks,
             files,
         })
@@ -110,7 +126,17 @@ impl<'a> Compiler<'a> {
                 matcher.graft(node, to);
             }
         }
-        Self { anchors, sources, matcher, rules: Vec::new(), warnings: Vec::new(), built_in_rules: 0, home, hermes }
+        Self {
+            anchors,
+            sources,
+            matcher,
+            rules: Vec::new(),
+            warnings: Vec::new(),
+            built_in_rules: 0,
+            users_rules: 0..0,
+            home,
+            hermes,
+        }
     }
 
     /// An ignore file's patterns make a rule of their own, so that its `!` cannot lift the entry's `paths`.
@@ -305,17 +331,22 @@ impl<'a> Compiler<'a> {
         folders.iter().map(|folder| self.matcher.add_place(&folder.clean())).collect()
     }
 
-    fn relax(&mut self, relax: &Relax) -> Result<(), String> {
+    /// An unknown id may belong to another project's policy. No project makes this fail, since a cloned
+    /// repository could then stop the user's tools.
+    fn relax(&mut self, source: &Source, relax: &Relax) -> Result<(), Failure> {
         let id = relax.id.get_ref();
-        // An unknown id may belong to another project's policy. A project's locked rule stays whole,
-        // since failing here would let a cloned repository stop the user's tools.
+        let fault = |cause: &str| source.fault(relax.id.span().start, &format!("rule {id:?} {cause}"));
         for (index, rule) in self.rules.iter_mut().enumerate().filter(|(_, rule)| rule.id == *id) {
-            if !rule.locked {
+            if rule.locked && source.is_users() && index < self.built_in_rules {
+                return Err(fault("is locked and cannot be relaxed"));
+            }
+            if !source.is_users() && (rule.locked || self.users_rules.contains(&index)) {
+                self.warnings.push(fault("is locked or is the user's own, so a project cannot relax it").to_string());
+            } else if !rule.locked {
                 rule.deny.retain(|access| !relax.allow.contains(access));
-            } else if index < self.built_in_rules {
-                return Err(format!("rule {id:?} is locked and cannot be relaxed"));
             }
         }
+        self.warnings.dedup();
         Ok(())
     }
 }

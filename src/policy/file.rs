@@ -53,11 +53,22 @@ pub(crate) struct Source {
     pub(crate) text: std::borrow::Cow<'static, str>,
     /// Those of the files that its rules name in `paths_from` that have been read.
     pub(crate) ignore_files: Vec<IgnoreFile>,
+    /// The user has trusted this very text at this place.
+    pub(crate) is_trusted: bool,
 }
 
 impl Source {
     pub(crate) fn new(origin: Origin, text: impl Into<std::borrow::Cow<'static, str>>) -> Self {
-        Self { origin, text: text.into(), ignore_files: Vec::new() }
+        Self { origin, text: text.into(), ignore_files: Vec::new(), is_trusted: false }
+    }
+
+    pub(super) fn is_users(&self) -> bool {
+        matches!(self.origin, Origin::User(_))
+    }
+
+    /// Whether its `[commands] allow`, `[run]` and `[[relax]]` count.
+    pub(super) fn may_loosen(&self) -> bool {
+        self.is_users() || self.is_trusted
     }
 
     /// Each `paths_from`, with its offset for [`Self::fault`].
@@ -77,14 +88,6 @@ impl Source {
                 rule.id.span().start,
                 "a rule needs at least one entry in paths and in deny; paths_from may stand for paths",
             ));
-        }
-        if !matches!(self.origin, Origin::User(_)) {
-            let relax = document.relax.first().map(|relax| relax.id.span());
-            if let Some(span) = relax.or(document.run.as_ref().map(Spanned::span)) {
-                let message =
-                    "a project's policy can only add denials; [[relax]] and [run] belong in the user's policy";
-                return Err(self.fault(span.start, message));
-            }
         }
         Ok(document)
     }
@@ -107,7 +110,10 @@ pub(super) struct Document {
     pub(super) rule: Vec<RuleEntry>,
     #[serde(default)]
     pub(super) relax: Vec<Relax>,
-    pub(super) run: Option<Spanned<RunGrants>>,
+    #[serde(default)]
+    pub(super) run: RunGrants,
+    #[serde(default)]
+    pub(super) commands: CommandsTable,
     #[serde(default)]
     pub(super) secrets: Secrets,
 }
@@ -150,7 +156,15 @@ pub(super) struct Relax {
     pub(super) allow: Vec<Access>,
 }
 
-/// What the user grants to confined commands.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct CommandsTable {
+    pub(super) deny: Vec<Spanned<String>>,
+    pub(super) ask: Vec<Spanned<String>>,
+    pub(super) allow: Vec<Spanned<String>>,
+}
+
+/// What is granted to confined commands.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct RunGrants {
@@ -159,4 +173,15 @@ pub(crate) struct RunGrants {
     pub(crate) sockets: Vec<String>,
     pub(crate) dotenv: bool,
     pub(crate) checkpoints: Option<bool>,
+}
+
+impl RunGrants {
+    /// Where two files set `checkpoints`, the earlier one decides. The user's is the first.
+    pub(super) fn add(&mut self, other: Self) {
+        self.write.extend(other.write);
+        self.read.extend(other.read);
+        self.sockets.extend(other.sockets);
+        self.dotenv |= other.dotenv;
+        self.checkpoints = self.checkpoints.or(other.checkpoints);
+    }
 }

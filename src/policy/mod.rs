@@ -1,11 +1,13 @@
 //! Rules and roots, applied to names. Nothing here calls the system.
 
 mod anchors;
+mod commands;
 mod compile;
 mod dotenv;
 mod file;
 mod fold;
 mod ignore_file;
+mod loosening;
 mod matcher;
 pub(crate) mod roots;
 pub(crate) mod spelling;
@@ -21,11 +23,15 @@ use serde::Serialize;
 pub(crate) use self::anchors::Anchors;
 #[cfg(feature = "cli")]
 pub(crate) use self::anchors::{Anchor, split_anchor};
+#[cfg(feature = "approvals")]
+pub(crate) use self::commands::CommandEntry;
+pub(crate) use self::commands::Commands;
 pub(crate) use self::compile::Draft;
 pub(crate) use self::dotenv::is_example;
 pub(crate) use self::file::{Origin, RunGrants, Source};
 pub(crate) use self::fold::fold;
 pub(crate) use self::ignore_file::IgnoreFile;
+pub(crate) use self::loosening::Loosening;
 pub(crate) use self::matcher::{Cursor, Hit, Matcher};
 pub use self::roots::Roots;
 use crate::decision::Access;
@@ -62,7 +68,13 @@ pub(crate) struct Policy {
     pub(crate) matcher: Matcher,
     /// Mistyped patterns, each as `FILE: line N: what`.
     pub(crate) warnings: Vec<String>,
+    /// The grants in force: the user's, and those of trusted projects.
     pub(crate) run: RunGrants,
+    /// The user's own part of `run`. Nothing else may open a locked credential.
+    pub(crate) users_run: RunGrants,
+    pub(crate) commands: Commands,
+    /// The projects' files that loosen something, or would if they were trusted.
+    pub(crate) loosenings: Vec<Loosening>,
     /// Some policy file asks for masking.
     pub(crate) masks: bool,
     pub(crate) files: Vec<PathBuf>,

@@ -153,8 +153,6 @@ fn the_user_relaxes_by_id_and_access() {
 #[case(project(), rule(r#"paths = [" "]"#), "empty")]
 #[case(project(), rule("paths = []"), "line 2: a rule needs")]
 #[case(project(), rule("paths = [\"a\"]").replace("\"read\", \"write\"", ""), "line 2: a rule needs")]
-#[case(project(), "[[relax]]\nid = \"dotenv\"\nallow = [\"read\"]".into(), "only add denials")]
-#[case(named(), "[run]\nwrite = [\"/\"]".into(), "only add denials")]
 #[case(user(), "[[relax]]\nid = \"ssh\"\nallow = [\"read\"]".into(), "line 2: rule \"ssh\" is locked")]
 fn faults_name_the_file_and_line(#[case] origin: Origin, #[case] text: String, #[case] expected: &str) {
     let message = policy(&[(origin.clone(), &text)]).unwrap_err().to_string();

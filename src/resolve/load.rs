@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use path_clean::PathClean;
 
-use super::{Expect, Resolver};
+use super::{Expect, Resolver, trust};
 use crate::decision::{Access, Verdict};
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
@@ -42,7 +42,8 @@ pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[Pat
         sources.push(Source::new(Origin::User(path.clone()), text));
     }
 
-    let mut seen: Vec<PathBuf> = user.into_iter().collect();
+    let first_project = sources.len();
+    let mut seen: Vec<PathBuf> = user.iter().cloned().collect();
     for folder in projects.iter().flat_map(|project| project.ancestors()) {
         let path = folder.join(FILE_NAME);
         if seen.contains(&path) {
@@ -60,6 +61,9 @@ pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[Pat
         let text = read(path)?.ok_or_else(|| Failure::new(Code::Config, "this policy file does not exist").at(path))?;
         let path = dunce::canonicalize(path).map_err(|error| unreadable(path, &error))?;
         sources.push(Source::new(Origin::Named(path, projects.to_vec()), text));
+    }
+    if let Some(user) = &user {
+        trust::mark_trusted(&mut sources[first_project..], user)?;
     }
     let mut loaded =
         with_ignore_files(&mut sources, environment, projects).and_then(|()| compile(sources.clone(), environment));

@@ -22,6 +22,7 @@ mod protected_paths;
 mod target;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod walk;
 
 use std::fs::File;
@@ -47,6 +48,8 @@ pub(crate) use self::target::random_name;
 pub(crate) use self::target::{
     Place, STAGING_NAME, Target, changed_meanwhile, is_staging_name, mount_point, not_found, staging_name,
 };
+#[cfg(feature = "cli")]
+pub(crate) use self::trust::{parse_trust_record, trust_file};
 #[cfg(feature = "search")]
 pub(crate) use self::walk::Entry;
 pub(crate) use self::walk::Visit;
@@ -210,12 +213,13 @@ impl Resolver {
         &self.policy
     }
 
-    /// Every place where a policy file is, or would apply if it were made.
+    /// Every place where a policy file is, or would apply if it were made, and the record of which are trusted.
     #[cfg(feature = "cli")]
     pub(crate) fn policy_places(&self) -> std::collections::BTreeSet<PathBuf> {
         let folders = self.projects.iter().flat_map(|project| project.ancestors());
         let possible = folders.map(|folder| folder.join(crate::policy::FILE_NAME));
-        possible.chain(user_policy(&self.environment)).chain(self.policy.files.iter().cloned()).collect()
+        let own = user_policy(&self.environment).into_iter().flat_map(|user| [trust_file(&user), user]);
+        possible.chain(own).chain(self.policy.files.iter().cloned()).collect()
     }
 
     pub(crate) fn roots(&self) -> &[Roots] {

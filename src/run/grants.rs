@@ -60,24 +60,27 @@ fn is_protected(guard: &Guard, path: &Path, expect: Expect) -> bool {
     guard.resolver().check(path, Access::Write, expect).verdict == Verdict::Protected
 }
 
-/// What the user's policy grants to every command.
+/// What the policy grants to every command. Only the user's own file opens a locked credential.
 pub(crate) fn by_policy(guard: &Guard) -> Result<Granted, Failure> {
-    let run = &guard.resolver().policy().run;
+    let (run, users) = (&guard.resolver().policy().run, &guard.resolver().policy().users_run);
     let mut grants = Vec::new();
-    for (texts, access) in [(&run.read, Access::Read), (&run.write, Access::Write)] {
+    for (texts, own, access) in [(&run.read, &users.read, Access::Read), (&run.write, &users.write, Access::Write)] {
         let mut paths = Vec::new();
         for text in texts {
             match places(guard.environment(), text) {
                 Some(places) => paths.extend(places),
                 None => {
                     let pattern = compile_glob(&format!("**/{}", text.trim_start_matches("./")))
-                        .map_err(|failure| failure.during("[run] in the user's policy"))?;
+                        .map_err(|failure| failure.during("[run] in the policy"))?;
                     grants.push(Grant { place: Place::Pattern(pattern), access, reach: Reach::OwnRule });
                 }
             }
         }
+        let own = own.iter().filter_map(|text| places(guard.environment(), text)).flatten();
+        let own: Vec<PathBuf> = own.map(|place| guard.resolved(&place)).collect();
         for path in trusted(guard, &paths) {
-            grants.push(Grant { place: Place::Path(path), access, reach: Reach::OwnRuleEvenLocked });
+            let reach = if own.contains(&path) { Reach::OwnRuleEvenLocked } else { Reach::OwnRule };
+            grants.push(Grant { place: Place::Path(path), access, reach });
         }
     }
     Ok(Granted(grants))

@@ -1,15 +1,19 @@
 //! The approval settings in Hermes' `config.yaml`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::hermes;
+use super::variables::Variables;
 use crate::environment::Environment;
-use crate::error::{Code, Failure};
+use crate::error::{At, Code, Failure};
 use crate::sys::Stamp;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+/// As in Hermes, only these strings tell an unattended session to approve.
+pub(super) const APPROVING_WORDS: [&str; 4] = ["approve", "allow", "yes", "off"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ApprovalMode {
@@ -82,20 +86,33 @@ impl Backend {
     }
 }
 
+/// An entry of `approvals.deny`.
+#[derive(Clone)]
+pub(crate) struct Denial {
+    /// What verdicts show, since a variable may hold a secret.
+    pub(crate) written: String,
+    pub(crate) expanded: String,
+}
+
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) mode: ApprovalMode,
     pub(crate) timeout: Duration,
-    pub(crate) deny: Vec<String>,
+    pub(crate) deny: Vec<Denial>,
     pub(crate) allowlist: Vec<String>,
+    /// The user's file under the administrator's, as written.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `doctor` looks at it"))]
     pub(crate) document: Value,
-    /// `None` if they come from no file.
-    stamp: Option<Stamp>,
+    /// The same with its variables expanded.
+    pub(crate) values: Value,
+    /// Every file that they come from, or would if it were made.
+    stamps: Vec<Stamp>,
 }
 
 // The document holds API keys.
 impl std::fmt::Debug for Settings {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Settings").field("file", &self.stamp).finish_non_exhaustive()
+        f.debug_struct("Settings").field("files", &self.stamps).finish_non_exhaustive()
     }
 }
 
@@ -112,24 +129,38 @@ pub(crate) fn seconds(value: &Value, default: Duration) -> Duration {
 }
 
 impl Settings {
-    pub(crate) fn load(environment: &Environment) -> Result<Self, Failure> {
-        let path = hermes::path(environment).ok();
-        let stamp = path.as_deref().map(Stamp::of);
-        let document = path.as_deref().map_or(Ok(Value::Null), hermes::read)?;
-        let settings = Self::of(document).map_err(|failure| failure.at(path.unwrap_or_default()))?;
-        Ok(Self { stamp, ..settings })
+    /// `check` is given each entry of the two lists.
+    pub(crate) fn load(environment: &Environment, check: fn(&str) -> Result<(), Failure>) -> Result<Self, Failure> {
+        let own = environment.hermes_home().map(|_| hermes::path(environment)).transpose()?;
+        let files: Vec<PathBuf> = own.into_iter().chain([hermes::managed_path(environment)]).collect();
+        let mut stamps: Vec<Stamp> = files.iter().map(|file| Stamp::of(file)).collect();
+        let mut document = Value::Null;
+        for file in &files {
+            let layer = hermes::read(file)?;
+            let (deny, allowlist) = lists(&layer).at(file)?;
+            deny.iter().chain(&allowlist).try_for_each(|entry| check(entry)).at(file)?;
+            hermes::overlay(&mut document, &layer);
+        }
+        let used = [
+            &document["approvals"],
+            &document["command_allowlist"],
+            &document["auxiliary"]["approval"],
+            &document["terminal"],
+        ];
+        let has_variables = used.iter().any(|value| value.to_string().contains("${"));
+        let dotenv_files: Vec<PathBuf> =
+            files.iter().rev().filter(|_| has_variables).map(|file| file.with_file_name(".env")).collect();
+        stamps.extend(dotenv_files.iter().map(|file| Stamp::of(file)));
+        Self::of(document, &Variables::load(environment, &dotenv_files)?, stamps)
     }
 
     pub(crate) fn is_current(&self) -> bool {
-        self.stamp.as_ref().is_none_or(Stamp::is_current)
+        self.stamps.iter().all(Stamp::is_current)
     }
 
-    pub(crate) fn of(document: Value) -> Result<Self, Failure> {
-        let approvals = field(&document, "approvals")?.unwrap_or(&Value::Null);
-        if !(approvals.is_object() || approvals.is_null()) {
-            return Err(Failure::new(Code::Config, "`approvals` must hold keys such as `mode` and `deny`"));
-        }
-        let mode = match field(approvals, "mode")? {
+    fn of(document: Value, variables: &Variables<'_>, stamps: Vec<Stamp>) -> Result<Self, Failure> {
+        let values = variables.expand(&document);
+        let mode = match values["approvals"].get("mode") {
             None => ApprovalMode::Smart,
             // YAML reads a bare `off` as false.
             Some(Value::Bool(false)) => ApprovalMode::Off,
@@ -137,27 +168,28 @@ impl Settings {
             Some(Value::String(mode)) if mode.trim().eq_ignore_ascii_case("smart") => ApprovalMode::Smart,
             Some(_) => ApprovalMode::Manual,
         };
-        let (deny, allowlist) = (patterns(approvals, "deny")?, patterns(&document, "command_allowlist")?);
+        let (deny, allowlist) = lists(&document)?;
+        let expanded = |entry: &str| variables.expand_text(entry).trim().to_owned();
         Ok(Self {
             mode,
-            timeout: seconds(&approvals["timeout"], DEFAULT_TIMEOUT),
-            deny,
-            allowlist,
+            timeout: seconds(&values["approvals"]["timeout"], DEFAULT_TIMEOUT),
+            deny: deny.into_iter().map(|written| Denial { expanded: expanded(&written), written }).collect(),
+            allowlist: allowlist.iter().map(|entry| expanded(entry)).collect(),
             document,
-            stamp: None,
+            values,
+            stamps,
         })
     }
 
-    /// As in Hermes, only these strings say to approve.
     pub(crate) fn approves(&self, unattended: Unattended) -> bool {
-        let value = self.document["approvals"][unattended.key()].as_str().unwrap_or_default().trim();
-        ["approve", "allow", "yes", "off"].iter().any(|word| value.eq_ignore_ascii_case(word))
+        let value = self.values["approvals"][unattended.key()].as_str().unwrap_or_default().trim();
+        APPROVING_WORDS.iter().any(|word| value.eq_ignore_ascii_case(word))
     }
 
     /// The backend that Hermes runs commands on.
     #[cfg(feature = "cli")]
     pub(crate) fn backend(&self, environment: &Environment) -> Backend {
-        let terminal = &self.document["terminal"];
+        let terminal = &self.values["terminal"];
         let name =
             environment.text("TERMINAL_ENV").or(terminal["backend"].as_str()).unwrap_or("local").trim().to_lowercase();
         let exported =
@@ -176,6 +208,16 @@ impl Settings {
         let has_host_mounts = name == "docker" && (mounts_cwd || volumes.into_iter().any(is_host_path));
         Backend { name, has_host_mounts }
     }
+}
+
+/// `approvals.deny` and `command_allowlist`, from a document that is sound enough to lose no rule.
+fn lists(document: &Value) -> Result<(Vec<String>, Vec<String>), Failure> {
+    let approvals = field(document, "approvals")?.unwrap_or(&Value::Null);
+    if !(approvals.is_object() || approvals.is_null()) {
+        return Err(Failure::new(Code::Config, "`approvals` must hold keys such as `mode` and `deny`"));
+    }
+    field(approvals, "mode")?;
+    Ok((patterns(approvals, "deny")?, patterns(document, "command_allowlist")?))
 }
 
 /// Hermes would ignore a key in the wrong case, and with it the user's rules.
@@ -207,14 +249,14 @@ pub(crate) fn update(
     key: &str,
     value: impl FnOnce(&Value) -> Result<Option<Value>, Failure>,
 ) -> Result<(), Failure> {
-    hermes::update(environment, key, value, |document| Settings::of(document).map(drop))
+    hermes::update(environment, key, value, |document| lists(&document).map(drop))
 }
 
 /// Adds entries to `command_allowlist`. Returns its new length.
 pub(crate) fn allow(environment: &Environment, entries: &[String]) -> Result<usize, Failure> {
     let mut length = 0;
     update(environment, "command_allowlist", |document| {
-        let mut list = Settings::of(document.clone())?.allowlist;
+        let (_, mut list) = lists(document)?;
         for entry in entries {
             if !list.contains(entry) {
                 list.push(entry.clone());

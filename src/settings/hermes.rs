@@ -10,6 +10,7 @@ use super::user_file;
 use super::yaml;
 use crate::environment::Environment;
 use crate::error::{At, Code, Failure};
+use crate::text::without_bom;
 
 /// The Hermes home in use. With no `HERMES_HOME`, Hermes' launcher goes by `active_profile`.
 pub(crate) fn home(environment: &Environment) -> Result<PathBuf, Failure> {
@@ -17,7 +18,12 @@ pub(crate) fn home(environment: &Environment) -> Result<PathBuf, Failure> {
     if environment.text("HERMES_HOME").is_some() {
         return Ok(home);
     }
-    let active = user_file::read(&home.join("active_profile"))?.unwrap_or_default();
+    let marker = home.join("active_profile");
+    let active = user_file::read(&marker)?.unwrap_or_default();
+    let active = without_bom(&active);
+    if active.contains('\0') {
+        return Err(Failure::new(Code::Config, "cannot be read: it is not UTF-8 text").at(marker));
+    }
     let profile = home.join("profiles").join(active.trim());
     Ok(if !active.trim().is_empty() && profile.is_dir() { profile } else { home })
 }
@@ -43,23 +49,32 @@ pub(crate) fn defaults() -> Value {
     })
 }
 
-/// A key's value, with the defaults filled in.
-#[cfg(feature = "cli")]
-pub(crate) fn get(document: &Value, key: &str) -> Option<Value> {
-    fn overlay(base: &mut Value, over: &Value) {
-        match (base.as_object_mut(), over) {
-            (Some(base), Value::Object(over)) => {
-                for (name, value) in over {
-                    overlay(base.entry(name).or_insert(Value::Null), value);
-                }
+/// Where an administrator's settings are, whether or not they exist. They win over the user's, key by key.
+pub(crate) fn managed_path(environment: &Environment) -> PathBuf {
+    let named = environment.text("HERMES_MANAGED_DIR").map(|folder| environment.absolute(folder.as_ref()));
+    named.unwrap_or_else(|| "/etc/hermes".into()).join("config.yaml")
+}
+
+/// Mappings are merged, and any other value replaces the one beneath it.
+pub(super) fn overlay(base: &mut Value, over: &Value) {
+    match (base.as_object_mut(), over) {
+        (Some(base), Value::Object(over)) => {
+            for (name, value) in over {
+                overlay(base.entry(name).or_insert(Value::Null), value);
             }
-            (Some(_), Value::Null) => {}
-            _ => *base = over.clone(),
         }
+        (Some(_), Value::Null) => {}
+        _ => *base = over.clone(),
     }
+}
+
+/// A key's value in force, with its variables as written.
+#[cfg(feature = "cli")]
+pub(crate) fn get(environment: &Environment, key: &str) -> Result<Option<Value>, Failure> {
     let mut whole = defaults();
-    overlay(&mut whole, document);
-    yaml::lookup(&whole, key).cloned()
+    overlay(&mut whole, &read(&path(environment)?)?);
+    overlay(&mut whole, &read(&managed_path(environment))?);
+    Ok(yaml::lookup(&whole, key).cloned())
 }
 
 /// What a word on the command line means for a key, as Hermes reads it.
@@ -91,6 +106,11 @@ pub(super) fn update(
     value: impl FnOnce(&Value) -> Result<Option<Value>, Failure>,
     validate: impl FnOnce(Value) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
+    let managed = managed_path(environment);
+    if yaml::lookup(&read(&managed)?, key).is_some() {
+        let message = format!("an administrator has set {key} here, so a change of it would have no effect");
+        return Err(Failure::new(Code::Config, message).at(managed));
+    }
     user_file::update(&path(environment)?, |text| {
         let text = text.unwrap_or_default();
         let new = yaml::edited(text, key, value(&yaml::parse(text)?)?.as_ref())?;

@@ -100,3 +100,50 @@ fn suggestions_come_from_both_histories_and_admit_nothing_destructive() {
     world.run(&["approvals", "suggest"]).expect(0, "Nothing to propose");
     assert!(world.read(CONFIG).starts_with("# mine\n"));
 }
+
+#[rstest]
+#[case("approvals: {mode: off}", 0)]
+#[case("approvals: {mode: No}", 0)]
+#[case("approvals: {mode: 'no'}", 2)]
+#[case("approvals: {mode: n}", 2)]
+#[case("approvals: {mode: '${MODE}'}", 0)]
+#[case("approvals: {deny: ['git ${VERB}*']}", 3)]
+#[case("approvals: {deny: ['git ${STORED}*']}", 3)]
+#[case("a: 1\nb: {c: 1, c: 2}\na: 2\napprovals: {deny: [git*]}", 3)]
+#[case("a: [.inf, 12e4567, 123456789012345678901234567890, 2020-01-01]\n1: y\n~: off", 2)]
+#[case("base: &base {deny: [git*]}\napprovals:\n  <<: *base", 3)]
+#[case("approvals:\n  deny: [git*]\n  deny: [a]", 1)]
+fn values_mean_what_they_mean_to_hermes(#[case] text: &str, #[case] exit: i32) {
+    let world = World::new(&[&format!("{CONFIG}: {text}"), "~/.hermes/.env: STORED=reset"]);
+    let world = world.with_var("MODE", "off").with_var("VERB", "reset");
+    let ran = world.run(&["approvals", "test", "--", "git reset --hard"]);
+    assert!(ran.code == exit && !ran.stdout.contains("git reset*"), "{ran:?}");
+}
+
+#[test]
+fn an_administrators_settings_win() {
+    let world = World::new(&[
+        &format!("{CONFIG}: approvals: {{mode: off, deny: [make*]}}"),
+        "../outside/config.yaml: approvals: {mode: manual}",
+    ]);
+    let world = world.with_var("HERMES_MANAGED_DIR", "{base}/outside");
+    world.run(&["approvals", "test", "--", "git reset --hard"]).expect(2, "");
+    world.run(&["approvals", "test", "--", "make"]).expect(3, "");
+    world.run(&["config", "get", "approvals.mode"]).expect(0, "manual");
+    world.run(&["config", "set", "approvals.mode", "off"]).expect(1, "administrator");
+    world.run(&["check", "../outside/config.yaml"]).expect(3, "guard");
+    world.add(&["../outside/config.yaml: approvals: ["]);
+    world.run(&["approvals", "test", "--", "ls"]).expect(1, "outside/config.yaml");
+}
+
+#[rstest]
+#[case("approvals.mode", "manul", "counts as manual")]
+#[case("approvals.cron_mode", "aprove", "counts as deny")]
+#[case("approvals.timeout", "5m", "not a number")]
+#[case("approvals.denny", "a", "not a setting")]
+fn a_mistyped_setting_is_pointed_out(#[case] key: &str, #[case] value: &str, #[case] doubt: &str) {
+    let world = World::new(&[]);
+    for arguments in [&["config", "set", key, value][..], &["approvals", "test", "--", "ls"], &["doctor"]] {
+        world.run(arguments).expect(0, doubt);
+    }
+}

@@ -254,3 +254,13 @@ fn no_runner_hides_loosening_the_guard() {
     expect_all(&project(), Protected, denied);
     expect_all(&project(), Allow, "saferoot trust --dry-run\nsaferoot run -- make --dotenv");
 }
+
+#[test]
+fn moving_a_cache_that_run_opens_loosens_the_guard() {
+    let tools = include_str!("../../src/run/tools.toml");
+    let variables = tools.split("variable = \"").skip(1).filter_map(|rest| rest.split('"').next());
+    let commands: Vec<String> = variables.map(|name| format!("{name}=/srv saferoot run -- make")).collect();
+    expect_all(&project(), Protected, &commands.join("\n"));
+    expect_all(&project(), Protected, "export GOPATH=/srv; npx saferoot run -- make");
+    expect_all(&project(), Allow, "GOPATH=$PWD/go go build\nsaferoot run -- 'GOPATH=$PWD/go go build'");
+}

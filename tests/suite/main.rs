@@ -68,6 +68,8 @@ mod released_surface;
 mod search;
 #[cfg(feature = "cli")]
 mod secrets;
+#[cfg(feature = "cli")]
+mod team_policy;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod turns;
 #[cfg(feature = "cli")]

@@ -131,5 +131,5 @@ fn only_the_user_can_open_the_dotenv_files() {
     world.run(&["approvals", "test", "--", "saferoot run --dotenv -- make"]).expect(3, "protected");
     world.run(&["approvals", "test", "--", "saferoot run --mask -- make"]).expect(0, "allow");
     world.add(&["protected-paths.toml: [run]\ndotenv = true"]);
-    world.run(&["run", "--", "true"]).expect(3, "protected-paths.toml: line 1");
+    world.run(&["rules"]).expect(0, "ignored until `saferoot trust`: [run] dotenv = true");
 }

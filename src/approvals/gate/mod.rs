@@ -12,13 +12,18 @@ use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use self::question::{Answer, Prompter, Question};
-use super::{Approvals, Approver, CommandVerdict, Judgement};
+use super::{Approvals, Approver, CommandVerdict, Judgement, entries, fnmatch};
 use crate::error::Failure;
 use crate::secrets::Masker;
 use crate::settings::approvals::{self as settings, Settings, Unattended};
 use crate::text::{one_line, utf8};
 
+// What the agent is told to do next.
 const DO_NOT_RETRY: &str = "Do not retry this command, reword it, or reach the same end another way.";
+const FIND_ANOTHER_WAY: &str =
+    "Do not retry or reword this command. Find another way that is permitted, or report that you could not.";
+const STAY_INSIDE: &str = "Keep the work inside the safe roots, or report that you could not.";
+const ASK_THE_USER: &str = "Ask the user to run it or to allow it, or find another way that is permitted.";
 
 /// The gate's decision.
 #[derive(Debug, Clone)]
@@ -52,10 +57,12 @@ impl Approval {
         if self.approver == Some(Approver::User) { &self.judgement.protected_paths } else { &[] }
     }
 
-    pub(crate) fn denied(judgement: Judgement, cause: &str) -> Self {
-        let rule = judgement.rule.as_deref().unwrap_or_default();
-        let message =
-            format!("BLOCKED ({}, {rule}): {}. {DO_NOT_RETRY}", judgement.verdict, cause.trim_end_matches('.'));
+    fn denied(judgement: Judgement, cause: &str, advice: &str) -> Self {
+        let (verdict, rule) = (judgement.verdict, judgement.rule.as_deref().unwrap_or_default());
+        let id = judgement.category.as_ref().filter(|id| !rule.contains(*id)).map(|id| format!(" [{id}]"));
+        let failure = judgement.reviewer_failure.as_ref().map(|failure| format!(" The reviewer failed: {failure}."));
+        let (id, cause, failure) = (id.unwrap_or_default(), cause.trim_end_matches('.'), failure.unwrap_or_default());
+        let message = format!("BLOCKED ({verdict}, {rule}){id}: {cause}.{failure} {advice}");
         Self { is_granted: false, message: one_line(&message).into_owned(), judgement, approver: None }
     }
 }
@@ -97,10 +104,10 @@ impl Approvals {
 
     /// Every step that comes before a person: the verdict, Hermes' marks on an unattended session,
     /// this session's earlier answers, and the reviewer, who is waited for no longer than `patience`.
-    #[cfg_attr(not(feature = "reviewer"), expect(unused_variables))]
     pub(crate) fn rule_on(&self, command: &str, patience: Duration) -> Result<Ruling, Failure> {
         let settings = self.settings()?;
         let judgement = self.judge(command, &settings);
+        let unattended = Unattended::of(self.guard.environment());
         let approval = if judgement.verdict == CommandVerdict::Allow {
             Approval {
                 is_granted: true,
@@ -109,27 +116,48 @@ impl Approvals {
                 judgement,
             }
         } else if judgement.verdict != CommandVerdict::AskApproval {
+            let advice = match (judgement.verdict, unattended) {
+                (CommandVerdict::OutsideRoot, _) => STAY_INSIDE,
+                (_, Some(_)) => FIND_ANOTHER_WAY,
+                (_, None) => DO_NOT_RETRY,
+            };
             let cause = judgement.detail.clone();
-            Approval::denied(judgement, &cause)
-        } else if let Some(unattended) = Unattended::of(self.guard.environment()) {
+            Approval::denied(judgement, &cause, advice)
+        } else if let Some(unattended) = unattended {
             without_person(judgement, &settings, unattended)
-        } else if judgement.is_for_a_person_alone {
+        } else if judgement.is_asked_each_time() {
             return Ok(Ruling::NeedsPerson(judgement));
         } else if judgement.categories.iter().all(|category| self.approved().contains(category)) {
             Approval::granted(judgement, Approver::Session, "approved earlier for this session")
         } else {
-            #[cfg(feature = "reviewer")]
-            match reviewer::review(&settings, &question(&self.guard.masker(), &judgement, &settings), patience) {
-                reviewer::Review::Approve => {
-                    Approval::granted(judgement, Approver::Reviewer, "approved once by the reviewer")
-                }
-                reviewer::Review::Deny => Approval::denied(judgement, "the reviewer judged it dangerous"),
-                reviewer::Review::Escalate => return Ok(Ruling::NeedsPerson(judgement)),
-            }
-            #[cfg(not(feature = "reviewer"))]
-            return Ok(Ruling::NeedsPerson(judgement));
+            return Ok(self.review(judgement, &settings, patience));
         };
         Ok(Ruling::Settled(approval))
+    }
+
+    #[cfg(feature = "reviewer")]
+    fn review(&self, mut judgement: Judgement, settings: &Settings, patience: Duration) -> Ruling {
+        let question = question(&self.guard.masker(), &judgement, settings);
+        match reviewer::review(self.guard.environment(), settings, &question, patience) {
+            Ok(reviewer::Review::Approve) => {
+                Ruling::Settled(Approval::granted(judgement, Approver::Reviewer, "approved once by the reviewer"))
+            }
+            Ok(reviewer::Review::Deny) => {
+                Ruling::Settled(Approval::denied(judgement, "the reviewer judged it dangerous", DO_NOT_RETRY))
+            }
+            Ok(reviewer::Review::Escalate) => Ruling::NeedsPerson(judgement),
+            Err(failure) => {
+                judgement.detail =
+                    format!("{}. The reviewer failed: {failure}", judgement.detail.trim_end_matches('.'));
+                judgement.reviewer_failure = Some(failure);
+                Ruling::NeedsPerson(judgement)
+            }
+        }
+    }
+
+    #[cfg(not(feature = "reviewer"))]
+    fn review(&self, judgement: Judgement, _: &Settings, _: Duration) -> Ruling {
+        Ruling::NeedsPerson(judgement)
     }
 
     /// Settles what needs a person in an agent that has one, but gives its hooks no way to ask.
@@ -139,9 +167,7 @@ impl Approvals {
         if approval.is_granted {
             return Ok(approval);
         }
-        let cause = "it needs a person's approval, and this hook cannot ask; \
-            ask the user to run it or to add it to command_allowlist";
-        Ok(Approval::denied(approval.judgement, cause))
+        Ok(Approval::denied(approval.judgement, "it needs a person's approval, and this hook cannot ask", ASK_THE_USER))
     }
 
     fn approved(&self) -> MutexGuard<'_, BTreeSet<String>> {
@@ -153,22 +179,40 @@ impl Approvals {
         if matches!(answer, Answer::Session | Answer::Always) {
             self.approved().extend(judgement.categories.iter().cloned());
         }
-        match answer {
-            Answer::Deny => Approval::denied(judgement, "the user denied it"),
+        let entries = match answer {
+            Answer::Deny => return Approval::denied(judgement, "the user denied it", DO_NOT_RETRY),
             Answer::TimedOut => {
                 let seconds = settings.timeout.as_secs_f64();
                 let cause = format!("it timed out: nobody answered within approvals.timeout ({seconds} s)");
-                Approval::denied(judgement, &cause)
+                return Approval::denied(judgement, &cause, FIND_ANOTHER_WAY);
             }
-            Answer::Always if !judgement.is_for_a_person_alone => {
-                let message = match settings::allow(self.guard.environment(), &judgement.categories) {
-                    Ok(_) => "approved by the user, and saved to command_allowlist".to_owned(),
-                    Err(failure) => format!("approved by the user, but not saved: {failure}"),
-                };
-                Approval::granted(judgement, Approver::User, message)
-            }
-            _ => Approval::granted(judgement, Approver::User, "approved by the user"),
+            Answer::Always if !judgement.is_asked_each_time() => judgement.categories.clone(),
+            Answer::AlwaysThisCommand if !judgement.is_asked_each_time() => vec![self.entry_for(&judgement)],
+            _ => return Approval::granted(judgement, Approver::User, "approved by the user"),
+        };
+        let message = match settings::allow(self.guard.environment(), &entries) {
+            Ok(_) => "approved by the user, and saved to command_allowlist".to_owned(),
+            Err(failure) => format!("approved by the user, but not saved: {failure}"),
+        };
+        Approval::granted(judgement, Approver::User, message)
+    }
+
+    /// The allowlist entry for one command line: its text, unless that would mean more or would store a secret.
+    fn entry_for(&self, judgement: &Judgement) -> String {
+        let command = judgement.command.trim();
+        let has_secret = judgement.may_hold_secret || self.guard.masker().mask_command_for_review(command) != command;
+        if judgement.is_simple && !has_secret && !command.contains(['$', '\n']) {
+            fnmatch::escaped(command)
+        } else {
+            entries::fingerprint(command)
         }
+    }
+}
+
+impl Judgement {
+    /// Whether no answer is remembered for it.
+    pub(crate) fn is_asked_each_time(&self) -> bool {
+        self.is_for_a_person_alone || self.is_asked_by_policy
     }
 }
 
@@ -186,10 +230,11 @@ fn without_person(judgement: Judgement, settings: &Settings, unattended: Unatten
     let key = unattended.key();
     if judgement.is_for_a_person_alone {
         let cause = format!("{}, and nobody is there to ask", judgement.detail);
-        Approval::denied(judgement, &cause)
+        Approval::denied(judgement, &cause, FIND_ANOTHER_WAY)
     } else if settings.approves(unattended) {
         Approval::granted(judgement, Approver::Unattended, format!("approved by approvals.{key}"))
     } else {
-        Approval::denied(judgement, &format!("it needs approval, nobody is there to ask, and approvals.{key} is deny"))
+        let cause = format!("it needs approval, nobody is there to ask, and approvals.{key} is deny");
+        Approval::denied(judgement, &cause, FIND_ANOTHER_WAY)
     }
 }

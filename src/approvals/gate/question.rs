@@ -12,7 +12,7 @@ pub struct Question {
     pub command: String,
     /// Why it needs approval.
     pub detail: String,
-    /// What [`Answer::Session`] and [`Answer::Always`] would approve. If empty, they count as once.
+    /// What [`Answer::Session`] and [`Answer::Always`] would approve. If empty, every yes counts as once.
     pub categories: Vec<String>,
     /// The protected paths that it changes. Show them: under `run`, a yes opens them for this command.
     pub protected_paths: Vec<camino::Utf8PathBuf>,
@@ -29,12 +29,14 @@ pub enum Answer {
     Once,
     /// Run its categories until the [`Approvals`](crate::Approvals) is dropped.
     Session,
-    /// Also save its categories to `command_allowlist`.
+    /// Also save its categories to `command_allowlist`, which allows every command in them.
     Always,
     /// Do not run it.
     Deny,
     /// Nobody answered in time, which denies.
     TimedOut,
+    /// Run it, and save this exact command to `command_allowlist`. It is the narrowest lasting answer.
+    AlwaysThisCommand,
 }
 
 /// A way to ask a person. Any `Fn(&Question) -> Answer` is one.

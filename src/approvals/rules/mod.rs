@@ -21,6 +21,7 @@ use super::Granted;
 use super::findings::Findings;
 use super::shell::{Fault, Script};
 use crate::guard::Guard;
+use crate::text::shortened;
 
 pub(super) struct Inspection {
     pub(super) found: Findings,
@@ -52,14 +53,22 @@ pub(super) fn inspect(guard: &Guard, granted: &Granted, script: &mut Script) -> 
         paths.inspect(command, &arguments, &uses, &mut found);
         inputs.inspect(command, &uses, &mut found);
     }
+    found.command = None;
     if script.has_fork_bomb {
         found.add("fork bomb");
     }
     if paths.is_exhausted() {
         script.fault.get_or_insert(Fault::Syntax("its wildcards match too many files".to_owned()));
     }
-    if let Some(Fault::Limit(cause)) = script.fault {
-        found.add_detailed("command parser limit exceeded", format!("{cause}; put the work in a file instead"));
+    match &script.fault {
+        Some(Fault::Limit(cause)) => {
+            found.add_detailed("command parser limit exceeded", format!("{cause}; put the work in a file instead"));
+        }
+        Some(Fault::Syntax(cause)) => {
+            let detail = format!("it cannot be judged ({}), so only a person can approve it", shortened(cause, 200));
+            found.add_detailed("command could not be parsed", detail);
+        }
+        None => {}
     }
     Inspection { found, writes_unseen: paths.writes_unseen }
 }

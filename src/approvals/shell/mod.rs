@@ -88,7 +88,6 @@ pub(super) struct Command {
     /// The new container that it runs in.
     pub(super) container: Option<Arc<Container>>,
     /// The position of the command that launched it.
-    #[expect(dead_code)]
     pub(super) parent: Option<usize>,
     /// Commands that run at the same time, joined by pipes, share this number.
     pub(super) pipeline: usize,

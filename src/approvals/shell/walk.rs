@@ -9,6 +9,8 @@ use super::expand::{Expander, Syntax, Variables, name_length};
 use super::parser;
 use super::shown::Secrets;
 use super::{Command, Container, Direction, Fault, MAX_DEPTH, MAX_EXPANDED_BYTES, Redirect, Script, Stream};
+use crate::approvals::arguments::is_one_of;
+use crate::approvals::catalog::DATA;
 use crate::approvals::word::{Taint, Word};
 
 pub(super) const TOO_DEEP: &str = "it nests more than 24 levels deep";
@@ -315,7 +317,8 @@ impl Walker {
     pub(super) fn note_changed(&mut self, name: &str) {
         self.script.sets_variables = true;
         let matters = ["HERMES_", "SAFEROOT_", "XDG_"].iter().any(|prefix| name.starts_with(prefix))
-            || matches!(name, "HOME" | "*" | "DOCKER_HOST" | "DOCKER_CONTEXT");
+            || matches!(name, "HOME" | "*" | "DOCKER_HOST" | "DOCKER_CONTEXT")
+            || is_one_of(name, &DATA.lists.cache_variables);
         if matters
             && self.scope.changed_variables.len() < 64
             && !self.scope.changed_variables.iter().any(|known| known == name)

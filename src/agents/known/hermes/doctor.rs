@@ -35,6 +35,9 @@ pub(super) fn examine(guard: &Guard, report: &mut Report) -> Result<(), Failure>
         let advice = "it takes no checkpoints; run `saferoot install hermes` again";
         report.add(Health::Warning, "hermes", format!("the plugin is from an earlier release, so {advice}"));
     }
+    for doubt in settings.doubts() {
+        report.add(Health::Warning, "approvals", doubt);
+    }
     let backend = settings.backend(environment);
     let name = &backend.name;
     if backend.has_host_mounts {

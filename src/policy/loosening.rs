@@ -1,0 +1,42 @@
+//! What a project's policy would loosen. A cloned repository is untrusted, so that waits for `saferoot trust`.
+
+use std::path::PathBuf;
+
+use super::file::{Document, Origin, Source};
+use crate::text::sha256_hex;
+
+#[derive(Debug, Clone)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command shows and trusts these"))]
+pub(crate) struct Loosening {
+    pub(crate) file: PathBuf,
+    /// Of the text that `parts` were read from.
+    pub(crate) sha256: String,
+    /// One line for each thing that it loosens.
+    pub(crate) parts: Vec<String>,
+    pub(crate) is_trusted: bool,
+}
+
+impl Loosening {
+    /// `None` if the file is not a project's, or only tightens.
+    pub(super) fn of(source: &Source, document: &Document) -> Option<Self> {
+        let (Origin::Project(file) | Origin::Named(file, _)) = &source.origin else { return None };
+        let mut parts = Vec::new();
+        parts.extend(document.commands.allow.iter().map(|entry| format!("[commands] allow {:?}", entry.get_ref())));
+        let run = &document.run;
+        for (key, grants) in [("read", &run.read), ("write", &run.write), ("sockets", &run.sockets)] {
+            parts.extend(grants.iter().map(|grant| format!("[run] {key} {grant:?}")));
+        }
+        parts.extend(run.dotenv.then(|| "[run] dotenv = true".to_owned()));
+        parts.extend(run.checkpoints.map(|is_on| format!("[run] checkpoints = {is_on}")));
+        for relax in &document.relax {
+            parts
+                .extend(relax.allow.iter().map(|access| format!("[[relax]] {:?}: allow {access}", relax.id.get_ref())));
+        }
+        (!parts.is_empty()).then(|| Self {
+            file: file.clone(),
+            sha256: sha256_hex(source.text.as_bytes()),
+            parts,
+            is_trusted: source.is_trusted,
+        })
+    }
+}
