@@ -24,14 +24,17 @@ impl Terminal {
         let is_rememberable = !question.categories.is_empty();
         let reason = if is_rememberable { question.categories.join("; ") } else { question.detail.clone() };
         let command = question.command.lines().map(one_line).collect::<Vec<_>>().join("\n    ");
-        let choices = if is_rememberable { "[o]nce  [s]ession  [a]lways  [d]eny" } else { "[o]nce  [d]eny" };
         let opened = |path: &camino::Utf8PathBuf| format!("A yes lets it change {}\n", one_line(path.as_str()));
         let opened: String = question.protected_paths.iter().map(opened).collect();
-        write!(
-            output,
-            "saferoot: this command needs approval: {}\n    {command}\n{opened}{choices} (default: deny): ",
-            one_line(&reason)
-        )?;
+        write!(output, "saferoot: this command needs approval: {}\n    {command}\n{opened}", one_line(&reason))?;
+        if is_rememberable {
+            writeln!(output, "Why: {}", one_line(&question.detail))?;
+            writeln!(output, "\"always\" allows this exact command from now on, and no other.")?;
+            writeln!(output, "\"category\" allows every command of this kind from now on: {}", one_line(&reason))?;
+            write!(output, "[o]nce  [s]ession  [a]lways  [c]ategory  [d]eny (default: deny): ")?;
+        } else {
+            write!(output, "[o]nce  [d]eny (default: deny): ")?;
+        }
 
         // After a timeout the command is denied and the process ends, so the thread need not.
         let (input, (sender, receiver)) = (self.input.try_clone()?, mpsc::channel());
@@ -42,7 +45,8 @@ impl Terminal {
         Ok(match line.transpose()?.unwrap_or_default().trim().to_lowercase().as_str() {
             "o" | "once" => Answer::Once,
             "s" | "session" => Answer::Session,
-            "a" | "always" => Answer::Always,
+            "a" | "always" => Answer::AlwaysThisCommand,
+            "c" | "category" if is_rememberable => Answer::Always,
             _ => Answer::Deny,
         })
     }

@@ -75,9 +75,23 @@ fn silence_denies_and_always_is_saved() {
     let (code, screen) = at_a_terminal(&silent, "");
     assert!(code == Some(3) && screen.contains("approvals.timeout") && !has_run(&silent), "{screen}");
     let world = world(&json!({}));
-    at_a_terminal(&world, "a\n");
+    at_a_terminal(&world, "c\n");
     world.run(&["config", "get", "command_allowlist"]).expect(0, "- world/other-writable permissions");
     world.run(&FLAGGED).expect(0, "");
+}
+
+#[test]
+fn always_allows_that_command_and_no_other() {
+    let world = world(&json!({}));
+    assert!(at_a_terminal(&world, "a\n").1.contains("allows this exact command"));
+    world.run(&FLAGGED).expect(0, "");
+    let approvals = Approvals::new(&world.guard());
+    for command in ["rm -r a*", "cd x && rm -r b"] {
+        assert!(approvals.approve(command, Some(&|_: &Question| Answer::AlwaysThisCommand)).unwrap().is_granted);
+    }
+    let commands = ["rm -r a*", "cd x && rm -r b", "rm -r ab", "rm -r b", "chmod 666 marker"];
+    assert_eq!(commands.map(|command| approvals.test(command).unwrap().exit_code), [0, 0, 2, 2, 2]);
+    assert!(!world.read("~/.hermes/config.yaml").contains("hunter2"));
 }
 
 #[rstest]
@@ -87,7 +101,7 @@ fn silence_denies_and_always_is_saved() {
 #[case("NO_MARKER", "", "unattended_mode")]
 fn with_nobody_to_ask_a_setting_decides(#[case] marker: &str, #[case] value: &str, #[case] setting: &str) {
     let world = world(&json!({})).with_var(marker, value);
-    world.run(&FLAGGED).expect(3, &format!("approvals.{setting} is deny"));
+    world.run(&FLAGGED).expect(3, &format!("approvals.{setting} is deny")).expect(3, "Find another way");
     assert!(!world.run(&["why"]).expect(0, setting).stdout.contains("hunter2") && !has_run(&world));
     world.run(&["config", "set", &format!("approvals.{setting}"), "approve"]);
     world.run(&["run", "--confine", "none", "--yolo", "--", "echo 'unclosed"]).expect(3, "only a person");
@@ -108,8 +122,9 @@ fn a_session_answer_covers_its_category_and_no_other() {
 #[case(200, " approve\n", true, "approved once by the reviewer")]
 #[case(200, "DENY", false, "the reviewer judged")]
 #[case(200, "ESCALATE", false, "nobody is there")]
-#[case(200, "I would APPROVE", false, "nobody is there")]
-#[case(500, "APPROVE", false, "nobody is there")]
+#[case(200, "I would APPROVE", false, "The reviewer failed: it answered none of")]
+#[case(401, "APPROVE", false, "The reviewer failed: it answered with HTTP status 401")]
+#[case(429, "APPROVE", true, "approved once by the reviewer")]
 fn smart_mode_goes_by_the_reviewer(
     #[case] status: u16,
     #[case] word: &'static str,
@@ -118,9 +133,9 @@ fn smart_mode_goes_by_the_reviewer(
 ) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let world = world(
-        &json!({"auxiliary": {"approval": {"base_url": format!("http://{}/v1/", listener.local_addr().unwrap()), "model": "m", "api_key": "k"}}}),
-    );
-    let server = std::thread::spawn(move || {
+        &json!({"auxiliary": {"approval": {"base_url": format!("http://{}/v1/", listener.local_addr().unwrap()), "model": "m", "api_key": "${KEY}"}}}),
+    ).with_var("KEY", "k");
+    let serve = move |status: u16| {
         let (stream, _) = listener.accept().unwrap();
         let mut reader = BufReader::new(&stream);
         let head: Vec<String> = (&mut reader)
@@ -131,8 +146,13 @@ fn smart_mode_goes_by_the_reviewer(
         let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap();
         let request: Value = serde_json::from_reader(reader.take(length)).unwrap();
         let body = json!({"choices": [{"message": {"content": word}}]}).to_string();
-        write!(&stream, "HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        write!(&stream, "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+            .unwrap();
         (head, request)
+    };
+    let server = std::thread::spawn(move || {
+        let first = serve(status);
+        if status == 429 { serve(200) } else { first }
     });
     world.run(&FLAGGED).expect(if runs { 0 } else { 3 }, message);
     let (head, request) = server.join().unwrap();

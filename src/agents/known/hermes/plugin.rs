@@ -203,10 +203,11 @@ fn terminal(hermes: &dyn Agent, guard: &Guard, payload: &Payload, backend: &str,
         Clearance::Granted(_) => json!({"command": run}),
         Clearance::Denied(message) => json!({"block": message}),
         Clearance::Ask(judgement) => {
-            let needs_person = judgement.is_for_a_person_alone;
-            // Hermes remembers an "always" by this key.
-            let key = if needs_person { sha256_hex(text.as_bytes()) } else { judgement.categories.join("; ") };
-            json!({"ask": command::question(&judgement), "key": key, "needs_person": needs_person, "command": run})
+            let needs_person = judgement.is_asked_each_time();
+            // Hermes remembers "session" and "always" by this key.
+            let key = sha256_hex(text.as_bytes());
+            let ask = format!("{} (\"always\" allows this exact command, and no other)", command::question(&judgement));
+            json!({"ask": ask, "key": key, "needs_person": needs_person, "command": run})
         }
     })
 }
