@@ -9,13 +9,14 @@ use super::{agents, approvals, change, config, explain, history, look, run, trus
 
 const EXAMPLES: &str = "\
 Examples:
-  echo hello | saferoot write notes.txt
+  saferoot setup
+  saferoot undo --turn
   saferoot check ~/.ssh/authorized_keys
-  git diff | saferoot --root . patch
   saferoot approvals test -- 'git push --force'
   saferoot --root . run -- make test
-  saferoot install hermes --root ~/project
+  echo hello | saferoot write notes.txt
 
+`saferoot help COMMAND` describes one command.
 Exit status: 0 done or allowed, 1 failed, 2 approval needed, 3 refused.";
 
 /// Guarded, verified file tools and command approvals for AI agents.

@@ -8,6 +8,7 @@ mod channel;
 mod config;
 mod explain;
 mod globals;
+mod help;
 mod history;
 mod log;
 mod look;
@@ -31,7 +32,8 @@ use crate::mcp::{self, Offer, Refusals};
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return usage(&error),
+        // The grouped page takes time to make, so only a line that has failed is read again with it.
+        Err(error) => return usage(&help::grouped(Cli::command()).try_get_matches().err().unwrap_or(error)),
     };
     let mut out = Output::new(cli.globals.json);
     let exit = dispatch(cli.command, &cli.globals, &mut out).unwrap_or_else(|error| out.error(&error));
