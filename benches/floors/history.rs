@@ -51,6 +51,10 @@ pub fn checkpoints(bench: &Bench) {
             continue;
         }
         bench.plant(files);
+        bench.shell(
+            "printf 'node_modules\\n.env\\n' > .gitignore
+            seq 1000 | while read -r n; do mkdir -p node_modules/$n; (cd node_modules/$n; seq 30 | xargs touch); done",
+        );
         let change =
             |level| succeed(&mut bench.quiet(&["run", "--confine", level, "--", "echo x >> a/b/c/file.txt"]), b"");
         let (mut ours, mut gits) = (Vec::new(), Vec::new());
