@@ -102,10 +102,16 @@ impl Journal {
     }
 
     /// Takes a lock that lasts as long as this process, by which others can tell that it was killed.
-    pub(crate) fn hold_run_lock(&self) -> Result<(String, Locks), Failure> {
+    /// Returns its name, and its file too.
+    pub(crate) fn hold_run_lock(&self) -> Result<(String, Locks, File), Failure> {
         let name = format!("run-{}.lock", crate::resolve::random_name());
-        let lock = lock_handle(self.lock_file(&name)?, Sharing::Alone)?;
-        Ok((name, lock))
+        let file = self.lock_file(&name)?;
+        Ok((name, lock_handle(file.try_clone()?, Sharing::Alone)?, file))
+    }
+
+    /// When a run's lock file was last stamped.
+    pub(crate) fn last_sign_of_run(&self, lock: &str) -> Option<std::time::SystemTime> {
+        self.packs_folder().ok()?.join(lock).metadata().ok()?.modified().ok()
     }
 
     pub(crate) fn is_run_alive(&self, lock: &str) -> bool {

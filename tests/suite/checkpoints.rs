@@ -175,6 +175,15 @@ fn a_killed_run_is_settled_by_the_next_call() {
 }
 
 #[test]
+fn what_the_user_writes_after_a_kill_is_not_the_commands() {
+    let world = World::new(&["a: 1", "b: 1"]);
+    job(&world, "sleep 2.5; echo 2 > a; kill -9 $PPID");
+    world.shell("sleep 2.5; printf mine | tee b c").expect(0, "");
+    world.run(&["undo"]).expect(0, "VERIFIED");
+    assert_eq!(["a", "b", "c"].map(|name| world.read(name)), ["1", "mine", "mine"]);
+}
+
+#[test]
 fn a_protected_path_is_called_out_never_shown_and_restored_only_for_a_person() {
     let world = World::new(&[&format!(".env: K={SECRET}"), "a: 1"]).with_var("HERMES_YOLO_MODE", "1");
     let verdict = |command: &str| world.run(&["approvals", "test", "--", command]).code;

@@ -69,7 +69,8 @@ fn command_line(world: &World, command: &[&str], facts: &mut Facts) {
         };
         let (form, about) = entry.trim().split_once("  ").unwrap_or((entry.trim(), ""));
         // The top page has a heading for each job.
-        let lists_commands = section == "Commands:" || (command.is_empty() && !["Global options:", "Examples:"].contains(&section));
+        let lists_commands =
+            section == "Commands:" || (command.is_empty() && !["Global options:", "Examples:"].contains(&section));
         let subject = match section {
             _ if lists_commands && form != "help" => {
                 command_line(world, &[command, &[form]].concat(), facts);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::checkpoint::Occasion;
+use super::pulse::{self, Pulse};
 use super::summary::Summary;
 use crate::change::Locks;
 use crate::decision::Access;
@@ -42,7 +43,7 @@ pub(crate) enum CommandEnd {
 pub(crate) struct Watch {
     change: Result<ChangeId, Failure>,
     is_wanted: bool,
-    _lock: Option<Locks>,
+    _lock: Option<(Locks, Pulse)>,
 }
 
 impl Guard {
@@ -88,7 +89,8 @@ impl Guard {
             }
             let mut lock_name = None;
             if call.is_none() {
-                (lock_name, lock) = Some(journal.hold_run_lock()?).unzip();
+                let (name, held, file) = journal.hold_run_lock()?;
+                (lock_name, lock) = (Some(name), Some((held, Pulse::start(file)?)));
             }
             for root in self.checkpoint_roots() {
                 let (head, session) = (repository::head(&root), self.recorder.session.clone());
@@ -165,7 +167,9 @@ impl Guard {
         let is_open = |status: &str| [Outcome::Started, Outcome::Announced].map(Outcome::as_str).contains(&status);
         let Some(mut event) = journal.event(change)?.filter(|event| is_open(&event.status)) else { return Ok(None) };
         for open in journal.checkpoints()?.into_iter().filter(|open| open.change == change) {
-            if let Err(failure) = self.look(&open.root, Occasion::After(change)) {
+            let last_sign = open.lock.as_ref().filter(|_| end == CommandEnd::Killed);
+            let ended = last_sign.and_then(|lock| journal.last_sign_of_run(lock)).map(pulse::ended_by);
+            if let Err(failure) = self.look(&open.root, Occasion::After { change, ended }) {
                 event.no_undo = Some(not_checkpointed(&open, &failure));
             }
             if repository::head(&open.root) != open.head {

@@ -5,6 +5,7 @@ mod call;
 mod checkpoint;
 mod command;
 mod protected;
+mod pulse;
 mod summary;
 
 pub(crate) use self::command::{CommandEnd, Runner, Watch};

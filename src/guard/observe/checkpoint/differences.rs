@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -10,7 +11,7 @@ use crate::decision::Access;
 use crate::error::Failure;
 use crate::journal::{Listing, NewStep, State, Traits, Tree, Visibility, unread};
 use crate::policy::Policy;
-use crate::sys::{Kind, path_bytes};
+use crate::sys::{self, Kind, path_bytes};
 
 /// One path whose entry is not as it was.
 struct Difference {
@@ -25,9 +26,12 @@ pub(super) fn steps(
     tree: &Tree,
     scan: &Scan,
     results: &HashMap<PathBuf, State>,
+    ended: Option<SystemTime>,
 ) -> Result<Vec<NewStep>, Failure> {
     let mut differences = differences(tree, scan);
-    differences.retain(|difference| !difference.is_explained_by(results));
+    let is_later = |new: &Entry| ended.is_some_and(|ended| sys::time_of(new.changed.into()) > ended);
+    differences
+        .retain(|difference| !difference.is_explained_by(results) && !difference.new.as_ref().is_some_and(is_later));
     let mut steps = take_moves(&mut differences)?;
     for Difference { path, mut old, new } in differences {
         if let (Some(old), Some(new)) = (&mut old, &new)

@@ -9,6 +9,7 @@ mod recall;
 mod scan;
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use self::scan::Scanner;
 use crate::error::Failure;
@@ -19,7 +20,11 @@ use crate::journal::{ChangeId, Checkpoint, Listing, Saver, Sighting};
 #[derive(Clone, Copy)]
 pub(super) enum Occasion<'a> {
     Before(&'a Checkpoint),
-    After(ChangeId),
+    After {
+        change: ChangeId,
+        /// Set if the command ended some time ago. What was written since is not its work.
+        ended: Option<SystemTime>,
+    },
 }
 
 impl Guard {
@@ -31,16 +36,16 @@ impl Guard {
         let tree = journal.lock_tree(root)?;
         // Under the tree's lock, so that no other look comes between.
         let mut running = journal.checkpoints()?.into_iter().filter(|open| open.root == root);
-        let (charged, opens) = match occasion {
-            Occasion::Before(checkpoint) => (running.next_back(), Some(checkpoint)),
-            Occasion::After(change) => (running.find(|open| open.change == change), None),
+        let (charged, opens, ended) = match occasion {
+            Occasion::Before(checkpoint) => (running.next_back(), Some(checkpoint), None),
+            Occasion::After { change, ended } => (running.find(|open| open.change == change), None, ended),
         };
         let charged = charged.filter(|_| !tree.is_new);
         let mut scan = Scanner { resolver: &self.resolver, tree: &tree, keeps_coverage: charged.is_some() }.scan()?;
         let mut saver = Saver::new(journal);
         self.keep_doubtful(&tree, &mut scan, &mut saver)?;
         let steps = match &charged {
-            Some(_) => differences::steps(self.resolver.policy(), &tree, &scan, &journal.results_since(&tree)?)?,
+            Some(_) => differences::steps(self.resolver.policy(), &tree, &scan, &journal.results_since(&tree)?, ended)?,
             None => Vec::new(),
         };
         let mut listings: Vec<_> = scan.gone.into_iter().map(|key| (key, None)).collect();
