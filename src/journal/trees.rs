@@ -181,6 +181,12 @@ impl Journal {
         Ok(())
     }
 
+    /// Notes that some of a command's changes may be those of another that was running.
+    pub(crate) fn mark_overlap(&self, change: ChangeId, other: ChangeId) -> Result<(), Failure> {
+        let update = "UPDATE events SET detail = json_set(detail, '$.ran_beside', ?) WHERE id = ?";
+        self.write(Durability::Lazy, |transaction| Ok(transaction.execute(update, (other, change)).map(drop)?))
+    }
+
     pub(crate) fn mark_loss(&self, change: ChangeId, cause: &str) -> Result<(), Failure> {
         self.write(Durability::Lazy, |transaction| {
             Ok(transaction.execute("UPDATE events SET loss = ? WHERE id = ?", (cause, change)).map(drop)?)

@@ -183,6 +183,22 @@ fn what_the_user_writes_after_a_kill_is_not_the_commands() {
     assert_eq!(["a", "b", "c"].map(|name| world.read(name)), ["1", "mine", "mine"]);
 }
 
+#[rstest]
+#[case("theirs", true)]
+#[case("ours", false)]
+fn a_change_that_may_be_another_sessions_is_marked(#[case] session: &str, #[case] is_marked: bool) {
+    let wait = |name: &str| format!("until [ -e ../{name} ]; do sleep 0.02; done");
+    let world = World::new(&[
+        &format!("../first: touch ../1; {}; touch a ../3; {}", wait("2"), wait("4")),
+        &format!("../second: touch ../2; {}; touch b", wait("3")),
+    ]);
+    let run = |session: &str| format!("$SAFEROOT --session {session} run --confine none -- sh");
+    let script = format!("{} ../first & {}; {} ../second; touch ../4; wait", run(session), wait("1"), run("ours"));
+    assert_eq!(world.shell(&script).expect(0, "2 files").stderr.contains("command 1 was running too"), is_marked);
+    let undone = world.run(&["--session", "ours", "undo", "--turn"]);
+    assert_eq!(undone.expect(0, "VERIFIED").stdout.contains("the work of command 1"), is_marked);
+}
+
 #[test]
 fn a_protected_path_is_called_out_never_shown_and_restored_only_for_a_person() {
     let world = World::new(&[&format!(".env: K={SECRET}"), "a: 1"]).with_var("HERMES_YOLO_MODE", "1");

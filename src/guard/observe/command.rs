@@ -176,8 +176,12 @@ impl Guard {
                 event.detail["moved_head"] = json!(true);
             }
         }
+        // The look may have added to the row.
+        if let Some(other) = journal.event(change)?.and_then(|event| event.detail["ran_beside"].as_i64()) {
+            event.detail["ran_beside"] = json!(other);
+        }
         let summary = Summary::of(self, change)?;
-        let mut lines: Vec<String> = summary.footer(change, event.detail["moved_head"] == true).into_iter().collect();
+        let mut lines: Vec<String> = summary.footer(change, &event.detail).into_iter().collect();
         lines.extend(
             event
                 .no_undo

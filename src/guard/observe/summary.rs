@@ -92,7 +92,7 @@ impl<'a> Summary<'a> {
         Some(listed(lost, MOST_NAMED)).filter(|list| !list.is_empty())
     }
 
-    pub(super) fn footer(&self, command: ChangeId, moved_head: bool) -> Option<String> {
+    pub(super) fn footer(&self, command: ChangeId, detail: &Value) -> Option<String> {
         let mut line = footer::cli::changed(format_args!("{}.", self.list()?));
         if self.files.iter().any(|file| file.loss.is_none()) {
             let rest = if self.loss().is_some() { " --skip-conflicts" } else { "" };
@@ -105,7 +105,10 @@ impl<'a> Summary<'a> {
                 .filter(|list| !list.is_empty())
                 .map(|list| format!("PROTECTED: {list}")),
             self.loss().map(|list| format!("no undo: {list}")),
-            moved_head.then(|| "it moved git's HEAD, which undo leaves as it is".to_owned()),
+            (detail["moved_head"] == true).then(|| "it moved git's HEAD, which undo leaves as it is".to_owned()),
+            detail["ran_beside"]
+                .as_i64()
+                .map(|other| format!("command {other} was running too, and may have made some of these")),
         ];
         line.extend(notes.into_iter().flatten().map(footer::note));
         Some(line)

@@ -140,6 +140,14 @@ impl Guard {
                 receipt
                     .note(format!("command {command} moved git's HEAD, and undo never touches .git: see `git reflog`"));
             }
+            for change in changes {
+                if let Some(other) = journal.event(change.batch)?.and_then(|event| event.detail["ran_beside"].as_i64())
+                {
+                    receipt
+                        .note(format!("some of this may be the work of command {other}, which ran at the same time"));
+                    break;
+                }
+            }
         }
         Ok(receipts)
     }

@@ -35,7 +35,8 @@ impl Guard {
         let journal = self.journal()?;
         let tree = journal.lock_tree(root)?;
         // Under the tree's lock, so that no other look comes between.
-        let mut running = journal.checkpoints()?.into_iter().filter(|open| open.root == root);
+        let all_running = journal.checkpoints()?;
+        let mut running = all_running.iter().filter(|open| open.root == root);
         let (charged, opens, ended) = match occasion {
             Occasion::Before(checkpoint) => (running.next_back(), Some(checkpoint), None),
             Occasion::After { change, ended } => (running.find(|open| open.change == change), None, ended),
@@ -55,7 +56,18 @@ impl Guard {
                 listings.push((folder.key, Some(listing)));
             }
         }
-        let charged = charged.as_ref().map(|checkpoint| (checkpoint, steps));
+        if let Some(charged) = charged.filter(|_| !steps.is_empty())
+            && let Some(other) = all_running.iter().find(|other| could_be_taken_for(other, charged))
+        {
+            journal.mark_overlap(charged.change, other.change)?;
+        }
+        let charged = charged.map(|checkpoint| (checkpoint, steps));
         journal.record_sighting(tree, Sighting { saver, listings, charged }, opens)
     }
+}
+
+/// Within one session that is no matter, since a turn is undone as a whole.
+fn could_be_taken_for(other: &Checkpoint, charged: &Checkpoint) -> bool {
+    let shares_files = other.root.starts_with(&charged.root) || charged.root.starts_with(&other.root);
+    other.change != charged.change && shares_files && (other.session != charged.session || other.session.is_none())
 }
