@@ -39,6 +39,7 @@ fn the_footer_names_each_change_and_is_silent_without_one() {
 #[rstest]
 #[case::same_size_and_time("touch -r a ../time; printf two > a; touch -r ../time a")]
 #[case::modes("chmod 700 a; chmod 500 d")]
+#[case::read_only_tree("echo y > d/f; touch d/empty/g; chmod -R a-w d")]
 #[case::links("ln -sfn d l; ln -s nowhere m")]
 #[case::file_becomes_folder("rm a; mkdir -p a/b; echo x > a/b/c")]
 #[case::folder_becomes_link("rm -r d; ln -s ../outside d")]

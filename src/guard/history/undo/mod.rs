@@ -10,7 +10,7 @@ mod plan;
 
 use std::path::{Path, PathBuf};
 
-use self::assess::{Assessor, Obstacle};
+use self::assess::{Assessment, Assessor, Obstacle};
 use self::forecast::Forecast;
 use super::select::{Narrowing, Undo};
 #[cfg(feature = "approvals")]
@@ -224,13 +224,17 @@ impl Guard {
     ) -> Result<Vec<Receipt>, Failure> {
         let steps = assessor.remaining_steps(change)?;
         let (judged, locks) = assessor.judge_locked(change, &steps)?;
-        let assessment = assessor.assess(change, &steps, judged, &Forecast::default())?;
+        let mut assessment = assessor.assess(change, &steps, judged, &Forecast::default())?;
         let conflicts = assessor.options.conflicts;
         if !assessment.obstacles.is_empty() && (conflicts != Conflicts::Skip || assessment.items.is_empty()) {
             return Ok(self.stopped_by(assessment.obstacles));
         }
         if assessment.items.is_empty() {
             return Ok(Vec::new());
+        }
+        let has_second_round = plan::keep_first_round(&mut assessment.items);
+        if has_second_round {
+            assessment = Assessment { items: assessment.items, ..Assessment::default() };
         }
         let mut guard = self.clone();
         guard.recorder.undoing = Some(Undoing {
@@ -245,6 +249,10 @@ impl Guard {
             Ok(plan) => guard.commit(plan),
             Err(error) => self.stopped_by(vec![(change.path.clone(), error)]),
         };
+        if has_second_round && receipts.iter().all(Receipt::is_verified) {
+            let batch = batch.or(receipts.iter().find_map(Receipt::id).map(|id| id as ChangeId));
+            return Ok([receipts, self.take_back(assessor, change, batch)?].concat());
+        }
         Ok([receipts, self.stopped_by(assessment.obstacles)].concat())
     }
 

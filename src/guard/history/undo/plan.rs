@@ -1,5 +1,6 @@
 //! Turns what each path needs into a plan, and into receipts.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::item::{Item, Need};
@@ -31,11 +32,43 @@ pub(super) fn receipts(change: &Candidate, items: &[Item<'_>]) -> Vec<(usize, Re
         receipt.unseen = step.unseen || !target.is_readable() || step.before.as_file().is_some_and(|file| file.secret);
         receipt.note(format!("undoes change {}", change.batch));
         if matches!(need, Need::LeaveFolder) {
-            receipt.note("the folder stays, since it holds other files");
+            receipt.note(if target.path().join(".git").exists() {
+                "the folder stays, with its .git, which undo never touches: move or delete that yourself"
+            } else {
+                "the folder stays, since it holds other files"
+            });
+        }
+        if matches!(need, Need::Mode) && target.kind() == Some(Kind::Folder) && target.path().read_dir().is_err() {
+            receipt.note("the folder was closed, so what the command changed inside it is not known and stays");
         }
         receipts.push((index, receipt));
     }
     receipts
+}
+
+/// Files cannot be put back in a read-only folder. So such a folder is opened in a round before them, and
+/// closed in a round after. Returns whether any item was left for another round.
+pub(super) fn keep_first_round(items: &mut Vec<Item<'_>>) -> bool {
+    let is_closed = |mode: Option<u32>| mode.is_some_and(|mode| mode & OPEN_TO_OWNER != OPEN_TO_OWNER);
+    let (mut opening, mut closing) = (HashSet::new(), HashSet::new());
+    for (folder, next) in items.iter().zip(items.iter().skip(1)) {
+        if let (Need::Mode, State::Folder(before)) = (&folder.need, &folder.step.before)
+            && next.target.path().starts_with(folder.target.path())
+        {
+            match (is_closed(folder.target.stat().map(|stat| stat.mode)), is_closed(before.mode)) {
+                (true, false) => opening.insert(folder.target.path().to_owned()),
+                (false, true) => closing.insert(folder.target.path().to_owned()),
+                _ => false,
+            };
+        }
+    }
+    let all = items.len();
+    if opening.is_empty() {
+        items.retain(|item| !closing.contains(item.target.path()));
+    } else {
+        items.retain(|item| opening.contains(item.target.path()));
+    }
+    items.len() < all
 }
 
 pub(super) fn plan(
