@@ -4,6 +4,9 @@ use std::path::Path;
 
 use crate::sys;
 
+#[cfg(feature = "cli")]
+const MAX_BYTES: u64 = 64 << 20;
+
 /// The top of the working tree that holds `folder`.
 pub(crate) fn top(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|above| sys::ambient_lstat(&above.join(".git")).is_ok())
@@ -11,7 +14,6 @@ pub(crate) fn top(folder: &Path) -> Option<&Path> {
 
 #[cfg(feature = "cli")]
 fn read(path: &Path) -> Option<String> {
-    const MAX_BYTES: u64 = 64 << 20;
     Some(sys::read_settings(path, MAX_BYTES).ok()??.trim().to_owned())
 }
 
@@ -45,4 +47,24 @@ pub(super) fn head(folder: &Path) -> Option<String> {
     }
     // The repository chooses which files are read here, so their text is not kept.
     Some(crate::text::sha256_hex(head.as_bytes()))
+}
+
+/// Whether git's index has a file beneath a folder. An index of version 4, which shortens its names, gives no.
+#[cfg(feature = "cli")]
+pub(super) fn tracks_files_in(folder: &Path) -> bool {
+    let find = || {
+        let top = top(folder.parent()?)?;
+        let start = folder.strip_prefix(top).ok()?.iter().map(|name| name.to_str().map(|name| format!("{name}/")));
+        let start: String = start.collect::<Option<_>>()?;
+        let path = own_folder(top)?.join("index");
+        sys::ambient_lstat(&path).ok().filter(|stat| stat.kind == sys::Kind::File && stat.len <= MAX_BYTES)?;
+        let index = std::fs::read(path).ok()?;
+        // A whole name comes after its length, in the low twelve bits of two bytes.
+        let is_whole_name = |at: usize| {
+            let len = at.checked_sub(2).map(|at| usize::from(index[at] & 0xf) << 8 | usize::from(index[at + 1]));
+            len.is_some() && len == memchr::memchr(0, &index[at..])
+        };
+        Some(memchr::memmem::find_iter(&index, &start).any(is_whole_name))
+    };
+    find() == Some(true)
 }

@@ -201,6 +201,13 @@ fn a_change_that_may_be_another_sessions_is_marked(#[case] session: &str, #[case
 }
 
 #[test]
+fn a_marker_does_not_take_tracked_files_out_of_the_checkpoint() {
+    let world = World::new(&["my-tools/gen.py: 1", "my-tools/pyvenv.cfg: x", "tools/pyvenv.cfg: x"]);
+    world.shell("git init -q; git add my-tools/gen.py").expect(0, "");
+    job(&world, "rm my-tools/gen.py; touch tools/built").expect(0, "1 file: deleted my-tools/gen.py");
+}
+
+#[test]
 fn a_protected_path_is_called_out_never_shown_and_restored_only_for_a_person() {
     let world = World::new(&[&format!(".env: K={SECRET}"), "a: 1"]).with_var("HERMES_YOLO_MODE", "1");
     let verdict = |command: &str| world.run(&["approvals", "test", "--", command]).code;

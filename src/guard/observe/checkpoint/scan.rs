@@ -11,6 +11,7 @@ use cap_std::fs::Dir;
 use rustc_hash::FxHashSet;
 
 use crate::error::{Code, Failure};
+use crate::guard::repository;
 use crate::journal::{FolderStamp, Listed, Listing, Tree};
 use crate::resolve::{Resolver, is_left_out, is_marker};
 use crate::sys::{self, Kind, Stat, path_from_bytes};
@@ -146,7 +147,8 @@ impl Scanner<'_> {
         for entry in dir.entries()?.take(MOST_ENTRIES + 1) {
             names.push(entry?.file_name().into_encoded_bytes());
         }
-        let is_marked = !key.is_empty() && names.iter().any(|name| is_marker(name));
+        let is_marked =
+            !key.is_empty() && names.iter().any(|name| is_marker(name)) && !repository::tracks_files_in(path);
         let stays_out = old.filter(|_| self.keeps_coverage).map_or(is_marked, |old| old.stamp().is_left_out);
         // The next look between commands must think again.
         let stamp = FolderStamp { is_unsettled: is_unsettled || stays_out != is_marked, ..stamp };
