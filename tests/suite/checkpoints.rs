@@ -208,6 +208,15 @@ fn a_marker_does_not_take_tracked_files_out_of_the_checkpoint() {
 }
 
 #[test]
+fn large_files_leave_room_for_a_small_one() {
+    let world = World::new(&[]).with_var("SAFEROOT_JOURNAL_MAX_MB", "2");
+    world.shell("for name in a b; do head -c 1040000 /dev/urandom > $name; done").expect(0, "");
+    job(&world, "touch x");
+    world.add(&[&format!("thesis: {}", "x".repeat(30_000))]);
+    assert!(!job(&world, "rm thesis").expect(0, "deleted thesis").stderr.contains("no undo"));
+}
+
+#[test]
 fn a_protected_path_is_called_out_never_shown_and_restored_only_for_a_person() {
     let world = World::new(&[&format!(".env: K={SECRET}"), "a: 1"]).with_var("HERMES_YOLO_MODE", "1");
     let verdict = |command: &str| world.run(&["approvals", "test", "--", command]).code;

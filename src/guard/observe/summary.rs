@@ -66,7 +66,7 @@ impl<'a> Summary<'a> {
             let loss = if unwritable.is_some_and(|rule| rule.locked) {
                 Some("under a locked rule")
             } else {
-                step.lacks_version().then_some("too large to keep, or not readable")
+                step.lacks_version().then_some("too large for what is left of the journal's budget, or not readable")
             };
             files.push(Changed { action, path, is_folder, rule: unwritable.or(unreadable), loss });
         }

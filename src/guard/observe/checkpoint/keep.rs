@@ -61,8 +61,9 @@ impl Guard {
                         == Verdict::Protected;
                 entry.is_secret |= entry.is_unreadable;
             }
-            // No one file may take the room of all the others.
-            if entry.kind == Kind::Link || (entry.len <= budget / 2 && used + entry.len <= budget) {
+            // No one file may take the room of all the others, and the last eighth is for small files yet to come.
+            let room = if entry.len > budget / 64 { budget - budget / 8 } else { budget };
+            if entry.kind == Kind::Link || (entry.len <= budget / 2 && used + entry.len <= room) {
                 read(dir, entry, saver).map_err(|failure| failure.at(path))?;
                 used += if entry.hash.is_some() { entry.len } else { 0 };
             }
