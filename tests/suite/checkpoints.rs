@@ -217,6 +217,14 @@ fn large_files_leave_room_for_a_small_one() {
 }
 
 #[test]
+fn status_leaves_out_a_command_that_was_refused_in_another_project() {
+    let world = World::new(&[".env: K=1"]);
+    world.shell("cd ../outside; $SAFEROOT run --confine none -- cat ../project/.env").expect(3, "BLOCKED");
+    job(&world, "touch a");
+    assert!(!world.run(&["status"]).expect(0, "created a").stdout.contains(".env"));
+}
+
+#[test]
 fn a_protected_path_is_called_out_never_shown_and_restored_only_for_a_person() {
     let world = World::new(&[&format!(".env: K={SECRET}"), "a: 1"]).with_var("HERMES_YOLO_MODE", "1");
     let verdict = |command: &str| world.run(&["approvals", "test", "--", command]).code;

@@ -84,7 +84,7 @@ impl Guard {
             let files = files_of(&event);
             let is_here = self.session().is_some() || is_within(&event.path) || files.iter().any(is_within);
             // A refused path is often outside the roots, so it goes with the rest of its turn.
-            if !is_here && event.status != Outcome::Refused.as_str() {
+            if !is_here && (event.status != Outcome::Refused.as_str() || event.action == "command") {
                 continue;
             }
             if !ends_by_session.contains_key(&event.session) {
