@@ -3,10 +3,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::entrusted;
+use super::entrusted::{self, Entrusted};
 use super::facts::Facts;
 use super::layout::Layout;
 use super::record::Record;
+use super::span::Span;
 use crate::footer;
 use crate::guard::Guard;
 use crate::resolve::{Protected, ProtectedPaths};
@@ -18,13 +19,15 @@ pub(super) fn settle_leftovers(guard: &Guard, facts: &Facts) -> Vec<String> {
     for mut record in Record::leftovers(guard) {
         // Asked first, so that what a job writes as it ends is still merged.
         let has_jobs = record.has_jobs();
-        let span = record.span_until_kill();
-        let duties = &mut record.duties;
-        lines.extend(duties.git.merge_loans(guard, facts.git.as_ref(), &duties.temp));
-        if let Some(span) = span {
-            lines.extend(duties.git.check(guard, facts, [&ProtectedPaths::default(), &facts.protected], span).lines);
+        lines.extend(record.duties.git.merge_loans(guard, facts.git.as_ref()));
+        if let Some(span) = record.span_until_kill() {
+            // Nothing says what was there before, but for the time at which each name was made.
+            let mut before = ProtectedPaths { paths: facts.protected.paths.clone(), ..ProtectedPaths::default() };
+            before.paths.retain(|path, _| record.duties.git.has_lent(path) || !span.saw_birth_of(path));
+            let was_in_reach = |path: &Path| facts.tops.iter().any(|top| path.starts_with(top));
+            lines.extend(report(guard, facts, &record.duties.git, [&before, &facts.protected], span, &was_in_reach));
         }
-        record.close(has_jobs);
+        record.close(guard, has_jobs);
     }
     let as_earlier =
         |line: &String| footer::remark(format_args!("from an earlier command: {}", footer::cli::without_tag(line)));
@@ -33,22 +36,39 @@ pub(super) fn settle_leftovers(guard: &Guard, facts: &Facts) -> Vec<String> {
 
 /// Saves git's settings, and reports the protected names that differ. Returns the lines to tell.
 pub(super) fn look(guard: &Guard, facts: &Facts, layout: &Layout, record: &mut Record) -> Vec<String> {
-    let duties = &mut record.duties;
-    let mut lines = duties.git.merge_loans(guard, facts.git.as_ref(), &duties.temp);
-    let now = guard.resolver().protected_paths(&facts.searched, &guard.recall());
+    let mut lines = record.duties.git.merge_loans(guard, facts.git.as_ref());
+    let search = || guard.resolver().protected_paths(&facts.searched, &guard.recall());
+    let mut now = search();
+    if record.duties.git.mend_duplicates(guard, &now) {
+        now = search();
+    }
     let Some(span) = record.span() else { return lines };
-    let mut checked = record.duties.git.check(guard, facts, [&facts.protected, &now], span);
-    entrusted::excuse_new_repositories(guard, facts, &now, span, &mut checked);
-    lines.extend(checked.lines);
+    // What the command could not reach, someone else has changed.
+    let was_in_reach = |path: &Path| layout.may_write(path) && !layout.covers(path);
+    lines.extend(report(guard, facts, &record.duties.git, [&facts.protected, &now], span, &was_in_reach));
+    lines
+}
 
+fn report(
+    guard: &Guard,
+    facts: &Facts,
+    entrusted: &Entrusted,
+    [before, now]: [&ProtectedPaths; 2],
+    span: Span,
+    was_in_reach: &dyn Fn(&Path) -> bool,
+) -> Vec<String> {
+    let mut checked = entrusted.check(guard, facts, [before, now], span);
+    entrusted::excuse_new_repositories(guard, facts, [before, now], span, &mut checked);
+    let mut lines = checked.lines;
     let mut reported: Vec<&Path> = guard.journal_folder().into_iter().collect();
-    for (path, found, verb) in differences(&facts.protected, &now) {
+    for (path, found, verb) in differences(before, now) {
         let Some(hit) = found.unwritable else { continue };
         let is_expected = checked.excused.contains(path) || facts.is_granted(path);
-        // What the command could not reach, someone else has changed.
-        let was_in_reach = layout.may_write(path) && !layout.covers(path);
         let has_gone_with_tree = verb == "removed" && facts.loose_links.iter().any(|link| has_gone_with(path, link));
-        if was_in_reach && !is_expected && !has_gone_with_tree && !reported.iter().any(|above| path.starts_with(above))
+        if was_in_reach(path)
+            && !is_expected
+            && !has_gone_with_tree
+            && !reported.iter().any(|above| path.starts_with(above))
         {
             reported.push(path);
             lines.push(guard.record_protected_name(verb, path, &guard.resolver().policy().rule(hit).id));

@@ -56,7 +56,7 @@ pub(super) fn run(
     }
     let (mut entrusted, mut trees) = (Entrusted::default(), Vec::new());
     if outline.may_write {
-        entrusted = Entrusted::begin(guard, &facts, &mut layout, &temp.path, &id);
+        entrusted = Entrusted::begin(guard, &facts, &mut layout, &id);
         trees = stale::trees(layout.covered().filter(|path| layout.may_write(path)));
     }
     let mut record = Record::begin(guard, id, temp, entrusted);
@@ -86,7 +86,7 @@ pub(super) fn run(
     let (status, output) = match ran {
         Ok(ran) => ran,
         Err(cause) => {
-            record.close(false);
+            record.close(guard, false);
             return Err(cause);
         }
     };
@@ -103,7 +103,7 @@ pub(super) fn run(
     if outline.may_write {
         aftermath::look(guard, &facts, &layout, &mut record).iter().for_each(|line| tell(line));
     }
-    record.close(has_jobs);
+    record.close(guard, has_jobs);
 
     let stale_in = |tree: &stale::Tree| Some(tree.stale_files(guard, facts.git.as_ref()?, text.contains("--hard")));
     let stale: Vec<_> = trees.iter().filter_map(stale_in).flatten().collect();

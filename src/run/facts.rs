@@ -79,10 +79,6 @@ impl Facts {
         };
         self.granted_writes.iter().any(is_meant)
     }
-
-    pub(super) fn was_missing(&self, path: &Path) -> bool {
-        !self.protected.paths.contains_key(path)
-    }
 }
 
 pub(super) fn gather(guard: &Guard, invocation: &Invocation, granted: &Granted) -> Facts {

@@ -94,12 +94,17 @@ pub(super) fn dotenv_is_hidden(guard: &Guard, file: &Path) -> String {
     ))
 }
 
+/// The names of git's settings, for a line.
+pub(super) fn keys(guard: &Guard, keys: &[String]) -> String {
+    guard.mask(&listed(keys.iter().map(|key| shortened(key, 100).into_owned()), MOST_NAMED)).to_string()
+}
+
 pub(super) fn dropped_keys(guard: &Guard, config: &Path, keys: &[String]) -> String {
     footer::remark(format_args!(
         "NOT SAVED in {}: {}. Confinement keeps only the git settings that are known to start no program. \
          To allow it, the user can use: {} -- COMMAND",
         shown(guard, config),
-        guard.mask(&listed(keys.iter().map(|key| shortened(key, 100).into_owned()), MOST_NAMED)),
+        self::keys(guard, keys),
         run_with(guard, Access::Write, [config]),
     ))
 }

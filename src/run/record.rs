@@ -86,15 +86,14 @@ impl Record {
     }
 
     /// Removes the record and the temp folder, unless a job still needs them.
-    pub(super) fn close(mut self, has_jobs: bool) {
+    pub(super) fn close(mut self, guard: &Guard, has_jobs: bool) {
         if has_jobs {
             self.duties.started = None;
             let _ = self.save();
             return;
         }
-        if self.duties.keeps_temp {
-            self.duties.git.remove_copies(&self.duties.temp);
-        } else {
+        self.duties.git.remove_copies(guard);
+        if !self.duties.keeps_temp {
             let _ = fs::remove_dir_all(&self.duties.temp);
         }
         if let Some((path, _)) = &self.file {
@@ -119,7 +118,7 @@ impl Record {
             }
             match Self::open(entry.path()) {
                 Some(record) if record.duties.projects.iter().any(is_ours) => ours.push(record),
-                Some(record) if temp::is_unused(&entry.path()) && !record.has_jobs() => record.close(false),
+                Some(record) if temp::is_unused(&entry.path()) && !record.has_jobs() => record.close(guard, false),
                 None if temp::is_unused(&entry.path()) => drop(fs::remove_file(entry.path())),
                 _ => {}
             }

@@ -59,6 +59,35 @@ fn what_the_user_sets_meanwhile_is_kept() {
 }
 
 #[test]
+fn a_setting_that_a_save_from_outside_let_through_is_reported() {
+    let job = "../script: touch ready; until [ -e go ]; do sleep 0.02; done; git config alias.theirs status";
+    let Some(world) = repository(&[job]) else { return };
+    let script = "$SAFEROOT run -- sh ../script & until [ -e ready ]; do sleep 0.02; done
+        git config pull.ff only; touch go; wait $!";
+    world.shell(script).expect(0, "PROTECTED NAME changed").expect(0, "[alias.theirs.");
+}
+
+#[test]
+fn a_copy_of_the_repository_has_a_config_of_its_own() {
+    let Some(world) = repository(&[]) else { return };
+    world.shell("git remote add origin ../a; git clone -q ../outside/lib lib").expect(0, "");
+    quietly(&world, "mkdir /tmp/c; cp -r .git /tmp/c; git -C /tmp/c remote remove origin");
+    inside(&world, "full", "cp -r lib copy; git -C copy remote remove origin").expect(0, "");
+    assert_eq!(world.shell("git remote; git -C lib remote; git -C copy remote").stdout, "origin\norigin\n");
+    assert!(!world.path("copy/.git/config").is_symlink());
+    assert_eq!(world.shell("find . -name 'saferoot-*'").stdout, "");
+}
+
+#[test]
+fn after_a_kill_a_new_hook_is_reported() {
+    let job = "../script: git init -q new; touch new/.git/hooks/pre-commit ready; exec sleep 60";
+    let Some(world) = repository(&[job]) else { return };
+    world.shell("$SAFEROOT run -- sh ../script & until [ -e ready ]; do sleep 0.02; done; kill -9 $!; wait $! || :");
+    let ran = world.run(&["run", "--", "true"]);
+    assert_eq!(ran.expect(0, "new/.git/hooks").stderr.lines().count(), 1, "{ran:?}");
+}
+
+#[test]
 fn after_a_kill_the_next_command_saves_and_reports() {
     let job = "../script: git config pull.ff only; git config core.pager x; touch ready; exec sleep 60";
     let Some(world) = repository(&[job]) else { return };

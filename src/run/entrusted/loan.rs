@@ -1,4 +1,7 @@
 //! A command gets a private copy of a repository's config, and what is harmless in it is merged back.
+//!
+//! For the command the config is a link to the copy, which lies beside it. So a copy or an archive of
+//! the repository has settings of its own.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -13,30 +16,51 @@ use crate::sys;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Loan {
     pub(super) config: PathBuf,
-    /// Its name in the temp folder.
+    /// Its name, in the config's folder.
     pub(super) copy: String,
     /// The copy as it was last looked at.
     seen: String,
+    /// The same of the real file.
+    seen_real: String,
 }
 
 impl Loan {
-    pub(super) fn make(guard: &Guard, config: &Path, temp: &Path, copy: String) -> io::Result<Self> {
-        let seen = config::read(guard, config)?;
-        sys::create_new(&sys::open_root(temp)?, copy.as_ref(), 0o600)?.write_all(seen.as_bytes())?;
-        Ok(Self { config: config.to_owned(), copy, seen })
+    pub(super) fn make(guard: &Guard, config: &Path, copy: String) -> io::Result<Self> {
+        let (seen, mode) = (config::read(guard, config)?, sys::ambient_lstat(config)?.mode & 0o666);
+        let (folder, _) = config::open_parent(guard, config)?;
+        let loan = Self { config: config.to_owned(), copy, seen_real: seen.clone(), seen };
+        let mut file = sys::create_new(&folder, loan.copy.as_ref(), mode)?;
+        file.write_all(loan.seen.as_bytes()).inspect_err(|_| loan.remove_copy(guard))?;
+        Ok(loan)
+    }
+
+    pub(super) fn remove_copy(&self, guard: &Guard) {
+        if let Ok((folder, _)) = config::open_parent(guard, &self.config) {
+            let _ = folder.remove_file(&self.copy);
+            let _ = folder.remove_file(format!("{}.lock", self.copy));
+        }
+    }
+
+    /// Where the command has copied the repository, makes that one's config a plain file again.
+    pub(super) fn mend_duplicate(&self, guard: &Guard, config: &Path) -> bool {
+        let mend = || {
+            let (folder, name) = config::open_parent(guard, config)?;
+            folder.rename(&self.copy, &folder, name)
+        };
+        config.read_link().is_ok_and(|target| target == Path::new(&self.copy)) && mend().is_ok()
     }
 
     /// Returns a line if something was not saved.
-    pub(super) fn merge_back(&mut self, guard: &Guard, git: &Git, temp: &Path) -> Option<String> {
-        match self.merge(guard, git, temp) {
+    pub(super) fn merge_back(&mut self, guard: &Guard, git: &Git) -> Option<String> {
+        match self.merge(guard, git) {
             Ok(dropped) => (!dropped.is_empty()).then(|| hint::dropped_keys(guard, &self.config, &dropped)),
-            Err(error) if sys::is_absent(&error) => None,
+            Err(_) if sys::ambient_lstat(&self.config).is_err() => None,
             Err(error) => Some(hint::config_not_saved(guard, &self.config, &error)),
         }
     }
 
-    fn merge(&mut self, guard: &Guard, git: &Git, temp: &Path) -> io::Result<Vec<String>> {
-        let copy = dunce::canonicalize(temp)?.join(&self.copy);
+    fn merge(&mut self, guard: &Guard, git: &Git) -> io::Result<Vec<String>> {
+        let copy = self.config.with_file_name(&self.copy);
         let now = config::read(guard, &copy)?;
         if now == self.seen {
             return Ok(Vec::new());
@@ -51,5 +75,23 @@ impl Loan {
             config::save(guard, git, &self.config, &changes.harmless)?;
         }
         Ok(changes.others)
+    }
+
+    /// A git outside replaces the real file, and the kernel then drops the mount that kept the command from
+    /// it. Whose a later setting is cannot be told, so it is named and left.
+    pub(super) fn check_real(&mut self, guard: &Guard, git: &Git) -> Option<String> {
+        let mut compare = || {
+            let before = std::mem::replace(&mut self.seen_real, config::read(guard, &self.config)?);
+            if before == self.seen_real {
+                return Ok(Vec::new());
+            }
+            config::changes(git, &self.config, &before, &self.seen_real).map(|changes| changes.others)
+        };
+        match compare() {
+            Ok(keys) if keys.is_empty() => None,
+            Ok(keys) => Some(guard.record_git_settings(&self.config, &hint::keys(guard, &keys))),
+            Err(error) if sys::is_absent(&error) || sys::ambient_lstat(&self.config).is_err() => None,
+            Err(error) => Some(hint::config_not_checked(guard, &self.config, &error)),
+        }
     }
 }

@@ -47,7 +47,7 @@ pub(super) struct Checked {
 
 impl Entrusted {
     /// Makes the private copies, and enters them in the layout.
-    pub(super) fn begin(guard: &Guard, facts: &Facts, layout: &mut Layout, temp: &Path, id: &str) -> Self {
+    pub(super) fn begin(guard: &Guard, facts: &Facts, layout: &mut Layout, id: &str) -> Self {
         let with_text = |path: &PathBuf| Some((path.clone(), config::read(guard, path).ok()?));
         let mut entrusted = Self { links: facts.loose_links.iter().filter_map(with_text).collect(), ..Self::default() };
         let is_lendable = |path: &&PathBuf| {
@@ -61,29 +61,41 @@ impl Entrusted {
         configs.sort_by_cached_key(|path| (std::cmp::Reverse(shared_depth(path)), path.iter().count(), *path));
         configs.dedup();
         entrusted.scratch_configs = configs.iter().filter(|path| facts.scratch.holds(path)).copied().cloned().collect();
-        for (number, config) in configs.into_iter().take(MOST_LOANS).enumerate() {
+        for config in configs.into_iter().take(MOST_LOANS) {
             if layout.read_only.contains(config) {
-                entrusted.loans.extend(Loan::make(guard, config, temp, format!(".saferoot-git-{id}-{number}")));
+                let name = config.file_name().unwrap_or_default().display();
+                entrusted.loans.extend(Loan::make(guard, config, format!("saferoot-{id}.{name}")));
             } else if !facts.scratch.holds(config) {
                 entrusted.open_configs.extend(with_text(config));
             }
         }
         // Git follows a link before it takes its lock, so it can replace the copy as it would the file.
-        let temp_inside = layout.temp_inside(temp).to_owned();
-        let links =
-            entrusted.loans.iter().map(|loan| (loan.config.clone(), StandIn::Link(temp_inside.join(&loan.copy))));
+        let links = entrusted.loans.iter().map(|loan| (loan.config.clone(), StandIn::Link(PathBuf::from(&loan.copy))));
         layout.replaced.extend(links);
         entrusted
     }
 
-    pub(super) fn remove_copies(&self, temp: &Path) {
-        for loan in &self.loans {
-            let _ = std::fs::remove_file(temp.join(&loan.copy));
-        }
+    pub(super) fn remove_copies(&self, guard: &Guard) {
+        self.loans.iter().for_each(|loan| loan.remove_copy(guard));
     }
 
-    pub(super) fn merge_loans(&mut self, guard: &Guard, git: Option<&Git>, temp: &Path) -> Vec<String> {
-        self.loans.iter_mut().filter_map(|loan| loan.merge_back(guard, git?, temp)).collect()
+    pub(super) fn merge_loans(&mut self, guard: &Guard, git: Option<&Git>) -> Vec<String> {
+        let Some(git) = git else { return Vec::new() };
+        self.loans
+            .iter_mut()
+            .flat_map(|loan| [loan.check_real(guard, git), loan.merge_back(guard, git)])
+            .flatten()
+            .collect()
+    }
+
+    pub(super) fn has_lent(&self, config: &Path) -> bool {
+        self.loans.iter().any(|loan| loan.config == config)
+    }
+
+    /// Returns whether the command has copied a repository, whose config is now mended.
+    pub(super) fn mend_duplicates(&self, guard: &Guard, now: &ProtectedPaths) -> bool {
+        let links = now.paths.iter().filter(|(path, found)| found.stat.kind == Kind::Link && is_config(path));
+        links.filter(|(path, _)| self.loans.iter().any(|loan| loan.mend_duplicate(guard, path))).count() > 0
     }
 
     /// Looks at the links and configs that changed in `span`, given the protected paths before it and now.
@@ -157,17 +169,18 @@ fn drop_harmful_keys(guard: &Guard, git: &Git, path: &Path) -> std::io::Result<V
 pub(super) fn excuse_new_repositories(
     guard: &Guard,
     facts: &Facts,
-    now: &ProtectedPaths,
+    [before, now]: [&ProtectedPaths; 2],
     span: Span,
     checked: &mut Checked,
 ) {
+    let was_missing = |path: &Path| !before.paths.contains_key(path);
     let is_in_new_tree = |path: &Path| {
         let mut new_folders = path.ancestors().skip(1).take_while(|folder| span.saw_birth_of(folder));
         new_folders.any(|folder| folder.join(".git").exists() && !facts.tops.iter().any(|top| top.starts_with(folder)))
     };
     let mut scratch = Vec::new();
-    for path in now.paths.keys().filter(|path| facts.was_missing(path) || facts.scratch.holds(path)) {
-        let is_new = facts.was_missing(path);
+    for path in now.paths.keys().filter(|path| was_missing(path) || facts.scratch.holds(path)) {
+        let is_new = was_missing(path);
         let is_new_scratch = is_new && is_in_new_tree(path);
         let is_harmless = if path.iter().all(|part| part != ".git") {
             is_new_scratch
@@ -191,7 +204,7 @@ pub(super) fn excuse_new_repositories(
         }
     }
     facts.scratch.remember(guard, &scratch);
-    let gone = facts.protected.paths.keys().filter(|path| facts.scratch.holds(path) && !now.paths.contains_key(*path));
+    let gone = before.paths.keys().filter(|path| facts.scratch.holds(path) && !now.paths.contains_key(*path));
     checked.excused.extend(gone.cloned());
 }
 

@@ -114,10 +114,16 @@ pub(crate) fn pass_on_signal(status: ExitStatus) {
     }
 }
 
-/// Whether the command left a job running.
+/// Whether the command left a job running. One that ends at once, as git's maintenance does, is waited for.
 pub(in crate::run) fn has_background_jobs() -> bool {
-    let mut reaped = std::iter::repeat_with(|| rustix::process::wait(rustix::process::WaitOptions::NOHANG));
-    reaped.find(|result| !matches!(result, Ok(Some(_)))).is_some_and(|result| result.is_ok())
+    (0..25).all(|_| {
+        let mut reaped = std::iter::repeat_with(|| rustix::process::wait(rustix::process::WaitOptions::NOHANG));
+        let has_job = reaped.find(|result| !matches!(result, Ok(Some(_)))).is_some_and(|result| result.is_ok());
+        if has_job {
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+        has_job
+    })
 }
 
 /// Collects orphans that have ended, and leaves the command itself for its own wait.
