@@ -32,6 +32,8 @@ pub(super) enum Cause {
         holds: PathBuf,
     },
     Lacked(&'static Need),
+    /// Root met another user's file.
+    NoPrivileges,
     /// The error named no path.
     SomeWrite,
 }
@@ -89,8 +91,11 @@ pub(super) fn cause(guard: &Guard, layout: &Layout, output: &[u8], has_failed: b
                 .any(|place| layout.hidden.iter().any(|(path, _)| path.starts_with(&place)))
     };
     let lacked = TOOLS.need.iter().find(is_lacked).map(Cause::Lacked);
+    let lacked_privileges = (is_root() && output.contains("annot change ownership")).then_some(Cause::NoPrivileges);
+    // Git's message for a push to a folder names neither the path nor the error.
+    let failed_write = is_any_read_only || output.contains("unable to create temporary object directory");
     let is_limited = layout.kept_in_tmp.is_some();
-    lacked.or((is_any_read_only && is_limited).then_some(Cause::SomeWrite)).filter(|_| has_failed)
+    lacked.or(lacked_privileges).or((failed_write && is_limited).then_some(Cause::SomeWrite)).filter(|_| has_failed)
 }
 
 /// What may be paths in part of a message: the quoted ones first, and the later before the earlier.
@@ -124,6 +129,9 @@ fn at_path(guard: &Guard, layout: &Layout, name: &str, errno: Errno, makes_folde
         let holds = layout.covered().find(|covered| covered.starts_with(&path) && layout.pinned.contains(&path))?;
         return Some(Cause::Pinned { holds: holds.clone(), folder: path });
     }
+    if errno == Errno::Denied && needs_roots_privileges(layout, &path) {
+        return Some(Cause::NoPrivileges);
+    }
     // With mounts the error is "read-only", and with Landlock alone it is "denied".
     let expected = if layout.kept_in_tmp.is_some() { Errno::ReadOnly } else { Errno::Denied };
     let is_private = layout
@@ -138,7 +146,9 @@ fn at_path(guard: &Guard, layout: &Layout, name: &str, errno: Errno, makes_folde
         _ if existing.is_dir() => existing,
         _ => existing.parent()?,
     };
-    if guard.resolver().check(&path, Access::Write, Expect::Anything).verdict == Verdict::Protected {
+    // In a folder that does not exist yet, it is the folder that a grant must name.
+    let blocked = if folder.exists() { &path } else { folder };
+    if guard.resolver().check(blocked, Access::Write, Expect::Anything).verdict == Verdict::Protected {
         return is_ours.then(|| Cause::Covered { path, access: Access::Write });
     }
     is_ours.then(|| Cause::Outside { folder: folder.to_owned(), path: path.clone() })
@@ -147,4 +157,16 @@ fn at_path(guard: &Guard, layout: &Layout, name: &str, errno: Errno, makes_folde
 fn could_write_unconfined(path: &Path) -> bool {
     let (folder, name) = path.parent().zip(path.file_name()).unwrap_or((path, ".".as_ref()));
     sys::open_root(folder).is_ok_and(|folder| sys::require_writable(&folder, name).is_ok())
+}
+
+fn is_root() -> bool {
+    #[cfg(unix)]
+    return nix::unistd::Uid::effective().is_root();
+    #[cfg(not(unix))]
+    false
+}
+
+fn needs_roots_privileges(layout: &Layout, path: &Path) -> bool {
+    let existing = path.ancestors().find_map(|above| sys::ambient_lstat(above).ok());
+    is_root() && layout.may_write(path) && existing.is_some_and(|stat| stat.owner.0 != 0)
 }

@@ -95,6 +95,10 @@ pub(super) fn for_invocation(guard: &Guard, invocation: &Invocation) -> Result<G
             if decision.locked || decision.verdict == Verdict::InvalidPath {
                 return Err(Failure::new(Code::InvalidInput, format!("--allow-{access} cannot open {decision}")));
             }
+            // The kernel can open only what exists.
+            if access == Access::Write && decision.verdict == Verdict::OutsideRoot && !guard.resolved(path).exists() {
+                return Err(Failure::new(Code::NotFound, "--allow-write needs it to exist: make it first").at(path));
+            }
             granted.0.push(once(guard, guard.resolved(path), access));
         }
     }

@@ -43,7 +43,7 @@ fn setting(access: Access, path: &Path) -> String {
 pub(super) fn for_cause(guard: &Guard, cause: &Cause) -> String {
     footer::remark(match cause {
         Cause::Outside { path, folder } => {
-            let first = if folder.exists() { String::new() } else { format!("make {} and ", utf8(folder)) };
+            let first = if folder.exists() { String::new() } else { format!("first make {}, and then ", utf8(folder)) };
             format!(
                 "confinement kept the command from writing {}, which is outside the safe roots. \
                  To allow it, the user can {first}{}, or use once: {} -- COMMAND",
@@ -65,6 +65,11 @@ pub(super) fn for_cause(guard: &Guard, cause: &Cause) -> String {
             need.hidden,
             in_policy(guard, &need.grant)
         ),
+        Cause::NoPrivileges => {
+            "confinement takes away root's power over other users' files. To allow it, the user can \
+            run the agent as their owner, or use: saferoot run --confine none -- COMMAND"
+                .to_owned()
+        }
         Cause::SomeWrite => format!(
             "confinement lets the command write only in the safe roots. To allow another folder, the user can {}.",
             in_policy(guard, r#"write = ["FOLDER"]"#)

@@ -70,6 +70,24 @@ fn the_line_in_a_hint_allows_the_command(#[case] level: &str, #[case] script: &s
 }
 
 #[test]
+fn a_hint_for_a_new_folder_outside_names_that_folder() {
+    let Some(world) = confinable(&[]) else { return };
+    world.shell("git commit -q --allow-empty -m first").expect(0, "");
+    let add = |flags: &[&str]| world.run(&[&["run"], flags, &["--", "git worktree add -q --detach ../tree"]].concat());
+    add(&[]).expect(128, &world.expand("first make {base}/tree, and then"));
+    add(&["--allow-write", "../tree"]).expect(3, "make it first");
+    world.add(&["../tree/"]);
+    add(&["--allow-write", "../tree"]).expect(0, "");
+}
+
+#[test]
+fn root_is_told_why_it_cannot_write_another_users_file() {
+    let Some(world) = confinable(&["a: x"]).filter(|_| crate::support::is_root()) else { return };
+    world.shell("chown 1000 a").expect(0, "");
+    inside(&world, "full", "echo y > a").expect(2, "root's power over other users' files");
+}
+
+#[test]
 fn saferoots_own_verbs_work_or_say_why_not() {
     let Some(world) = confinable(&["a: old"]) else { return };
     world.run(&["run", "--", "echo new > a"]).expect(0, "CHANGED");
