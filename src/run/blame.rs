@@ -66,6 +66,8 @@ pub(super) fn cause(guard: &Guard, layout: &Layout, output: &[u8], has_failed: b
     for (number, at, errno) in errors.take(MOST_ERRORS_READ) {
         is_any_read_only |= errno == Errno::ReadOnly;
         let (before, after) = lines[number].split_at(at);
+        // A sign leaves out its first letter, which may have either case.
+        let before = before.trim_end_matches(|c: char| c.is_ascii_alphabetic());
         let above = lines[number.saturating_sub(LINES_ABOVE)..number].iter().rev().flat_map(|line| named_paths(line));
         let mut names = [named_paths(after), named_paths(before)].concat();
         names.extend(above.filter(|name| name.contains('/')).take(if names.iter().any(|name| name.contains('/')) {

@@ -221,7 +221,7 @@ fn status_leaves_out_a_command_that_was_refused_in_another_project() {
     let world = World::new(&[".env: K=1"]);
     world.shell("cd ../outside; $SAFEROOT run --confine none -- cat ../project/.env").expect(3, "BLOCKED");
     job(&world, "touch a");
-    assert!(!world.run(&["status"]).expect(0, "created a").stdout.contains(".env"));
+    assert!(!world.run(&["status"]).expect(0, "0 refusals").stdout.contains(".env"));
 }
 
 #[test]

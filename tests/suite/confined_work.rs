@@ -72,8 +72,8 @@ fn the_line_in_a_hint_allows_the_command(#[case] level: &str, #[case] script: &s
 #[test]
 fn a_hint_for_a_new_folder_outside_names_that_folder() {
     let Some(world) = confinable(&[]) else { return };
-    world.shell("git commit -q --allow-empty -m first").expect(0, "");
-    let add = |flags: &[&str]| world.run(&[&["run"], flags, &["--", "git worktree add -q --detach ../tree"]].concat());
+    world.shell("git commit -q --allow-empty -m first; echo git worktree add -q --detach ../tree > job").expect(0, "");
+    let add = |flags: &[&str]| world.run(&[&["run"], flags, &["--", "sh job"]].concat());
     add(&[]).expect(128, &world.expand("first make {base}/tree, and then"));
     add(&["--allow-write", "../tree"]).expect(3, "make it first");
     world.add(&["../tree/"]);
