@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use crate::agents::dispatch;
 use crate::agents::known::AGENTS;
+use crate::agents::{Options, dispatch};
 use crate::policy::{Anchors, Draft, Origin, Source};
 use crate::transform::dotenv::{self, Dialect};
 use crate::transform::{Edit, diff, patch, splice};
@@ -66,7 +66,7 @@ pub fn payload(input: &[u8]) {
     let builder =
         Guard::builder().environment(nowhere()).limit("none", Access::Write, []).limit("none", Access::Read, []);
     for &agent in AGENTS {
-        let reply = dispatch::respond(agent, &builder, Ok(input.to_vec()));
+        let reply = dispatch::respond(agent, &builder, Ok(nowhere()), Options::default(), Ok(input.to_vec()));
         assert!(reply.exit == 0 || reply.stdout.is_some());
         assert!(reply.stderr.is_none_or(|reason| !reason.contains("an internal error")));
     }

@@ -1,35 +1,55 @@
 //! What saferoot must know of an agent.
 //!
-//! The defaults fit an agent with JSON hook settings in Claude Code's layout. Such an agent needs
-//! only its protocol, the place of its settings and a test call.
+//! The defaults fit an agent with JSON hook settings in Claude Code's layout.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::forecast::Habit;
 use super::hook_settings;
+pub(super) use super::options::OwnFile;
+use super::options::{Options, Setup};
 use super::payload::Payload;
 use super::protocol::{HookOutput, Message, Protocol, Tool, masked_as_text};
 use super::report::Report;
+use super::session::record_name;
+use super::shell;
 use crate::approvals::Approvals;
+use crate::decision::Access;
 use crate::environment::Environment;
-use crate::error::{Code, Failure};
-use crate::guard::{Guard, GuardBuilder};
+use crate::error::{At, Code, Failure};
+use crate::guard::Guard;
 use crate::request::command::Prompt;
-use crate::text::shell_words;
 
-/// What an install records in the hook or plugin.
-pub(crate) struct Setup {
-    /// saferoot's program, then its flags, with absolute paths.
-    pub(crate) command: Vec<String>,
-    pub(crate) confine: bool,
+/// One of an agent's settings files. A missing one has no text.
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub(super) path: PathBuf,
+    pub(super) text: String,
+}
+
+impl Settings {
+    pub(super) fn change(&mut self, change: impl FnOnce(&str) -> Result<String, Failure>) -> Result<(), Failure> {
+        self.text = change(&self.text).at(&self.path)?;
+        Ok(())
+    }
+}
+
+/// Where an agent keeps its plans, memory and temp files.
+#[derive(Default)]
+pub(crate) struct OwnPlaces {
+    /// For its file tools. A `*` stands for one name.
+    pub(super) file_tools: Vec<PathBuf>,
+    /// For its commands.
+    pub(super) commands: Vec<PathBuf>,
 }
 
 pub(crate) trait Agent: Sync {
     fn protocol(&self) -> &'static Protocol;
 
-    /// The file that names the hooks.
-    fn settings_path(&self, environment: &Environment) -> Result<PathBuf, Failure>;
+    /// The folder of the agent's settings, by which `setup` knows that it is in use.
+    fn home(&self, environment: &Environment) -> Result<PathBuf, Failure>;
 
     /// The payload of a call that touches `path`, by which `doctor` sees the guard refuse.
     fn test_call(&self, path: &str) -> Value;
@@ -38,12 +58,42 @@ pub(crate) trait Agent: Sync {
         self.protocol().name
     }
 
+    // --- A session ---
+
+    /// Where the session started, if the agent tells its hooks.
+    fn start_folder(&self, environment: &Environment, payload: &Payload) -> Option<PathBuf>;
+
+    /// The project's files whose variables the agent passes to its hooks.
+    fn project_variable_files(&self, _environment: &Environment, _start: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn own_places(&self, _environment: &Environment, _start: &Path, _payload: &Payload) -> OwnPlaces {
+        OwnPlaces::default()
+    }
+
+    // --- A call ---
+
     /// What a call does. `None` if it touches no files.
     fn tool(&self, name: &str, _input: &Value) -> Option<Tool> {
         self.protocol().tool(name)
     }
 
-    fn prompt(&self) -> Prompt {
+    /// The arguments with the path that the tool would really use, if that is not the one given.
+    fn exact_input(&self, _guard: &Guard, _payload: &Payload, _tool: Tool) -> Result<Option<Value>, Failure> {
+        Ok(None)
+    }
+
+    /// The file that a tool has changed, if that was not the one that its arguments name.
+    fn diverted_to(&self, _guard: &Guard, _payload: &Payload) -> Option<PathBuf> {
+        None
+    }
+
+    fn habits(&self, _payload: &Payload) -> &'static [Habit] {
+        &[]
+    }
+
+    fn prompt(&self, _environment: &Environment) -> Prompt {
         Prompt::Unavailable
     }
 
@@ -58,7 +108,7 @@ pub(crate) trait Agent: Sync {
     }
 
     /// Answers an event that is the agent's own affair. `None` leaves it to the usual hooks.
-    fn intercept(&self, _builder: &GuardBuilder, _payload: &Payload) -> Result<Option<HookOutput>, Failure> {
+    fn intercept(&self, _hook: &dyn Context, _payload: &Payload) -> Result<Option<HookOutput>, Failure> {
         Ok(None)
     }
 
@@ -76,49 +126,126 @@ pub(crate) trait Agent: Sync {
         message.in_common_form(event)
     }
 
-    /// Whether `install --confine` has any effect.
-    fn can_confine(&self) -> bool {
-        false
+    // --- Its shell, when that is confined ---
+
+    /// The key by which the shell finds its session's record.
+    fn shell_key(&self, _guard: &Guard, session: &str) -> String {
+        record_name(session)
     }
 
-    /// The settings' text with the guard in it.
-    fn with_guard(&self, settings: &str, setup: &Setup) -> Result<String, Failure> {
-        hook_settings::with_hooks(self.protocol(), &setup.command[0], settings, &shell_words(&setup.command))
+    /// How the step in front of a command names its script, for an agent that [rewrites](Protocol::rewrite) calls.
+    fn script_in_step(&self, own_folder: &Path) -> String {
+        shell::quoted(&own_folder.join(shell::SCRIPT))
     }
 
-    fn without_guard(&self, settings: &str, program: &str) -> Result<String, Failure> {
-        hook_settings::without_hooks(self.protocol(), program, settings)
+    /// The model's command within the script that the agent gives its shell.
+    fn command_in(&self, script: &str) -> Option<String> {
+        Some(script.to_owned())
     }
 
-    /// A folder of saferoot's own, which the settings refer to.
-    fn own_folder(&self, _environment: &Environment) -> Result<Option<PathBuf>, Failure> {
-        Ok(None)
+    /// A script that picks up where the session's last one left off, for an agent whose own shell cannot.
+    fn resuming(&self, _script: &str, _is_foreground: bool) -> Option<String> {
+        None
     }
 
-    /// The names and texts of the files in [`Self::own_folder`].
-    fn own_files(&self, _setup: &Setup) -> Vec<(&'static str, String)> {
+    /// A new file in which that script reports back to the agent.
+    fn report_file(&self, _script: &str) -> Option<PathBuf> {
+        None
+    }
+
+    // --- Its install ---
+
+    /// The files that `install` changes. The first names the hooks.
+    fn settings_paths(&self, environment: &Environment) -> Result<Vec<PathBuf>, Failure> {
+        Ok(vec![self.home(environment)?.join("settings.json")])
+    }
+
+    /// A folder of saferoot's own, which the agent's tools may not change.
+    fn own_folder(&self, environment: &Environment) -> Result<PathBuf, Failure> {
+        Ok(self.home(environment)?.join("hooks").join("saferoot"))
+    }
+
+    fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure>;
+
+    /// The entries that the settings' `env` needs, to confine the shell.
+    fn confining_env(&self, _own_folder: &Path) -> Vec<(&'static str, PathBuf)> {
         Vec::new()
     }
 
-    /// What the user has left to do after an install.
-    fn after_install(&self) -> &'static str {
-        "Restart the agent. Then check with `saferoot doctor`."
+    /// Puts the guard in settings that are without it.
+    fn add_guard(&self, settings: &mut [Settings], own_folder: &Path, setup: &Setup) -> Result<(), Failure> {
+        let variables = if setup.options.confine.is_some() { self.confining_env(own_folder) } else { Vec::new() };
+        settings[0].change(|text| hook_settings::with_hooks(self.protocol(), text, setup, &variables))
     }
 
-    /// The program and flags that the agent would run. `None` if the guard is not installed.
-    fn installed_command(&self, guard: &Guard) -> Result<Option<Vec<String>>, Failure> {
-        let path = self.settings_path(guard.environment())?;
-        hook_settings::installed_command(self.protocol(), &guard.own_program().unwrap_or_default(), &path)
+    fn remove_guard(&self, settings: &mut [Settings], own_folder: &Path, program: &str) -> Result<(), Failure> {
+        let variables = self.confining_env(own_folder);
+        settings[0].change(|text| hook_settings::without_hooks(self.protocol(), text, program, &variables))
     }
+
+    /// What an earlier install recorded. `program` is this one's path.
+    fn installed(&self, settings: &[Settings], _own_folder: &Path, program: &str) -> Result<Option<Setup>, Failure> {
+        hook_settings::installed(self.protocol(), &settings[0].text, program).at(&settings[0].path)
+    }
+
+    /// Whether an earlier release made the install, which then lacks some of today's protections.
+    fn is_outdated(&self, settings: &[Settings], _own_folder: &Path, setup: &Setup) -> Result<bool, Failure> {
+        hook_settings::is_outdated(self.protocol(), &settings[0].text, setup)
+    }
+
+    /// Fails if a part of the install has gone from the settings.
+    fn require_whole(&self, environment: &Environment, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
+        let variables = setup.options.confine.map(|_| self.own_folder(environment)).transpose()?;
+        let variables = variables.map(|own_folder| self.confining_env(&own_folder)).unwrap_or_default();
+        hook_settings::require_complete(self.protocol(), &settings[0].text, setup, &variables)
+    }
+
+    /// Fails if the agent, started here, would not run the installed guard.
+    fn require_running(&self, guard: &Guard, settings: &[Settings], setup: &Setup) -> Result<(), Failure>;
 
     /// Reports mistakes in the agent's other settings.
-    fn examine(&self, _guard: &Guard, _report: &mut Report) -> Result<(), Failure> {
+    fn examine(&self, _guard: &Guard, _installed: Option<&Setup>, _report: &mut Report) -> Result<(), Failure> {
         Ok(())
     }
+}
+
+/// What a running hook offers to an agent that answers some events itself.
+pub(crate) trait Context {
+    fn options(&self) -> Options;
+
+    fn own_folder(&self) -> Result<PathBuf, Failure>;
+
+    /// This program, with the roots and policy files that the hook was given.
+    fn own_command(&self, guard: &Guard) -> Result<Vec<String>, Failure>;
+
+    /// The session's guard, in the folder where the call's tool will work.
+    fn guard(&self, payload: &Payload, tool: Option<Tool>) -> Result<Guard, Failure>;
+
+    /// Leaves the record from which the shell of `command` gets this guard, and returns its key.
+    /// `approved` are the paths that a person is about to be asked about.
+    fn prepare_shell(
+        &self,
+        guard: &Guard,
+        payload: &Payload,
+        command: &str,
+        approved: &[(PathBuf, Access)],
+    ) -> Result<String, Failure>;
 }
 
 /// The folder that `variable` names, or else `default` in the home.
 pub(super) fn folder(environment: &Environment, variable: &str, default: impl AsRef<Path>) -> Result<PathBuf, Failure> {
     let folder = environment.path(variable).or_else(|| Some(environment.home()?.join(default)));
     folder.ok_or_else(|| Failure::new(Code::Config, "set HOME"))
+}
+
+/// Each of `names` in `start` and in the folders above it, as far as they are not the user's home.
+pub(super) fn project_files(environment: &Environment, start: &Path, names: &[&str]) -> Vec<PathBuf> {
+    let home = environment.home();
+    let folders = start.ancestors().filter(|folder| Some(*folder) != home.as_deref());
+    folders.flat_map(|folder| names.iter().map(|name| folder.join(name))).collect()
+}
+
+/// Where programs keep temp files, by the variables that they go by.
+pub(super) fn temp_folders(environment: &Environment, variables: &[&str]) -> Vec<PathBuf> {
+    variables.iter().filter_map(|name| environment.path(name)).chain([PathBuf::from("/tmp")]).collect()
 }

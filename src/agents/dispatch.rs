@@ -4,33 +4,51 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use super::agent::Agent;
+use serde_json::{Value, json};
+
+use super::agent::{Agent, Context};
+use super::hook::Hook;
+use super::options::Options;
 use super::payload::{Intent, Payload, malformed};
 use super::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment, Tool};
+use super::{forecast, shell};
+use crate::environment::Environment;
 use crate::error::{Code, Failure};
-use crate::footer;
 use crate::guard::{Guard, GuardBuilder};
 use crate::request::command::{self, Clearance};
 use crate::request::foreign::{self, Refusal};
 use crate::text::shortened;
+use crate::{footer, run};
 
 pub(crate) const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
 /// Claude Code cuts a hook's text at 10,000 characters.
 const MAX_MESSAGE_BYTES: usize = 9000;
 
-pub(crate) fn respond(agent: &dyn Agent, builder: &GuardBuilder, input: Result<Vec<u8>, Failure>) -> HookOutput {
-    let payload = match input.and_then(|bytes| Payload::parse(&bytes)) {
-        Ok(payload) => payload,
+pub(crate) fn respond(
+    agent: &dyn Agent,
+    builder: &GuardBuilder,
+    environment: Result<Environment, Failure>,
+    options: Options,
+    input: Result<Vec<u8>, Failure>,
+) -> HookOutput {
+    let bytes = match input {
+        Ok(bytes) => bytes,
         Err(failure) => return on_failure(agent, "", &failure),
     };
-    let answered = catch_unwind(AssertUnwindSafe(|| answer(agent, builder, &payload)));
+    let attempt = || {
+        let mut payload = Payload::parse(&bytes)?;
+        answer(&Hook::new(agent, builder, environment?, options, &payload)?, &mut payload)
+    };
+    let answered = catch_unwind(AssertUnwindSafe(attempt));
     let answered = answered.unwrap_or_else(|_| Err(Failure::new(Code::Io, "an internal error")));
-    answered.unwrap_or_else(|failure| on_failure(agent, &payload.hook_event_name, &failure))
+    answered.unwrap_or_else(|failure| on_failure(agent, &Payload::event_of(&bytes), &failure))
 }
 
 fn on_failure(agent: &dyn Agent, event: &str, failure: &Failure) -> HookOutput {
     match agent.protocol().moment(event) {
         Some(Moment::After) => render(agent, event, Message::Footer(footer::cli::not_verified(failure))),
+        // The end of the turn will meet the same failure, and report it.
+        Some(Moment::BatchEnd) => HookOutput::default(),
         Some(Moment::TurnEnd) => {
             let notice = footer::remark(format_args!("this turn could not be checked: {failure}"));
             render(agent, event, Message::Notice(notice))
@@ -52,44 +70,72 @@ fn render(agent: &dyn Agent, event: &str, mut message: Message) -> HookOutput {
     agent.render(event, &message)
 }
 
-fn answer(agent: &dyn Agent, builder: &GuardBuilder, payload: &Payload) -> Result<HookOutput, Failure> {
-    if let Some(output) = agent.intercept(builder, payload)? {
+fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> {
+    let agent = hook.agent;
+    if let Some(output) = agent.intercept(hook, payload)? {
         return Ok(output);
     }
     let event = &payload.hook_event_name;
-    let message = match agent.protocol().moment(event) {
-        Some(Moment::After) => return after(agent, builder, payload),
+    match agent.protocol().moment(event) {
+        Some(Moment::After) => after(hook, payload),
+        Some(Moment::BatchEnd) => record_unseen_failures(hook, payload).map(|()| HookOutput::default()),
         Some(Moment::TurnEnd) => {
-            let report = payload.guard(builder, None)?.end_turn()?;
-            (!report.all_landed()).then(|| Message::Notice(report.to_string()))
+            let report = hook.guard(payload, None)?.end_turn()?;
+            let notice = (!report.all_landed()).then(|| render(agent, event, Message::Notice(report.to_string())));
+            Ok(notice.unwrap_or_default())
         }
-        None if payload.tool_name.is_none() => None,
-        moment => {
-            let Some(tool) = agent.tool(payload.tool_name()?, &payload.tool_input) else {
-                return Ok(HookOutput::default());
-            };
-            if moment.is_none() {
-                return Err(malformed(format_args!("unknown event {:?}", shortened(event, 100))));
-            }
-            let guard = payload.guard(builder, Some(tool))?;
-            let mut message = before(agent, &guard, payload, payload.intent(tool, &guard)?)?;
-            if let Some(text) = message.as_mut().map(Message::text_mut) {
-                *text = guard.mask(text);
-            }
-            message
-        }
-    };
-    Ok(message.map(|message| render(agent, event, message)).unwrap_or_default())
+        None if payload.tool_name.is_none() => Ok(HookOutput::default()),
+        moment => match agent.tool(payload.tool_name()?, &payload.tool_input) {
+            None => Ok(HookOutput::default()),
+            Some(_) if moment.is_none() => Err(malformed(format_args!("unknown event {:?}", shortened(event, 100)))),
+            Some(tool) => before(hook, payload, tool),
+        },
+    }
+}
+
+/// A change that fails the agent's own checks reaches no other hook, and belongs in the turn's footer all the same.
+fn record_unseen_failures(hook: &Hook<'_>, batch: &Payload) -> Result<(), Failure> {
+    for call in &batch.tool_calls {
+        let (name, response) = (call["tool_name"].as_str().unwrap_or_default(), call["tool_response"].as_str());
+        let Some(tool) = hook.agent.tool(name, &call["tool_input"]).filter(|tool| tool.changes_files()) else {
+            continue;
+        };
+        let Some(error) = response.and_then(|text| text.strip_prefix("<tool_use_error>")) else { continue };
+        let payload = Payload {
+            tool_input: call["tool_input"].clone(),
+            cwd: batch.cwd.clone(),
+            transcript_path: batch.transcript_path.clone(),
+            session_id: batch.session_id.clone(),
+            ..Payload::default()
+        };
+        let cause = error.trim_end_matches("</tool_use_error>");
+        foreign::record_failure(&hook.guard(&payload, Some(tool))?, &payload.changed_paths(tool), cause);
+    }
+    Ok(())
+}
+
+/// Makes the arguments say what the tool will really do. Returns whether the agent must be given them.
+fn make_exact(hook: &Hook<'_>, guard: &Guard, payload: &mut Payload, tool: Tool) -> Result<bool, Failure> {
+    if let (Tool::Shell, Some(_), Some(command)) =
+        (tool, hook.agent.protocol().rewrite, payload.tool_input["command"].as_str())
+    {
+        payload.tool_input["command"] =
+            json!(shell::without_step(&hook.agent.script_in_step(&hook.own_folder()?), command));
+    }
+    let Some(exact) = hook.agent.exact_input(guard, payload, tool)? else { return Ok(false) };
+    payload.tool_input = exact;
+    Ok(true)
 }
 
 /// Any tool's result is masked, even when what the tool did cannot be checked.
-fn after(agent: &dyn Agent, builder: &GuardBuilder, payload: &Payload) -> Result<HookOutput, Failure> {
-    let (event, tool) = (&payload.hook_event_name, agent.tool(payload.tool_name()?, &payload.tool_input));
-    let guard = payload.guard(builder, tool)?;
+fn after(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> {
+    let agent = hook.agent;
+    let tool = agent.tool(payload.tool_name()?, &payload.tool_input);
+    let guard = hook.guard(payload, tool)?;
     let footer = tool.and_then(|tool| {
-        footer_for(agent, &guard, payload, tool).unwrap_or_else(|failure| Some(footer::cli::not_verified(failure)))
+        footer_for(hook, &guard, payload, tool).unwrap_or_else(|failure| Some(footer::cli::not_verified(failure)))
     });
-    let (masker, mut result) = (guard.masker(), agent.result(payload));
+    let (event, masker, mut result) = (&payload.hook_event_name, guard.masker(), agent.result(payload));
     let footer = footer.map(|footer| masker.mask_text(&footer));
     if masker.mask_json(&mut result) {
         let footer = footer.map(|footer| shortened(&footer, MAX_MESSAGE_BYTES).into_owned());
@@ -98,32 +144,73 @@ fn after(agent: &dyn Agent, builder: &GuardBuilder, payload: &Payload) -> Result
     Ok(footer.map(|footer| render(agent, event, Message::Footer(footer))).unwrap_or_default())
 }
 
-fn footer_for(agent: &dyn Agent, guard: &Guard, payload: &Payload, tool: Tool) -> Result<Option<String>, Failure> {
+fn footer_for(hook: &Hook<'_>, guard: &Guard, payload: &mut Payload, tool: Tool) -> Result<Option<String>, Failure> {
+    make_exact(hook, guard, payload, tool)?;
     Ok(match payload.intent(tool, guard)? {
-        Intent::Change(change) => Some(foreign::check(guard, &payload.call(), &change)?),
-        Intent::Command(_) => guard.end_call(&payload.call(), agent.exit_status(payload)),
+        Intent::Change(change) => Some(match hook.agent.diverted_to(guard, payload) {
+            Some(actual) => guard.withdraw_announced(&payload.call(), &actual)?,
+            None => foreign::check(guard, &payload.call(), &change)?,
+        }),
+        Intent::Command(_) => guard.end_call(&payload.call(), hook.agent.exit_status(payload)),
         _ => None,
     })
 }
 
-fn before(agent: &dyn Agent, guard: &Guard, payload: &Payload, intent: Intent) -> Result<Option<Message>, Failure> {
-    let refusal = match intent {
-        Intent::Read(path) => foreign::admit_read(guard, &path).err(),
-        Intent::ReadMany(paths) => admit_many(guard, &paths).err(),
-        Intent::Search { path, glob } => foreign::admit_search(guard, &path, glob.as_deref()).err(),
-        Intent::Change(change) => foreign::announce(guard, &payload.call(), change)?,
-        Intent::Command(text) => {
-            let approvals = agent.approvals(guard)?;
-            let clearance = command::clear(&approvals, &text, agent.prompt())?;
-            command::begin(guard, &approvals, &clearance, &payload.call());
-            match clearance {
-                Clearance::Granted(_) => None,
-                Clearance::Denied(message) => Some(Refusal(message)),
-                Clearance::Ask(judgement) => return Ok(Some(Message::Ask(command::question(&judgement)))),
-            }
+fn before(hook: &Hook<'_>, payload: &mut Payload, tool: Tool) -> Result<HookOutput, Failure> {
+    let (agent, guard) = (hook.agent, &hook.guard(payload, Some(tool))?);
+    let mut new_input = make_exact(hook, guard, payload, tool)?.then(|| payload.tool_input.clone());
+    let refused = |Refusal(reason)| Message::Refuse(reason);
+    let mut message = match payload.intent(tool, guard)? {
+        Intent::Read(path) => foreign::admit_read(guard, &path).err().map(refused),
+        Intent::ReadMany(paths) => admit_many(guard, &paths).err().map(refused),
+        Intent::Search { paths, glob } => {
+            paths.iter().find_map(|path| foreign::admit_search(guard, path, glob.as_deref()).err()).map(refused)
         }
+        Intent::Change(change) => {
+            let (change, forecast) = forecast::of(agent.habits(payload), guard, change);
+            foreign::announce(guard, &payload.call(), change, forecast)?.map(refused)
+        }
+        Intent::Command(text) => before_command(hook, guard, payload, &text, &mut new_input)?,
     };
-    Ok(refusal.map(|Refusal(reason)| Message::Refuse(reason)))
+    if let Some(text) = message.as_mut().map(Message::text_mut) {
+        *text = guard.mask(text);
+    }
+    let new_input = new_input.filter(|_| !matches!(message, Some(Message::Refuse(_))));
+    let mut output = message.map(|message| render(agent, &payload.hook_event_name, message)).unwrap_or_default();
+    if let (Some(input), Some(rewrite)) = (new_input, agent.protocol().rewrite) {
+        rewrite(output.stdout.get_or_insert_default(), input);
+    }
+    Ok(output)
+}
+
+/// A command is judged and checkpointed here alone, also when its shell is confined.
+fn before_command(
+    hook: &Hook<'_>,
+    guard: &Guard,
+    payload: &Payload,
+    text: &str,
+    new_input: &mut Option<Value>,
+) -> Result<Option<Message>, Failure> {
+    let (agent, is_confined) = (hook.agent, hook.options().confine.is_some());
+    let approvals =
+        if is_confined { run::with_grants(guard, agent.approvals(guard)?)? } else { agent.approvals(guard)? };
+    let clearance = command::clear(&approvals, text, agent.prompt(guard.environment()))?;
+    let (message, approved) = match &clearance {
+        Clearance::Denied(reason) => return Ok(Some(Message::Refuse(reason.clone()))),
+        Clearance::Granted(_) => (None, &[][..]),
+        Clearance::Ask(judgement) => (Some(Message::Ask(command::question(judgement))), &judgement.protected_paths[..]),
+    };
+    if is_confined {
+        let key = hook.prepare_shell(guard, payload, text, approved)?;
+        if agent.protocol().rewrite.is_some() {
+            let input = new_input.insert(payload.tool_input.clone());
+            let own_folder = hook.own_folder()?;
+            input["command"] =
+                json!(shell::checked_step(&agent.script_in_step(&own_folder), &own_folder, &key)? + text);
+        }
+    }
+    command::begin(guard, &approvals, &clearance, &payload.call());
+    Ok(message)
 }
 
 fn admit_many(guard: &Guard, paths: &[String]) -> Result<(), Refusal> {

@@ -7,12 +7,15 @@ use std::process::{Command, Stdio};
 
 use super::agent::Agent;
 use super::hook_settings::needs_install;
+use super::install::Installer;
 use super::known::AGENTS;
+use super::options::Setup;
 use super::report::{Health, Report};
 use crate::environment::SAFE_ROOT_VARIABLE;
 use crate::error::{At, Failure};
 use crate::guard::{Guard, LogFilter};
 use crate::policy::FILE_NAME;
+use crate::run::Level;
 use crate::text::utf8;
 
 /// Files in which users tell one agent or another what to keep out of.
@@ -49,7 +52,8 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Report {
         report.add(Health::Ok, "journal", utf8(guard.journal_folder()?));
         Ok(())
     });
-    match crate::run::best_level(&guard) {
+    let (best, cause) = crate::run::best_level(&guard);
+    match (best, cause) {
         (level, None) => report.add(Health::Ok, "confinement", format!("the best level here is {level}")),
         (level, Some(cause)) => {
             report.add(Health::Warning, "confinement", format!("the best level here is {level}: {cause}"))
@@ -61,9 +65,24 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Report {
         }
         Ok(())
     });
+    let mut setups = Vec::new();
     for &agent in AGENTS {
-        report.check(agent.name(), |report| agent.examine(&guard, report));
-        report.check(agent.name(), |report| installation(agent, &guard, report));
+        let mut installed = None;
+        report.check(agent.name(), |report| {
+            let installer = Installer::new(&guard, agent)?;
+            installed = installer.installed()?;
+            let Some(setup) = &installed else {
+                report.add(Health::Ok, agent.name(), "not installed");
+                return Ok(());
+            };
+            installation(agent, &guard, &installer, setup, best, report)
+        });
+        report.check(agent.name(), |report| agent.examine(&guard, installed.as_ref(), report));
+        setups.extend(installed);
+    }
+    if guard.roots().is_empty() && (setups.is_empty() || !setups.iter().all(Setup::has_root)) {
+        let advice = format!("run `saferoot setup`, install with --root, or set {SAFE_ROOT_VARIABLE}");
+        report.add(Health::Warning, "root", format!("none is set here, so only the rules limit writes; {advice}"));
     }
     report
 }
@@ -73,10 +92,6 @@ fn policy(guard: &Guard, report: &mut Report) {
         for folder in &roots.exact {
             report.root(folder, &roots.source);
         }
-    }
-    if guard.roots().is_empty() {
-        let advice = format!("set {SAFE_ROOT_VARIABLE} or install with --root");
-        report.add(Health::Warning, "root", format!("none is set here, so only the rules limit writes; {advice}"));
     }
     let files: String = guard.policy_files().iter().map(|file| format!(", {}", utf8(file))).collect();
     report.add(Health::Ok, "policy", format!("{} rules from: built in{files}", guard.rules().len()));
@@ -103,32 +118,53 @@ fn unused_ignore_files(guard: &Guard, report: &mut Report) {
     }
 }
 
-fn installation(agent: &dyn Agent, guard: &Guard, report: &mut Report) -> Result<(), Failure> {
-    let command = agent.installed_command(guard)?.unwrap_or_default();
-    let Some((program, flags)) = command.split_first() else {
-        report.add(Health::Ok, agent.name(), "not installed");
-        return Ok(());
-    };
+fn installation(
+    agent: &dyn Agent,
+    guard: &Guard,
+    installer: &Installer<'_>,
+    setup: &Setup,
+    best: Level,
+    report: &mut Report,
+) -> Result<(), Failure> {
+    let (name, program, settings) = (agent.name(), setup.program(), installer.settings());
     if !Path::new(program).is_file() {
         let fault = format!("the binary has moved: {program} does not exist, so every guarded call is blocked");
-        return Err(needs_install(agent.protocol(), &fault));
+        return Err(needs_install(&fault));
     }
-    for pair in flags.windows(2).filter(|pair| pair[0] == "--root") {
-        report.root(Path::new(&pair[1]), &format!("the {} install", agent.name()));
+    for root in setup.values("--root") {
+        report.root(Path::new(root), &format!("the {name} install"));
     }
-    if !refuses(agent, program, flags)? {
-        return Err(needs_install(agent.protocol(), "the installed guard did not refuse a test call"));
+    if agent.is_outdated(&settings, &agent.own_folder(guard.environment())?, setup)? {
+        report.add(Health::Warning, name, needs_install("the install is outdated, so it lacks some protections"));
+    } else {
+        agent.require_whole(guard.environment(), &settings, setup)?;
+        if let Some(file) = installer.own_file_changes(setup)?.iter().find(|file| file.old != file.new) {
+            return Err(needs_install("it is missing, or from another version").at(&file.path));
+        }
     }
-    report.add(Health::Ok, agent.name(), "installed, and it refused a test call");
+    agent.require_running(guard, &settings, setup)?;
+    if let Some(level) =
+        setup.options.confine.filter(|level| *level != Level::None && ![Level::Full, *level].contains(&best))
+    {
+        return Err(needs_install(&format!(
+            "confinement level {level} cannot be had here, so every command is refused"
+        )));
+    }
+    if !refuses(agent, setup)? {
+        return Err(needs_install("the installed guard did not refuse a test call"));
+    }
+    let shell = setup.options.confine.map_or("not confined".to_owned(), |level| format!("confined at level {level}"));
+    report.add(Health::Ok, name, format!("installed, and it refused a test call; commands are {shell}"));
     Ok(())
 }
 
 /// Asks the installed program about a key that does not exist. Its journal is a scratch one.
-fn refuses(agent: &dyn Agent, program: &str, flags: &[String]) -> Result<bool, Failure> {
+fn refuses(agent: &dyn Agent, setup: &Setup) -> Result<bool, Failure> {
+    let (program, words) = (setup.program(), setup.words("hook", agent.name()));
     let scratch = tempfile::tempdir()?;
     let payload = agent.test_call(utf8(&scratch.path().join(".ssh/id_probe")).as_str());
     let mut command = Command::new(program);
-    command.args(flags).args(["hook", agent.name()]).env("SAFEROOT_STATE_DIR", scratch.path());
+    command.args(&words[1..]).env("SAFEROOT_STATE_DIR", scratch.path());
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().at(program)?;
     if let Some(mut stdin) = child.stdin.take() {
         // A program that does not read its input has not refused, which the answer shows.

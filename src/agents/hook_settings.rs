@@ -1,41 +1,67 @@
 //! Adds saferoot's hooks to an agent's JSON settings, and takes them out, keeping the rest and its comments.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
+use super::options::Setup;
 use super::protocol::{Moment, Protocol};
 use crate::error::{At, Code, Failure};
 use crate::settings::user_file;
-use crate::text::{BOM, without_bom};
+use crate::text::{BOM, shell_words, utf8, without_bom};
 
-/// An agent runs the tool when its hook is missing or crashes, unless the status is 2.
-const FAIL_CLOSED: &str = " || exit 2";
+/// What a hook's command says, if it is ours. Other tools have a `hook` subcommand too, so the
+/// program must be `binary`, or be named like ours.
+pub(super) fn setup_of(protocol: &Protocol, binary: &str, command: &str) -> Option<Setup> {
+    let setup = Setup::from_words(&shlex::split(command)?, protocol.name)?;
+    let is_named_so =
+        Path::new(setup.program()).file_name().is_some_and(|name| name.to_string_lossy().contains("saferoot"));
+    (is_named_so || setup.program() == binary).then_some(setup)
+}
 
-/// Other tools have a `hook` subcommand too, so the program must be `binary`, or be named like ours.
-fn is_ours(protocol: &Protocol, binary: &str, command: &str) -> bool {
-    let program = shlex::split(command).and_then(|words| words.into_iter().next()).unwrap_or_default();
-    let is_named_so = Path::new(&program).file_name().is_some_and(|name| name.to_string_lossy().contains("saferoot"));
-    let ending = format!(" hook {}", protocol.name);
-    (is_named_so || program == binary) && command.trim_end_matches(FAIL_CLOSED).ends_with(&ending)
+/// A group of hooks for one event, as the settings hold it.
+fn group(protocol: &Protocol, moment: Moment, setup: &Setup) -> Value {
+    // For a hook that is missing or crashes. Status 2 blocks a tool, but at a turn's end it makes the agent go on.
+    let on_failure = match moment {
+        _ if !cfg!(unix) => "",
+        Moment::Before => " || exit 2",
+        Moment::After => "",
+        Moment::BatchEnd | Moment::TurnEnd => " || exit 1",
+    };
+    let command = shell_words(&setup.words("hook", protocol.name)) + on_failure;
+    let hooks = json!([{"type": "command", "command": command, "timeout": protocol.timeout}]);
+    // Any tool's result may hold a secret, so only the hook before a tool is narrowed.
+    if moment == Moment::Before {
+        json!({"matcher": protocol.tools.iter().map(|(name, _)| *name).collect::<Vec<_>>().join("|"), "hooks": hooks})
+    } else {
+        json!({"hooks": hooks})
+    }
+}
+
+pub(super) fn parse_value(text: &str) -> Result<Value, Failure> {
+    Ok(parse(text)?.to_serde_value().unwrap_or_default())
+}
+
+/// Empty if there is no such file.
+pub(super) fn read_value(path: &Path) -> Result<Value, Failure> {
+    parse_value(&user_file::read(path)?.unwrap_or_default()).at(path)
 }
 
 fn parse(text: &str) -> Result<CstRootNode, Failure> {
-    let unusable = |cause: String| Failure::new(Code::Config, format!("{cause}; the file was left untouched"));
     let strict = ParseOptions {
         allow_loose_object_property_names: false,
         allow_missing_commas: false,
         allow_single_quoted_strings: false,
         ..ParseOptions::default()
     };
-    let root = CstRootNode::parse(without_bom(text), &strict).map_err(|error| unusable(error.to_string()))?;
+    let root = CstRootNode::parse(without_bom(text), &strict).map_err(unusable)?;
     let hooks = root.object_value().and_then(|object| object.get("hooks"));
     if (root.value().is_some() && root.object_value().is_none())
         || hooks.is_some_and(|hooks| hooks.object_value().is_none())
     {
-        return Err(unusable("the settings and their `hooks` must be JSON objects".to_owned()));
+        return Err(unusable("the settings and their `hooks` must be JSON objects"));
     }
     Ok(root)
 }
@@ -68,42 +94,98 @@ fn rendered(root: &CstRootNode, original: &str) -> String {
 }
 
 /// A fault in an install that another install mends.
-pub(super) fn needs_install(protocol: &Protocol, fault: &str) -> Failure {
-    Failure::new(Code::Config, format!("{fault}; run `saferoot install {}` again", protocol.name))
+pub(super) fn needs_install(fault: &str) -> Failure {
+    Failure::new(Code::Config, format!("{fault}; run `saferoot setup`, or `saferoot install` again"))
 }
 
-/// The program and flags that are installed to run before each tool. Fails if they would not run before all.
-pub(super) fn installed_command(
+/// Our group of hooks for `event`, and what its command says.
+fn our_group(protocol: &Protocol, settings: &Value, event: &str, binary: &str) -> Option<(Value, Setup)> {
+    settings["hooks"][event].as_array()?.iter().find_map(|group| {
+        let mut commands = group["hooks"].as_array()?.iter().filter_map(|hook| hook["command"].as_str());
+        Some((group.clone(), commands.find_map(|command| setup_of(protocol, binary, command))?))
+    })
+}
+
+pub(super) fn installed(protocol: &Protocol, text: &str, binary: &str) -> Result<Option<Setup>, Failure> {
+    Ok(our_group(protocol, &parse_value(text)?, protocol.first_event(), binary).map(|(_, setup)| setup))
+}
+
+/// Whether a hook after a tool or a turn is missing, or is not as `install` writes it today.
+pub(super) fn is_outdated(protocol: &Protocol, text: &str, setup: &Setup) -> Result<bool, Failure> {
+    let settings = parse_value(text)?;
+    Ok(protocol.events[1..].iter().any(|&(event, moment)| {
+        let wanted = &group(protocol, moment, setup)["hooks"][0]["command"];
+        our_group(protocol, &settings, event, setup.program()).is_none_or(|(found, _)| {
+            let has_command = found["hooks"].as_array().into_iter().flatten().any(|hook| hook["command"] == *wanted);
+            !has_command || !matches_all(found["matcher"].as_str().unwrap_or_default())
+        })
+    }))
+}
+
+/// Fails unless the hook runs before every tool that touches files, and `variables` are set.
+pub(super) fn require_complete(
     protocol: &Protocol,
-    binary: &str,
-    path: &Path,
-) -> Result<Option<Vec<String>>, Failure> {
-    let root = parse(&user_file::read(path)?.unwrap_or_default()).at(path)?;
-    let groups = events(&root).and_then(|events| events.array_value(protocol.first_event()));
-    for group in groups.map(|groups| groups.elements()).unwrap_or_default() {
-        let mut commands = hooks_in(&group).into_iter().filter_map(|hook| text_of(&hook, "command"));
-        let Some(command) = commands.find(|command| is_ours(protocol, binary, command)) else { continue };
-        if !covers_every_tool(protocol, &text_of(&group, "matcher").unwrap_or_default()) {
-            return Err(needs_install(protocol, "the hook's matcher leaves out some of the tools that touch files"));
-        }
-        let switch =
-            root.object_value().and_then(|settings| settings.get("disableAllHooks")?.value()?.as_boolean_lit());
-        if switch.is_some_and(|switch| switch.value()) {
-            return Err(Failure::new(Code::Config, "disableAllHooks is set, so the guard never runs").at(path));
-        }
-        return Ok(shlex::split(&command).map(|words| words.into_iter().take_while(|word| word != "hook").collect()));
+    text: &str,
+    setup: &Setup,
+    variables: &[(&str, PathBuf)],
+) -> Result<(), Failure> {
+    let settings = parse_value(text)?;
+    let found = our_group(protocol, &settings, protocol.first_event(), setup.program()).unwrap_or_default().0;
+    if !covers_every_tool(protocol, found["matcher"].as_str().unwrap_or_default()) {
+        return Err(needs_install("the hook's matcher leaves out some of the tools that touch files"));
     }
-    Ok(None)
+    match variables.iter().find(|(name, path)| settings["env"][name] != utf8(path).as_str()) {
+        Some((name, _)) => Err(needs_install(&format!("`env.{name}` has been changed, so commands are not confined"))),
+        None => Ok(()),
+    }
+}
+
+/// Fails if the first of `files` to have a setting at `pointer` gives it the value `off`.
+pub(super) fn require_switched_on(files: &[PathBuf], pointer: &str, off: bool) -> Result<(), Failure> {
+    for file in files {
+        match read_value(file)?.pointer(pointer).and_then(Value::as_bool) {
+            Some(value) if value == off => {
+                let name = pointer[1..].replace('/', ".");
+                return Err(Failure::new(
+                    Code::Config,
+                    format!("{name} is set to {off}, so the guard never runs here"),
+                )
+                .at(file));
+            }
+            Some(_) => break,
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+fn matches_all(matcher: &str) -> bool {
+    matches!(matcher, "" | "*" | ".*")
 }
 
 fn covers_every_tool(protocol: &Protocol, matcher: &str) -> bool {
-    matches!(matcher, "" | "*" | ".*")
-        || protocol.tools.iter().all(|(tool, _)| matcher.split('|').any(|listed| listed == *tool))
+    matches_all(matcher) || protocol.tools.iter().all(|(tool, _)| matcher.split('|').any(|listed| listed == *tool))
 }
 
-pub(super) fn without_hooks(protocol: &Protocol, binary: &str, text: &str) -> Result<String, Failure> {
+/// `variables` go too, where they have these values.
+pub(super) fn without_hooks(
+    protocol: &Protocol,
+    text: &str,
+    binary: &str,
+    variables: &[(&str, PathBuf)],
+) -> Result<String, Failure> {
     let root = parse(text)?;
     remove_hooks(protocol, binary, &root);
+    for (name, path) in variables {
+        let Some(env) = root.object_value().and_then(|settings| settings.get("env")) else { break };
+        let Some(entries) = env.object_value() else { break };
+        if let Some(entry) = entries.get(name).filter(|entry| entry.to_serde_value() == Some(json!(path))) {
+            entry.remove();
+            if entries.properties().is_empty() {
+                env.remove();
+            }
+        }
+    }
     Ok(rendered(&root, text))
 }
 
@@ -131,7 +213,7 @@ fn remove_hooks(protocol: &Protocol, binary: &str, root: &CstRootNode) {
 
 fn remove_from_groups(protocol: &Protocol, binary: &str, groups: &CstArray) {
     let is_our_hook =
-        |hook: &CstNode| text_of(hook, "command").is_some_and(|command| is_ours(protocol, binary, &command));
+        |hook: &CstNode| text_of(hook, "command").is_some_and(|command| setup_of(protocol, binary, &command).is_some());
     for group in groups.elements() {
         let (ours, others): (Vec<_>, Vec<_>) = hooks_in(&group).into_iter().partition(is_our_hook);
         if others.is_empty() && !ours.is_empty() {
@@ -144,28 +226,31 @@ fn remove_from_groups(protocol: &Protocol, binary: &str, groups: &CstArray) {
     }
 }
 
-/// The settings with saferoot's hooks running `program`, in place of any that they had.
-pub(super) fn with_hooks(protocol: &Protocol, binary: &str, text: &str, program: &str) -> Result<String, Failure> {
+/// Settings that are without saferoot's hooks, with those and `variables` added.
+pub(super) fn with_hooks(
+    protocol: &Protocol,
+    text: &str,
+    setup: &Setup,
+    variables: &[(&str, PathBuf)],
+) -> Result<String, Failure> {
     let root = parse(text)?;
-    remove_hooks(protocol, binary, &root);
-    let matcher = protocol.tools.iter().map(|(name, _)| *name).collect::<Vec<_>>().join("|");
+    let settings = root.object_value_or_set();
     for &(event, moment) in protocol.events {
-        let on_failure = if moment == Moment::Before && cfg!(unix) { FAIL_CLOSED } else { "" };
-        let command = format!("{program} hook {}{on_failure}", protocol.name);
-        let hooks = json!([{"type": "command", "command": command, "timeout": protocol.timeout}]);
-        // Any tool's result may hold a secret, so only the hook before a tool is narrowed.
-        let group = if moment == Moment::Before {
-            json!({"matcher": matcher, "hooks": hooks})
-        } else {
-            json!({"hooks": hooks})
-        };
-        let Some(groups) = root.object_value_or_set().object_value_or_set("hooks").array_value_or_create(event) else {
-            return Err(Failure::new(
-                Code::Config,
-                format!("`hooks.{event}` must be a list; the file was left untouched"),
-            ));
-        };
-        groups.append(input(&group));
+        let groups = settings.object_value_or_set("hooks").array_value_or_create(event);
+        groups
+            .ok_or_else(|| unusable(format_args!("`hooks.{event}` must be a list")))?
+            .append(input(&group(protocol, moment, setup)));
+    }
+    for (name, path) in variables {
+        let env = settings.object_value_or_create("env").ok_or_else(|| unusable("`env` must be an object"))?;
+        if env.get(name).is_some() {
+            return Err(unusable(format_args!("`env.{name}` is taken, and confinement needs it")));
+        }
+        env.append(name, input(&json!(path)));
     }
     Ok(rendered(&root, text))
+}
+
+pub(super) fn unusable(cause: impl std::fmt::Display) -> Failure {
+    Failure::new(Code::Config, format!("{cause}; the file was left untouched"))
 }

@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::{Agent, Setup};
+use super::agent::{Agent, Settings};
 use super::lasting::LastingProgram;
+use super::options::Setup;
+use super::session::RECORDS_FOLDER;
 use crate::error::{At, Failure};
 use crate::guard::Guard;
 use crate::settings::user_file;
@@ -30,77 +32,105 @@ struct Note {
     folders: Vec<PathBuf>,
 }
 
-/// An agent's settings as they are now, and what an earlier install noted about them.
-pub(crate) struct Installer<'a> {
-    agent: &'a dyn Agent,
-    program: String,
-    lasting: LastingProgram,
+/// A settings file as it is now, and what an earlier install noted about it.
+struct SettingsFile {
     path: PathBuf,
     current: Option<String>,
-    own_folder: Option<PathBuf>,
     note_path: PathBuf,
     note: Option<Note>,
 }
 
-impl<'a> Installer<'a> {
-    pub(crate) fn new(guard: &Guard, agent: &'a dyn Agent) -> Result<Self, Failure> {
-        let path = agent.settings_path(guard.environment())?;
+impl SettingsFile {
+    fn read(guard: &Guard, path: PathBuf) -> Result<Self, Failure> {
         // The settings can hold keys, so their copy lives where agents cannot read.
         let name = sha256_hex(path.as_os_str().as_encoded_bytes());
         let note_path = guard.journal_folder()?.join(format!("install-{}.json", &name[..16]));
-        Ok(Self {
-            agent,
-            program: guard.own_program()?,
-            lasting: LastingProgram::of(guard)?,
-            current: user_file::read(&path)?,
-            own_folder: agent.own_folder(guard.environment())?,
-            note: user_file::read(&note_path)?.and_then(|text| serde_json::from_str(&text).ok()),
-            path,
-            note_path,
-        })
+        let note = user_file::read(&note_path)?.and_then(|text| serde_json::from_str(&text).ok());
+        Ok(Self { current: user_file::read(&path)?, path, note_path, note })
     }
 
-    /// The note, if the settings are still as install left them.
-    fn current_note(&self) -> Option<&Note> {
-        self.note.as_ref().filter(|note| note.installed == self.current)
+    fn with_text(&self, text: Option<&String>) -> Settings {
+        Settings { path: self.path.clone(), text: text.cloned().unwrap_or_default() }
     }
 
-    /// The settings without the guard.
-    fn original(&self) -> Result<Option<String>, Failure> {
-        match (self.current_note(), &self.current) {
-            (Some(note), _) => Ok(note.original.clone()),
-            (None, Some(text)) => self.agent.without_guard(text, &self.program).map(Some).at(&self.path),
-            (None, None) => Ok(None),
+    /// The text before any install. `stripped` is the present one, less saferoot's entries.
+    fn original(&self, stripped: String) -> Option<String> {
+        let is_named_for_us = self.path.file_stem().is_some_and(|stem| stem == "saferoot");
+        match &self.note {
+            _ if is_named_for_us => None,
+            Some(note) if note.installed == self.current => note.original.clone(),
+            _ => self.current.as_ref().map(|_| stripped),
         }
     }
 
-    fn settings_change(&self, new: Option<String>) -> FileChange {
+    fn change_to(&self, new: Option<String>) -> FileChange {
         FileChange { path: self.path.clone(), old: self.current.clone(), new }
     }
+}
 
-    fn own_file_changes(&self, setup: &Setup) -> Result<Vec<FileChange>, Failure> {
-        let Some(folder) = &self.own_folder else { return Ok(Vec::new()) };
+/// One agent's settings, and saferoot's files among them.
+pub(crate) struct Installer<'a> {
+    guard: &'a Guard,
+    agent: &'a dyn Agent,
+    program: String,
+    files: Vec<SettingsFile>,
+    own_folder: PathBuf,
+}
+
+impl<'a> Installer<'a> {
+    pub(crate) fn new(guard: &'a Guard, agent: &'a dyn Agent) -> Result<Self, Failure> {
+        let paths = agent.settings_paths(guard.environment())?;
+        Ok(Self {
+            guard,
+            agent,
+            program: guard.own_program()?,
+            files: paths.into_iter().map(|path| SettingsFile::read(guard, path)).collect::<Result<_, _>>()?,
+            own_folder: agent.own_folder(guard.environment())?,
+        })
+    }
+
+    pub(super) fn settings(&self) -> Vec<Settings> {
+        self.files.iter().map(|file| file.with_text(file.current.as_ref())).collect()
+    }
+
+    /// What is installed now.
+    pub(crate) fn installed(&self) -> Result<Option<Setup>, Failure> {
+        self.agent.installed(&self.settings(), &self.own_folder, &self.program)
+    }
+
+    /// Each settings file without the guard.
+    fn originals(&self) -> Result<Vec<Option<String>>, Failure> {
+        let mut stripped = self.settings();
+        self.agent.remove_guard(&mut stripped, &self.own_folder, &self.program)?;
+        Ok(self.files.iter().zip(stripped).map(|(file, stripped)| file.original(stripped.text)).collect())
+    }
+
+    /// What saferoot's own files need, to be as `setup` has them.
+    pub(super) fn own_file_changes(&self, setup: &Setup) -> Result<Vec<FileChange>, Failure> {
         let mut changes = Vec::new();
-        for (name, text) in self.agent.own_files(setup) {
-            let path = folder.join(name);
-            changes.push(FileChange { old: user_file::read(&path)?, new: Some(text), path });
+        for (path, new) in self.agent.own_files(self.guard.environment(), setup)? {
+            changes.push(FileChange { old: user_file::read(&path)?, new, path });
         }
         Ok(changes)
     }
 
-    /// The settings come last, so that they never name files which are not there yet.
+    /// The settings come after the new files and before the removals, so that they never name a missing file.
     pub(crate) fn plan_install(&self, setup: &Setup) -> Result<Vec<FileChange>, Failure> {
-        let base = self.current_note().map_or(&self.current, |note| &note.original);
-        let new = self.agent.with_guard(base.as_deref().unwrap_or_default(), setup).at(&self.path)?;
+        let originals = self.originals()?;
+        let mut settings: Vec<_> =
+            self.files.iter().zip(&originals).map(|(file, text)| file.with_text(text.as_ref())).collect();
+        self.agent.add_guard(&mut settings, &self.own_folder, setup)?;
         let mut changes = self.own_file_changes(setup)?;
-        changes.push(self.settings_change(Some(new)));
+        changes.extend(self.files.iter().zip(settings).map(|(file, new)| file.change_to(Some(new.text))));
+        changes.sort_by_key(|change| change.new.is_none());
         changes.retain(|change| change.old != change.new);
         Ok(changes)
     }
 
     pub(crate) fn plan_uninstall(&self) -> Result<Vec<FileChange>, Failure> {
-        let mut changes = vec![self.settings_change(self.original()?)];
-        for change in self.own_file_changes(&Setup { command: Vec::new(), confine: false })? {
+        let mut changes: Vec<_> =
+            self.files.iter().zip(self.originals()?).map(|(file, text)| file.change_to(text)).collect();
+        for change in self.own_file_changes(&Setup::default())? {
             changes.push(FileChange { new: None, ..change });
         }
         changes.retain(|change| change.old != change.new);
@@ -108,45 +138,58 @@ impl<'a> Installer<'a> {
     }
 
     pub(crate) fn install(&self, changes: &[FileChange]) -> Result<(), Failure> {
-        self.lasting.put_in_place()?;
+        LastingProgram::of(self.guard)?.put_in_place()?;
         if changes.is_empty() {
             return Ok(());
         }
         let mut folders = self.made_folders();
-        for path in changes.iter().map(|change| &change.path).chain([&self.note_path]) {
+        for path in changes.iter().map(|change| &change.path).chain([&self.files[0].note_path]) {
             folders.extend(path.ancestors().skip(1).filter(|folder| !folder.exists()).map(Path::to_path_buf));
         }
         folders.sort_by(|a, b| b.cmp(a));
         folders.dedup();
-        let settings = changes.iter().find(|change| change.path == self.path);
-        let installed = settings.map_or(&self.current, |change| &change.new).clone();
-        let note = serde_json::to_string(&Note { original: self.original()?, installed, folders })?;
-        crate::sys::create_private_folder(self.note_path.parent().unwrap_or(&self.note_path)).at(&self.note_path)?;
-        user_file::update(&self.note_path, |_| Ok(Some(note)))?;
+        for (file, original) in self.files.iter().zip(self.originals()?) {
+            let change = changes.iter().find(|change| change.path == file.path);
+            let installed = change.map_or(&file.current, |change| &change.new).clone();
+            let note = serde_json::to_string(&Note { original, installed, folders: folders.clone() })?;
+            crate::sys::create_private_folder(file.note_path.parent().unwrap_or(&file.note_path)).at(&file.note_path)?;
+            user_file::update(&file.note_path, |_| Ok(Some(note)))?;
+        }
         write(changes)
     }
 
     pub(crate) fn uninstall(&self, changes: &[FileChange]) -> Result<(), Failure> {
         write(changes)?;
-        let _ = std::fs::remove_file(&self.note_path);
-        if let Some(folder) = &self.own_folder {
-            let _ = std::fs::remove_dir_all(folder.join("__pycache__"));
+        for file in &self.files {
+            let _ = std::fs::remove_file(&file.note_path);
         }
+        for made_in_use in ["__pycache__", RECORDS_FOLDER] {
+            let _ = std::fs::remove_dir_all(self.own_folder.join(made_in_use));
+        }
+        let inner = changes
+            .iter()
+            .filter_map(|change| change.path.parent())
+            .filter(|folder| folder.starts_with(&self.own_folder));
         // Only those that are empty again go.
-        for folder in self.own_folder.iter().chain(&self.made_folders()) {
+        for folder in inner.chain([&*self.own_folder]).chain(self.made_folders().iter().map(PathBuf::as_path)) {
             let _ = std::fs::remove_dir(folder);
         }
         Ok(())
     }
 
     fn made_folders(&self) -> Vec<PathBuf> {
-        self.note.as_ref().map(|note| note.folders.clone()).unwrap_or_default()
+        self.files[0].note.as_ref().map(|note| note.folders.clone()).unwrap_or_default()
     }
 }
 
 fn write(changes: &[FileChange]) -> Result<(), Failure> {
     for change in changes {
         user_file::replace(&change.path, change.old.as_deref(), change.new.clone())?;
+        #[cfg(unix)]
+        if change.new.as_ref().is_some_and(|text| text.starts_with("#!")) {
+            std::fs::set_permissions(&change.path, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+                .at(&change.path)?;
+        }
     }
     Ok(())
 }

@@ -7,20 +7,24 @@ use serde_json::Value;
 
 use super::protocol::Tool;
 use crate::error::{Code, Failure};
-use crate::guard::{Guard, GuardBuilder, WriteOptions};
+use crate::guard::{Guard, WriteOptions};
 use crate::request::{self, Change, Source};
 use crate::text::{BOM, sha256_hex, shell_words};
 use crate::transform::Edit;
 
 /// The fields that all protocols share.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub(crate) struct Payload {
     pub(super) hook_event_name: String,
     pub(super) tool_name: Option<String>,
     #[serde(default)]
     pub(super) tool_input: Value,
-    #[serde(default)]
+    #[serde(default, alias = "tool_result")]
     pub(super) tool_response: Value,
+    /// The calls of one reply, in an event that is about them all.
+    #[serde(default)]
+    pub(super) tool_calls: Vec<Value>,
+    pub(super) transcript_path: Option<PathBuf>,
     /// Why the tool failed.
     #[serde(default)]
     pub(super) error: Value,
@@ -37,16 +41,16 @@ pub(super) enum Intent {
     Read(PathBuf),
     /// Paths and globs.
     ReadMany(Vec<String>),
-    /// A folder or file whose names or content are looked through.
+    /// Folders or files whose names or content are looked through. There is at least one.
     Search {
-        path: PathBuf,
+        paths: Vec<PathBuf>,
         glob: Option<String>,
     },
     Change(Change),
     Command(String),
 }
 
-const PATH_KEYS: [&str; 4] = ["file_path", "absolute_path", "notebook_path", "path"];
+const PATH_KEYS: [&str; 5] = ["file_path", "filePath", "absolute_path", "notebook_path", "path"];
 
 pub(super) fn malformed(cause: impl std::fmt::Display) -> Failure {
     Failure::new(Code::InvalidInput, format!("the hook's payload is malformed: {cause}"))
@@ -82,9 +86,11 @@ pub(super) fn is_set(flag: &Value) -> bool {
 
 fn edit(input: &Value) -> Result<Edit, Failure> {
     let all = is_set(&input["replace_all"])
+        || is_set(&input["replaceAll"])
         || is_set(&input["allow_multiple"])
         || number(&input["expected_replacements"]).is_some_and(|count| count > 1);
-    Ok(Edit::new(required(input, &["old_string"])?, required(input, &["new_string"])?).all_if(all))
+    let old = required(input, &["old_string", "old_str", "oldString"])?;
+    Ok(Edit::new(old, required(input, &["new_string", "new_str", "newString"])?).all_if(all))
 }
 
 fn words(value: &Value) -> Option<Vec<String>> {
@@ -103,6 +109,15 @@ impl Payload {
             .map_err(|error| malformed(format_args!("line {}, column {}", error.line(), error.column())))
     }
 
+    /// The event of a payload whose rest cannot be read. A turn must be able to end even then.
+    pub(super) fn event_of(bytes: &[u8]) -> String {
+        #[derive(Deserialize)]
+        struct Named {
+            hook_event_name: String,
+        }
+        serde_json::from_slice(bytes).map(|named: Named| named.hook_event_name).unwrap_or_default()
+    }
+
     pub(super) fn tool_name(&self) -> Result<&str, Failure> {
         self.tool_name.as_deref().ok_or_else(|| malformed("`tool_name` is missing"))
     }
@@ -110,7 +125,9 @@ impl Payload {
     /// What the call means to do. A change that cannot be understood is recorded as an attempt.
     pub(super) fn intent(&self, tool: Tool, guard: &Guard) -> Result<Intent, Failure> {
         let intent = self.parse_intent(tool);
-        if let (Err(failure), Tool::Write | Tool::Edit | Tool::EditMany | Tool::Patch) = (&intent, tool) {
+        if let Err(failure) = &intent
+            && tool.changes_files()
+        {
             let path = PATH_KEYS.iter().find_map(|key| self.tool_input[key].as_str()).unwrap_or(".");
             // The failure itself blocks the call, and is what the agent is shown.
             let _ = request::reject(guard, path.as_ref(), failure.clone());
@@ -118,8 +135,19 @@ impl Payload {
         intent
     }
 
+    /// The paths that the call would change, as it names them.
+    pub(super) fn changed_paths(&self, tool: Tool) -> Vec<PathBuf> {
+        match self.parse_intent(tool) {
+            Ok(Intent::Change(change)) => change.paths().unwrap_or_default(),
+            _ => Vec::new(),
+        }
+    }
+
     fn parse_intent(&self, tool: Tool) -> Result<Intent, Failure> {
         let input = &self.tool_input;
+        if let (Tool::Patch, Some(text)) = (tool, input.as_str()) {
+            return Ok(Intent::Change(Change::Patch(text.into())));
+        }
         if !input.is_object() {
             return Err(malformed("`tool_input` is not an object"));
         }
@@ -131,13 +159,19 @@ impl Payload {
                 (None, None) => Err(malformed("no paths")),
                 (paths, globs) => Ok(Intent::ReadMany(paths.into_iter().chain(globs).flatten().collect())),
             },
-            Tool::Search => Ok(Intent::Search {
-                path: unless_empty(input, &["path", "dir_path"])?.as_deref().unwrap_or(".").into(),
-                glob: unless_empty(input, &["glob", "file_glob", "include", "include_pattern"])?,
-            }),
+            Tool::Search => {
+                let mut paths = match words(&input["paths"]) {
+                    Some(listed) => listed,
+                    None => Vec::from_iter(unless_empty(input, &["paths"])?),
+                };
+                let single = unless_empty(input, &["path", "dir_path", "filePath"])?;
+                paths.extend(single.or(paths.is_empty().then(|| ".".to_owned())));
+                let glob = unless_empty(input, &["glob", "file_glob", "include", "include_pattern"])?;
+                Ok(Intent::Search { paths: paths.into_iter().map(PathBuf::from).collect(), glob })
+            }
             Tool::Write => {
                 let path = path()?;
-                let content = Source::Bytes(required(input, &["content"])?.into_bytes());
+                let content = Source::Bytes(required(input, &["content", "file_text"])?.into_bytes());
                 let options = WriteOptions::new().careful(!is_set(&input["force"]));
                 Ok(Intent::Change(Change::Write { path, content, options }))
             }
@@ -145,9 +179,9 @@ impl Payload {
             Tool::EditMany => {
                 editing(input["edits"].as_array().into_iter().flatten().map(edit).collect::<Result<_, _>>()?)
             }
-            Tool::Patch => {
-                Ok(Intent::Change(Change::Patch(required(input, &["command", "patch", "input"])?.into_bytes())))
-            }
+            Tool::Patch => Ok(Intent::Change(Change::Patch(
+                required(input, &["command", "patch", "patchText", "input"])?.into_bytes(),
+            ))),
             Tool::Shell => match words(&input["command"]) {
                 Some(words) => Ok(Intent::Command(shell_words(&words))),
                 None => Ok(Intent::Command(required(input, &["command", "cmd"])?)),
@@ -155,25 +189,29 @@ impl Payload {
         }
     }
 
-    /// A guard for the call's session, in the folder where its tool will work. All that it lets
-    /// out is on its way to a model, so it masks.
-    pub(super) fn guard(&self, builder: &GuardBuilder, tool: Option<Tool>) -> Result<Guard, Failure> {
-        let mut folder = Path::new(self.cwd.as_deref().filter(|cwd| !cwd.is_empty()).unwrap_or(".")).to_owned();
+    /// The agent's working directory.
+    pub(super) fn folder(&self) -> &Path {
+        Path::new(self.cwd.as_deref().filter(|cwd| !cwd.is_empty()).unwrap_or("."))
+    }
+
+    /// Where the call's tool will work.
+    pub(super) fn working_folder(&self, tool: Option<Tool>) -> Result<PathBuf, Failure> {
         if tool == Some(Tool::Shell)
             && let Some(inner) = unless_empty(&self.tool_input, &["workdir", "dir_path", "directory"])?
         {
-            folder = if inner.starts_with('~') { inner.into() } else { folder.join(inner) };
+            return Ok(if inner.starts_with('~') { inner.into() } else { self.folder().join(inner) });
         }
-        let mut builder = builder.clone().working_directory(folder).mask();
-        if let Some(session) = self.session_id.clone().filter(|session| !session.is_empty()) {
-            builder = builder.default_session(session);
-        }
-        builder.build()
+        Ok(self.folder().to_owned())
     }
 
-    /// Names one call in both of its hooks. Gemini gives no id, so its arguments stand in.
+    /// Names one call in both of its hooks. Where an agent gives no id, the arguments stand in.
     pub(super) fn call(&self) -> String {
         let id = self.tool_use_id.as_deref().or(self.extra["tool_call_id"].as_str()).filter(|id| !id.is_empty());
-        id.map_or_else(|| sha256_hex(self.tool_input.to_string().as_bytes()), str::to_owned)
+        id.map(str::to_owned).unwrap_or_else(|| {
+            // Arguments that a hook has rewritten may come back in another order.
+            let mut input = self.tool_input.clone();
+            input.sort_all_objects();
+            sha256_hex(input.to_string().as_bytes())
+        })
     }
 }

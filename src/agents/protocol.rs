@@ -10,6 +10,8 @@ pub(super) const BLOCKING_EXIT: u8 = 2;
 pub(crate) enum Moment {
     Before,
     After,
+    /// After a reply's calls, for those that failed before any other hook saw them.
+    BatchEnd,
     TurnEnd,
 }
 
@@ -28,6 +30,12 @@ pub(crate) enum Tool {
     Shell,
 }
 
+impl Tool {
+    pub(super) fn changes_files(self) -> bool {
+        matches!(self, Self::Write | Self::Edit | Self::EditMany | Self::Patch)
+    }
+}
+
 pub(crate) struct Protocol {
     /// As in `saferoot hook NAME`.
     pub(crate) name: &'static str,
@@ -37,7 +45,12 @@ pub(crate) struct Protocol {
     pub(crate) tools: &'static [(&'static str, Tool)],
     /// A hook's time limit, in the unit of the agent's settings.
     pub(crate) timeout: u64,
+    /// Where an answer puts new arguments for a call, if the agent needs any.
+    pub(crate) rewrite: Option<Rewrite>,
 }
+
+/// An agent whose calls are rewritten also gets its commands confined that way, by a step in front of each.
+pub(crate) type Rewrite = fn(answer: &mut Value, input: Value);
 
 impl Protocol {
     pub(super) fn moment(&self, event: &str) -> Option<Moment> {
@@ -108,4 +121,12 @@ pub(super) fn masked_as_text(masked: &Value, footer: Option<String>) -> String {
     let preface = crate::footer::remark("The tool ran, so do not repeat it. This is its result, with secrets masked:");
     let result = masked.as_str().map_or_else(|| masked.to_string(), str::to_owned);
     [preface, result].into_iter().chain(footer).collect::<Vec<_>>().join("\n")
+}
+
+/// For a result that a hook may read, and not replace.
+pub(super) fn leak_notice() -> String {
+    crate::footer::remark(
+        "a secret has reached the model: it was in the output of a tool that failed, \
+         which this agent lets no hook mask. Consider replacing it.",
+    )
 }

@@ -10,6 +10,7 @@ mod explain;
 mod globals;
 mod help;
 mod history;
+mod install;
 mod log;
 mod look;
 mod output;

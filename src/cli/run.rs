@@ -86,6 +86,7 @@ fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failur
     };
     let invocation = Invocation {
         words: arguments.command,
+        wrapped: None,
         level: arguments.confine,
         dotenv: arguments.dotenv,
         allow_read: arguments.allow_read,

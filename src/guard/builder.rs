@@ -26,6 +26,8 @@ pub struct GuardBuilder {
     environment: Option<Environment>,
     working_directory: Option<PathBuf>,
     limits: Vec<Limit>,
+    #[cfg(feature = "cli")]
+    scratch: Vec<PathBuf>,
     policy_files: Vec<PathBuf>,
     session: Option<String>,
     default_session: Option<String>,
@@ -63,6 +65,32 @@ impl GuardBuilder {
             None => {
                 self.limits.push(Limit { source: source.to_owned(), access, folders: folders.into_iter().collect() })
             }
+        }
+        self
+    }
+
+    /// Adds a safe root beside those given so far. If there are none, refusals attribute it to `source`.
+    #[cfg(feature = "cli")]
+    pub(crate) fn another_root(self, source: &str, folder: PathBuf) -> Self {
+        let given = self.limits.iter().find(|limit| limit.access == Access::Write).map(|limit| limit.source.clone());
+        self.limit(given.as_deref().unwrap_or(source), Access::Write, [folder])
+    }
+
+    /// The safe roots and the policy files given so far.
+    #[cfg(feature = "cli")]
+    pub(crate) fn given(&self) -> (impl Iterator<Item = &PathBuf>, &[PathBuf]) {
+        (
+            self.limits.iter().filter(|limit| limit.access == Access::Write).flat_map(|limit| &limit.folders),
+            &self.policy_files,
+        )
+    }
+
+    /// Adds places beside the safe roots given so far, if there are any. They get no checkpoints.
+    #[cfg(feature = "cli")]
+    pub(crate) fn scratch(mut self, places: &[PathBuf]) -> Self {
+        if let Some(limit) = self.limits.iter_mut().find(|limit| limit.access == Access::Write) {
+            limit.folders.extend_from_slice(places);
+            self.scratch.extend_from_slice(places);
         }
         self
     }
@@ -127,6 +155,8 @@ impl GuardBuilder {
             recorder.secrets = Some(Arc::clone(&secrets));
         }
         Ok(Guard {
+            #[cfg(feature = "cli")]
+            scratch: self.scratch.iter().map(|place| resolver.resolved(place, crate::resolve::Follow::All)).collect(),
             resolver,
             recorder,
             secrets,

@@ -68,6 +68,9 @@ pub struct Guard {
     masks: bool,
     /// Harm fails an edit or a patch, and is not only noted.
     is_careful: bool,
+    /// The roots that get no checkpoints.
+    #[cfg(feature = "cli")]
+    scratch: Vec<PathBuf>,
     mode: Mode,
     cancel: Option<Arc<AtomicBool>>,
     progress: Progress,

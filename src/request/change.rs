@@ -48,7 +48,7 @@ impl Change {
     }
 
     /// Every path that it would change, as the caller wrote them.
-    pub(super) fn paths(&self) -> Result<Vec<PathBuf>, Failure> {
+    pub(crate) fn paths(&self) -> Result<Vec<PathBuf>, Failure> {
         Ok(match self {
             Self::Patch(text) => {
                 patch::parse(text)?.into_iter().flat_map(|section| [section.from, section.to]).flatten().collect()

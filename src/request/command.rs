@@ -3,6 +3,7 @@
 use crate::approvals::{Approval, Approvals, Judgement, Ruling};
 use crate::error::Failure;
 use crate::guard::{Guard, Runner};
+use crate::text::utf8;
 
 /// An agent runs the command when its hook times out, so the reviewer gets well under a hook's minute.
 const REVIEW_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
@@ -56,5 +57,8 @@ pub(crate) fn record(guard: &Guard, approvals: &Approvals, clearance: &Clearance
 
 /// What the agent shows its user, for [`Clearance::Ask`].
 pub(crate) fn question(judgement: &Judgement) -> String {
-    crate::footer::remark(format_args!("{}: {}", judgement.rule.as_deref().unwrap_or_default(), judgement.detail))
+    let paths: Vec<_> = judgement.protected_paths.iter().map(|(path, _)| utf8(path).into_string()).collect();
+    let opened = if paths.is_empty() { String::new() } else { format!(" (a yes opens {})", paths.join(", ")) };
+    let rule = judgement.rule.as_deref().unwrap_or_default();
+    crate::footer::remark(format_args!("{rule}: {}{opened}", judgement.detail))
 }

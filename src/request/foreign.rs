@@ -9,6 +9,9 @@ use crate::footer;
 use crate::guard::{Guard, Search};
 use crate::receipt::{Action, Receipt, footers};
 use crate::resolve::Expect;
+use crate::text::shortened;
+
+const MAX_CAUSE_BYTES: usize = 300;
 
 /// Why a call must not go ahead, in footers for the agent. It is recorded already.
 pub(crate) struct Refusal(pub(crate) String);
@@ -31,7 +34,11 @@ pub(crate) fn admit_read(guard: &Guard, path: &Path) -> Result<Decision, Refusal
 /// Admits a search of a file or folder, narrowed by a glob.
 pub(crate) fn admit_search(guard: &Guard, path: &Path, glob: Option<&str>) -> Result<(), Refusal> {
     admit(guard, guard.resolver().check(path, Access::Read, Expect::Anything))?;
-    glob.map_or(Ok(()), |glob| admit_glob(guard, path, glob))
+    let Some(glob) = glob else { return Ok(()) };
+    admit_glob(guard, path, glob)?;
+    // Some agents take a list, with blanks between its globs, or commas where there are no braces.
+    let listed = glob.split_whitespace().flat_map(|piece| piece.split(|c| c == ',' && !piece.contains('{')));
+    listed.filter(|piece| *piece != glob && !piece.is_empty()).try_for_each(|piece| admit_glob(guard, path, piece))
 }
 
 /// A hook cannot filter a search's results, but it can stop one whose glob names a secret.
@@ -51,12 +58,18 @@ pub(crate) fn admit_glob(guard: &Guard, folder: &Path, glob: &str) -> Result<(),
     Ok(())
 }
 
-/// Judges a change, and keeps what it will replace under the name `call`.
-pub(crate) fn announce(guard: &Guard, call: &str, change: Change) -> Result<Option<Refusal>, Failure> {
-    let paths = change.paths().inspect_err(|failure| drop(guard.reject(Path::new("."), failure.clone())))?;
+/// Whether a [`Change`] gives the very bytes that the agent's tool will leave.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Forecast {
+    Exact,
+    Rough,
+}
+
+/// Whether a change would land. The agent's own matching is looser than ours, so an edit that only
+/// fails here is not refused.
+fn rehearse(guard: &Guard, change: Change, rehearsal: &Guard) -> Result<bool, Refusal> {
     let is_write = matches!(change, Change::Write { .. });
-    let receipts = perform(&guard.announcing(call), change);
-    // The agent's own matching is looser than ours, so an edit that would fail here may land there.
+    let receipts = perform(rehearsal, change);
     let is_final = |error: &Error| match error {
         Error::Refused(_) => true,
         Error::Failed(failure) => {
@@ -64,9 +77,45 @@ pub(crate) fn announce(guard: &Guard, call: &str, change: Change) -> Result<Opti
         }
     };
     if receipts.iter().filter_map(Receipt::error).any(is_final) {
-        return Ok(Some(Refusal(footers(&guard.recorded(receipts)))));
+        return Err(Refusal(footers(&guard.recorded(receipts))));
     }
-    if receipts.iter().any(|receipt| receipt.error().is_some())
+    Ok(receipts.iter().all(|receipt| receipt.error().is_none()))
+}
+
+/// The paths of a change. One that names none is recorded as an attempt.
+fn paths_of(guard: &Guard, change: &Change) -> Result<Vec<PathBuf>, Failure> {
+    change.paths().inspect_err(|failure| drop(guard.reject(Path::new("."), failure.clone())))
+}
+
+/// Judges a change whose steps will come back to the guard one by one.
+pub(crate) fn admit_change(guard: &Guard, change: Change) -> Result<Option<Refusal>, Failure> {
+    paths_of(guard, &change)?;
+    Ok(rehearse(guard, change, &guard.dry_run()).err())
+}
+
+/// Records that the agent's own tool gave up on a change. Returns the footers.
+pub(crate) fn record_failure(guard: &Guard, paths: &[PathBuf], error: &str) -> String {
+    // Later lines tend to quote the file.
+    let cause = guard.mask(error.lines().next().unwrap_or_default());
+    let failure =
+        Failure::new(Code::NoChange, format!("the agent's own tool failed: {}", shortened(&cause, MAX_CAUSE_BYTES)));
+    footers(&Vec::from_iter(paths.iter().map(|path| guard.reject(path, failure.clone()))))
+}
+
+/// Judges a change, and keeps what it will replace under the name `call`.
+pub(crate) fn announce(
+    guard: &Guard,
+    call: &str,
+    change: Change,
+    forecast: Forecast,
+) -> Result<Option<Refusal>, Failure> {
+    let paths = paths_of(guard, &change)?;
+    let rehearsal = if forecast == Forecast::Exact { guard.announcing(call) } else { guard.dry_run() };
+    let would_land = match rehearse(guard, change, &rehearsal) {
+        Ok(would_land) => would_land,
+        Err(refusal) => return Ok(Some(refusal)),
+    };
+    if (forecast == Forecast::Rough || !would_land)
         && let Err(receipt) = guard.announce_unknown(call, &paths)
     {
         return Ok(Some(Refusal(footers(&guard.recorded(vec![*receipt])))));

@@ -15,15 +15,15 @@ pub(crate) fn with_grants(guard: &Guard, approvals: Approvals) -> Result<Approva
     Ok(approvals.granting(grants::by_policy(guard)?))
 }
 
-/// `approved` are the protected paths that a person agreed to have changed. Returns the status, also as a shell gives it.
+/// `approved` are the protected paths that a person agreed to have opened. Returns the status, also as a shell gives it.
 pub(crate) fn run_cleared(
     guard: &Guard,
     invocation: &Invocation,
-    approved: &[PathBuf],
+    approved: &[(PathBuf, Access)],
     tell: &mut dyn FnMut(&str),
 ) -> Result<(ExitStatus, u8), Failure> {
     let mut granted = grants::for_invocation(guard, invocation)?;
-    granted.0.extend(approved.iter().map(|path| grants::once(guard, path.clone(), Access::Write)));
+    granted.0.extend(approved.iter().map(|(path, access)| grants::once(guard, path.clone(), *access)));
     match start(guard, invocation, &granted, tell) {
         Ok(status) => Ok((status, backend::status_code(status))),
         Err(NotStarted::Program(error)) => Err(Failure::io(&invocation.words[0], &error)),

@@ -36,7 +36,7 @@ pub(super) fn run(
     granted: &Granted,
     tell: &mut dyn FnMut(&str),
 ) -> Result<ExitStatus, NotStarted> {
-    let text = shell_text(&invocation.words);
+    let text = shell_text(invocation.meant());
     let outline = Outline::of(&text, guard.environment());
     facts::make_missing_folders(guard, &outline.programs);
     let (facts, covers, mut layout) = plan(guard, invocation, granted);

@@ -148,7 +148,7 @@ impl Covers {
             let settings = links::settings_in(folder).into_iter().filter(|path| !facts.granted_writes.contains(path));
             self.paths.extend(settings.map(|path| (path, Cover::ReadOnly)));
         }
-        let removals = removal::removals(guard, &shell_text(&invocation.words));
+        let removals = removal::removals(guard, &shell_text(invocation.meant()));
         self.paths.retain(|path, cover| {
             let is_removed = |removal: &removal::Removal| removal.is_alone && removal.holds(path);
             let is_unlocked = || {

@@ -19,7 +19,7 @@ pub(crate) fn is_inside() -> bool {
 
 /// The command to run unconfined, if the whole command line is one of those verbs.
 pub(super) fn own_verb(guard: &Guard, invocation: &Invocation) -> Option<Command> {
-    let words = match &invocation.words[..] {
+    let words = match invocation.meant() {
         [script] if script.contains(|c| ";&|<>()$`*?[{~#\n".contains(c)) => return None,
         [script] => shlex::split(script)?,
         words => words.to_vec(),

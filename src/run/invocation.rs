@@ -36,6 +36,8 @@ impl fmt::Display for Level {
 pub(crate) struct Invocation {
     /// One word is a shell command, and several are an argument list.
     pub(crate) words: Vec<String>,
+    /// The command itself, if `words` are an agent's script around it.
+    pub(crate) wrapped: Option<String>,
     pub(crate) level: Level,
     /// The caller lets the command read the dotenv files.
     pub(crate) dotenv: bool,
@@ -58,6 +60,11 @@ pub(crate) enum Watching {
 }
 
 impl Invocation {
+    /// The words that say what the command is for.
+    pub(super) fn meant(&self) -> &[String] {
+        self.wrapped.as_ref().map_or(&self.words, std::slice::from_ref)
+    }
+
     /// If so, the command's output is masked.
     pub(super) fn opens_dotenv(&self, guard: &Guard) -> bool {
         self.dotenv || guard.resolver().policy().run.dotenv

@@ -3,7 +3,6 @@
 mod aftermath;
 mod backend;
 mod blame;
-#[allow(dead_code)]
 mod cleared;
 mod confined;
 mod covers;
@@ -29,7 +28,6 @@ use std::process::ExitStatus;
 
 use self::backend::NotStarted;
 pub(crate) use self::backend::pass_on_signal;
-#[allow(unused_imports)]
 pub(crate) use self::cleared::{run_cleared, with_grants};
 pub(crate) use self::grants::ineffective as ineffective_grants;
 pub(crate) use self::inside::{is_inside, require_journal, require_real_file};
@@ -37,7 +35,6 @@ pub(crate) use self::invocation::{Invocation, Level, Watching};
 pub(crate) use self::layout::Layout;
 use self::masked_output::Reading;
 pub(crate) use self::masked_output::mask_standard_input;
-pub(crate) use self::same_guard::same_guard_words;
 use crate::approvals::{Approval, Approvals, CommandVerdict, Granted, Prompter};
 use crate::error::Failure;
 use crate::footer;
@@ -152,6 +149,7 @@ fn with_offer(guard: &Guard, level: Level, cause: &str) -> String {
 fn probe(guard: &Guard, level: Level) -> Result<(), String> {
     let invocation = Invocation {
         words: ["/bin/sh", "-c", ":"].map(str::to_owned).into(),
+        wrapped: None,
         level,
         dotenv: false,
         allow_read: Vec::new(),

@@ -23,7 +23,7 @@ impl Guard {
 }
 
 /// The program and flags that give another saferoot process this guard's roots, policy, session and masking.
-pub(crate) fn same_guard_words(guard: &Guard) -> Result<Vec<String>, Failure> {
+pub(super) fn same_guard_words(guard: &Guard) -> Result<Vec<String>, Failure> {
     let mut words = vec![guard.own_program()?];
     let roots = guard.common_roots(Access::Write);
     if roots.as_ref().is_some_and(Vec::is_empty) {

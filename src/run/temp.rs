@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
 use crate::sys;
@@ -43,7 +42,7 @@ pub(super) fn private_folder() -> Result<tempfile::TempDir, Failure> {
 fn of_session(guard: &Guard) -> Option<PathBuf> {
     let journal = guard.journal_folder().ok()?;
     let owner = sys::ambient_lstat(journal).ok()?.owner.0;
-    let key = format!("{:?}", (guard.session()?, journal, guard.common_roots(Access::Write)));
+    let key = format!("{:?}", (guard.session()?, journal, guard.project_roots()));
     let path = Path::new("/tmp").join(format!("{SESSION_PREFIX}{}", &crate::text::sha256_hex(key.as_bytes())[..24]));
     if sys::ambient_lstat(&path).is_err() {
         remove_unused(owner);

@@ -10,6 +10,8 @@ mod lines;
 mod loose;
 mod miss;
 pub(crate) mod patch;
+#[cfg(feature = "cli")]
+pub(crate) mod restore;
 pub(crate) mod splice;
 pub(crate) mod syntax;
 mod typography;
@@ -30,4 +32,10 @@ pub(crate) fn review(path: &std::path::Path, old: &[u8], new: &[u8]) -> impl Ite
 fn split_bom(bytes: &[u8]) -> (&[u8], &[u8]) {
     let bom = crate::text::BOM.as_bytes();
     bytes.split_at(if bytes.starts_with(bom) { bom.len() } else { 0 })
+}
+
+/// Whether a note says that an edit or a hunk did not match exactly.
+#[cfg(feature = "cli")]
+pub(crate) fn is_loose_match(note: &str) -> bool {
+    note.contains(" despite different ")
 }

@@ -25,8 +25,8 @@ const WIDEN: &str = "include more of the surrounding text, or replace all";
 /// ```
 #[derive(Debug, Clone)]
 pub struct Edit {
-    old: Vec<u8>,
-    new: Vec<u8>,
+    pub(crate) old: Vec<u8>,
+    pub(crate) new: Vec<u8>,
     all: bool,
 }
 

@@ -8,6 +8,7 @@ mod paths;
 mod races;
 mod reasons;
 mod released_api;
+mod setup;
 mod support;
 mod text_files;
 mod tree;

@@ -82,6 +82,8 @@ fn command_line(world: &World, command: &[&str], facts: &mut Facts) {
                 format!("argument {position}{}", if form.ends_with("...") { "..." } else { "" })
             }
             "Options:" | "Global options:" if form.starts_with('-') => {
+                // A value that may be left out does not change how the flag is used without one.
+                let form = form.split("[=").next().unwrap();
                 let (flags, value) = form.split_once(" <").map_or((form, ""), |(flags, _)| (flags, " VALUE"));
                 for flag in flags.split(", ") {
                     facts.insert(format!("{name} {flag}{value}"));

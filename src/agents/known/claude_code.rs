@@ -1,15 +1,19 @@
-//! Claude Code.
+//! Claude Code. Its shell is confined by a prefix program, which it gives each command after its own rules and prompts.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::agents::agent::{Agent, folder};
+use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files, temp_folders};
+use crate::agents::forecast::Habit;
+use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, number_after};
-use crate::agents::protocol::{HookOutput, Moment, Protocol, Tool};
+use crate::agents::protocol::{HookOutput, Moment, Protocol, Tool, leak_notice};
+use crate::agents::shell::{SCRIPT, Scripts};
+use crate::agents::{hook_settings, project_variables};
 use crate::environment::Environment;
 use crate::error::Failure;
-use crate::footer;
+use crate::guard::Guard;
 use crate::request::command::Prompt;
 
 pub(super) struct ClaudeCode;
@@ -21,6 +25,7 @@ const PROTOCOL: Protocol = Protocol {
         ("PreToolUse", Moment::Before),
         ("PostToolUse", Moment::After),
         (FAILED, Moment::After),
+        ("PostToolBatch", Moment::BatchEnd),
         ("Stop", Moment::TurnEnd),
     ],
     tools: &[
@@ -34,19 +39,58 @@ const PROTOCOL: Protocol = Protocol {
         ("Bash", Tool::Shell),
     ],
     timeout: 60,
+    rewrite: None,
 };
+const PREFIX_VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
+/// Ends the script of each of the model's commands, before the name of a file.
+const FOLDER_REPORT: &str = "pwd -P >| ";
+const MANAGED_SETTINGS: [&str; 2] =
+    ["/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json"];
+
+fn temp_folder_name() -> String {
+    #[cfg(unix)]
+    return format!("claude-{}", rustix::process::getuid().as_raw());
+    #[cfg(not(unix))]
+    "claude".to_owned()
+}
 
 impl Agent for ClaudeCode {
     fn protocol(&self) -> &'static Protocol {
         &PROTOCOL
     }
 
-    fn settings_path(&self, environment: &Environment) -> Result<PathBuf, Failure> {
-        Ok(folder(environment, "CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json"))
+    fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
+        folder(environment, "CLAUDE_CONFIG_DIR", ".claude")
     }
 
     fn test_call(&self, path: &str) -> Value {
         json!({"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"file_path": path}})
+    }
+
+    fn start_folder(&self, environment: &Environment, _payload: &Payload) -> Option<PathBuf> {
+        environment.path("CLAUDE_PROJECT_DIR")
+    }
+
+    fn project_variable_files(&self, environment: &Environment, start: &Path) -> Vec<PathBuf> {
+        project_files(environment, start, &[".claude/settings.local.json", ".claude/settings.json"])
+    }
+
+    fn own_places(&self, environment: &Environment, _start: &Path, payload: &Payload) -> OwnPlaces {
+        let Ok(home) = self.home(environment) else { return OwnPlaces::default() };
+        let mut file_tools = Vec::from(["plans", "projects/*/memory", "agent-memory"].map(|name| home.join(name)));
+        let mut commands = Vec::new();
+        // The transcript's folder is named after the project, as the session's temp folder is.
+        let project = payload.transcript_path.as_deref().and_then(|path| path.parent()?.file_name());
+        for temp in temp_folders(environment, &["CLAUDE_CODE_TMPDIR", "TMPDIR"]) {
+            let temp = temp.join(temp_folder_name());
+            commands.extend(project.zip(payload.session_id.as_ref()).map(|(project, id)| temp.join(project).join(id)));
+            file_tools.push(temp);
+        }
+        OwnPlaces { file_tools, commands }
+    }
+
+    fn habits(&self, _payload: &Payload) -> &'static [Habit] {
+        &[Habit::KeepsBom, Habit::DeletesLineBreak]
     }
 
     fn exit_status(&self, payload: &Payload) -> Option<i64> {
@@ -74,17 +118,53 @@ impl Agent for ClaudeCode {
             output["hookSpecificOutput"]["additionalContext"] = json!(footer);
         }
         if event == FAILED {
-            output["systemMessage"] = json!(footer::remark(
-                "a secret has reached the model: it was in the output of a tool that failed, \
-                 which Claude Code lets no hook mask. Consider replacing it."
-            ));
+            output["systemMessage"] = json!(leak_notice());
         } else {
             output["hookSpecificOutput"]["updatedToolOutput"] = masked.clone();
         }
         HookOutput::json(output)
     }
 
-    fn prompt(&self) -> Prompt {
+    fn prompt(&self, _environment: &Environment) -> Prompt {
         Prompt::Available
+    }
+
+    fn shell_key(&self, _guard: &Guard, session: &str) -> String {
+        session.to_owned()
+    }
+
+    fn command_in(&self, script: &str) -> Option<String> {
+        let words = shlex::split(script)?;
+        words.windows(3).rfind(|words| words[..2] == ["&&", "eval"]).map(|words| words[2].clone())
+    }
+
+    fn report_file(&self, script: &str) -> Option<PathBuf> {
+        shlex::split(script.rsplit_once(FOLDER_REPORT)?.1)?.pop().map(PathBuf::from)
+    }
+
+    fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
+        let own_folder = self.own_folder(environment)?;
+        let exempt = format!(
+            r#"# Hooks and MCP servers come this way too. They alone are told the project, and report no folder.
+case $1 in *'{FOLDER_REPORT}'*) ;; *) [ -z "${{CLAUDE_PROJECT_DIR-}}" ] || exec /bin/sh -c "$1" ;; esac"#
+        );
+        let scripts = Scripts::new(self.name(), setup, &own_folder, r#""${CLAUDE_CODE_SESSION_ID-}""#);
+        Ok(vec![(own_folder.join(SCRIPT), scripts.map(|scripts| scripts.as_program(&exempt)))])
+    }
+
+    fn confining_env(&self, own_folder: &Path) -> Vec<(&'static str, PathBuf)> {
+        vec![(PREFIX_VARIABLE, own_folder.join(SCRIPT))]
+    }
+
+    fn require_running(&self, guard: &Guard, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
+        let managed = MANAGED_SETTINGS.map(PathBuf::from);
+        let project = self.project_variable_files(guard.environment(), &guard.environment().cwd);
+        hook_settings::require_switched_on(&managed, "/allowManagedHooksOnly", true)?;
+        hook_settings::require_switched_on(
+            &[&managed[..], &project, &[settings[0].path.clone()]].concat(),
+            "/disableAllHooks",
+            true,
+        )?;
+        setup.options.confine.map_or(Ok(()), |_| project_variables::require_unset(&project, &[PREFIX_VARIABLE]))
     }
 }

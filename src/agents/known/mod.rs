@@ -2,9 +2,20 @@
 
 mod claude_code;
 mod codex;
+mod copilot;
 mod gemini;
 mod hermes;
+mod opencode;
+mod qwen;
 
 use super::agent::Agent;
 
-pub(crate) const AGENTS: &[&dyn Agent] = &[&hermes::Hermes, &claude_code::ClaudeCode, &codex::Codex, &gemini::Gemini];
+pub(crate) const AGENTS: &[&dyn Agent] = &[
+    &hermes::Hermes,
+    &claude_code::ClaudeCode,
+    &codex::Codex,
+    &gemini::Gemini,
+    &opencode::Opencode,
+    &copilot::Copilot,
+    &qwen::Qwen,
+];

@@ -85,6 +85,22 @@ impl Guard {
         Ok(footers)
     }
 
+    /// Closes what `call` announced, since its tool wrote `actual` instead. Returns the footer.
+    pub(crate) fn withdraw_announced(&self, call: &str, actual: &Path) -> Result<String, Failure> {
+        let journal = self.journal()?;
+        let footer = footer::cli::changed(format_args!("{}: the agent chose this place itself", utf8(actual)));
+        let event = || NewEvent {
+            footer: footer.clone(),
+            ..unconfirmed(&Receipt::new(Action::Write, actual), Outcome::Changed)
+        };
+        let attempts = journal.attempts_of_call(self.session(), call)?;
+        if let Some(first) = attempts.first() {
+            let events = attempts.iter().map(|attempt| (attempt.id, event())).collect();
+            journal.conclude(first.change, &Conclusion { events, ..Conclusion::default() })?;
+        }
+        Ok(footer)
+    }
+
     /// Checks a whole-file write that no hook saw coming.
     pub(crate) fn check_unannounced(&self, path: &Path, content: &[u8]) -> Receipt {
         let check = || -> Result<Receipt, Error> {

@@ -56,11 +56,17 @@ impl Guard {
         !is_off && self.resolver.policy().run.checkpoints != Some(false)
     }
 
+    /// The safe roots, less an agent's own places. `None` if writes are not limited.
+    pub(crate) fn project_roots(&self) -> Option<Vec<PathBuf>> {
+        let mut roots = self.common_roots(Access::Write)?;
+        roots.retain(|root| !self.scratch.contains(root));
+        Some(roots)
+    }
+
     /// The safe roots. With none, the working directory's repository, or else that directory.
     pub(crate) fn checkpoint_roots(&self) -> Vec<PathBuf> {
         let cwd = &self.environment().cwd;
-        let roots =
-            self.common_roots(Access::Write).unwrap_or_else(|| vec![repository::top(cwd).unwrap_or(cwd).to_owned()]);
+        let roots = self.project_roots().unwrap_or_else(|| vec![repository::top(cwd).unwrap_or(cwd).to_owned()]);
         let mut outermost: Vec<_> = roots
             .iter()
             .filter(|root| !roots.iter().any(|other| other != *root && root.starts_with(other)))

@@ -1,9 +1,12 @@
-//! Common mistakes in Hermes' own settings.
+//! Common mistakes in Hermes' own settings, and a trial of the plugin in Hermes' own Python.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use crate::agents::report::{Health, Report};
 use crate::approvals::Approvals;
 use crate::environment::{Environment, SAFE_ROOT_VARIABLE};
-use crate::error::Failure;
+use crate::error::{At, Code, Failure};
 use crate::guard::Guard;
 use crate::secrets::secret_settings;
 use crate::settings::approvals::{ApprovalMode, is_on};
@@ -30,10 +33,6 @@ pub(super) fn examine(guard: &Guard, report: &mut Report) -> Result<(), Failure>
         let warning = "YOLO is on (HERMES_YOLO_MODE or approvals.mode: off), \
             so dangerous commands run unasked; denials still hold";
         report.add(Health::Warning, "approvals", warning);
-    }
-    if super::install::is_outdated(environment)? {
-        let advice = "it takes no checkpoints; run `saferoot install hermes` again";
-        report.add(Health::Warning, "hermes", format!("the plugin is from an earlier release, so {advice}"));
     }
     for doubt in settings.doubts() {
         report.add(Health::Warning, "approvals", doubt);
@@ -65,4 +64,65 @@ fn stored_root(environment: &Environment, file: &str, root: &str, report: &mut R
     for folder in environment.clone().with_var(SAFE_ROOT_VARIABLE, root).paths(SAFE_ROOT_VARIABLE) {
         report.root(&folder, "Hermes' .env");
     }
+}
+
+/// Loads the plugin as Hermes does, and has it read a key that does not exist.
+const TRIAL: &str = "\
+import importlib.util, sys
+folder, key = sys.argv[1:]
+spec = importlib.util.spec_from_file_location('saferoot_plugin', folder + '/__init__.py')
+plugin = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(plugin)
+print(plugin.examine(key))
+";
+
+/// The interpreter of the `hermes` on the path, or that of Hermes' own installer.
+fn find_python(environment: &Environment) -> Option<PathBuf> {
+    let program =
+        environment.paths("PATH").into_iter().find_map(|folder| dunce::canonicalize(folder.join("hermes")).ok());
+    let named = program.as_deref().and_then(|program| {
+        let text = user_file::read(program).ok()??;
+        let interpreter = PathBuf::from(text.lines().next()?.strip_prefix("#!")?.split_whitespace().next()?);
+        interpreter.file_name()?.to_str()?.starts_with("python").then_some(interpreter)
+    });
+    let beside = program
+        .filter(|program| program.with_file_name("activate").exists())
+        .map(|program| program.with_file_name("python"));
+    let homes = environment.hermes_homes();
+    let installers = homes
+        .iter()
+        .flat_map(|home| ["venv", ".venv"].map(|name| home.join("hermes-agent").join(name).join("bin/python")));
+    [environment.path("HERMES_PYTHON"), named, beside]
+        .into_iter()
+        .flatten()
+        .chain(installers)
+        .find(|python| python.is_file())
+}
+
+pub(super) fn try_plugin(environment: &Environment, own_folder: &Path, report: &mut Report) -> Result<(), Failure> {
+    let Some(python) = find_python(environment) else {
+        report.add(
+            Health::Warning,
+            "hermes",
+            "Hermes' Python was not found, so the plugin was not tried in it; set HERMES_PYTHON",
+        );
+        return Ok(());
+    };
+    // Importing Hermes makes files in its home.
+    let scratch = tempfile::tempdir()?;
+    let mut command = Command::new(&python);
+    command.args(["-B", "-c", TRIAL]).arg(own_folder).arg(scratch.path().join(".ssh/id_probe"));
+    command.env("HERMES_HOME", scratch.path().join("hermes")).env("SAFEROOT_STATE_DIR", scratch.path());
+    let ran = command.current_dir(scratch.path()).stdin(Stdio::null()).output().at(&python)?;
+    if !String::from_utf8_lossy(&ran.stdout).contains("protected by rule ssh") {
+        let stderr = String::from_utf8_lossy(&ran.stderr);
+        let cause = stderr.lines().last().unwrap_or("it did not refuse a test call");
+        return Err(Failure::new(
+            Code::Config,
+            format!("the plugin fails in Hermes' Python, so calls are blocked: {cause}"),
+        )
+        .at(python));
+    }
+    report.add(Health::Ok, "hermes", format!("the plugin works in {}", utf8(&python)));
+    Ok(())
 }

@@ -1,34 +1,43 @@
 //! The plugin's files, and its entry in `config.yaml`.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::agents::agent::Setup;
+use super::commands::level_in;
+use crate::agents::agent::{OwnFile, Settings};
 use crate::agents::hook_settings::needs_install;
-use crate::agents::protocol::Protocol;
-use crate::environment::Environment;
-use crate::error::{Code, Failure};
-use crate::settings::{hermes, user_file, yaml};
+use crate::agents::options::{Options, Setup};
+use crate::error::{At, Code, Failure};
+use crate::settings::{user_file, yaml};
 
-const PLUGIN_NAME: &str = "saferoot";
+pub(super) const PLUGIN_NAME: &str = "saferoot";
 const SETTINGS_FILE: &str = "settings.json";
-const CODE_FILES: [(&str, &str); 2] =
-    [("__init__.py", include_str!("python/__init__.py")), ("plugin.yaml", include_str!("python/plugin.yaml"))];
+const ENTRY_FILE: &str = "__init__.py";
+/// Each comes after those that it imports.
+const CODE_FILES: [(&str, &str); 6] = [
+    ("host.py", include_str!("python/host.py")),
+    ("bridge.py", include_str!("python/bridge.py")),
+    ("files.py", include_str!("python/files.py")),
+    ("commands.py", include_str!("python/commands.py")),
+    (ENTRY_FILE, include_str!("python/__init__.py")),
+    ("plugin.yaml", include_str!("python/plugin.yaml")),
+];
 /// The hashes of the released versions of `__init__.py`, which this program still answers.
 const EARLIER_CODE: [&str; 1] = ["3a007f080f9dcc4b3a532c59b88f20bc88cf2f6c91879e9c8bffe549fa6402b6"];
 /// How long the plugin waits for an answer. A large search takes the longest.
 const TIMEOUT_SECONDS: u64 = 120;
 
-pub(super) fn folder(environment: &Environment) -> Result<PathBuf, Failure> {
-    Ok(hermes::home(environment)?.join("plugins").join(PLUGIN_NAME))
-}
-
-pub(super) fn files(setup: &Setup) -> Vec<(&'static str, String)> {
-    let settings = json!({"command": setup.command, "confine": setup.confine, "timeout": TIMEOUT_SECONDS});
-    let mut files = vec![(SETTINGS_FILE, format!("{settings:#}\n"))];
-    files.extend(CODE_FILES.map(|(name, text)| (name, text.to_owned())));
-    files
+/// The first release's plugin, still loaded in a running Hermes, reads the new settings too.
+pub(super) fn files(own_folder: &Path, setup: &Setup) -> Vec<OwnFile> {
+    let confine = setup.options.confine.map_or(json!(false), |level| json!(level));
+    let settings = json!({"command": setup.command, "options": setup.options.words(), "confine": confine, "timeout": TIMEOUT_SECONDS});
+    let code = CODE_FILES.map(|(name, text)| (name, text.to_owned()));
+    [(SETTINGS_FILE, format!("{settings:#}\n"))]
+        .into_iter()
+        .chain(code)
+        .map(|(name, text)| (own_folder.join(name), Some(text)))
+        .collect()
 }
 
 fn plugin_list(document: &Value, list: &str) -> Result<Vec<Value>, Failure> {
@@ -66,29 +75,30 @@ pub(super) fn not_enabled(config: &str) -> Result<String, Failure> {
     with_list(config, "enabled", |names| names.retain(|name| name != PLUGIN_NAME))
 }
 
-pub(super) fn is_outdated(environment: &Environment) -> Result<bool, Failure> {
-    let code = user_file::read(&folder(environment)?.join(CODE_FILES[0].0))?.unwrap_or_default();
+pub(super) fn is_outdated(own_folder: &Path) -> Result<bool, Failure> {
+    let code = user_file::read(&own_folder.join(ENTRY_FILE))?.unwrap_or_default();
     Ok(EARLIER_CODE.contains(&crate::text::sha256_hex(code.as_bytes()).as_str()))
 }
 
-pub(super) fn installed_command(
-    protocol: &Protocol,
-    environment: &Environment,
-) -> Result<Option<Vec<String>>, Failure> {
-    let folder = folder(environment)?;
-    let config = hermes::read(&hermes::path(environment)?)?;
-    let is_enabled = is_listed(&config, "enabled")? && !is_listed(&config, "disabled")?;
-    let is_current = |(name, text): &(&str, &str)| {
-        user_file::read(&folder.join(name)).is_ok_and(|found| found.as_deref() == Some(text))
-    };
-    match user_file::read(&folder.join(SETTINGS_FILE))? {
-        None if !is_enabled => Ok(None),
-        Some(_) if !is_enabled => {
-            Err(needs_install(protocol, "the plugin is installed, but config.yaml does not enable it"))
-        }
-        Some(settings) if CODE_FILES.iter().all(is_current) || is_outdated(environment)? => {
-            Ok(Some(serde_json::from_value(serde_json::from_str::<Value>(&settings)?["command"].take())?))
-        }
-        _ => Err(needs_install(protocol, "the plugin's files are missing, or from another version")),
+fn is_enabled(config: &Settings) -> Result<bool, Failure> {
+    let document = yaml::parse(&config.text).at(&config.path)?;
+    Ok(is_listed(&document, "enabled")? && !is_listed(&document, "disabled")?)
+}
+
+pub(super) fn require_enabled(config: &Settings) -> Result<(), Failure> {
+    if is_enabled(config)? {
+        Ok(())
+    } else {
+        Err(needs_install("the plugin is installed, but config.yaml does not enable it"))
     }
+}
+
+pub(super) fn installed(config: &Settings, own_folder: &Path) -> Result<Option<Setup>, Failure> {
+    let Some(text) = user_file::read(&own_folder.join(SETTINGS_FILE))? else {
+        return if is_enabled(config)? { Err(needs_install("the plugin's files are missing")) } else { Ok(None) };
+    };
+    let mut settings: Value = serde_json::from_str(&text)?;
+    let words: Vec<String> = serde_json::from_value(settings["options"].take()).unwrap_or_default();
+    let options = Options { confine: level_in(&settings["confine"]), ..Options::from_words(&words) };
+    Ok(Some(Setup { command: serde_json::from_value(settings["command"].take())?, options }))
 }

@@ -1,24 +1,27 @@
-//! Hermes Agent. `install` gives it a plugin, which hands its file tools to saferoot. Its plain shell
-//! hooks are answered too.
+//! Hermes Agent. `install` gives it a plugin. Its plain shell hooks are answered too.
 
+mod commands;
 mod doctor;
+mod files;
+mod first_plugin;
 mod install;
 mod plugin;
 mod read;
 mod search;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::agents::agent::{Agent, Setup};
+use crate::agents::agent::{Agent, Context, OwnFile, OwnPlaces, Settings};
+use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
 use crate::agents::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment, Protocol, Tool};
 use crate::agents::report::Report;
 use crate::approvals::Approvals;
 use crate::environment::Environment;
 use crate::error::Failure;
-use crate::guard::{Guard, GuardBuilder};
+use crate::guard::Guard;
 
 pub(super) struct Hermes;
 
@@ -33,6 +36,7 @@ const PROTOCOL: Protocol = Protocol {
         ("terminal", Tool::Shell),
     ],
     timeout: 60,
+    rewrite: None,
 };
 
 impl Agent for Hermes {
@@ -40,13 +44,26 @@ impl Agent for Hermes {
         &PROTOCOL
     }
 
-    fn settings_path(&self, environment: &Environment) -> Result<PathBuf, Failure> {
-        crate::settings::hermes::path(environment)
+    fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
+        crate::settings::hermes::home(environment)
+    }
+
+    fn start_folder(&self, _environment: &Environment, payload: &Payload) -> Option<PathBuf> {
+        payload.extra["start"].as_str().map(PathBuf::from)
+    }
+
+    fn own_places(&self, environment: &Environment, _start: &Path, _payload: &Payload) -> OwnPlaces {
+        let Ok(home) = self.home(environment) else { return OwnPlaces::default() };
+        OwnPlaces {
+            file_tools: ["memories", "plans"].map(|name| home.join(name)).into(),
+            // The terminal may have a home of its own.
+            commands: ["home/.cache", "home/.npm"].map(|name| home.join(name)).into(),
+        }
     }
 
     fn test_call(&self, path: &str) -> Value {
         let (input, extra) = (json!({"path": path}), json!({"backend": "local"}));
-        json!({"hook_event_name": plugin::FILE_TOOL, "tool_name": "read_file", "tool_input": input, "extra": extra})
+        json!({"hook_event_name": plugin::FILE_ADMIT, "tool_name": "read_file", "tool_input": input, "extra": extra})
     }
 
     fn tool(&self, name: &str, input: &Value) -> Option<Tool> {
@@ -63,10 +80,10 @@ impl Agent for Hermes {
         serde_json::from_str::<Value>(payload.extra["result"].as_str()?).ok()?["exit_code"].as_i64()
     }
 
-    fn intercept(&self, builder: &GuardBuilder, payload: &Payload) -> Result<Option<HookOutput>, Failure> {
+    fn intercept(&self, hook: &dyn Context, payload: &Payload) -> Result<Option<HookOutput>, Failure> {
         let event = payload.hook_event_name.as_str();
         if event.starts_with("plugin_") {
-            return Ok(Some(HookOutput::json(plugin::answer(self, builder, payload)?)));
+            return Ok(Some(HookOutput::json(plugin::answer(self, hook, payload)?)));
         }
         // Hermes shows a tool's result to other events too, and reports on a call that it never made.
         let was_blocked = PROTOCOL.moment(event) == Some(Moment::After) && payload.extra["status"] == "blocked";
@@ -84,31 +101,52 @@ impl Agent for Hermes {
         HookOutput { exit: BLOCKING_EXIT, ..HookOutput::json(json!({"action": "block", "message": reason})) }
     }
 
-    fn can_confine(&self) -> bool {
-        true
+    fn resuming(&self, script: &str, is_foreground: bool) -> Option<String> {
+        Some(commands::resuming(script, is_foreground))
     }
 
-    fn with_guard(&self, settings: &str, _setup: &Setup) -> Result<String, Failure> {
-        install::enabled(settings)
+    fn settings_paths(&self, environment: &Environment) -> Result<Vec<PathBuf>, Failure> {
+        Ok(vec![crate::settings::hermes::path(environment)?])
     }
 
-    fn without_guard(&self, settings: &str, _program: &str) -> Result<String, Failure> {
-        install::not_enabled(settings)
+    fn own_folder(&self, environment: &Environment) -> Result<PathBuf, Failure> {
+        Ok(self.home(environment)?.join("plugins").join(install::PLUGIN_NAME))
     }
 
-    fn own_folder(&self, environment: &Environment) -> Result<Option<PathBuf>, Failure> {
-        install::folder(environment).map(Some)
+    fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
+        Ok(install::files(&self.own_folder(environment)?, setup))
     }
 
-    fn own_files(&self, setup: &Setup) -> Vec<(&'static str, String)> {
-        install::files(setup)
+    fn add_guard(&self, settings: &mut [Settings], _own_folder: &Path, _setup: &Setup) -> Result<(), Failure> {
+        settings[0].change(install::enabled)
     }
 
-    fn installed_command(&self, guard: &Guard) -> Result<Option<Vec<String>>, Failure> {
-        install::installed_command(&PROTOCOL, guard.environment())
+    fn remove_guard(&self, settings: &mut [Settings], _own_folder: &Path, _program: &str) -> Result<(), Failure> {
+        settings[0].change(install::not_enabled)
     }
 
-    fn examine(&self, guard: &Guard, report: &mut Report) -> Result<(), Failure> {
+    fn installed(&self, settings: &[Settings], own_folder: &Path, _program: &str) -> Result<Option<Setup>, Failure> {
+        install::installed(&settings[0], own_folder)
+    }
+
+    fn is_outdated(&self, _settings: &[Settings], own_folder: &Path, _setup: &Setup) -> Result<bool, Failure> {
+        install::is_outdated(own_folder)
+    }
+
+    /// The plugin is all in saferoot's own files.
+    fn require_whole(&self, _environment: &Environment, _settings: &[Settings], _setup: &Setup) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn require_running(&self, _guard: &Guard, settings: &[Settings], _setup: &Setup) -> Result<(), Failure> {
+        install::require_enabled(&settings[0])
+    }
+
+    fn examine(&self, guard: &Guard, installed: Option<&Setup>, report: &mut Report) -> Result<(), Failure> {
+        let own_folder = self.own_folder(guard.environment())?;
+        if installed.is_some() && !install::is_outdated(&own_folder)? {
+            report.check(self.name(), |report| doctor::try_plugin(guard.environment(), &own_folder, report));
+        }
         doctor::examine(guard, report)
     }
 }

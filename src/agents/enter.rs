@@ -1,0 +1,84 @@
+//! `enter`: runs the shell that an agent has started, under its session's guard.
+
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use clap::Args;
+
+use super::agent::Agent;
+use super::options::Options;
+use super::session::{Records, Session, command_key};
+use super::shell::step;
+use crate::environment::Environment;
+use crate::error::{Code, Failure};
+use crate::guard::GuardBuilder;
+use crate::run::{self, Invocation, Level, Watching};
+
+/// A shell that asks to be confined.
+#[derive(Args)]
+pub(crate) struct Entry {
+    #[command(flatten)]
+    options: Options,
+    /// saferoot's folder among the agent's settings
+    #[arg(long)]
+    records: PathBuf,
+    /// Names the session's record
+    #[arg(long)]
+    key: String,
+    /// The command as the hook judged it, if the script does not show that
+    #[arg(long)]
+    command: Option<String>,
+    /// A file or folder of the agent's own that this command needs
+    #[arg(long)]
+    writable: Vec<PathBuf>,
+    /// Write the folder that the shell ended in to descriptor 3
+    #[arg(long)]
+    report_folder: bool,
+    /// The last one is the script
+    #[arg(required = true)]
+    words: Vec<String>,
+}
+
+/// The hooks around it judge the command and take its checkpoint.
+pub(crate) fn enter(
+    agent: &dyn Agent,
+    builder: &GuardBuilder,
+    mut entry: Entry,
+    tell: &mut dyn FnMut(&str),
+) -> Result<(ExitStatus, u8), Failure> {
+    let environment = Environment::from_process()?;
+    let script = entry.words.last_mut().ok_or_else(|| Failure::new(Code::InvalidInput, "there is no command"))?;
+    *script = script.replacen(&step(&agent.script_in_step(&entry.records), &entry.key), "", 1);
+    let records = Records::within(&entry.records);
+    let command = entry.command.or_else(|| agent.command_in(script));
+    let approval = command.as_ref().map(|command| records.load(&command_key(&entry.key, command)));
+    // With no record, as for a command that the user types into the agent, the session starts here.
+    let session = match approval.transpose()?.flatten() {
+        Some(session) => session,
+        None => records.load(&entry.key)?.unwrap_or(Session { start: environment.cwd.clone(), ..Session::default() }),
+    };
+    let guard = session.builder(builder, entry.options, &environment).build()?;
+    // The command writes the file, and the agent reads and removes it.
+    let report = agent.report_file(script).filter(|file| std::fs::File::create_new(file).is_ok());
+    if let [script] = &mut entry.words[..]
+        && let Some(resuming) = agent.resuming(script, entry.report_folder)
+    {
+        *script = resuming;
+    }
+    let invocation = Invocation {
+        level: entry.options.confine.unwrap_or(Level::Full),
+        dotenv: entry.options.dotenv,
+        allow_read: Vec::new(),
+        allow_write: report.iter().cloned().chain(entry.writable).collect(),
+        reports_folder: entry.report_folder,
+        watch: Watching::ByCaller,
+        words: entry.words,
+        wrapped: command,
+    };
+    let ending = run::run_cleared(&guard, &invocation, &session.approved, tell);
+    // An agent would take an empty one for a report.
+    if let Some(file) = report.filter(|file| file.metadata().is_ok_and(|found| found.len() == 0)) {
+        let _ = std::fs::remove_file(file);
+    }
+    ending
+}

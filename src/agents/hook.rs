@@ -1,0 +1,161 @@
+//! One run of `saferoot hook`: the agent, what its install chose, and the guard that a call gets.
+
+use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf};
+
+use super::agent::{Agent, Context};
+use super::options::Options;
+use super::payload::Payload;
+use super::protocol::Tool;
+use super::session::{Records, Session, command_key, steering_variables};
+use super::{project_variables, shell};
+use crate::decision::Access;
+use crate::environment::Environment;
+use crate::error::{Code, Failure};
+use crate::guard::{Guard, GuardBuilder};
+use crate::text::utf8;
+
+pub(super) struct Hook<'a> {
+    pub(super) agent: &'a dyn Agent,
+    options: Options,
+    builder: &'a GuardBuilder,
+    environment: Environment,
+    /// A variable whose value would keep the agent's shell from being confined.
+    in_the_way: Option<&'static str>,
+    session: Session,
+}
+
+impl<'a> Hook<'a> {
+    pub(super) fn new(
+        agent: &'a dyn Agent,
+        builder: &'a GuardBuilder,
+        mut environment: Environment,
+        options: Options,
+        payload: &Payload,
+    ) -> Result<Self, Failure> {
+        let folder = environment.absolute(payload.folder());
+        let known_start = agent.start_folder(&environment, payload);
+        let files = agent.project_variable_files(&environment, known_start.as_ref().unwrap_or(&folder));
+        let given = environment.clone();
+        project_variables::remove(&mut environment, &files);
+        let in_the_way = options.confine.and_then(|_| variable_in_the_way(agent, &given, &environment));
+
+        let id = payload.session_id.clone().filter(|id| !id.is_empty());
+        let start = known_start.clone().unwrap_or(folder);
+        let session = Session { id, start, ..Session::default() };
+        let mut hook = Self { agent, options, builder, environment, in_the_way, session };
+        if known_start.is_none() && options.project_root {
+            hook.recall_start()?;
+        }
+        Ok(hook)
+    }
+
+    /// Where the agent does not say where a session started, it is where its first call came from.
+    fn recall_start(&mut self) -> Result<(), Failure> {
+        let Some(id) = &self.session.id else { return Ok(()) };
+        let records = self.records()?;
+        match records.load(id)? {
+            Some(earlier) => self.session.start = earlier.start,
+            None => records.save(id, &self.session)?,
+        }
+        Ok(())
+    }
+
+    fn records(&self) -> Result<Records, Failure> {
+        Ok(Records::within(&self.own_folder()?))
+    }
+
+    /// The session, with those of the agent's own places that this call needs.
+    fn session_for(&self, payload: &Payload, tool: Option<Tool>) -> Session {
+        let places = || self.agent.own_places(&self.environment, &self.session.start, payload);
+        let mut scratch: Vec<PathBuf> = match tool {
+            Some(Tool::Shell) => places().commands.into_iter().filter(|folder| folder.is_dir()).collect(),
+            Some(tool) if tool.changes_files() => {
+                let (patterns, folder) = (places().file_tools, self.environment.absolute(payload.folder()));
+                let paths = payload.changed_paths(tool).into_iter();
+                let paths =
+                    paths.map(
+                        |path| if path.starts_with("~") { self.environment.absolute(&path) } else { folder.join(path) },
+                    );
+                paths.filter_map(|path| patterns.iter().find_map(|pattern| place_of(pattern, &path))).collect()
+            }
+            _ => Vec::new(),
+        };
+        // In a shared temp folder, anyone could have put a link in a place's stead.
+        scratch.retain(|place| !place.is_symlink());
+        Session { scratch, ..self.session.clone() }
+    }
+}
+
+impl Context for Hook<'_> {
+    fn options(&self) -> Options {
+        self.options
+    }
+
+    fn own_folder(&self) -> Result<PathBuf, Failure> {
+        self.agent.own_folder(&self.environment)
+    }
+
+    fn own_command(&self, guard: &Guard) -> Result<Vec<String>, Failure> {
+        let (roots, policies) = self.builder.given();
+        let flags = roots.map(|root| ("--root", root)).chain(policies.iter().map(|file| ("--policy", file)));
+        let flags = flags.map(|(flag, path)| format!("{flag}={}", utf8(&self.environment.absolute(path))));
+        Ok([guard.own_program()?].into_iter().chain(flags).collect())
+    }
+
+    fn guard(&self, payload: &Payload, tool: Option<Tool>) -> Result<Guard, Failure> {
+        let builder = self.session_for(payload, tool).builder(self.builder, self.options, &self.environment);
+        builder.working_directory(payload.working_folder(tool)?).build()
+    }
+
+    fn prepare_shell(
+        &self,
+        guard: &Guard,
+        payload: &Payload,
+        command: &str,
+        approved: &[(PathBuf, Access)],
+    ) -> Result<String, Failure> {
+        if let Some(name) = self.in_the_way {
+            let cause = format!("the project or the environment sets {name}, so the command would not be confined");
+            return Err(Failure::new(Code::Config, cause));
+        }
+        let key = self.agent.shell_key(guard, self.session.id.as_deref().unwrap_or_default());
+        let variables = Some(steering_variables(&self.environment));
+        let (records, session) =
+            (self.records()?, Session { variables, ..self.session_for(payload, Some(Tool::Shell)) });
+        records.save(&key, &session)?;
+        // An earlier question about the same command may have been answered with no.
+        if approved.is_empty() {
+            records.remove(&command_key(&key, command))?;
+        } else {
+            records.save(&command_key(&key, command), &Session { approved: approved.to_vec(), ..session })?;
+        }
+        Ok(key)
+    }
+}
+
+/// `trusted` is what is left of `given` without the project's variables.
+fn variable_in_the_way(agent: &dyn Agent, given: &Environment, trusted: &Environment) -> Option<&'static str> {
+    if given.var(shell::INSIDE) != trusted.var(shell::INSIDE) {
+        return Some(shell::INSIDE);
+    }
+    let needed = agent.confining_env(&agent.own_folder(trusted).ok()?);
+    // Right under sshd, bash reads no `BASH_ENV`. The hook's own shell has counted as one level.
+    let is_under_sshd = given.var("SSH_CLIENT").is_some() && matches!(given.text("SHLVL"), None | Some("0" | "1"));
+    if is_under_sshd && needed.iter().any(|(name, _)| *name == "BASH_ENV") {
+        return Some("SSH_CLIENT");
+    }
+    let differs = |(name, path): &(&str, PathBuf)| given.vars.get(OsStr::new(name)).is_some_and(|value| value != path);
+    needed.into_iter().find(differs).map(|(name, _)| name)
+}
+
+/// The start of `path` that `pattern` names. A `*` in it stands for one name.
+pub(super) fn place_of(pattern: &Path, path: &Path) -> Option<PathBuf> {
+    let mut parts = path.components();
+    let matched = |wanted: Component<'_>| {
+        parts
+            .next()
+            .filter(|part| *part == wanted || (wanted.as_os_str() == "*" && matches!(part, Component::Normal(_))))
+    };
+    pattern.components().map(matched).collect()
+}

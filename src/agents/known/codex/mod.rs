@@ -1,0 +1,139 @@
+//! Codex. Its settings give its shell a start-up file, which confines it.
+
+mod config;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use self::config::Config;
+use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files};
+use crate::agents::forecast::Habit;
+use crate::agents::hook_settings;
+use crate::agents::options::Setup;
+use crate::agents::payload::Payload;
+use crate::agents::protocol::{Moment, Protocol, Tool};
+use crate::agents::shell::{self, Scripts};
+use crate::environment::Environment;
+use crate::error::{At, Code, Failure};
+use crate::guard::Guard;
+use crate::settings::user_file;
+
+pub(super) struct Codex;
+
+const PROTOCOL: Protocol = Protocol {
+    name: "codex",
+    events: &[("PreToolUse", Moment::Before), ("PostToolUse", Moment::After), ("Stop", Moment::TurnEnd)],
+    tools: &[
+        ("Bash", Tool::Shell),
+        ("apply_patch", Tool::Patch),
+        ("Edit", Tool::Edit),
+        ("Write", Tool::Write),
+        ("view_image", Tool::Read),
+    ],
+    timeout: 60,
+    rewrite: None,
+};
+
+impl Agent for Codex {
+    fn protocol(&self) -> &'static Protocol {
+        &PROTOCOL
+    }
+
+    fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
+        folder(environment, "CODEX_HOME", ".codex")
+    }
+
+    fn test_call(&self, path: &str) -> Value {
+        let input = json!({"command": format!("*** Delete File: {path}")});
+        json!({"hook_event_name": "PreToolUse", "tool_name": "apply_patch", "tool_input": input})
+    }
+
+    fn tool(&self, name: &str, input: &Value) -> Option<Tool> {
+        match name {
+            "shell" | "local_shell" | "exec_command" | "shell_command" => Some(Tool::Shell),
+            // Codex lets these names stand for `apply_patch`.
+            "Edit" | "Write" if input.get("file_path").is_none() => Some(Tool::Patch),
+            _ => PROTOCOL.tool(name),
+        }
+    }
+
+    /// The payload's folder follows a command's `workdir`, and the hook's own does not.
+    fn start_folder(&self, environment: &Environment, _payload: &Payload) -> Option<PathBuf> {
+        Some(environment.cwd.clone())
+    }
+
+    fn own_places(&self, environment: &Environment, _start: &Path, _payload: &Payload) -> OwnPlaces {
+        let memories = Vec::from_iter(self.home(environment).map(|home| home.join("memories")));
+        OwnPlaces { file_tools: memories.clone(), commands: memories }
+    }
+
+    fn habits(&self, _payload: &Payload) -> &'static [Habit] {
+        &[Habit::EndsLastLine]
+    }
+
+    fn shell_key(&self, _guard: &Guard, session: &str) -> String {
+        session.to_owned()
+    }
+
+    /// Once Codex has a snapshot of the user's shell, it loads that first.
+    fn command_in(&self, script: &str) -> Option<String> {
+        match script.split_once("\n\nexec ").filter(|(start, _)| start.contains("__CODEX_SNAPSHOT")) {
+            Some((_, shell)) => shlex::split(shell)?.pop(),
+            None => Some(script.to_owned()),
+        }
+    }
+
+    fn settings_paths(&self, environment: &Environment) -> Result<Vec<PathBuf>, Failure> {
+        let home = self.home(environment)?;
+        Ok(vec![home.join("hooks.json"), home.join("config.toml")])
+    }
+
+    fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
+        let own_folder = self.own_folder(environment)?;
+        let scripts = Scripts::new(self.name(), setup, &own_folder, r#""${CODEX_SESSION_ID-}""#);
+        Ok(shell::startup_files(scripts, &own_folder, environment))
+    }
+
+    fn add_guard(&self, settings: &mut [Settings], own_folder: &Path, setup: &Setup) -> Result<(), Failure> {
+        settings[0].change(|text| hook_settings::with_hooks(&PROTOCOL, text, setup, &[]))?;
+        let hooks = config::hooks(&settings[0], setup.program())?;
+        settings[1].change(|text| {
+            let mut config = Config::parse(text)?;
+            config.trust_ours(&hooks)?;
+            if setup.options.confine.is_some() {
+                config.confine(own_folder)?;
+            }
+            Ok(config.into_text())
+        })
+    }
+
+    fn remove_guard(&self, settings: &mut [Settings], own_folder: &Path, program: &str) -> Result<(), Failure> {
+        let before = config::hooks(&settings[0], program)?;
+        settings[0].change(|text| hook_settings::without_hooks(&PROTOCOL, text, program, &[]))?;
+        let after = config::hooks(&settings[0], program)?;
+        settings[1].change(|text| {
+            let mut config = Config::parse(text)?;
+            config.forget_ours(&before, &after)?;
+            config.stop_confining(own_folder);
+            Ok(config.into_text())
+        })
+    }
+
+    fn require_running(&self, guard: &Guard, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
+        let environment = guard.environment();
+        let own_folder = setup.options.confine.map(|_| self.own_folder(environment)).transpose()?;
+        for file in project_files(environment, &environment.cwd, &[".codex/config.toml"]) {
+            let config = Config::parse(&user_file::read(&file)?.unwrap_or_default()).at(&file)?;
+            config.require_nothing_against(own_folder.as_deref()).at(&file)?;
+        }
+        // For a shell that it does not know, Codex uses bash.
+        if let Some(shell) = environment.path("SHELL").filter(|shell| own_folder.is_some() && shell.ends_with("sh")) {
+            return Err(Failure::new(Code::Config, "Codex's commands can be confined only in bash or zsh").at(shell));
+        }
+        let (hooks, file) = (config::hooks(&settings[0], setup.program())?, &settings[1]);
+        let config = Config::parse(&file.text).at(&file.path)?;
+        config.require_nothing_against(own_folder.as_deref()).at(&file.path)?;
+        config.require_installed(&hooks, own_folder.as_deref()).at(&file.path)
+    }
+}

@@ -1,0 +1,144 @@
+//! GitHub Copilot CLI. Given Claude Code's event names, it uses Claude Code's tool names too. Its shell
+//! is confined by a step in front of the command.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files};
+use crate::agents::forecast::Habit;
+use crate::agents::hook_settings;
+use crate::agents::options::Setup;
+use crate::agents::payload::Payload;
+use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool, leak_notice};
+use crate::agents::shell::{SCRIPT, Scripts};
+use crate::environment::Environment;
+use crate::error::Failure;
+use crate::guard::Guard;
+use crate::request::command::Prompt;
+
+pub(super) struct Copilot;
+
+const FAILED: &str = "PostToolUseFailure";
+const PROTOCOL: Protocol = Protocol {
+    name: "copilot",
+    events: &[
+        ("PreToolUse", Moment::Before),
+        ("PostToolUse", Moment::After),
+        (FAILED, Moment::After),
+        ("Stop", Moment::TurnEnd),
+    ],
+    tools: &[
+        // It lists folders too.
+        ("Read", Tool::Search),
+        ("Write", Tool::Write),
+        ("Edit", Tool::Edit),
+        ("apply_patch", Tool::Patch),
+        ("Grep", Tool::Search),
+        ("Glob", Tool::Search),
+        ("Bash", Tool::Shell),
+    ],
+    timeout: 60,
+    rewrite: Some(|answer, input| {
+        answer["hookSpecificOutput"]["hookEventName"] = json!("PreToolUse");
+        answer["hookSpecificOutput"]["updatedInput"] = input;
+    }),
+};
+
+impl Agent for Copilot {
+    fn protocol(&self) -> &'static Protocol {
+        &PROTOCOL
+    }
+
+    fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
+        folder(environment, "COPILOT_HOME", ".copilot")
+    }
+
+    fn test_call(&self, path: &str) -> Value {
+        json!({"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"path": path}})
+    }
+
+    fn start_folder(&self, environment: &Environment, _payload: &Payload) -> Option<PathBuf> {
+        environment.path("COPILOT_PROJECT_DIR")
+    }
+
+    fn own_places(&self, environment: &Environment, _start: &Path, _payload: &Payload) -> OwnPlaces {
+        let Ok(home) = self.home(environment) else { return OwnPlaces::default() };
+        let file_tools = ["session-state/*/plan.md", "session-state/*/files"].map(|name| home.join(name)).into();
+        OwnPlaces { file_tools, commands: Vec::new() }
+    }
+
+    /// Some models get `apply_patch` or one editor for everything, and either arrives as `Edit`.
+    fn tool(&self, name: &str, input: &Value) -> Option<Tool> {
+        match (name, input["command"].as_str()) {
+            ("Edit", _) if input.get("path").is_none() => Some(Tool::Patch),
+            ("Edit", Some("view")) => Some(Tool::Search),
+            ("Edit", Some("create")) => Some(Tool::Write),
+            ("Edit", Some("insert")) => Some(Tool::EditMany),
+            _ => PROTOCOL.tool(name),
+        }
+    }
+
+    fn habits(&self, _payload: &Payload) -> &'static [Habit] {
+        &[Habit::EndsLastLine]
+    }
+
+    fn prompt(&self, _environment: &Environment) -> Prompt {
+        Prompt::Available
+    }
+
+    fn exit_status(&self, payload: &Payload) -> Option<i64> {
+        self.result(payload).as_str()?.rsplit_once("completed with exit code ")?.1.strip_suffix('>')?.parse().ok()
+    }
+
+    fn result(&self, payload: &Payload) -> Value {
+        if payload.hook_event_name == FAILED { &payload.error } else { &payload.tool_response["text_result_for_llm"] }
+            .clone()
+    }
+
+    fn replace_result(&self, event: &str, masked: &Value, footer: Option<String>) -> HookOutput {
+        let mut output = footer.map_or_else(|| json!({}), |footer| json!({"additionalContext": footer}));
+        if event == FAILED {
+            output["systemMessage"] = json!(leak_notice());
+        } else {
+            output["modifiedResult"] = json!({"resultType": "success", "textResultForLlm": masked});
+        }
+        HookOutput::json(output)
+    }
+
+    fn render(&self, event: &str, message: &Message) -> HookOutput {
+        match message {
+            Message::Footer(footer) => HookOutput::json(json!({"additionalContext": footer})),
+            _ => message.in_common_form(event),
+        }
+    }
+
+    /// Given the path itself, Copilot would ask at each command for leave to read outside the project.
+    fn script_in_step(&self, _own_folder: &Path) -> String {
+        format!(r#""${{COPILOT_HOME:-$HOME/.copilot}}/hooks/saferoot/{SCRIPT}""#)
+    }
+
+    fn settings_paths(&self, environment: &Environment) -> Result<Vec<PathBuf>, Failure> {
+        Ok(vec![self.home(environment)?.join("hooks").join("saferoot.json")])
+    }
+
+    fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
+        let own_folder = self.own_folder(environment)?;
+        let scripts = Scripts::new(self.name(), setup, &own_folder, r#""${1-}""#);
+        Ok(vec![(own_folder.join(SCRIPT), scripts.map(|scripts| scripts.for_step()))])
+    }
+
+    fn require_running(&self, guard: &Guard, _settings: &[Settings], _setup: &Setup) -> Result<(), Failure> {
+        let environment = guard.environment();
+        let names = [
+            ".github/copilot/settings.local.json",
+            ".github/copilot/settings.json",
+            ".claude/settings.local.json",
+            ".claude/settings.json",
+        ];
+        let mut files = project_files(environment, &environment.cwd, &names);
+        let home = self.home(environment)?;
+        files.extend(["settings.json", "config.json"].map(|name| home.join(name)));
+        hook_settings::require_switched_on(&files, "/disableAllHooks", true)
+    }
+}

@@ -1,0 +1,139 @@
+//! Hermes' `terminal`, `execute_code` and `process`.
+
+use clap::ValueEnum;
+use serde_json::{Value, json};
+
+use crate::agents::agent::{Agent, Context};
+use crate::agents::options::{Options, Setup};
+use crate::agents::payload::{Payload, malformed};
+use crate::agents::session::RECORDS_FOLDER;
+use crate::agents::shell::INSIDE;
+use crate::approvals::{CommandVerdict, Judgement};
+use crate::error::Failure;
+use crate::guard::Guard;
+use crate::request::command::{self, Clearance, Prompt};
+use crate::run::{self, Level};
+use crate::settings::approvals::ApprovalMode;
+use crate::text::{sha256_hex, shell_words, utf8};
+
+const INLINE_SCRIPT: &str = "script execution via -e/-c flag";
+
+/// The shell command that a call comes to. `None` if it only looks at a process, or types what is no command.
+pub(super) fn command_of(hermes: &dyn Agent, guard: &Guard, payload: &Payload) -> Result<Option<String>, Failure> {
+    let text = |key: &str| {
+        payload.tool_input[key]
+            .as_str()
+            .map(str::to_owned)
+            .ok_or_else(|| malformed(format_args!("`{key}` is not text")))
+    };
+    Ok(match payload.tool_name()? {
+        "execute_code" => {
+            // Hermes has its own question about a script. One in a file would get none from us.
+            let inline = shell_words(&["python3".to_owned(), "-c".to_owned(), text("code")?]);
+            let judgement = hermes.approvals(guard)?.test(&inline)?;
+            let is_only_a_script = judgement.verdict == CommandVerdict::AskApproval
+                && judgement.protected_paths.is_empty()
+                && judgement.categories == [INLINE_SCRIPT];
+            Some(if is_only_a_script { "python3 execute_code.py".to_owned() } else { inline })
+        }
+        "process" if matches!(payload.tool_input["action"].as_str(), Some("write" | "submit")) => {
+            // The process may be a shell. An answer to a prompt is harmless as a command, or is none.
+            let typed = text("data").unwrap_or_default();
+            let is_command = !typed.trim().is_empty() && !hermes.approvals(guard)?.test(&typed)?.is_for_a_person_alone;
+            is_command.then_some(typed)
+        }
+        "process" => None,
+        _ => Some(text("command")?),
+    })
+}
+
+/// Answers with `block`, `ask` or neither, and with what starts the command if it is to be confined.
+pub(super) fn judge(
+    hermes: &dyn Agent,
+    hook: &dyn Context,
+    guard: &Guard,
+    payload: &Payload,
+    text: &str,
+) -> Result<Value, Failure> {
+    let backend = payload.extra["backend"].as_str().ok_or_else(|| malformed("`backend` is missing"))?;
+    let level = hook.options().confine.or(level_in(&payload.extra["confine"])).filter(|_| backend == "local");
+    let mut approvals = hermes.approvals(guard)?.backend(backend);
+    if level.is_some() {
+        approvals = run::with_grants(guard, approvals)?;
+    }
+    let is_yolo = payload.extra["yolo"] == true;
+    approvals.set_yolo(is_yolo);
+    // With prompts off Hermes would pass an ask without showing it to anyone.
+    let prompts_are_off = is_yolo || approvals.settings()?.mode == ApprovalMode::Off;
+    let prompt = if prompts_are_off { Prompt::Unavailable } else { Prompt::Available };
+    let clearance = command::clear(&approvals, text, prompt)?;
+    let (mut reply, approved) = match &clearance {
+        Clearance::Denied(message) => return Ok(json!({"block": message})),
+        Clearance::Granted(_) => (json!({}), &[][..]),
+        Clearance::Ask(judgement) => (question(judgement, text, level.is_some()), &judgement.protected_paths[..]),
+    };
+    reply["command"] = json!(text);
+    // The first release's plugin names no stage, runs the `command` that it is given, and never reports its end.
+    let stage = payload.extra["stage"].as_str();
+    if level.is_some() && stage != Some("ask") && payload.tool_name()? != "process" {
+        let key = hook.prepare_shell(guard, payload, text, approved)?;
+        let enter = enter_words(hook, guard, Options { confine: level, ..hook.options() }, &key, text)?;
+        let line = foreground_line(&enter);
+        if stage.is_none() {
+            reply["command"] = json!(format!("saferoot_script={}; {line}", shell_words(&[text.to_owned()])));
+        } else {
+            reply["records"] = json!(hook.own_folder()?.join(RECORDS_FOLDER));
+            (reply["enter"], reply["line"]) = (json!(enter), json!(line));
+        }
+    }
+    match (stage, &clearance) {
+        (Some("run"), _) => command::begin(guard, &approvals, &clearance, &payload.call()),
+        (Some(_), Clearance::Granted(_)) => {}
+        _ => command::record(guard, &approvals, &clearance),
+    }
+    Ok(reply)
+}
+
+/// As the plugin's settings hold it. The first release wrote `true`.
+pub(super) fn level_in(setting: &Value) -> Option<Level> {
+    if *setting == true { Some(Level::Full) } else { Level::from_str(setting.as_str()?, false).ok() }
+}
+
+fn question(judgement: &Judgement, text: &str, is_confined: bool) -> Value {
+    // Hermes' own prompt would not say what a yes opens.
+    let needs_person = judgement.is_asked_each_time() || (is_confined && !judgement.protected_paths.is_empty());
+    let ask = format!("{} (\"always\" allows this exact command, and no other)", command::question(judgement));
+    // Hermes remembers "session" and "always" by the key.
+    json!({"ask": ask, "key": sha256_hex(text.as_bytes()), "needs_person": needs_person})
+}
+
+fn enter_words(
+    hook: &dyn Context,
+    guard: &Guard,
+    options: Options,
+    key: &str,
+    text: &str,
+) -> Result<Vec<String>, Failure> {
+    let setup = Setup { command: hook.own_command(guard)?, options };
+    let rest =
+        [format!("--records={}", utf8(&hook.own_folder()?)), format!("--key={key}"), format!("--command={text}")];
+    Ok([&["env".to_owned(), format!("{INSIDE}=1")], &setup.words("enter", "hermes")[..], &rest].concat())
+}
+
+/// Runs `$saferoot_script` with the user's functions and aliases, and then follows it to the folder where it ended.
+fn foreground_line(enter: &[String]) -> String {
+    format!(
+        "{{ saferoot_folder=$(export -f $(compgen -A function) >/dev/null 2>&1; saferoot_aliases=$(alias -p) \
+         exec {} --report-folder -- \"$saferoot_script\" 3>&1 1>&4 4>&-); saferoot_status=$?; }} 4>&1; \
+         cd -- \"${{saferoot_folder:-.}}\"; (exit $saferoot_status)",
+        shell_words(enter)
+    )
+}
+
+/// Hermes' own shell is not confined, so it must take no variable from one that is. What a command
+/// exports stays in the session's temp folder instead, for the next one.
+pub(super) fn resuming(script: &str, is_foreground: bool) -> String {
+    let script = shell_words(&[script.to_owned()]);
+    let keep = if is_foreground { include_str!("keep.sh") } else { "" };
+    format!("{}eval {script}\n{keep}", include_str!("resume.sh"))
+}

@@ -1,0 +1,157 @@
+//! opencode. It has no command hooks, so a small plugin turns its events into hook calls, and gives its
+//! shell a start-up file.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+
+use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files, temp_folders};
+use crate::agents::forecast::Habit;
+use crate::agents::hook_settings::needs_install;
+use crate::agents::options::Setup;
+use crate::agents::payload::Payload;
+use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool};
+use crate::agents::shell::{self, Scripts};
+use crate::environment::Environment;
+use crate::error::{Code, Failure};
+use crate::guard::Guard;
+use crate::settings::approvals::is_on;
+
+pub(super) struct Opencode;
+
+const PROTOCOL: Protocol = Protocol {
+    name: "opencode",
+    events: &[
+        ("tool.execute.before", Moment::Before),
+        ("tool.execute.after", Moment::After),
+        ("session.idle", Moment::TurnEnd),
+    ],
+    tools: &[
+        // It lists folders too.
+        ("read", Tool::Search),
+        ("write", Tool::Write),
+        ("edit", Tool::Edit),
+        ("apply_patch", Tool::Patch),
+        ("grep", Tool::Search),
+        ("glob", Tool::Search),
+        ("list", Tool::Search),
+        ("bash", Tool::Shell),
+    ],
+    timeout: 60_000,
+    rewrite: None,
+};
+const PLUGIN: &str = include_str!("plugin.js");
+/// Starts the plugin's line that `install` fills in.
+const SETTINGS_LINE: &str = "const SETTINGS = ";
+
+fn plugin(own_folder: &Path, setup: &Setup) -> String {
+    let variables = setup.options.confine.map(|_| {
+        Map::from_iter(shell::startup_variables(own_folder).map(|(name, path)| (name.to_owned(), json!(path))))
+    });
+    let tools: Vec<_> = PROTOCOL.tools.iter().map(|(name, _)| name).collect();
+    let hook = setup.words("hook", PROTOCOL.name);
+    let settings = json!({"hook": hook, "timeout": PROTOCOL.timeout, "tools": tools, "variables": variables});
+    PLUGIN.replacen(&format!("{SETTINGS_LINE}null"), &format!("{SETTINGS_LINE}{settings}"), 1)
+}
+
+impl Agent for Opencode {
+    fn protocol(&self) -> &'static Protocol {
+        &PROTOCOL
+    }
+
+    fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
+        Ok(folder(environment, "XDG_CONFIG_HOME", ".config")?.join("opencode"))
+    }
+
+    fn test_call(&self, path: &str) -> Value {
+        json!({"hook_event_name": PROTOCOL.first_event(), "tool_name": "read", "tool_input": {"filePath": path}})
+    }
+
+    fn start_folder(&self, environment: &Environment, payload: &Payload) -> Option<PathBuf> {
+        Some(environment.absolute(payload.folder()))
+    }
+
+    fn project_variable_files(&self, environment: &Environment, start: &Path) -> Vec<PathBuf> {
+        project_files(environment, start, &[".env"])
+    }
+
+    fn own_places(&self, environment: &Environment, _start: &Path, _payload: &Payload) -> OwnPlaces {
+        let commands: Vec<_> =
+            temp_folders(environment, &["TMPDIR"]).iter().map(|temp| temp.join("opencode")).collect();
+        let plans =
+            folder(environment, "XDG_DATA_HOME", ".local/share").map(|data| data.join("opencode").join("plans"));
+        OwnPlaces { file_tools: commands.iter().cloned().chain(plans).collect(), commands }
+    }
+
+    fn habits(&self, payload: &Payload) -> &'static [Habit] {
+        if payload.extra["formats"] == true { &[Habit::Reformats] } else { &[Habit::KeepsBom, Habit::EndsLastLine] }
+    }
+
+    fn exit_status(&self, payload: &Payload) -> Option<i64> {
+        payload.extra["exit"].as_i64()
+    }
+
+    fn replace_result(&self, _event: &str, masked: &Value, footer: Option<String>) -> HookOutput {
+        HookOutput::json(json!({"masked": masked, "footer": footer}))
+    }
+
+    fn render(&self, _event: &str, message: &Message) -> HookOutput {
+        HookOutput::json(match message {
+            Message::Refuse(reason) | Message::Ask(reason) => json!({"decision": "deny", "reason": reason}),
+            Message::Footer(footer) => json!({"footer": footer}),
+            Message::Notice(notice) => json!({"notice": notice}),
+        })
+    }
+
+    fn shell_key(&self, _guard: &Guard, session: &str) -> String {
+        session.to_owned()
+    }
+
+    fn settings_paths(&self, environment: &Environment) -> Result<Vec<PathBuf>, Failure> {
+        Ok(vec![self.own_folder(environment)?.with_extension("js")])
+    }
+
+    fn own_folder(&self, environment: &Environment) -> Result<PathBuf, Failure> {
+        Ok(self.home(environment)?.join("plugin").join("saferoot"))
+    }
+
+    fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
+        let own_folder = self.own_folder(environment)?;
+        let scripts = Scripts::new(self.name(), setup, &own_folder, r#""${SAFEROOT_SESSION-}""#);
+        Ok(shell::startup_files(scripts, &own_folder, environment))
+    }
+
+    fn add_guard(&self, settings: &mut [Settings], own_folder: &Path, setup: &Setup) -> Result<(), Failure> {
+        settings[0].change(|_| Ok(plugin(own_folder, setup)))
+    }
+
+    fn remove_guard(&self, settings: &mut [Settings], _own_folder: &Path, _program: &str) -> Result<(), Failure> {
+        settings[0].change(|_| Ok(String::new()))
+    }
+
+    fn installed(&self, settings: &[Settings], _own_folder: &Path, _program: &str) -> Result<Option<Setup>, Failure> {
+        let Some(line) = settings[0].text.lines().find_map(|line| line.strip_prefix(SETTINGS_LINE)) else {
+            return Ok(None);
+        };
+        let words: Vec<String> = serde_json::from_value(serde_json::from_str::<Value>(line)?["hook"].clone())?;
+        Ok(Setup::from_words(&words, self.name()))
+    }
+
+    fn is_outdated(&self, _settings: &[Settings], _own_folder: &Path, _setup: &Setup) -> Result<bool, Failure> {
+        Ok(false)
+    }
+
+    fn require_whole(&self, environment: &Environment, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
+        if settings[0].text != plugin(&self.own_folder(environment)?, setup) {
+            return Err(needs_install("the plugin has been changed, or is from another version"));
+        }
+        Ok(())
+    }
+
+    fn require_running(&self, guard: &Guard, _settings: &[Settings], _setup: &Setup) -> Result<(), Failure> {
+        if is_on(guard.environment(), "OPENCODE_PURE") {
+            return Err(Failure::new(Code::Config, "OPENCODE_PURE is set, so opencode loads no plugin"));
+        }
+        Ok(())
+    }
+}

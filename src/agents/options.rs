@@ -1,0 +1,71 @@
+//! What an install records: the program, its roots and policy files, and the choices that only agents have.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use crate::run::Level;
+
+/// A file of saferoot's own, with its text. It has none if this install does without it.
+pub(crate) type OwnFile = (PathBuf, Option<String>);
+
+/// `install` passes these on to `hook` and `enter`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Args)]
+pub(crate) struct Options {
+    /// Limit writes to the repository, or else the folder, in which the session started
+    #[arg(long)]
+    pub(crate) project_root: bool,
+    /// Run the agent's shell commands under the kernel's confinement, with their output masked
+    #[arg(long, value_name = "LEVEL", num_args = 0..=1, require_equals = true, default_missing_value = "full")]
+    pub(crate) confine: Option<Level>,
+    /// Let confined commands read the project's dotenv files
+    #[arg(long)]
+    pub(crate) dotenv: bool,
+}
+
+impl Options {
+    pub(super) fn words(self) -> Vec<String> {
+        let project_root = self.project_root.then(|| "--project-root".to_owned());
+        let confine = self.confine.map(|level| format!("--confine={level}"));
+        [project_root, confine, self.dotenv.then(|| "--dotenv".to_owned())].into_iter().flatten().collect()
+    }
+
+    pub(super) fn from_words(words: &[String]) -> Self {
+        let has = |flag: &str| words.iter().any(|word| word == flag);
+        let confine = words.iter().find_map(|word| Level::from_str(word.strip_prefix("--confine=")?, false).ok());
+        Self { project_root: has("--project-root"), confine, dotenv: has("--dotenv") }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Setup {
+    /// saferoot's program, then its `--root` and `--policy` flags, with absolute paths.
+    pub(crate) command: Vec<String>,
+    pub(crate) options: Options,
+}
+
+impl Setup {
+    /// The command line of `hook` or `enter`.
+    pub(super) fn words(&self, subcommand: &str, agent: &str) -> Vec<String> {
+        [self.command.clone(), vec![subcommand.to_owned(), agent.to_owned()], self.options.words()].concat()
+    }
+
+    /// Reads the command line of `hook` back.
+    pub(super) fn from_words(words: &[String], agent: &str) -> Option<Self> {
+        let at = words.windows(2).position(|pair| pair == ["hook", agent]).filter(|&at| at > 0)?;
+        Some(Self { command: words[..at].to_vec(), options: Options::from_words(&words[at + 2..]) })
+    }
+
+    pub(crate) fn program(&self) -> &str {
+        self.command.first().map_or("", String::as_str)
+    }
+
+    /// What `flag` is given, each time that it is.
+    pub(crate) fn values<'a>(&'a self, flag: &'a str) -> impl Iterator<Item = &'a str> {
+        self.command.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1].as_str())
+    }
+
+    pub(crate) fn has_root(&self) -> bool {
+        self.options.project_root || self.values("--root").next().is_some()
+    }
+}

@@ -1,0 +1,39 @@
+//! `setup`: which agents are in use here, and what each of them gets.
+
+use super::agent::Agent;
+use super::known::AGENTS;
+use super::options::{Options, Setup};
+use crate::guard::Guard;
+use crate::run::Level;
+
+/// The agents that have a settings folder.
+pub(crate) fn agents_in_use(guard: &Guard) -> Vec<&'static dyn Agent> {
+    AGENTS.iter().copied().filter(|agent| agent.home(guard.environment()).is_ok_and(|home| home.is_dir())).collect()
+}
+
+/// All that a machine with this level of confinement can give.
+pub(crate) fn best_options(level: Level) -> Options {
+    let confine = (level != Level::None).then_some(level);
+    Options { project_root: true, confine, dotenv: confine.is_some() }
+}
+
+/// `wanted`, with the roots and policy files of an earlier install, unless it has some of its own.
+pub(crate) fn carried_over(wanted: &Setup, earlier: Option<&Setup>) -> Setup {
+    let mut setup = wanted.clone();
+    for flag in ["--root", "--policy"].into_iter().filter(|flag| wanted.values(flag).next().is_none()) {
+        for value in earlier.iter().flat_map(|earlier| earlier.values(flag)) {
+            setup.command.extend([flag, value].map(str::to_owned));
+        }
+    }
+    setup
+}
+
+/// The flags of an earlier install that `new` does without.
+pub(crate) fn dropped(earlier: &Setup, new: &Setup) -> Vec<String> {
+    let flags = |setup: &Setup| {
+        let valued = ["--root", "--policy"]
+            .map(|flag| Vec::from_iter(setup.values(flag).map(|value| format!("{flag} {value}"))));
+        [valued.concat(), setup.options.words()].concat()
+    };
+    flags(earlier).into_iter().filter(|flag| !flags(new).contains(flag)).collect()
+}

@@ -1,0 +1,190 @@
+//! `setup`, `install` and `uninstall`: says what will change, and changes it.
+
+use serde_json::json;
+
+use super::globals::Globals;
+use super::output::{Exit, Output};
+use crate::agents::install::{FileChange, Installer};
+use crate::agents::lasting::LastingProgram;
+use crate::agents::{Agent, Options, Setup, setup};
+use crate::error::{Code, Failure};
+use crate::guard::Guard;
+use crate::run::{self, Level};
+use crate::text::{one_line, utf8};
+use crate::transform::diff;
+
+/// How far the changes that are printed have come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    DryRun,
+    Planned,
+    Done,
+}
+
+pub(super) fn setup(globals: &Globals, is_confirmed: bool, dry_run: bool, out: &mut Output) -> Result<Exit, Failure> {
+    let guard = globals.guard()?;
+    let agents = setup::agents_in_use(&guard);
+    if agents.is_empty() {
+        let advice = "start your agent once, or name it: saferoot install AGENT";
+        return Err(Failure::new(Code::NotFound, format!("no agent has a settings folder here; {advice}")));
+    }
+    let (level, cause) = run::best_level(&guard);
+    let wanted = Setup { command: own_command(&guard, globals)?, options: setup::best_options(level) };
+    let names: Vec<_> = agents.iter().map(|agent| agent.name()).collect();
+    let summary = format!("Found {}.\n{}", names.join(", "), offer(level, cause));
+    out.either(&json!({"agents": names, "confinement": level, "message": summary}), &summary);
+
+    // One agent's broken settings do not keep the others unguarded.
+    let (mut exit, mut plans) = (Exit::DONE, Vec::new());
+    for agent in agents {
+        match plan(&guard, agent, &wanted) {
+            Ok((installer, changes)) => {
+                print_changes(agent, &changes, if dry_run { Stage::DryRun } else { Stage::Planned }, out);
+                plans.push((installer, changes));
+            }
+            Err(failure) => exit = out.error(&failure.during(agent.name()).into()),
+        }
+    }
+    let count: usize = plans.iter().map(|(_, changes)| changes.len()).sum();
+    if !dry_run {
+        if count > 0 && !is_confirmed {
+            confirm(out)?;
+        }
+        for (installer, changes) in &plans {
+            if let Err(failure) = installer.install(changes) {
+                exit = out.error(&failure.into());
+            }
+        }
+    }
+    let message = closing(count, dry_run, "Restart any agent that is running.");
+    out.either(&json!({"changes": count, "message": message}), message);
+    Ok(exit)
+}
+
+fn plan<'a>(
+    guard: &'a Guard,
+    agent: &'a dyn Agent,
+    wanted: &Setup,
+) -> Result<(Installer<'a>, Vec<FileChange>), Failure> {
+    let installer = Installer::new(guard, agent)?;
+    // An install that cannot be read back is replaced whole.
+    let earlier = installer.installed().unwrap_or_default();
+    let changes = installer.plan_install(&setup::carried_over(wanted, earlier.as_ref()))?;
+    Ok((installer, changes))
+}
+
+fn offer(level: Level, cause: Option<String>) -> String {
+    let effect = match level {
+        Level::Full => "Commands cannot write outside the project or read keys, and can load its dotenv files.",
+        Level::Writes => "Commands cannot write outside the project, but no secret is hidden from them.",
+        Level::None => "Commands are judged before they run, but nothing stops a script.",
+    };
+    let cause = cause.map(|cause| format!(" ({})", one_line(&cause))).unwrap_or_default();
+    format!(
+        "Writes are limited to the project in which a session starts, changes can be undone, and secrets are masked.\n\
+         Confinement: {level}{cause}. {effect}"
+    )
+}
+
+fn confirm(out: &mut Output) -> Result<(), Failure> {
+    out.flush();
+    out.aside("Make these changes? [y/N]");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    if ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
+        return Ok(());
+    }
+    Err(Failure::new(Code::InvalidInput, "nothing was changed; answer y, or pass --yes"))
+}
+
+pub(super) fn install(
+    globals: &Globals,
+    agent: &dyn Agent,
+    options: Options,
+    dry_run: bool,
+    out: &mut Output,
+) -> Result<Exit, Failure> {
+    let guard = globals.guard()?;
+    let installer = Installer::new(&guard, agent)?;
+    let new = Setup { command: own_command(&guard, globals)?, options };
+    let (earlier, changes) = (installer.installed().unwrap_or_default(), installer.plan_install(&new)?);
+    if !dry_run {
+        installer.install(&changes)?;
+    }
+    for flag in earlier.iter().flat_map(|earlier| setup::dropped(earlier, &new)) {
+        out.aside(format_args!("The earlier install had {}, and this one does not.", one_line(&flag)));
+    }
+    conclude(agent, &changes, dry_run, "Restart the agent. Then check with `saferoot doctor`.", out);
+    Ok(Exit::DONE)
+}
+
+pub(super) fn uninstall(
+    globals: &Globals,
+    agent: &dyn Agent,
+    dry_run: bool,
+    out: &mut Output,
+) -> Result<Exit, Failure> {
+    let guard = globals.guard()?;
+    let installer = Installer::new(&guard, agent)?;
+    let changes = installer.plan_uninstall()?;
+    if !dry_run {
+        installer.uninstall(&changes)?;
+    }
+    conclude(agent, &changes, dry_run, "Restart the agent to finish.", out);
+    Ok(Exit::DONE)
+}
+
+/// This program with the same roots and policy files, as it can be run from anywhere.
+fn own_command(guard: &Guard, globals: &Globals) -> Result<Vec<String>, Failure> {
+    let mut words = vec![LastingProgram::of(guard)?.path()];
+    for (flag, paths) in [("--root", &globals.root), ("--policy", &globals.policy)] {
+        for path in paths {
+            words.extend([flag.to_owned(), utf8(&guard.resolved(path)).into_string()]);
+        }
+    }
+    Ok(words)
+}
+
+fn conclude(agent: &dyn Agent, changes: &[FileChange], dry_run: bool, next_step: &str, out: &mut Output) {
+    print_changes(agent, changes, if dry_run { Stage::DryRun } else { Stage::Done }, out);
+    let message = closing(changes.len(), dry_run, next_step);
+    out.either(&json!({"agent": agent.name(), "changes": changes.len(), "message": message}), message);
+}
+
+fn closing(changes: usize, dry_run: bool, next_step: &str) -> &str {
+    match (changes, dry_run) {
+        (0, _) => "Nothing to change.",
+        (_, true) => "Dry run: nothing was changed.",
+        (_, false) => next_step,
+    }
+}
+
+fn print_changes(agent: &dyn Agent, changes: &[FileChange], stage: Stage, out: &mut Output) {
+    let (agent, dry_run) = (agent.name(), stage == Stage::DryRun);
+    for change in changes {
+        let path = utf8(&change.path);
+        let (verb, action) = match (&change.old, &change.new) {
+            (_, None) => ("delete", "deleted"),
+            (None, _) => ("create", "created"),
+            _ => ("edit", "edited"),
+        };
+        let shown = one_line(path.as_str());
+        let text = match stage {
+            Stage::DryRun => format!("would have {action} {shown}"),
+            Stage::Planned => format!("{agent}: {verb} {shown}"),
+            Stage::Done => format!("{action} {shown}"),
+        };
+        out.either(&json!({"agent": agent, "path": path, "action": action, "dry_run": dry_run}), text);
+        if dry_run && !out.json && !matches!(path.extension(), Some("py" | "js")) {
+            print_changed_lines(change, out);
+        }
+    }
+}
+
+/// The lines around them are left out, since they may hold keys.
+fn print_changed_lines(change: &FileChange, out: &mut Output) {
+    let [old, new] = [&change.old, &change.new].map(|text| text.as_deref().unwrap_or_default().as_bytes());
+    for line in diff::unified("", old, "", new).lines().skip(2).filter(|line| line.starts_with(['+', '-'])) {
+        out.line(format_args!("  {line}"));
+    }
+}
