@@ -36,6 +36,8 @@ pub(super) fn private_folder() -> Result<tempfile::TempDir, Failure> {
     };
     create(Path::new("/tmp"))
         .or_else(|_| create(&std::env::temp_dir()))
+        // All that an agent's own read-only sandbox leaves.
+        .or_else(|error| create(Path::new("/dev/shm")).or(Err(error)))
         .map_err(|error| Failure::new(Code::Io, format!("no temp folder can be made: {error}")))
 }
 
