@@ -32,7 +32,7 @@ pub use self::builder::GuardBuilder;
 pub use self::history::{Conflicts, Event, FileDiff, LogFilter, Turn, TurnReport, Undo, UndoOptions};
 pub use self::list::{FileInfo, FileKind, ListEntry};
 #[cfg(feature = "cli")]
-pub(crate) use self::observe::{CommandEnd, Runner, Watch};
+pub(crate) use self::observe::{CommandEnd, Recall, Runner, Watch};
 pub use self::read::Reader;
 #[cfg(feature = "cli")]
 pub(crate) use self::read::Text;

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Resolver;
 use super::left_out::{is_left_out_folder, is_marker};
+use super::{Lister, Resolver};
 use crate::policy::{Cursor, is_example};
 use crate::sys::Stamp;
 
@@ -38,7 +38,7 @@ pub(crate) struct DotenvFiles {
 impl Resolver {
     /// Beneath the working directory, its repository and the roots, and in Hermes' homes. With no repository,
     /// also in the folders above, since an agent's working directory follows its `cd`.
-    pub(crate) fn dotenv_files(&self, mut earlier: DotenvFiles) -> DotenvFiles {
+    pub(crate) fn dotenv_files(&self, mut earlier: DotenvFiles, lister: &dyn Lister) -> DotenvFiles {
         let (matcher, cwd) = (&self.policy.matcher, &self.environment.cwd);
         let examples = self.policy.dotenv_examples();
         let home = self.environment.home();
@@ -62,7 +62,7 @@ impl Resolver {
                 continue;
             }
             let known = earlier.listings.remove(&folder).filter(|listing| listing.stamp.is_current());
-            let listing = known.unwrap_or_else(|| self.list_for_dotenv(&folder, &cursor, &examples, is_start));
+            let listing = known.unwrap_or_else(|| self.list_for_dotenv(lister, &folder, &cursor, &examples, is_start));
             entries += listing.entries;
             found.files.extend(listing.files.iter().map(|name| folder.join(name)));
             found.examples.extend(listing.examples.iter().map(|name| folder.join(name)));
@@ -75,28 +75,34 @@ impl Resolver {
         found
     }
 
-    fn list_for_dotenv(&self, folder: &Path, cursor: &Cursor, examples: &[&str], is_start: bool) -> Listing {
+    fn list_for_dotenv(
+        &self,
+        lister: &dyn Lister,
+        folder: &Path,
+        cursor: &Cursor,
+        examples: &[&str],
+        is_start: bool,
+    ) -> Listing {
         let stamp = Stamp::of(folder);
         let mut listing = Listing { stamp, entries: 0, folders: Vec::new(), files: Vec::new(), examples: Vec::new() };
         let floating = self.policy.matcher.floating(cursor);
         let mut is_generated = false;
-        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        lister.list(folder, &mut |name, is_folder| {
             listing.entries += 1;
-            let name = entry.file_name();
             is_generated |= !is_start && is_marker(name.as_encoded_bytes());
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            if is_folder {
                 let is_kernels = folder.parent().is_none() && ["proc", "sys", "dev"].iter().any(|own| name == *own);
                 if !is_kernels && !is_left_out_folder(name.as_encoded_bytes()) {
-                    listing.folders.push(name);
+                    listing.folders.push(name.to_owned());
                 }
-            } else if !self.policy.matcher.knows(&floating, &name) {
-                continue;
-            } else if self.policy.is_unreadable_dotenv(&self.policy.matcher.step(cursor, &name, false)) {
-                listing.files.push(name);
-            } else if examples.iter().any(|pattern| is_example(pattern, &name)) {
-                listing.examples.push(name);
+            } else if self.policy.matcher.knows(&floating, name) {
+                if self.policy.is_unreadable_dotenv(&self.policy.matcher.step(cursor, name, false)) {
+                    listing.files.push(name.to_owned());
+                } else if examples.iter().any(|pattern| is_example(pattern, name)) {
+                    listing.examples.push(name.to_owned());
+                }
             }
-        }
+        });
         if is_generated {
             listing.folders.clear();
         }

@@ -7,7 +7,6 @@ mod dotenv_files;
 mod explain;
 mod exposure;
 mod left_out;
-#[cfg(feature = "cli")]
 mod lister;
 mod load;
 mod locate;
@@ -33,7 +32,6 @@ pub(crate) use self::dotenv_files::DotenvFiles;
 pub(crate) use self::exposure::Departures;
 #[cfg(feature = "cli")]
 pub(crate) use self::left_out::{is_left_out, is_marker};
-#[cfg(feature = "cli")]
 pub(crate) use self::lister::{Disk, Lister};
 #[cfg(feature = "cli")]
 pub(crate) use self::load::user_policy;

@@ -37,7 +37,7 @@ pub(super) fn settle_leftovers(guard: &Guard, facts: &Facts) -> Vec<String> {
 /// Saves git's settings, and reports the protected names that differ. Returns the lines to tell.
 pub(super) fn look(guard: &Guard, facts: &Facts, layout: &Layout, record: &mut Record) -> Vec<String> {
     let mut lines = record.duties.git.merge_loans(guard, facts.git.as_ref());
-    let search = || guard.resolver().protected_paths(&facts.searched, &guard.recall());
+    let search = || guard.resolver().protected_paths(&facts.searched, &facts.recall);
     let mut now = search();
     if record.duties.git.mend_duplicates(guard, &now) {
         now = search();

@@ -9,7 +9,7 @@ use super::invocation::{Invocation, Level};
 use super::tools::TOOLS;
 use crate::approvals::Granted;
 use crate::decision::{Access, Verdict};
-use crate::guard::{Guard, repository};
+use crate::guard::{Guard, Recall, repository};
 use crate::resolve::{Expect, ProtectedPaths};
 use crate::sys;
 
@@ -62,6 +62,8 @@ pub(super) struct Facts {
     pub(super) is_tmp_free: bool,
     /// The folders that were searched for protected names.
     pub(super) searched: Vec<PathBuf>,
+    /// Kept for the search after the command. It answers only for folders that have not changed.
+    pub(super) recall: Recall,
     pub(super) protected: ProtectedPaths,
     pub(super) granted_writes: Vec<PathBuf>,
     /// `None` if there is no git that can be trusted.
@@ -93,9 +95,10 @@ pub(super) fn gather(guard: &Guard, invocation: &Invocation, granted: &Granted) 
     also_writable.extend(outside_git_folders.iter().cloned());
 
     let searched = [projects(guard), outside_git_folders.clone()].concat();
+    let recall = guard.recall();
     let protected = match invocation.level {
         Level::None => ProtectedPaths::default(),
-        _ => guard.resolver().protected_paths(&searched, &guard.recall()),
+        _ => guard.resolver().protected_paths(&searched, &recall),
     };
     let loose_links =
         protected.paths.iter().filter(|(path, found)| git::links::is_loose_link(path, found.stat.kind, &tops));
@@ -121,6 +124,7 @@ pub(super) fn gather(guard: &Guard, invocation: &Invocation, granted: &Granted) 
         outside_git_folders,
         needed,
         searched,
+        recall,
         protected,
         granted_writes,
     }

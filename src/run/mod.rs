@@ -64,7 +64,11 @@ pub(crate) fn run(
 ) -> Result<Ending, Failure> {
     let mut granted = grants::for_invocation(guard, invocation)?;
     let approvals = &approvals.granting(granted.clone());
-    let approval = approvals.decide(&shell_text(&invocation.words), prompter)?;
+    // Whatever is decided gets a masked row, so that is prepared meanwhile.
+    let approval = std::thread::scope(|scope| {
+        let _ = std::thread::Builder::new().spawn_scoped(scope, || guard.prime_masker());
+        approvals.decide(&shell_text(&invocation.words), prompter)
+    })?;
     if !approval.is_granted {
         approvals.record(&approval);
         return Ok(Ending::Refused(approval.into()));

@@ -25,6 +25,8 @@ impl Approvals {
     }
 
     fn event(&self, judgement: &Judgement, outcome: Outcome, why: &str, approver: Option<Approver>) -> NewEvent {
+        #[cfg(feature = "cli")]
+        self.guard.prime_masker();
         let masker = self.guard.masker();
         let (command, why) = (text_for_log(judgement, &masker), &masker.mask_text(why));
         let detail = serde_json::json!({

@@ -8,4 +8,5 @@ mod protected;
 mod pulse;
 mod summary;
 
+pub(crate) use self::checkpoint::Recall;
 pub(crate) use self::command::{CommandEnd, Runner, Watch};

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::resolve::{DotenvFiles, Resolver};
+use crate::resolve::{Disk, DotenvFiles, Lister, Resolver};
 use crate::secrets::{Known, Masker, is_secret_name};
 use crate::sys::{self, Kind, Stamp};
 use crate::transform::dotenv::{self, Dialect, MAX_DOTENV_BYTES};
@@ -51,14 +51,22 @@ impl KnownSecrets {
         take(last.insert(look))
     }
 
+    /// Takes the first look with a lister that is quicker than the disk, unless it has been taken.
+    #[cfg(feature = "cli")]
+    pub(super) fn prime<L: Lister>(&self, lister: impl FnOnce() -> L) {
+        self.last.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| self.first_look(&lister()));
+    }
+
+    fn first_look(&self, lister: &dyn Lister) -> Look {
+        let found = self.resolver.dotenv_files(DotenvFiles::default(), lister);
+        let (stamps, known) = self.read(&found);
+        Look { found, stamps, masker: Arc::new(Masker::new(&known)), known }
+    }
+
     fn look_again(&self, earlier: Option<Look>) -> Look {
-        let Some(earlier) = earlier else {
-            let found = self.resolver.dotenv_files(DotenvFiles::default());
-            let (stamps, known) = self.read(&found);
-            return Look { found, stamps, masker: Arc::new(Masker::new(&known)), known };
-        };
+        let Some(earlier) = earlier else { return self.first_look(&Disk) };
         let names = (earlier.found.files.clone(), earlier.found.examples.clone());
-        let found = self.resolver.dotenv_files(earlier.found);
+        let found = self.resolver.dotenv_files(earlier.found, &Disk);
         if (&found.files, &found.examples) == (&names.0, &names.1) && earlier.stamps.iter().all(Stamp::is_current) {
             return Look { found, ..earlier };
         }

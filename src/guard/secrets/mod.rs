@@ -49,6 +49,11 @@ impl Guard {
 
 #[cfg(feature = "cli")]
 impl Guard {
+    /// Finds the dotenv files through the last checkpoint's listings. For a caller that opens the journal anyway.
+    pub(crate) fn prime_masker(&self) {
+        self.secrets.prime(|| self.recall());
+    }
+
     pub(crate) fn masks(&self) -> bool {
         self.masks
     }

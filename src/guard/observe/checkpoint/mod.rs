@@ -11,6 +11,7 @@ mod scan;
 use std::path::Path;
 use std::time::SystemTime;
 
+pub(crate) use self::recall::Recall;
 use self::scan::Scanner;
 use crate::error::Failure;
 use crate::guard::Guard;
