@@ -237,8 +237,11 @@ fn attempt(row: &Row<'_>) -> rusqlite::Result<Attempt> {
     Ok(Attempt { id, change, outcome, path, footer, stamp, vacated, is_unusable, command })
 }
 
+/// A command that ran beside another may have all of its steps in later parts.
 const EVENT_COLUMNS: &str = "change, time_ms, session, action, status, path, summary, detail,
-    (SELECT undone FROM events AS first WHERE first.id = events.change),
+    (SELECT undone FROM events AS first WHERE first.id = events.change)
+        OR (kind = 'command' AND NOT EXISTS (SELECT 1 FROM steps WHERE steps.change = events.change)
+            AND (SELECT min(undone) FROM events AS part WHERE part.batch = events.change AND part.id != events.change)),
     (SELECT loss FROM events AS first WHERE first.id = events.change), reverts";
 
 fn event(row: &Row<'_>) -> rusqlite::Result<Event> {

@@ -104,7 +104,8 @@ impl Guard {
                 turns.len() - 1
             });
             let (turn, is_shown) = &mut turns[place];
-            *is_shown |= is_here;
+            // An undo shows in the turn that it took back.
+            *is_shown |= is_here && event.reverts.is_none();
             if !event.undone && event.reverts.is_none() {
                 turn.files.extend(files);
             }
