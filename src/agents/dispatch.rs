@@ -11,7 +11,7 @@ use super::hook::Hook;
 use super::options::Options;
 use super::payload::{Intent, Payload, malformed};
 use super::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment, Tool};
-use super::{forecast, shell};
+use super::{forecast, private_tmp, shell};
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::{Guard, GuardBuilder};
@@ -161,6 +161,9 @@ fn before(hook: &Hook<'_>, payload: &mut Payload, tool: Tool) -> Result<HookOutp
     let mut new_input = make_exact(hook, guard, payload, tool)?.then(|| payload.tool_input.clone());
     let refused = |Refusal(reason)| Message::Refuse(reason);
     let mut message = match payload.intent(tool, guard)? {
+        intent if let Some(advice) = private_tmp::advice_on_read(guard, hook.options(), &intent) => {
+            Some(Message::Refuse(advice))
+        }
         Intent::Read(path) => foreign::admit_read(guard, &path).err().map(refused),
         Intent::ReadMany(paths) => admit_many(guard, &paths).err().map(refused),
         Intent::Search { paths, glob } => {
@@ -168,7 +171,14 @@ fn before(hook: &Hook<'_>, payload: &mut Payload, tool: Tool) -> Result<HookOutp
         }
         Intent::Change(change) => {
             let (change, forecast) = forecast::of(agent.habits(payload), guard, change);
-            foreign::announce(guard, &payload.call(), change, forecast)?.map(refused)
+            foreign::announce(guard, &payload.call(), change, forecast)?.map(|Refusal(reason)| {
+                Message::Refuse(private_tmp::with_advice_on_write(
+                    guard,
+                    hook.options(),
+                    &payload.changed_paths(tool),
+                    reason,
+                ))
+            })
         }
         Intent::Command(text) => before_command(hook, guard, payload, &text, &mut new_input)?,
     };

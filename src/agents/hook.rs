@@ -8,7 +8,7 @@ use super::options::Options;
 use super::payload::Payload;
 use super::protocol::Tool;
 use super::session::{Records, Session, command_key, steering_variables};
-use super::{project_variables, shell};
+use super::{private_tmp, project_variables, shell};
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
@@ -104,8 +104,18 @@ impl Context for Hook<'_> {
     }
 
     fn guard(&self, payload: &Payload, tool: Option<Tool>) -> Result<Guard, Failure> {
-        let builder = self.session_for(payload, tool).builder(self.builder, self.options, &self.environment);
-        builder.working_directory(payload.working_folder(tool)?).build()
+        let folder = payload.working_folder(tool)?;
+        let build = |session: &Session| {
+            session.builder(self.builder, self.options, &self.environment).working_directory(&folder).build()
+        };
+        let mut session = self.session_for(payload, tool);
+        let guard = build(&session)?;
+        let changed = tool.filter(|tool| tool.changes_files()).map(|tool| payload.changed_paths(tool));
+        let Some(temp) = private_tmp::folder_for(&guard, self.options, &changed.unwrap_or_default()) else {
+            return Ok(guard);
+        };
+        session.scratch.push(temp);
+        build(&session)
     }
 
     fn prepare_shell(

@@ -14,6 +14,7 @@ pub(crate) mod known;
 pub(crate) mod lasting;
 mod options;
 mod payload;
+mod private_tmp;
 mod project_variables;
 mod protocol;
 pub(crate) mod report;

@@ -35,6 +35,7 @@ pub(crate) use self::invocation::{Invocation, Level, Watching};
 pub(crate) use self::layout::Layout;
 use self::masked_output::Reading;
 pub(crate) use self::masked_output::mask_standard_input;
+pub(crate) use self::temp::{SESSION_PREFIX as SESSION_TEMP_PREFIX, of_session as session_temp};
 use crate::approvals::{Approval, Approvals, CommandVerdict, Granted, Prompter};
 use crate::error::Failure;
 use crate::footer;

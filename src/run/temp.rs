@@ -8,7 +8,7 @@ use crate::error::{Code, Failure};
 use crate::guard::Guard;
 use crate::sys;
 
-const SESSION_PREFIX: &str = "saferoot-session-";
+pub(crate) const SESSION_PREFIX: &str = "saferoot-session-";
 /// What a session or a run has left is removed once it has been unused for this long.
 pub(super) const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
 
@@ -41,7 +41,8 @@ pub(super) fn private_folder() -> Result<tempfile::TempDir, Failure> {
         .map_err(|error| Failure::new(Code::Io, format!("no temp folder can be made: {error}")))
 }
 
-fn of_session(guard: &Guard) -> Option<PathBuf> {
+/// Makes it if it is missing.
+pub(crate) fn of_session(guard: &Guard) -> Option<PathBuf> {
     let journal = guard.journal_folder().ok()?;
     let owner = sys::ambient_lstat(journal).ok()?.owner.0;
     let key = format!("{:?}", (guard.session()?, journal, guard.project_roots()));

@@ -91,3 +91,22 @@ fn the_root_is_the_repository_in_which_the_session_started() {
         ["top.txt", "~/.claude/plans/a.md", "~/.claude/projects/p/memory/a.md", "../outside/a", "~/.claude/a.md"];
     assert_eq!(paths.map(is_refused), [false, false, false, true, true]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_tool_can_write_where_it_is_told_that_commands_have_their_tmp() {
+    let world = World::new(&[]);
+    let write = |path: &str| {
+        let input = json!({"file_path": path, "content": "x"});
+        let payload =
+            json!({"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Write", "tool_input": input});
+        let mut hook = world.command(binary());
+        hook.args(["hook", "claude-code", "--root", ".", "--confine"]).env_remove("HERMES_WRITE_SAFE_ROOT");
+        finish(&mut hook, payload.to_string().as_bytes()).expect(0, "").stdout.clone()
+    };
+    let refusal = write("/tmp/script.py");
+    let advised = refusal.split_once("this path is ").and_then(|(_, rest)| rest.split_once(": use")).unwrap().0;
+    assert_eq!(write(advised), "");
+    assert!(write("/tmp/saferoot-session-another/script.py").contains("NOT WRITTEN"));
+    std::fs::remove_dir_all(std::path::Path::new(advised).parent().unwrap()).unwrap();
+}

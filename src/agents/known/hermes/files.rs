@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{read, search};
 use crate::agents::forecast::matches_exactly;
 use crate::agents::payload::{Intent, Payload, is_set, malformed};
+use crate::agents::{Options, private_tmp};
 use crate::error::{Code, Error, Failure};
 use crate::footer;
 use crate::guard::{Existing, Guard, WriteOptions};
@@ -25,9 +26,12 @@ pub(super) fn error_result(message: &str) -> Value {
 }
 
 /// Answers with a refusal as the `result`, or with the `args` to go on with, and perhaps with the `page` to show or what was `found`.
-pub(super) fn admit(guard: &Guard, payload: &Payload, intent: Intent) -> Result<Value, Failure> {
+pub(super) fn admit(guard: &Guard, options: Options, payload: &Payload, intent: Intent) -> Result<Value, Failure> {
     if payload.extra["backend"] != "local" {
         return remote_file_tool(guard, payload, intent);
+    }
+    if let Some(advice) = private_tmp::advice_on_read(guard, options, &intent) {
+        return Ok(error_result(&advice));
     }
     let mut reply = json!({"args": payload.tool_input});
     match intent {
@@ -50,8 +54,9 @@ pub(super) fn admit(guard: &Guard, payload: &Payload, intent: Intent) -> Result<
             }
         }
         Intent::Change(change) => {
+            let paths = change.paths().unwrap_or_default();
             if let Some(Refusal(reason)) = foreign::admit_change(guard, change)? {
-                return Ok(error_result(&reason));
+                return Ok(error_result(&private_tmp::with_advice_on_write(guard, options, &paths, reason)));
             }
         }
         Intent::ReadMany(_) | Intent::Command(_) => return Err(other_version()),

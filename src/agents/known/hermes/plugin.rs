@@ -55,7 +55,7 @@ pub(super) fn answer(hermes: &dyn Agent, hook: &dyn Context, payload: &Payload) 
             let footer = command.and_then(|_| guard.end_call(&payload.call(), hermes.exit_status(payload)));
             json!({"footer": footer, "masked": masked_result(guard, result)})
         }
-        FILE_ADMIT => files::admit(guard, payload, intent()?)?,
+        FILE_ADMIT => files::admit(guard, hook.options(), payload, intent()?)?,
         FILE_STEP => files::step(guard, payload, intent()?)?,
         FILE_DONE => match intent()? {
             Intent::Change(change) if payload.extra["backend"] == "local" => {

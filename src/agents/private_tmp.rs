@@ -1,0 +1,70 @@
+//! A confined command has a `/tmp` of its own, and the agent's file tools see the real one. This tells
+//! the model of a path that means the same to both.
+
+use std::path::{Path, PathBuf};
+
+use super::options::Options;
+use super::payload::Intent;
+use crate::footer;
+use crate::guard::Guard;
+use crate::run::{self, Level};
+use crate::text::{one_line, utf8};
+
+fn is_in_some_session(path: &Path) -> bool {
+    path.to_str()
+        .and_then(|path| path.strip_prefix("/tmp/"))
+        .is_some_and(|rest| rest.starts_with(run::SESSION_TEMP_PREFIX))
+}
+
+/// The session's temp folder, if a change of `paths` may need it.
+pub(super) fn folder_for(guard: &Guard, options: Options, paths: &[PathBuf]) -> Option<PathBuf> {
+    let is_needed = options.confine == Some(Level::Full) && paths.iter().any(|path| is_in_some_session(path));
+    is_needed.then(|| run::session_temp(guard))?
+}
+
+/// The session's temp folder, and where in it a command finds `path`.
+fn counterpart(guard: &Guard, options: Options, path: &Path) -> Option<(PathBuf, PathBuf)> {
+    let rest =
+        path.strip_prefix("/tmp").ok().filter(|_| options.confine == Some(Level::Full) && !is_in_some_session(path))?;
+    // A command sees the real thing where that holds a root.
+    let top = Path::new("/tmp").join(rest.components().next()?);
+    if guard.project_roots()?.iter().any(|root| root.starts_with(&top) || top.starts_with(root)) {
+        return None;
+    }
+    let folder = run::session_temp(guard)?;
+    let inside = folder.join(rest);
+    Some((folder, inside))
+}
+
+fn advice(folder: &Path, inside: &Path) -> String {
+    // With this link, the long path works in a command too.
+    #[cfg(unix)]
+    let _ = folder.file_name().map(|name| std::os::unix::fs::symlink(".", folder.join(name)));
+    #[cfg(not(unix))]
+    let _ = folder;
+    footer::remark(format_args!(
+        "Commands have a /tmp of their own. In it, this path is {}: use that.",
+        one_line(utf8(inside).as_str())
+    ))
+}
+
+/// Set if a command has made the file that a tool is about to look for in vain.
+pub(super) fn advice_on_read(guard: &Guard, options: Options, intent: &Intent) -> Option<String> {
+    let path = match intent {
+        Intent::Read(path) => path,
+        Intent::Search { paths, .. } => &paths[0],
+        _ => return None,
+    };
+    let (folder, inside) = counterpart(guard, options, path)?;
+    // An empty file or a folder may be only where something of the real `/tmp` is laid over.
+    (inside.exists() && (!path.exists() || inside.metadata().is_ok_and(|found| found.is_file() && found.len() > 0)))
+        .then(|| advice(&folder, &inside))
+}
+
+/// `refusal`, with where the model can put a temp file instead.
+pub(super) fn with_advice_on_write(guard: &Guard, options: Options, paths: &[PathBuf], refusal: String) -> String {
+    match paths.iter().find_map(|path| counterpart(guard, options, path)) {
+        Some((folder, inside)) => format!("{refusal}\n{}", advice(&folder, &inside)),
+        None => refusal,
+    }
+}
