@@ -35,7 +35,7 @@ impl LastingProgram {
         fs::create_dir_all(folder).at(folder)?;
         let staged = tempfile::NamedTempFile::new_in(folder).at(folder)?;
         fs::copy(&self.running, staged.path()).at(copy)?;
-        staged.as_file().sync_all().at(copy)?;
+        crate::sys::sync(staged.as_file()).at(copy)?;
         staged.into_temp_path().persist(copy).map_err(|failed| failed.error).at(copy)
     }
 }

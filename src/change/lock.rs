@@ -3,13 +3,13 @@
 //! The lock is on the folder. A lock on the file would stay with the inode that a rename replaces.
 
 use std::collections::BTreeMap;
-use std::fs::{File, TryLockError};
+use std::fs::TryLockError;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::error::{At, Code, Error, Failure};
 use crate::resolve::{Target, changed_meanwhile};
-use crate::sys::{self, Stat};
+use crate::sys::{Lockable, Sharing, Stat};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
@@ -19,7 +19,7 @@ const ATTEMPTS: usize = 8;
 #[derive(Debug, Default)]
 pub(crate) struct Locks {
     folders: Vec<PathBuf>,
-    handles: Vec<File>,
+    handles: Vec<Lockable>,
     /// Some folder cannot be read, or its file system has no locks.
     pub(super) incomplete: bool,
 }
@@ -66,8 +66,11 @@ impl Locks {
         let mut handles = BTreeMap::new();
         for (folder, target) in holders {
             locks.folders.push(folder.to_owned());
-            match sys::open_for_sync(&target.open_existing_ancestor()?) {
-                Ok(handle) => drop(handles.insert(Stat::of_file(&handle).at(target.asked())?.identity, handle)),
+            let dir = target.open_existing_ancestor()?;
+            match Lockable::folder(&dir) {
+                Ok(handle) => {
+                    drop(handles.insert(Stat::from(&dir.dir_metadata().at(target.asked())?).identity, handle))
+                }
                 Err(error)
                     if matches!(
                         error.kind(),
@@ -80,8 +83,8 @@ impl Locks {
             }
         }
         let deadline = Instant::now() + PATIENCE;
-        for handle in handles.into_values() {
-            locks.incomplete |= !acquire(&handle, Sharing::Alone, deadline)?;
+        for mut handle in handles.into_values() {
+            locks.incomplete |= !acquire(&mut handle, Sharing::Alone, deadline)?;
             locks.handles.push(handle);
         }
         Ok(locks)
@@ -100,34 +103,19 @@ impl Locks {
     }
 }
 
-// A child process that is starting up may share the handles, and closing ours would not release them.
-impl Drop for Locks {
-    fn drop(&mut self) {
-        for handle in &self.handles {
-            let _ = handle.unlock();
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Sharing {
-    Alone,
-    #[cfg(feature = "journal")]
-    Shared,
-}
-
 /// Locks an open folder or file until the result is dropped, waiting no longer than a writer does.
 #[cfg(feature = "journal")]
-pub(crate) fn lock_handle(handle: File, sharing: Sharing) -> Result<Locks, Failure> {
-    let incomplete = !acquire(&handle, sharing, Instant::now() + PATIENCE)?;
+pub(crate) fn lock_handle(handle: impl Into<Lockable>, sharing: Sharing) -> Result<Locks, Failure> {
+    let mut handle = handle.into();
+    let incomplete = !acquire(&mut handle, sharing, Instant::now() + PATIENCE)?;
     Ok(Locks { folders: Vec::new(), handles: vec![handle], incomplete })
 }
 
 /// `Ok(false)` if the file system has no locks.
-fn acquire(handle: &File, sharing: Sharing, deadline: Instant) -> Result<bool, Failure> {
+fn acquire(handle: &mut Lockable, sharing: Sharing, deadline: Instant) -> Result<bool, Failure> {
     let mut pause = Duration::from_micros(50);
     loop {
-        match if sharing == Sharing::Alone { handle.try_lock() } else { handle.try_lock_shared() } {
+        match handle.try_lock(sharing) {
             Ok(()) => return Ok(true),
             Err(TryLockError::Error(_)) => return Ok(false),
             Err(TryLockError::WouldBlock) if Instant::now() < deadline => std::thread::sleep(pause),

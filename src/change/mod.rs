@@ -22,9 +22,9 @@ use cap_std::fs::Dir;
 pub(crate) use self::adjust::Adjustment;
 pub(crate) use self::content::{read_at_most, read_whole};
 use self::lock::Locking;
-pub(crate) use self::lock::{Locks, judge_locked, judge_one_locked};
 #[cfg(feature = "journal")]
-pub(crate) use self::lock::{Sharing, lock_handle};
+pub(crate) use self::lock::lock_handle;
+pub(crate) use self::lock::{Locks, judge_locked, judge_one_locked};
 pub(crate) use self::plan::Plan;
 pub(crate) use self::put::{Content, Metadata, Put, require_writable};
 pub(crate) use self::stage::Fingerprint;
@@ -120,11 +120,7 @@ impl<'a> Step<'a> {
 
 fn remove(target: &Target) -> Result<(), Failure> {
     let place = target.unchanged_place()?;
-    let removed = if target.kind() == Some(Kind::Folder) {
-        place.dir.remove_dir(place.name)
-    } else {
-        place.dir.remove_file(place.name)
-    };
+    let removed = sys::remove(&place.dir, place.name, target.kind() == Some(Kind::Folder));
     removed.map_err(|error| Failure::io(target.asked(), &error))
 }
 
@@ -134,7 +130,7 @@ fn remove_made(target: &Target) -> Result<(), Failure> {
 }
 
 fn sync_folder(dir: &Dir, notes: &mut Vec<String>) {
-    if !sys::open_for_sync(dir).and_then(|folder| stage::sync(&folder)).unwrap_or(false) {
+    if !sys::open_for_sync(dir).and_then(|folder| sys::sync(&folder)).unwrap_or(false) {
         notes.push(put::NOT_SYNCED.to_owned());
     }
 }

@@ -5,10 +5,10 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 
 use super::lock::Locking;
-use super::stage::{Fingerprint, Staged, sync};
+use super::stage::{Fingerprint, Staged};
 use crate::error::{Code, Failure};
 use crate::resolve::Target;
-use crate::sys::{self, Stat};
+use crate::sys::{self, Stat, sync};
 
 const PRIVATE: u32 = 0o600;
 const SET_ID: u32 = 0o6000;
@@ -215,7 +215,7 @@ impl<'a> Put<'a> {
         if attributes
             .is_some_and(|attributes| attributes.and_then(|attributes| sys::set_attributes(file, &attributes)).is_err())
         {
-            notes.push("extended attributes not kept".to_owned());
+            notes.push("extended attributes not kept, nor any ACL".to_owned());
         }
         if let Some(stat) = model.stat() {
             mode = stat.mode & !SET_ID;

@@ -100,7 +100,7 @@ impl Staged {
         }
         if let Some((dir, name)) = &self.named {
             match place.stat {
-                Some(_) => dir.rename(name, &place.dir, place.name)?,
+                Some(_) => sys::rename(dir, name, &place.dir, place.name)?,
                 None => sys::rename_new(dir, name, &place.dir, place.name)?,
             }
         }
@@ -117,7 +117,7 @@ impl Staged {
         }
         sys::set_attributes(&copy.file, &sys::attributes(&self.file)?)?;
         sys::set_mode(&copy.file, original.mode)?;
-        sync(&copy.file)?;
+        sys::sync(&copy.file)?;
         Ok(copy)
     }
 
@@ -143,13 +143,5 @@ impl Drop for Staged {
         if let Some((dir, name)) = &self.named {
             let _ = dir.remove_file(name);
         }
-    }
-}
-
-/// Syncs a file or folder. `Ok(false)` if its file system has no such thing.
-pub(crate) fn sync(file: &File) -> io::Result<bool> {
-    match file.sync_all() {
-        Err(error) if matches!(error.kind(), io::ErrorKind::Unsupported | io::ErrorKind::InvalidInput) => Ok(false),
-        other => other.map(|()| true),
     }
 }

@@ -97,7 +97,7 @@ fn copy<'a>(
             notes.push("a folder's owner or mode was not kept".to_owned());
         }
         let _ = handle.set_modified(sys::time_of(stat.modified));
-        super::stage::sync(&handle)?;
+        sys::sync(&handle)?;
     }
     Ok(())
 }

@@ -42,10 +42,10 @@ pub(crate) use self::trees::{Checkpoint, Sighting, Tree};
 #[cfg(feature = "cli")]
 pub(crate) use self::write::NewStep;
 pub(crate) use self::write::{Begun, Conclusion, PlannedStep};
-use crate::change::{Sharing, lock_handle};
+use crate::change::lock_handle;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
-use crate::sys;
+use crate::sys::{self, Sharing};
 
 const FOLDER_NAME: &str = "saferoot.journal";
 const DATABASE_NAME: &str = "journal.db";
@@ -192,8 +192,10 @@ impl Journal {
         let folder = self.folder()?;
         sys::create_private_folder(&self.versions_folder()?)?;
         // SQLite does not wait for a rival while it switches a new file to WAL.
-        let gate = sys::open_for_sync(&sys::open_root(folder)?).ok();
-        if self.has_waited.load(Ordering::Relaxed) && gate.as_ref().is_some_and(|gate| gate.try_lock().is_err()) {
+        let mut gate = sys::Lockable::folder(&sys::open_root(folder)?).ok();
+        if self.has_waited.load(Ordering::Relaxed)
+            && gate.as_mut().is_some_and(|gate| gate.try_lock(Sharing::Alone).is_err())
+        {
             return Err(Failure::new(Code::Busy, "another writer still keeps the folder locked"));
         }
         let gate = gate.map(|gate| lock_handle(gate, Sharing::Alone)).transpose();

@@ -16,9 +16,9 @@ use std::sync::Arc;
 use rusqlite::{OptionalExtension, Row, Transaction};
 
 use super::Journal;
-use crate::change::{Fingerprint, Locks, Sharing, lock_handle};
+use crate::change::{Fingerprint, Locks, lock_handle};
 use crate::error::{Code, Failure};
-use crate::sys;
+use crate::sys::{self, Sharing};
 
 /// The most that one change puts into the database itself.
 pub(super) const MOST_SMALL_BYTES: u64 = 128 << 10;
@@ -158,9 +158,9 @@ impl Pack {
     pub(super) fn sync(&mut self) -> io::Result<()> {
         self.file.flush()?;
         self.file.get_ref().set_len(self.len)?;
-        self.file.get_ref().sync_data()?;
+        sys::sync(self.file.get_ref())?;
         match sys::open_for_sync(&sys::open_root(self.path.parent().unwrap_or(&self.path))?) {
-            Ok(folder) => folder.sync_all(),
+            Ok(folder) => sys::sync(&folder).map(drop),
             Err(_) => Ok(()),
         }
     }

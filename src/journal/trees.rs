@@ -14,9 +14,9 @@ use super::state::State;
 use super::store::{Hash, Saver};
 use super::write::{Begun, NewStep, insert_events, insert_steps, newest_event, update_event};
 use super::{Durability, Journal, now_ms};
-use crate::change::{Locks, Sharing, lock_handle};
+use crate::change::{Locks, lock_handle};
 use crate::error::Failure;
-use crate::sys::{path_bytes, path_from_bytes};
+use crate::sys::{Sharing, path_bytes, path_from_bytes};
 
 /// A tree as it was last seen. Nobody else looks at it while this lives.
 pub(crate) struct Tree {

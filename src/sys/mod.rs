@@ -1,8 +1,11 @@
 //! What differs between platforms, and the calls that start from a path and not from a handle.
 
 mod clock;
+mod lock;
+#[cfg(target_os = "macos")]
+mod macos_acl;
 #[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
@@ -18,6 +21,7 @@ use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
 pub(crate) use self::clock::*;
+pub(crate) use self::lock::{Lockable, Sharing};
 pub(crate) use self::platform::*;
 pub(crate) use self::shortcuts::*;
 pub(crate) use self::stamp::Stamp;
@@ -111,7 +115,24 @@ pub(crate) fn open_entry_to_write(dir: &Dir, name: &OsStr) -> io::Result<File> {
 }
 
 fn open_plainly(dir: &Dir, name: &OsStr, options: &mut OpenOptions) -> io::Result<File> {
-    Ok(dir.open_with(name, options.follow(FollowSymlinks::No).nonblock(true))?.into_std())
+    let options = options.follow(FollowSymlinks::No).nonblock(true);
+    Ok(patiently(Wanted::Content, || dir.open_with(name, options))?.into_std())
+}
+
+/// What a call needs of a file that another program may have open.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Wanted {
+    Content,
+    Name,
+}
+
+/// Replaces a file that has the new name.
+pub(crate) fn rename(from: &Dir, old: &OsStr, to: &Dir, new: &OsStr) -> io::Result<()> {
+    patiently(Wanted::Name, || from.rename(old, to, new))
+}
+
+pub(crate) fn remove(dir: &Dir, name: &OsStr, is_folder: bool) -> io::Result<()> {
+    patiently(Wanted::Name, || if is_folder { dir.remove_dir(name) } else { remove_file(dir, name) })
 }
 
 /// Reads one of saferoot's own settings files, which the policy does not govern. `None` if absent.

@@ -15,7 +15,7 @@ use nix::unistd::{Uid, User};
 use rustix::fs::{Access, AtFlags, Mode, OFlags, RenameFlags, XattrFlags};
 use rustix::io::Errno;
 
-use super::{Attributes, Stat};
+use super::{Attributes, Lockable, Stat, Wanted};
 
 impl From<&Metadata> for Stat {
     fn from(metadata: &Metadata) -> Self {
@@ -56,6 +56,33 @@ pub(crate) fn account_home(name: Option<&str>) -> Option<PathBuf> {
 /// A handle that can be locked and synced, which a directory's own handle cannot.
 pub(crate) fn open_for_sync(dir: &Dir) -> io::Result<File> {
     Ok(rustix::fs::openat(dir, ".", OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?.into())
+}
+
+pub(super) fn folder_lock(dir: &Dir) -> io::Result<Lockable> {
+    Ok(open_for_sync(dir)?.into())
+}
+
+/// Syncs a file or folder. `Ok(false)` if its file system has no such thing.
+pub(crate) fn sync(file: &File) -> io::Result<bool> {
+    let cannot = [Errno::INVAL, Errno::NOSYS, Errno::NOTSUP, Errno::OPNOTSUPP, Errno::NOTTY];
+    match file.sync_all() {
+        Err(error) if Errno::from_io_error(&error).is_some_and(|code| cannot.contains(&code)) => {
+            // macOS was asked to flush the drive itself. A share cannot, but may take the data to its server.
+            #[cfg(target_os = "macos")]
+            let _ = rustix::fs::fsync(file);
+            Ok(false)
+        }
+        other => other.map(|()| true),
+    }
+}
+
+/// An open file stands in nobody's way here.
+pub(super) fn patiently<T>(_wanted: Wanted, call: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    call()
+}
+
+pub(super) fn remove_file(dir: &Dir, name: &OsStr) -> io::Result<()> {
+    dir.remove_file(name)
 }
 
 pub(crate) fn create_new(dir: &Dir, name: &OsStr, mode: u32) -> io::Result<File> {
@@ -109,7 +136,10 @@ pub(crate) fn set_owner(file: &File, (user, group): (u32, u32)) -> io::Result<()
 pub(crate) fn attributes(file: &File) -> io::Result<Attributes> {
     // Capabilities belong to the old content, as the set-id bits do.
     let names = attribute_names(file)?.into_iter().filter(|name| name != b"security.capability");
-    names.map(|name| Ok((name.clone(), sized(|buffer| rustix::fs::fgetxattr(file, &name[..], buffer))?))).collect()
+    let all = names.map(|name| Ok((name.clone(), sized(|buffer| rustix::fs::fgetxattr(file, &name[..], buffer))?)));
+    #[cfg(target_os = "macos")]
+    let all = all.chain(super::macos_acl::get(file)?.map(|text| Ok((super::macos_acl::NAME.to_vec(), text))));
+    all.collect()
 }
 
 /// Sets as many as it can, and drops an ACL that the file only inherited.
@@ -119,6 +149,11 @@ pub(crate) fn set_attributes(file: &File, wanted: &Attributes) -> io::Result<()>
         outcome = rustix::fs::fremovexattr(file, ACL);
     }
     for (name, value) in wanted {
+        #[cfg(target_os = "macos")]
+        if name == super::macos_acl::NAME {
+            super::macos_acl::set(file, value)?;
+            continue;
+        }
         outcome = outcome.and(rustix::fs::fsetxattr(file, &name[..], value, XattrFlags::empty()));
     }
     Ok(outcome?)
