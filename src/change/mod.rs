@@ -8,6 +8,7 @@ mod content;
 mod lock;
 mod plan;
 mod put;
+mod recase;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -78,6 +79,7 @@ impl<'a> Step<'a> {
             }
             Op::Folder(metadata) => adjust::make_folder(target, metadata, notes),
             Op::Adjust(adjustment) => adjustment.apply(target),
+            Op::Move { from, .. } if from.is_spelling_of(target) => recase::recase(from, target, notes),
             Op::Move { from, descendants } => {
                 let (old, new) = (from.unchanged_place()?, target.unchanged_place()?);
                 match sys::rename_new(&old.dir, old.name, &new.dir, new.name) {

@@ -92,6 +92,11 @@ impl<'a> Plan<'a> {
         self.steps.push(Step { previous, ..Step::new(target, op, receipt) });
     }
 
+    /// Has a path's removal come first, since a new entry takes its name in another case.
+    pub(crate) fn make_way(&mut self, path: &Path) {
+        self.created.insert(path.to_owned());
+    }
+
     /// Removes, on the way, a leftover or a folder that the other steps leave empty.
     pub(crate) fn tidy(&mut self, folder: Target) {
         self.steps

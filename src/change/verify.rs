@@ -40,7 +40,8 @@ fn read_back(step: &Step<'_>) -> Result<(), Failure> {
             let shape = |stat: &Stat| (stat.kind, (stat.kind == Kind::File).then_some(stat.len));
             expect(place.stat.as_ref().map(shape) == from.stat().map(shape), "it did not arrive whole")?;
             // The old folder may have been tidied away.
-            expect(!from.place().is_ok_and(|old| old.stat.is_some()), "the old name is still there after the move")
+            let is_gone = !from.place().is_ok_and(|old| old.stat.is_some()) || from.is_spelling_of(target);
+            expect(is_gone, "the old name is still there after the move")
         }
         Op::Put(put) => {
             expect(kind == Some(Kind::File), "no file is there after the write")?;

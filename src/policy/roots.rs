@@ -27,7 +27,8 @@ impl Roots {
         Self { source: source.to_owned(), access, folders: exact.iter().map(|root| utf8(root)).collect(), exact }
     }
 
-    /// Whole names are compared, with case: `/srv/app-old` and `/srv/APP` are outside `/srv/app`.
+    /// The resolver has given both the spelling that the disk lists, so whole names are compared, with case:
+    /// `/srv/app-old` and `/srv/APP` are outside `/srv/app`.
     pub(crate) fn admits(&self, path: &Path) -> bool {
         self.exact.iter().any(|root| is_within(path, root))
     }

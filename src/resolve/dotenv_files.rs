@@ -130,6 +130,7 @@ impl Resolver {
             #[cfg(feature = "cli")]
             projects: self.projects.clone(),
             other_names: Default::default(),
+            spellings: self.spellings.clone(),
             use_openat2: self.use_openat2,
         }
     }

@@ -122,6 +122,7 @@ fn judging_by(policy: Policy, environment: &Environment, projects: &[PathBuf]) -
         #[cfg(feature = "cli")]
         projects: Vec::new(),
         other_names: Default::default(),
+        spellings: Default::default(),
         use_openat2: false,
     }
 }

@@ -17,7 +17,7 @@ mod open;
 mod other_names;
 #[cfg(feature = "cli")]
 mod protected_paths;
-
+mod respell;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -37,10 +37,13 @@ pub(crate) use self::lister::{Disk, Lister};
 pub(crate) use self::load::user_policy;
 pub(crate) use self::locate::Follow;
 use self::locate::{Located, Obstacle, leaf, locate};
+pub(crate) use self::moves::with_case_change;
 use self::objection::Objection;
 use self::other_names::{Depth, KnownNames, OtherNames};
 #[cfg(feature = "cli")]
 pub(crate) use self::protected_paths::{MOST_SCANNED, Protected, ProtectedPaths};
+use self::respell::Spellings;
+pub(crate) use self::respell::{folded, other_listed_name};
 #[cfg(feature = "journal")]
 pub(crate) use self::target::random_name;
 pub(crate) use self::target::{
@@ -113,7 +116,8 @@ impl Purpose {
 /// A path that met no objection.
 struct Examined {
     located: Located,
-    absolute: PathBuf,
+    /// The path that was asked for and where it led, if that was through a link.
+    route: Option<(PathBuf, Follow, PathBuf)>,
     readable: bool,
 }
 
@@ -129,6 +133,7 @@ pub(crate) struct Resolver {
     #[cfg(feature = "cli")]
     projects: Vec<PathBuf>,
     other_names: OtherNames,
+    spellings: Spellings,
     use_openat2: bool,
 }
 
@@ -147,16 +152,23 @@ impl Resolver {
             limits.insert(0, Limit { source: SAFE_ROOT_VARIABLE.to_owned(), access: Access::Write, folders });
         }
         let use_openat2 = environment.text("SAFEROOT_RESOLVER") != Some("walk");
-        let resolve = |folder: &PathBuf| {
+        let mut spellings = Spellings::default();
+        // Rules are anchored at the homes, so their drive letters come first.
+        for home in environment.homes().iter().chain(&environment.hermes_homes()).filter(|_| cfg!(windows)) {
+            if let Ok(located) = locate(home, Follow::All, use_openat2) {
+                spellings.settle(&located.path);
+            }
+        }
+        let mut resolve = |folder: &PathBuf| {
             if folder.as_os_str().is_empty() {
                 return Err(Failure::new(Code::InvalidInput, "a root cannot be an empty path"));
             }
-            Ok(locate(&environment.absolute(folder), Follow::All, use_openat2).at(folder)?.path)
+            Ok(spellings.settle(&locate(&environment.absolute(folder), Follow::All, use_openat2).at(folder)?.path))
         };
         let mut roots = Vec::new();
         let mut ways_to_roots = Vec::new();
         for limit in &limits {
-            let folders = limit.folders.iter().map(resolve).collect::<Result<_, _>>()?;
+            let folders = limit.folders.iter().map(&mut resolve).collect::<Result<_, _>>()?;
             for folder in &limit.folders {
                 let way = locate::way_to(&environment.absolute(folder), use_openat2);
                 ways_to_roots.extend(way.into_iter().map(|path| (path, roots.len())));
@@ -168,6 +180,9 @@ impl Resolver {
         root_folders.dedup();
         let directories: Vec<PathBuf> =
             [&environment.cwd].into_iter().chain(&working_directory).map(resolve).collect::<Result<_, _>>()?;
+        for (path, _) in &mut ways_to_roots {
+            *path = spellings.of(path, path.parent().unwrap_or(path)).unwrap_or_else(|| path.clone());
+        }
         let named: Vec<PathBuf> = policy_files.iter().map(|file| environment.absolute(file)).collect();
         let projects = [&directories[..], &root_folders].concat();
         let policy = load::load(&environment, &projects, &named)?;
@@ -181,6 +196,7 @@ impl Resolver {
             #[cfg(feature = "cli")]
             projects,
             other_names: OtherNames::default(),
+            spellings,
             use_openat2,
         })
     }
@@ -199,6 +215,7 @@ impl Resolver {
             #[cfg(feature = "cli")]
             projects: Vec::new(),
             other_names: OtherNames::default(),
+            spellings: Spellings::default(),
             use_openat2: true,
         })
     }
@@ -243,7 +260,15 @@ impl Resolver {
         if spelling::fault(asked.as_os_str().as_encoded_bytes(), cfg!(windows)).is_some() {
             return absolute;
         }
-        locate(&absolute, follow, self.use_openat2).map_or(absolute, |located| located.path)
+        let located = locate(&absolute, follow, self.use_openat2);
+        located.map_or(absolute, |located| self.respelt(&located, follow).unwrap_or(located.path))
+    }
+
+    /// The spelling that the disk lists, if the path has another. One that follows nothing is meant letter for letter.
+    fn respelt(&self, located: &Located, follow: Follow) -> Option<PathBuf> {
+        let absent = if located.stat.is_some() { 0 } else { located.missing + 1 };
+        let existing = located.path.ancestors().nth(absent).filter(|_| follow != Follow::Nothing)?;
+        self.spellings.of(&located.path, existing)
     }
 
     /// The links on a path's way that lie inside the roots.
@@ -278,14 +303,14 @@ impl Resolver {
     /// Looks at the disk and, if the policy allows the access, gives the target to act on.
     pub(crate) fn judge(&self, asked: &Path, access: Access, expect: Expect) -> Result<Target, Error> {
         let examined = self.examine(asked, access, expect, Purpose::Target).map_err(Error::Refused)?;
-        Ok(self.admit(asked, examined, expect)?.0)
+        Ok(self.admit(asked, examined)?.0)
     }
 
     /// As [`Self::judge`] for writing, to put back what a command changed. Unlocked rules do not refuse that.
     #[cfg(feature = "journal")]
     pub(crate) fn judge_for_restoring(&self, asked: &Path, expect: Expect) -> Result<Target, Error> {
         let examined = self.examine(asked, Access::Write, expect, Purpose::Restoring).map_err(Error::Refused)?;
-        Ok(self.admit(asked, examined, expect)?.0)
+        Ok(self.admit(asked, examined)?.0)
     }
 
     /// Opens a resolved folder for a checkpoint, which copies files to the journal and shows them to nobody.
@@ -307,7 +332,7 @@ impl Resolver {
     /// Judges a file for reading and opens it through the handle that it was judged by.
     pub(crate) fn open(&self, asked: &Path) -> Result<(File, Target), Error> {
         let examined = self.examine(asked, Access::Read, Expect::File, Purpose::Target).map_err(Error::Refused)?;
-        let (mut target, dir) = self.admit(asked, examined, Expect::File)?;
+        let (mut target, dir) = self.admit(asked, examined)?;
         let judged = target.stat.ok_or_else(|| self.missing_file(&target, &dir))?;
         let file = sys::open_entry(&dir, leaf(&target.path)).at(asked)?;
         let opened = Stat::of_file(&file).at(asked)?;
@@ -354,13 +379,12 @@ impl Resolver {
         self.explain(&target.asked, Some(&target.path), &[], access, Some(objection)).into()
     }
 
-    fn admit(&self, asked: &Path, examined: Examined, expect: Expect) -> Result<(Target, cap_std::fs::Dir), Failure> {
-        let Examined { located, absolute, readable } = examined;
-        let Located { dir, path, missing, stat, hops, obstacle } = located;
+    fn admit(&self, asked: &Path, examined: Examined) -> Result<(Target, cap_std::fs::Dir), Failure> {
+        let Examined { located, route, readable } = examined;
+        let Located { dir, path, missing, stat, obstacle, .. } = located;
         if let Some(Obstacle::Io(error)) = obstacle {
             return Err(Failure::io(asked, &error));
         }
-        let route = (!hops.is_empty()).then(|| (absolute, expect.follow()));
         Ok((
             Target { path, asked: asked.to_owned(), stat, missing, readable, route, use_openat2: self.use_openat2 },
             dir,
@@ -382,8 +406,19 @@ impl Resolver {
         let asks_readable = purpose != Purpose::Verdict;
         let mut looks = 1;
         loop {
-            let located = locate(&absolute, expect.follow(), self.use_openat2)
+            let mut located = locate(&absolute, expect.follow(), self.use_openat2)
                 .map_err(|error| invalid(format!("it cannot be resolved: {error}")))?;
+            let route = (!located.hops.is_empty()).then(|| (absolute.clone(), expect.follow(), located.path.clone()));
+            // Rules ignore case, so the spelling matters only to a change, to the roots, and for a drive.
+            let is_change = access == Access::Write && purpose != Purpose::Verdict;
+            let may_be_inside = || {
+                self.outside(&located.path, access).is_some() && self.spellings.is_in_a_respelt_folder(&located.path)
+            };
+            if (cfg!(windows) || is_change || may_be_inside())
+                && let Some(path) = self.respelt(&located, expect.follow())
+            {
+                located.path = path;
+            }
             // Unpinned, a file that is saved often could lose its inode during every look.
             let _pinned = (looks > 1).then(|| sys::pin(&located.dir, leaf(&located.path)));
             let objection = self.objection(asked, &absolute, &located, access, expect, purpose);
@@ -399,7 +434,7 @@ impl Resolver {
                 continue;
             }
             if objection.is_none() {
-                return Ok(Examined { located, absolute, readable });
+                return Ok(Examined { located, route, readable });
             }
             let resolved = Some(located.path.as_path()).filter(|_| !matches!(located.obstacle, Some(Obstacle::Loop)));
             let hops = &located.hops[..located.hops.len().min(8)];
@@ -457,7 +492,7 @@ impl Resolver {
 }
 
 fn has_final_slash(path: &Path) -> bool {
-    matches!(path.as_os_str().as_encoded_bytes(), [.., b'/'] | [.., b'/', b'.'])
+    matches!(path.as_os_str().as_encoded_bytes(), [.., last] | [.., last, b'.'] if std::path::is_separator(char::from(*last)))
 }
 
 /// Whether rules for files alone leave the path be.

@@ -12,6 +12,7 @@ use cap_std::fs::Dir;
 use super::locate::leaf;
 use super::objection::{Denial, Objection};
 use super::other_names::{Depth, KnownNames, spellings};
+use super::respell::folded;
 use super::target::mount_point;
 use super::walk::{Entry, Visit};
 use super::{Expect, Resolver, Target};
@@ -124,6 +125,7 @@ impl Resolver {
         let kind = source.existing()?.kind;
         let destination =
             self.judge(&if kind == Kind::Folder { to.join("") } else { to.to_owned() }, Access::Write, Expect::Entry)?;
+        let (source, destination) = with_case_change(source, destination, from, to);
         if kind == Kind::Link {
             self.require_nothing_beneath(&source)?;
             self.require_nothing_beneath(&destination)?;
@@ -195,4 +197,15 @@ impl Resolver {
         let names = known_names.iter().flat_map(|known| spellings(known, folder)).chain([folder.to_owned()]);
         names.map(|name| self.policy.matcher.walk(&name, true)).collect()
     }
+}
+
+/// Where the disk ignores case, both ends of a change of case are one entry. The new name then counts as free.
+pub(crate) fn with_case_change(source: Target, destination: Target, from: &Path, to: &Path) -> (Target, Target) {
+    let (listed, old, new) = (leaf(source.path()), leaf(from), leaf(to));
+    if source.path() != destination.path() || folded(new) != folded(listed) || (new == listed && new == old) {
+        return (source, destination);
+    }
+    // Some disks list every name in lower case, whatever they store.
+    let source = if new == listed && folded(old) == folded(listed) { source.spelt(old) } else { source };
+    (source, destination.spelt(new).vacated())
 }

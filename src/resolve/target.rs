@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::Dir;
 
 use super::locate::{Follow, Obstacle, leaf, locate};
+use super::respell::{folded, other_listed_name};
 use crate::error::{At, Code, Failure};
 use crate::sys::{self, Kind, Stat};
 
@@ -24,8 +25,8 @@ pub(crate) struct Target {
     pub(super) stat: Option<Stat>,
     pub(super) missing: usize,
     pub(super) readable: bool,
-    /// The absolute path that was asked for, if it led here through a link.
-    pub(super) route: Option<(PathBuf, Follow)>,
+    /// The absolute path that was asked for, if it led here through a link, and how it spelt this place.
+    pub(super) route: Option<(PathBuf, Follow, PathBuf)>,
     pub(super) use_openat2: bool,
 }
 
@@ -89,6 +90,21 @@ impl Target {
     /// The same path, once what it holds has been removed. The path is unchanged, so its verdict stands.
     pub(crate) fn vacated(&self) -> Self {
         Self { stat: None, ..self.clone() }
+    }
+
+    /// Whether two targets are one entry, under names that differ only in case.
+    pub(crate) fn is_spelling_of(&self, other: &Self) -> bool {
+        let identity = |target: &Self| sys::ambient_lstat(&target.path).ok().map(|stat| stat.identity);
+        let is_one_name = || [self, other].iter().any(|target| other_listed_name(&target.path).is_some());
+        self.path != other.path
+            && folded(&self.path) == folded(&other.path)
+            && identity(self).is_some_and(|own| identity(other) == Some(own))
+            && is_one_name()
+    }
+
+    /// The same entry under another spelling of its name. Rules ignore case, so its verdict stands.
+    pub(super) fn spelt(&self, name: &OsStr) -> Self {
+        Self { path: self.path.with_file_name(name), route: None, ..self.clone() }
     }
 
     /// The same path, with what it holds now.
@@ -203,8 +219,8 @@ impl Target {
 
     /// Whether the path that was asked for still leads here.
     pub(crate) fn is_still_reached(&self) -> bool {
-        self.route.as_ref().is_none_or(|(absolute, follow)| {
-            locate(absolute, *follow, self.use_openat2).is_ok_and(|located| located.path == self.path)
+        self.route.as_ref().is_none_or(|(absolute, follow, reached)| {
+            locate(absolute, *follow, self.use_openat2).is_ok_and(|located| located.path == *reached)
         })
     }
 }

@@ -125,6 +125,13 @@ impl Guard {
                 Some(_) => source.clone(),
                 None => None,
             };
+            if let (Some(from), Some(to)) = (&section.from, &section.to)
+                && from != to
+                && !section.copies
+                && let (Some(old), Some(new)) = (source.as_mut(), destination.as_mut())
+            {
+                (*old, *new) = crate::resolve::with_case_change(old.clone(), new.clone(), from, to);
+            }
         }
         Ok(ends)
     }
@@ -201,6 +208,9 @@ impl Guard {
             };
             plan.report(receipt);
             emptied.retain(|folder| folder.path() != path);
+            if let Some(left) = left.as_ref().filter(|left| left.target.is_spelling_of(&target)) {
+                plan.make_way(left.target.path());
+            }
             plan.add(target, op, original.map(Draft::into_bytes));
             if let Some(left) = left {
                 plan.add(left.target, Op::Remove, left.original.map(Draft::into_bytes));

@@ -1,6 +1,6 @@
 //! Works out, for each path of a change, what taking it back needs or what stands in the way.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::forecast::Forecast;
@@ -11,7 +11,7 @@ use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::guard::Guard;
 use crate::journal::{Candidate, RecordedStep, State, Steps, Traits};
-use crate::resolve::{Expect, Target};
+use crate::resolve::{Expect, Target, folded, other_listed_name};
 use crate::sys::path_from_bytes;
 
 pub(super) type Obstacle = (PathBuf, Error);
@@ -54,6 +54,15 @@ fn old_name(step: &RecordedStep) -> Option<PathBuf> {
     if let State::MovedFrom { path, .. } = &step.after { Some(path_from_bytes(path).into_owned()) } else { None }
 }
 
+/// The paths at which a change removed an entry and made another, with names that differ only in case.
+pub(super) fn recased(steps: &Steps) -> HashSet<&Path> {
+    let removed = steps.iter().filter(|(_, step)| step.after == State::Absent);
+    let removed: HashMap<_, _> = removed.map(|(path, _)| (folded(path), path)).collect();
+    let made = steps.iter().filter(|(_, step)| step.before == State::Absent && !removed.is_empty());
+    let pairs = made.filter_map(|(path, _)| Some([path, *removed.get(&folded(path))?]));
+    pairs.filter(|[made, removed]| made != removed).flatten().map(PathBuf::as_path).collect()
+}
+
 impl Assessor<'_> {
     /// A change's steps, less those that an undo of a part of it has taken back.
     pub(super) fn remaining_steps(&self, change: &Candidate) -> Result<Steps, Failure> {
@@ -83,8 +92,13 @@ impl Assessor<'_> {
                 resolver.judge(path, Access::Write, Expect::Planned { is_folder })
             }
         };
-        let ends = |path, step| {
-            Ok((judge(path, step)?, old_name(step).map(|old| judge(&old, step).map(Box::new)).transpose()?))
+        let recased = recased(steps);
+        let ends = |path: &Path, step| {
+            let (target, old) = (judge(path, step)?, old_name(step).map(|old| judge(&old, step)).transpose()?);
+            // On a disk that ignores case, a name is not taken by the entry that is about to give it up.
+            let old = old.map(|old| Box::new(if old.is_spelling_of(&target) { old.vacated() } else { old }));
+            let is_only_a_spelling = recased.contains(path) && other_listed_name(path).is_some();
+            Ok((if is_only_a_spelling { target.vacated() } else { target }, old))
         };
         let wanted = steps.iter().filter(|(path, step)| step.incidental || self.is_wanted(path, step));
         wanted.map(|(path, step)| Judged { path, step, ends: ends(path, step) }).collect()

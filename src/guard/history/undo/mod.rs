@@ -246,7 +246,10 @@ impl Guard {
         });
         let plan = plan::plan(&self.resolver, change, assessment.items, assessment.parents, locks);
         let receipts = match plan {
-            Ok(plan) => guard.commit(plan),
+            Ok(mut plan) => {
+                assess::recased(&steps).into_iter().for_each(|path| plan.make_way(path));
+                guard.commit(plan)
+            }
             Err(error) => self.stopped_by(vec![(change.path.clone(), error)]),
         };
         if has_second_round && receipts.iter().all(Receipt::is_verified) {

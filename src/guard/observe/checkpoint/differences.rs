@@ -11,6 +11,7 @@ use crate::decision::Access;
 use crate::error::Failure;
 use crate::journal::{Listing, NewStep, State, Traits, Tree, Visibility, unread};
 use crate::policy::Policy;
+use crate::resolve::other_listed_name;
 use crate::sys::{self, Kind, path_bytes};
 
 /// One path whose entry is not as it was.
@@ -32,7 +33,8 @@ pub(super) fn steps(
     let is_later = |new: &Entry| ended.is_some_and(|ended| sys::time_of(new.changed.into()) > ended);
     differences
         .retain(|difference| !difference.is_explained_by(results) && !difference.new.as_ref().is_some_and(is_later));
-    let mut steps = take_moves(&mut differences)?;
+    let mut steps = take_recased_folders(&mut differences)?;
+    steps.extend(take_moves(&mut differences)?);
     for Difference { path, mut old, new } in differences {
         if let (Some(old), Some(new)) = (&mut old, &new)
             && new.hash.is_none()
@@ -118,6 +120,33 @@ fn identity(entry: &Entry) -> (u64, u64, i64) {
 
 fn is_only_chmod(old: &Entry, new: &Entry) -> bool {
     (old.kind, new.kind) == (Kind::File, Kind::File) && identity(old) == identity(new) && old.mode != new.mode
+}
+
+/// On a disk that ignores case, a folder cannot be made again beside its other spelling. So a change of its case is a
+/// move, and what it held is compared with what it holds, under the new name.
+fn take_recased_folders(differences: &mut Vec<Difference>) -> Result<Vec<NewStep>, Failure> {
+    let is_folder = |entry: &Option<Entry>| entry.as_ref().is_some_and(|entry| entry.kind == Kind::Folder);
+    let mut steps = Vec::new();
+    loop {
+        let gone = differences.iter().filter(|it| it.new.is_none() && is_folder(&it.old));
+        let recased =
+            gone.filter_map(|it| Some((it.path.clone(), it.path.with_file_name(other_listed_name(&it.path)?))));
+        let arrived =
+            |path: &Path| differences.iter().find(|it| it.path == path && it.old.is_none() && is_folder(&it.new));
+        let outermost = recased.filter_map(|(old, new)| Some((old, arrived(&new)?))).min_by(|a, b| a.0.cmp(&b.0));
+        let Some((old, arrived)) = outermost else { return Ok(steps) };
+        let (new, holds) = (arrived.path.clone(), Some(state(arrived.new.as_ref()).into()));
+        steps.push(NewStep::new(&new, &State::Absent, &State::MovedFrom { path: path_bytes(&old), holds })?);
+        let mut merged: BTreeMap<PathBuf, (Option<Entry>, Option<Entry>)> = BTreeMap::new();
+        for difference in differences.drain(..).filter(|it| it.path != old && it.path != new) {
+            let path =
+                difference.path.strip_prefix(&old).map_or_else(|_| difference.path.clone(), |rest| new.join(rest));
+            let (before, after) = merged.entry(path).or_default();
+            (*before, *after) = (before.take().or(difference.old), after.take().or(difference.new));
+        }
+        merged.retain(|_, ends| !matches!(ends, (Some(old), Some(new)) if holds_the_same(old, new)));
+        differences.extend(merged.into_iter().map(|(path, (old, new))| Difference { path, old, new }));
+    }
 }
 
 /// A file that is too large to keep can still be moved back.
