@@ -72,7 +72,14 @@ impl Environment {
 
     /// A variable's value. Empty counts as unset.
     pub(crate) fn var(&self, name: &str) -> Option<&OsStr> {
-        self.vars.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+        // Windows has `Path`, and ignores the case.
+        let in_any_case =
+            || cfg!(windows).then(|| self.vars.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)))?;
+        self.vars
+            .get(OsStr::new(name))
+            .or_else(|| Some(in_any_case()?.1))
+            .map(OsString::as_os_str)
+            .filter(|value| !value.is_empty())
     }
 
     /// A variable's value, trimmed. Blank counts as unset.
@@ -93,12 +100,19 @@ impl Environment {
 
     pub(crate) fn home(&self) -> Option<PathBuf> {
         let named = self.var("HOME").or_else(|| self.var("USERPROFILE"));
-        named.map(|home| self.cwd.join(home)).or_else(|| self.account_home.clone())
+        named
+            .map(|home| self.as_git_bash_reads(home.as_ref()).unwrap_or_else(|| self.cwd.join(home)))
+            .or_else(|| self.account_home.clone())
     }
 
     /// Every folder that `~` may stand for in a rule.
     pub(crate) fn homes(&self) -> Vec<PathBuf> {
-        let homes = [self.home(), self.path("HERMES_REAL_HOME"), self.account_home.clone()];
+        let homes = [
+            self.home(),
+            self.path("HERMES_REAL_HOME"),
+            self.path("USERPROFILE").filter(|_| cfg!(windows)),
+            self.account_home.clone(),
+        ];
         homes.into_iter().flatten().collect()
     }
 
@@ -125,7 +139,17 @@ impl Environment {
             let home = if account.is_empty() { self.home() } else { sys::account_home(Some(account)) };
             Some(if rest.as_os_str().is_empty() { home? } else { home?.join(rest) })
         });
-        expanded.unwrap_or_else(|| self.cwd.join(path))
+        expanded.or_else(|| self.as_git_bash_reads(path)).unwrap_or_else(|| self.cwd.join(path))
+    }
+
+    fn as_git_bash_reads(&self, path: &Path) -> Option<PathBuf> {
+        if !cfg!(windows) {
+            return None;
+        }
+        match path.strip_prefix("/tmp") {
+            Ok(rest) => Some(Path::new(self.var("TEMP")?).components().chain(rest.components()).collect()),
+            Err(_) => sys::from_git_bash(path.to_str()?).map(PathBuf::from),
+        }
     }
 }
 

@@ -269,7 +269,7 @@ pub(super) fn listed(key: &str) -> &'static Category {
 
 /// The name that rules know a program by: `/usr/bin/python3.11` is `python`, and `mkfs.ext4` is `mkfs`.
 pub(super) fn program_name(word: &str) -> String {
-    let name = word.rsplit('/').next().unwrap_or(word).to_lowercase();
+    let name = word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase();
     let name = name.strip_suffix(".exe").unwrap_or(&name);
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let name = match name {

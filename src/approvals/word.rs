@@ -1,5 +1,30 @@
 //! One word of a command, as its program would receive it.
 
+use std::path::{Path, PathBuf};
+
+/// Whether a path starts as `C:/` does.
+pub(super) fn has_drive(path: &str) -> bool {
+    matches!(path.as_bytes(), [letter, b':'] | [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic())
+}
+
+/// A shell's path, from a folder. Under Git Bash, `/c/a` is on a drive and `/dev/null` is on none.
+pub(super) fn path_from(folder: &Path, path: &str) -> PathBuf {
+    if cfg!(windows) && path.starts_with('/') {
+        return crate::sys::from_git_bash(path).as_deref().unwrap_or(path).into();
+    }
+    folder.join(path)
+}
+
+/// A path as the lists in `data/` spell it: with slashes, and a drive where WSL mounts it.
+pub(super) fn as_listed(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    match text.split_once(':').filter(|_| cfg!(windows)) {
+        Some((drive, rest)) => format!("/mnt/{drive}{}", rest.replace('\\', "/").trim_end_matches('/')),
+        None if cfg!(windows) => text.replace('\\', "/"),
+        None => text.into_owned(),
+    }
+}
+
 /// Where text came from, as far as that makes running it dangerous.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Taint {
@@ -66,9 +91,13 @@ impl Word {
         Self { text: "${_}".to_owned(), unknown_at: Some(0), ..Self::default() }
     }
 
+    pub(super) fn is_absolute(&self) -> bool {
+        self.text.starts_with('/') || (cfg!(windows) && has_drive(&self.text))
+    }
+
     /// The same path, taken from another folder.
     pub(super) fn beneath(&self, folder: &Self) -> Self {
-        if self.text.starts_with(['/', '~']) {
+        if self.is_absolute() || self.text.starts_with('~') {
             return self.clone();
         }
         let unknown_at = folder.unknown_at.or(self.unknown_at.map(|at| at + folder.text.len() + 1));

@@ -1,6 +1,7 @@
 //! What differs between platforms, and the calls that start from a path and not from a handle.
 
 mod clock;
+mod git_bash;
 mod lock;
 #[cfg(target_os = "macos")]
 mod macos_acl;
@@ -21,6 +22,7 @@ use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
 pub(crate) use self::clock::*;
+pub(crate) use self::git_bash::from_git_bash;
 pub(crate) use self::lock::{Lockable, Sharing};
 pub(crate) use self::platform::*;
 pub(crate) use self::shortcuts::*;

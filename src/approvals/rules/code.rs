@@ -15,12 +15,11 @@ pub(super) fn inspect(command: &Command, arguments: &Arguments<'_>, found: &mut 
     if command.has_dangerous_code {
         found.add("script execution via -e/-c flag");
     }
-    if matches!(command.program.as_str(), "pwsh" | "powershell" | "cmd") {
-        let mut words = command.words.iter().flat_map(|word| word.text.split([' ', ';', '|', '{', '&']));
-        let deletes = "remove-item|rmdir|rd|del|erase|rm|ri|format-volume|clear-disk|invoke-expression|iex";
-        if words.any(|word| crate::approvals::arguments::is_one_of(word, deletes)) {
-            found.add("Windows PowerShell destructive delete");
-        }
+    if command.encoded_script().is_some() {
+        found.add("PowerShell encoded command execution");
+    }
+    if let Some(doubt) = &command.doubt {
+        found.add_detailed("PowerShell or cmd that is not understood", format!("it cannot be judged: {doubt}"));
     }
 }
 

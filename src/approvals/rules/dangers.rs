@@ -7,7 +7,7 @@ use crate::approvals::arguments::{Arguments, is_one_of};
 use crate::approvals::catalog::{self, Condition, DATA};
 use crate::approvals::findings::Findings;
 use crate::approvals::shell::Command;
-use crate::approvals::word::Word;
+use crate::approvals::word::{Word, as_listed};
 use crate::environment::Environment;
 
 pub(super) struct Dangers<'a> {
@@ -76,7 +76,7 @@ fn permissions(command: &Command, arguments: &Arguments<'_>, found: &mut Finding
     let is_system_folder = |word: &Word| {
         let path =
             command.place(word.text.strip_suffix("/*").map_or(&word.text, |_| &word.text[..word.text.len() - 1]));
-        let is_listed = |list: &str| is_one_of(&path.to_string_lossy(), list);
+        let is_listed = |list: &str| is_one_of(&as_listed(&path), list);
         path == Path::new("/") || is_listed(&DATA.lists.system_folders) || is_listed(&DATA.lists.system_subfolders)
     };
     if arguments.has("-R --recursive") && arguments.operand_words().any(is_system_folder) {

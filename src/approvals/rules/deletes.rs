@@ -10,7 +10,7 @@ use crate::approvals::arguments::{Arguments, is_one_of};
 use crate::approvals::catalog::DATA;
 use crate::approvals::findings::Findings;
 use crate::approvals::shell::{Command, deleted_by_find};
-use crate::approvals::word::{Reach, Word};
+use crate::approvals::word::{Reach, Word, as_listed};
 use crate::guard::Guard;
 use crate::resolve::Follow;
 
@@ -67,13 +67,13 @@ fn sweep(guard: &Guard, command: &Command, word: &Word, key: &str, found: &mut F
         wipes_machine(guard, command, &folder, found);
     }
     if word.reach != Some(Reach::Caches) && !is_disposable(guard, command, &folder) {
-        found.add(key);
+        found.add(if command.is_in_windows_shell() { "Windows PowerShell destructive delete" } else { key });
     }
 }
 
 fn single(guard: &Guard, command: &Command, word: &Word, found: &mut Findings) {
     let folder = emptied(command, word);
-    let is_home = word.has_wildcard && guard.environment().homes().iter().any(|home| home.clean() == folder);
+    let is_home = word.has_wildcard && is_a_home(guard, &folder);
     if word.unknown_at.is_none() && folder == Path::new("/") {
         found.add("recursive delete of root filesystem");
     } else if word.unknown_at == Some(0) || !folder.has_root() {
@@ -81,6 +81,11 @@ fn single(guard: &Guard, command: &Command, word: &Word, found: &mut Findings) {
     } else if is_home || !(is_own_or_temporary(guard, command, word) || is_disposable(guard, command, word)) {
         found.add("delete in root path");
     }
+}
+
+/// Denials ignore case, as some disks do.
+fn is_a_home(guard: &Guard, folder: &Path) -> bool {
+    guard.environment().homes().iter().any(|home| as_listed(&home.clean()).eq_ignore_ascii_case(&as_listed(folder)))
 }
 
 /// The folder that `folder/*` empties, or else the path itself.
@@ -96,14 +101,15 @@ fn wipes_machine(guard: &Guard, command: &Command, word: &Word, found: &mut Find
         return;
     }
     let written = emptied(command, word);
-    let goes_through_link = !command.is_remote && written.has_root() && (word.has_wildcard || word.text.ends_with('/'));
+    let goes_through_link =
+        !command.is_remote && written.has_root() && (cfg!(windows) || word.has_wildcard || word.text.ends_with('/'));
     let real = goes_through_link.then(|| guard.resolver().resolved(&written, Follow::All));
     for folder in [written].into_iter().chain(real) {
-        if folder == Path::new("/") {
+        if folder.has_root() && folder.parent().is_none() {
             found.add("recursive delete of root filesystem");
-        } else if guard.environment().homes().iter().any(|home| home.clean() == folder) {
+        } else if is_a_home(guard, &folder) {
             found.add("recursive delete of home directory");
-        } else if is_one_of(&folder.to_string_lossy(), &DATA.lists.system_folders) {
+        } else if is_one_of(&as_listed(&folder), &DATA.lists.system_folders) {
             found.add("recursive delete of system directory");
         }
     }

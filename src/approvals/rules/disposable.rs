@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::approvals::arguments::is_one_of;
 use crate::approvals::catalog::DATA;
 use crate::approvals::shell::Command;
-use crate::approvals::word::Word;
+use crate::approvals::word::{Word, path_from};
 use crate::guard::{Guard, repository};
 use crate::resolve::{Follow, Resolver};
 
@@ -26,12 +26,12 @@ fn work_folders(resolver: &Resolver) -> impl Iterator<Item = &Path> {
 /// What a delete of the word removes. A final slash goes through a link.
 fn reached(resolver: &Resolver, command: &Command, word: &Word) -> PathBuf {
     let Some(cwd) =
-        command.cwd.as_deref().or(word.text.starts_with('/').then_some(Path::new("/"))).filter(|_| !command.is_remote)
+        command.cwd.as_deref().or(word.is_absolute().then_some(Path::new("/"))).filter(|_| !command.is_remote)
     else {
         return command.place(&word.text);
     };
     let follow = if word.text.ends_with(['/', '.']) { Follow::All } else { Follow::Parents };
-    resolver.resolved(&cwd.join(&word.text), follow)
+    resolver.resolved(&path_from(cwd, &word.text), follow)
 }
 
 /// Whether a file lies in the working folder, its repository, a root or a temporary folder.
@@ -54,7 +54,8 @@ pub(super) fn is_own_or_temporary(guard: &Guard, command: &Command, word: &Word)
 
 pub(super) fn is_disposable(guard: &Guard, command: &Command, word: &Word) -> bool {
     // What is not known could climb out again.
-    let may_climb = (word.unknown_at.is_some() || word.has_wildcard) && word.text.split('/').any(|name| name == "..");
+    let may_climb = (word.unknown_at.is_some() || word.has_wildcard)
+        && word.text.split(std::path::is_separator).any(|name| name == "..");
     if word.taint.is_uncertain || may_climb {
         return false;
     }
@@ -62,8 +63,7 @@ pub(super) fn is_disposable(guard: &Guard, command: &Command, word: &Word) -> bo
     if path.file_name().is_some_and(|name| is_one_of(&name.to_string_lossy(), &DATA.lists.caches)) {
         return true;
     }
-    let is_placed =
-        word.unknown_at != Some(0) && path.has_root() && (word.text.starts_with('/') || !command.is_cwd_doubtful);
+    let is_placed = word.unknown_at != Some(0) && path.has_root() && (word.is_absolute() || !command.is_cwd_doubtful);
     is_placed
         && (is_temporary(guard, &path) || (!command.is_remote && word.unknown_at.is_none() && is_built(guard, &path)))
 }

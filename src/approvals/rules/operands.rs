@@ -161,7 +161,8 @@ pub(super) fn mirrored_onto(rsync: &Arguments<'_>) -> Option<Word> {
     let ((_, destination), sources) = rsync.operands.split_last()?;
     let deletes = rsync.has("--del --delete*") && !rsync.has("-n") && !rsync.is_dry_run();
     let gives_content = sources.iter().any(|(_, source)| source.text.ends_with(['/', '.']));
-    (deletes && gives_content && !destination.text.contains(':')).then(|| (*destination).clone())
+    (deletes && gives_content && (destination.is_absolute() || !destination.text.contains(':')))
+        .then(|| (*destination).clone())
 }
 
 fn by_role(role: Role, mut operands: Vec<Word>, command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
@@ -189,6 +190,7 @@ fn by_role(role: Role, mut operands: Vec<Word>, command: &Command, arguments: &A
             // `host:path` is another machine's.
             let is_local = |word: &Word| {
                 !matches!(command.program.as_str(), "scp" | "rsync" | "docker" | "kubectl")
+                    || word.is_absolute()
                     || word.text.split('/').next().is_none_or(|first| !first.contains(':'))
             };
             uses.add(FileEffect::Read, operands.iter().filter(|word| is_local(word)).cloned());
@@ -250,11 +252,14 @@ fn sqlite(command: &Command, arguments: &Arguments<'_>, uses: &mut Uses) {
     const CHANGES: [&str; 7] = ["insert", "update", "delete", "drop", "replace", "alter", "create"];
     let mut operands = arguments.operand_words();
     let Some(database) = operands.next() else { return };
+    if database.text == ":memory:" {
+        return;
+    }
     uses.add(FileEffect::Read, [database.clone()]);
     let texts = operands.map(|word| word.text.as_str()).chain(command.stdin.text.as_deref());
     let is_change =
         |statement: &str| CHANGES.iter().any(|verb| statement.trim_start().to_lowercase().starts_with(verb));
-    if database.text != ":memory:" && texts.flat_map(|text| text.split(';')).any(is_change) {
+    if texts.flat_map(|text| text.split(';')).any(is_change) {
         uses.add(FileEffect::Write, [database.clone()]);
     }
 }

@@ -11,7 +11,7 @@ use crate::approvals::arguments::Arguments;
 use crate::approvals::catalog::{self, DATA, Level};
 use crate::approvals::findings::{Finding, Findings};
 use crate::approvals::shell::Command;
-use crate::approvals::word::Word;
+use crate::approvals::word::{Word, path_from};
 use crate::approvals::{Granted, fnmatch};
 use crate::decision::{Access, Decision, Verdict};
 use crate::resolve::{Expect, Resolver};
@@ -56,6 +56,14 @@ fn is_stream(path: &Path) -> bool {
     .any(|stream| path.starts_with(stream))
 }
 
+/// A short name, a stream or a final dot, as the command line itself spells it.
+fn is_ambiguous(word: &Word) -> bool {
+    let is_typed = word.written.is_none() && word.unknown_at.is_none() && !word.has_wildcard;
+    is_typed
+        && !word.text.eq_ignore_ascii_case("nul")
+        && crate::policy::spelling::fault(word.text.as_bytes(), true).is_some()
+}
+
 impl<'a> Paths<'a> {
     pub(super) fn new(resolver: &'a Resolver, granted: &'a Granted) -> Self {
         Self { resolver, granted, judged: 0, listings: 0, writes_unseen: false }
@@ -70,6 +78,9 @@ impl<'a> Paths<'a> {
         let position = found.command;
         for file in uses {
             found.command = position.filter(|_| !file.is_redirect());
+            if cfg!(windows) && !command.is_remote && is_ambiguous(&file.word) {
+                found.add("a path that Windows may read as another");
+            }
             for objection in self.objections(command, file) {
                 let mut finding = match objection {
                     Objection::Rule(refusal)
@@ -119,7 +130,7 @@ impl<'a> Paths<'a> {
 
     /// Whether it is known where on this machine the word starts from.
     fn is_here(&self, command: &Command, word: &Word) -> bool {
-        !command.is_remote && word.unknown_at != Some(0) && (command.cwd.is_some() || word.text.starts_with('/'))
+        !command.is_remote && word.unknown_at != Some(0) && (command.cwd.is_some() || word.is_absolute())
     }
 
     /// The absolute paths that a word may stand for: itself, and what its wildcards match.
@@ -129,8 +140,9 @@ impl<'a> Paths<'a> {
         let path = if word.text.starts_with("~/") {
             self.resolver.environment().absolute(word.text.as_ref())
         } else {
-            start.join(&word.text)
+            path_from(start, &word.text)
         };
+        let path = if is_stream(&path.clean()) { path } else { self.resolver.environment().absolute(&path) };
         let mut meanings =
             if word.has_wildcard && self.is_here(command, word) { self.matches(&path) } else { Vec::new() };
         if meanings.is_empty() {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Command;
 use crate::approvals::arguments::Arguments;
-use crate::approvals::word::Word;
+use crate::approvals::word::{Word, has_drive, path_from};
 
 /// Stands for the image's own working folder, which the command line does not give.
 const IMAGE_FOLDER: &str = "/…";
@@ -21,8 +21,9 @@ pub(in crate::approvals) struct Container {
 impl Container {
     pub(super) fn new(arguments: &Arguments<'_>, cwd: Option<&Path>) -> Self {
         let volumes = arguments.values("-v --volume").filter_map(|value| {
-            let mut parts = value.text.split(':');
-            Some((parts.next()?, parts.next()?))
+            let drive = if cfg!(windows) && has_drive(value.text) { 2 } else { 0 };
+            let (source, rest) = value.text.split_at(drive + value.text[drive..].find(':')?);
+            Some((source, rest[1..].split(':').next()?))
         });
         let mounts = arguments.values("--mount").filter_map(|value| {
             let field = |names: &[&str]| {
@@ -31,8 +32,10 @@ impl Container {
             Some((field(&["source", "src"])?.1, field(&["target", "dst", "destination"])?.1))
         });
         // Where a named volume lies is not known.
-        let on_host = |source: &str| match cwd.filter(|_| source.starts_with(['/', '.']) && !source.contains('$')) {
-            Some(cwd) => Word::literal(cwd.join(source).to_string_lossy()),
+        let on_host = |source: &str| match cwd
+            .filter(|_| (source.starts_with(['/', '.']) || has_drive(source)) && !source.contains('$'))
+        {
+            Some(cwd) => Word::literal(path_from(cwd, source).to_string_lossy()),
             None => Word::unknown(),
         };
         Self {

@@ -10,7 +10,7 @@ use super::walk::{Lifetime, Walker};
 use super::{Command, Direction, Redirect, Stream};
 use crate::approvals::arguments::Arguments;
 use crate::approvals::catalog;
-use crate::approvals::word::Word;
+use crate::approvals::word::{Word, path_from};
 
 /// How many files that one command line writes are remembered, in case it runs them.
 const MOST_WRITTEN: usize = 64;
@@ -53,7 +53,7 @@ impl Command {
 
     /// A path as it reads from the command's folder. Links are not followed.
     pub(in crate::approvals) fn place(&self, path: &str) -> PathBuf {
-        self.cwd.as_deref().unwrap_or(Path::new("")).join(path).clean()
+        path_from(self.cwd.as_deref().unwrap_or(Path::new("")), path).clean()
     }
 
     /// The file that it runs, by its path or through a shell or an interpreter.
@@ -88,6 +88,7 @@ impl Command {
 impl Walker {
     /// Records a command and all that it runs. Returns what it prints.
     pub(super) fn run(&mut self, words: Vec<Word>, redirects: Vec<Redirect>, stdin: &Stream) -> Stream {
+        let pipeline = self.scope.pipeline.unwrap_or_else(|| self.new_pipeline());
         let (scope, position) = (&self.scope, self.script.commands.len());
         let mut command = Command {
             program: words.first().map(|word| catalog::program_name(&word.text)).unwrap_or_default(),
@@ -101,7 +102,7 @@ impl Walker {
             in_background: scope.in_background,
             launchers: scope.launchers.clone(),
             parent: scope.parent,
-            pipeline: scope.pipeline.unwrap_or(position),
+            pipeline,
             changed_variables: scope.changed_variables.clone(),
             ..Command::default()
         };
@@ -130,6 +131,7 @@ impl Walker {
         let output = self.nested(|walker| {
             walker.scope.launchers.push(launcher.program.clone());
             walker.scope.parent = Some(position);
+            walker.scope.dialect = None;
             let output = inner(walker);
             inside = runs_in_this_shell.then(|| walker.scope.clone());
             output
@@ -143,6 +145,10 @@ impl Walker {
 
     /// Returns the output of what the command runs, if it runs something.
     fn follow(&mut self, command: &mut Command, position: usize) -> Option<Stream> {
+        if let Some(output) = self.windows_command(command, position).or_else(|| self.windows_shell(command, position))
+        {
+            return Some(output);
+        }
         if let Some(launch) = command.launch().filter(|_| !command.is_chain() && !command.takes_shell_option()) {
             command.own_operands = Some(launch.own_operands);
             return Some(self.within(command, position, |walker| walker.launched(command, &launch)));
@@ -261,9 +267,9 @@ impl Walker {
         self.scope.has_moved = true;
         self.scope.is_cwd_doubtful |= target.is_some_and(|word| word.taint.is_uncertain);
         let target =
-            target.filter(|word| word.unknown_at.is_none() && !word.has_wildcard).map(|word| Path::new(&word.text));
+            target.filter(|word| word.unknown_at.is_none() && !word.has_wildcard).map(|word| word.text.as_str());
         let from = self.scope.cwd.as_deref().or(Some(Path::new("")));
-        let reached = target.zip(from).map(|(target, from)| from.join(target).clean());
+        let reached = target.zip(from).map(|(target, from)| path_from(from, target).clean());
         self.scope.cwd = reached.filter(|path| path.has_root() && path.as_os_str().len() <= 4096);
     }
 }

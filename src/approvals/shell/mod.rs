@@ -12,6 +12,7 @@ mod parser;
 mod shown;
 mod tokens;
 mod walk;
+mod windows;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -30,8 +31,14 @@ const MAX_DEPTH: usize = 24;
 const MAX_EXPANDED_BYTES: usize = 4 << 20;
 
 /// The variables that are expanded. Others may be secret, or differ where the command runs.
-const KNOWN_VARIABLES: [&str; 7] =
-    ["HOME", "TMPDIR", "HERMES_HOME", "HERMES_WRITE_SAFE_ROOT", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "USER"];
+const KNOWN_VARIABLES: [&str; 8] =
+    ["HOME", "TMPDIR", "TEMP", "HERMES_HOME", "HERMES_WRITE_SAFE_ROOT", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "USER"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Dialect {
+    PowerShell,
+    Cmd,
+}
 
 /// What flows through a pipe or a heredoc.
 #[derive(Debug, Clone, Default)]
@@ -99,6 +106,8 @@ pub(super) struct Command {
     pub(super) has_dangerous_code: bool,
     /// Its output may be a secret, and reaches the agent or a file.
     pub(super) is_shown: bool,
+    /// Why what it does in PowerShell or cmd cannot be told.
+    pub(super) doubt: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -128,8 +137,13 @@ pub(super) fn read(text: &str, environment: &Environment, is_remote: bool) -> Sc
     if parser::nests_deeper_than(text, MAX_DEPTH) {
         return over(walk::TOO_DEEP);
     }
-    let known = KNOWN_VARIABLES.iter().filter(|name| text.contains(**name) || **name == "HOME");
-    let variables = known.filter_map(|name| Some((*name, environment.text(name)?.to_owned())));
+    let known = KNOWN_VARIABLES.iter().filter(|name| text.contains(**name) || matches!(**name, "HOME" | "TEMP"));
+    let value = |name: &str| match name {
+        // Git Bash sets it, whether or not Windows has.
+        "HOME" if cfg!(windows) => Some(environment.home()?.to_str()?.replace('\\', "/")),
+        _ => environment.text(name).map(str::to_owned),
+    };
+    let variables = known.filter_map(|name| Some((*name, value(name)?)));
     let walker = walk::Walker::new((!is_remote).then(|| environment.cwd.clone()), is_remote, variables);
     parser::with_room(text, |text| walker.finish(text)).unwrap_or_else(over)
 }

@@ -8,7 +8,7 @@ use rable::{ListItem, ListOperator, Node, NodeKind};
 use super::expand::{Expander, Syntax, Variables, name_length};
 use super::parser;
 use super::shown::Secrets;
-use super::{Command, Container, Direction, Fault, MAX_DEPTH, MAX_EXPANDED_BYTES, Redirect, Script, Stream};
+use super::{Command, Container, Dialect, Direction, Fault, MAX_DEPTH, MAX_EXPANDED_BYTES, Redirect, Script, Stream};
 use crate::approvals::arguments::is_one_of;
 use crate::approvals::catalog::DATA;
 use crate::approvals::word::{Taint, Word};
@@ -30,6 +30,8 @@ pub(super) struct Scope {
     pub(super) is_cwd_doubtful: bool,
     /// The text may be meant for another program than a shell, so it need not parse.
     pub(super) is_lenient: bool,
+    /// The shell of Windows whose own commands are in use.
+    pub(super) dialect: Option<Dialect>,
 }
 
 /// How long an assignment holds.
@@ -50,6 +52,8 @@ pub(super) struct Walker {
     pub(super) written: Vec<(PathBuf, Arc<str>)>,
     /// How many branches and loops the walk is inside.
     branches: usize,
+    /// How many pipelines have been given a number.
+    pipelines: usize,
     depth: usize,
     expanded_bytes: usize,
 }
@@ -66,6 +70,7 @@ impl Walker {
             secrets: Secrets::default(),
             written: Vec::new(),
             branches: 0,
+            pipelines: 0,
             variables: variables.map(|(name, value)| (name.to_owned(), vec![Word::literal(value)])).collect(),
             depth: 0,
             expanded_bytes: 0,
@@ -79,7 +84,7 @@ impl Walker {
         self.script
     }
 
-    fn fail(&mut self, fault: Fault) {
+    pub(super) fn fail(&mut self, fault: Fault) {
         let is_excused = self.scope.is_lenient && matches!(fault, Fault::Syntax(_));
         if !is_excused && !matches!(self.script.fault, Some(Fault::Limit(_))) {
             self.script.fault = Some(fault);
@@ -238,9 +243,14 @@ impl Walker {
         output
     }
 
+    pub(super) fn new_pipeline(&mut self) -> usize {
+        self.pipelines += 1;
+        self.pipelines
+    }
+
     fn pipeline(&mut self, stages: &[Node], stdin: &Stream) -> Stream {
         let (mut flow, mut shown) = (stdin.clone(), Vec::new());
-        let pipeline = Some(self.script.commands.len());
+        let pipeline = Some(self.new_pipeline());
         for stage in stages {
             let first = self.script.commands.len();
             let output = self.nested(|walker| {
@@ -317,7 +327,7 @@ impl Walker {
     pub(super) fn note_changed(&mut self, name: &str) {
         self.script.sets_variables = true;
         let matters = ["HERMES_", "SAFEROOT_", "XDG_"].iter().any(|prefix| name.starts_with(prefix))
-            || matches!(name, "HOME" | "*" | "DOCKER_HOST" | "DOCKER_CONTEXT")
+            || matches!(name, "HOME" | "USERPROFILE" | "LOCALAPPDATA" | "*" | "DOCKER_HOST" | "DOCKER_CONTEXT")
             || is_one_of(name, &DATA.lists.cache_variables);
         if matters
             && self.scope.changed_variables.len() < 64
