@@ -21,7 +21,7 @@ pub(super) struct Run {
     #[arg(long)]
     yolo: bool,
     /// How much the kernel enforces. If that cannot be had, nothing runs
-    #[arg(long, value_name = "LEVEL", default_value = "full")]
+    #[arg(long, value_name = "LEVEL", default_value = if Level::IS_ENFORCED { "full" } else { "none" })]
     confine: Level,
     /// Let the command read the project's dotenv files, and mask its output
     #[arg(long)]

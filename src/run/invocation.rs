@@ -27,6 +27,11 @@ pub(crate) enum Level {
     None,
 }
 
+impl Level {
+    /// Whether this system has any level but `none`.
+    pub(crate) const IS_ENFORCED: bool = cfg!(target_os = "linux");
+}
+
 impl fmt::Display for Level {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -77,9 +82,9 @@ impl Invocation {
             command.args(self.words.iter().skip(1));
             return command;
         };
-        let mut command = Command::new(
-            ["/bin/bash", "/usr/bin/bash"].into_iter().find(|shell| Path::new(shell).exists()).unwrap_or("sh"),
-        );
+        let places: &[&str] =
+            if cfg!(windows) { &[r"C:\Program Files\Git\bin\bash.exe"] } else { &["/bin/bash", "/usr/bin/bash"] };
+        let mut command = Command::new(places.iter().find(|shell| Path::new(shell).exists()).unwrap_or(&"sh"));
         let is_bare_program = !script.is_empty()
             && !self.reports_folder
             && script.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_-".contains(&byte));

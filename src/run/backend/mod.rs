@@ -30,3 +30,7 @@ impl From<Failure> for NotStarted {
         Self::Failed(failure)
     }
 }
+
+/// What is said on any system but Linux.
+pub(super) const CONFINES_NOTHING: &str = "the kernel confines nothing on this system. Commands get approval, \
+    checkpoints and masking, and a script can still read or change whatever you can";

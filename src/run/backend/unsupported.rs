@@ -23,7 +23,10 @@ pub(in crate::run) fn run_confined(
     _cwd: &Path,
     _each_second: &mut dyn FnMut(Option<&Path>),
 ) -> Result<(ExitStatus, Option<PathBuf>), NotStarted> {
-    Err(NotStarted::Unconfined("it needs Linux; use a Linux virtual machine or container".to_owned()))
+    Err(NotStarted::Unconfined(format!(
+        "{}. For more, use a Linux virtual machine or container",
+        super::CONFINES_NOTHING
+    )))
 }
 
 pub(in crate::run) fn has_background_jobs() -> bool {
