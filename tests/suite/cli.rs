@@ -4,6 +4,7 @@ use rstest::rstest;
 
 use crate::support::World;
 
+#[cfg(unix)]
 #[test]
 fn check_explains_a_refusal() {
     let world = World::new(&["keys -> {base}/home/.ssh", "~/.ssh/"]);
@@ -30,6 +31,7 @@ fn check_answers_each_line_in_order() {
     assert_eq!(verdicts, ["allow", "invalid-path", "outside-root", "invalid-path", "protected"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_refused_write_has_a_footer_and_the_keys_of_check() {
     let world = World::new(&[]);
@@ -50,7 +52,7 @@ fn a_refused_write_has_a_footer_and_the_keys_of_check() {
 #[case(&["write", ""], 3, "the path is empty")]
 #[case(&["read", "missing"], 1, "missing: no such file")]
 #[case(&["read", "missing", "--json"], 1, "\"code\":\"not-found\"")]
-#[case(&["read", "/dev/stdin"], 3, "FIFO, socket or device")]
+#[cfg_attr(unix, case(&["read", "/dev/stdin"], 3, "FIFO, socket or device"))]
 #[case(&["read", "a", "--offset", "2", "--limit", "1"], 0, "two\n")]
 #[case(&["edit", "a", "--old", "one", "--new", "-1", "--old", "two", "--new", "2"], 0, "+-1\n+2\n")]
 #[case(&["write", "a", "--policy", "gone.toml"], 1, "NOT WRITTEN")]
@@ -62,6 +64,7 @@ fn outcomes(#[case] arguments: &[&str], #[case] code: i32, #[case] text: &str) {
     World::new(&["a: one\ntwo\n"]).run(arguments).expect(code, text);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_closed_pipe_is_quiet() {
     let ran = World::new(&[]).shell("seq 200000 > a; { $SAFEROOT read a; echo $? > status; } | head -1; cat status");

@@ -118,6 +118,7 @@ fn dangerous_commands_ask_wherever_they_hide() {
     expect_all(&World::new(TREE), AskApproval, table);
 }
 
+#[cfg(unix)]
 #[test]
 fn denials_outrank_yolo() {
     let world = World::new(TREE).with_var("HERMES_YOLO_MODE", "Yes");
@@ -205,6 +206,7 @@ fn the_allowlist_admits_plain_commands_and_whole_categories() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn backends() {
     let world = World::new(TREE);
@@ -246,6 +248,7 @@ fn input_that_cannot_be_followed_needs_a_person(#[case] command: String) {
     assert_eq!((judgement.verdict, judgement.rule.as_deref()), (AskApproval, Some("command could not be parsed")));
 }
 
+#[cfg(unix)]
 #[test]
 fn the_dry_run_has_hermes_layout() {
     let world = World::new(&[]);

@@ -133,7 +133,9 @@ fn an_administrators_settings_win() {
     world.run(&["config", "set", "approvals.mode", "off"]).expect(1, "administrator");
     world.run(&["check", "../outside/config.yaml"]).expect(3, "guard");
     world.add(&["../outside/config.yaml: approvals: ["]);
-    world.run(&["approvals", "test", "--", "ls"]).expect(1, "outside/config.yaml");
+    world
+        .run(&["approvals", "test", "--", "ls"])
+        .expect(1, &format!("outside{}config.yaml", std::path::MAIN_SEPARATOR));
 }
 
 #[rstest]

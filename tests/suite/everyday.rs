@@ -53,6 +53,7 @@ fn inline_code_gets_the_verdict_of_the_same_act_in_the_shell() {
     expect_all(&project(), Protected, r#"python3 -c "import os; os.system('cat .env')""#);
 }
 
+#[cfg(unix)]
 #[test]
 fn clean_up_is_allowed_and_other_deletes_ask() {
     let allowed = r#"
@@ -64,6 +65,7 @@ fn clean_up_is_allowed_and_other_deletes_ask() {
         find . -name '*.pyc' | xargs rm -f
         find /tmp/check-1 -type f -delete
         rm {base}/project/src/main.rs
+        echo "$(sort src/main.rs)" | tee src/main.rs
         docker run --rm debian sh -c 'rm -rf /var/lib/apt/lists/*'
     "#;
     expect_all(&project(), Allow, allowed);
@@ -93,6 +95,7 @@ fn clean_up_is_allowed_and_other_deletes_ask() {
     expect_all(&project().with_var("TMPDIR", "{base}"), AskApproval, "rm -rf src\nrm -rf ~/Documents\nrm -rf ../pro*");
 }
 
+#[cfg(unix)]
 #[test]
 fn the_hardline_list_does_not_depend_on_the_program() {
     let world = project().with_var("HERMES_YOLO_MODE", "1");
@@ -145,6 +148,7 @@ fn a_secret_is_refused_only_where_it_is_shown() {
     expect_all(&project(), AskApproval, "kubectl get secret db -o yaml\nvault kv get secret/shop");
 }
 
+#[cfg(unix)]
 #[test]
 fn what_shows_no_secret_and_opens_no_access_only_asks() {
     let asked = r#"

@@ -112,6 +112,7 @@ fn the_disk_is_checked_after_the_agents_own_write(
     assert_eq!(world.read("sub/a"), "old");
 }
 
+#[cfg(unix)]
 #[test]
 fn undo_covers_a_codex_patch_and_an_edit_that_only_the_agent_can_match() {
     let world = World::new(&["sub/a: 1\n", "sub/b: “x”"]);

@@ -1,17 +1,21 @@
 //! Tests on real files and processes. They share one binary, since linking is the slow part.
 
-#![cfg(unix)]
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+#![cfg_attr(not(all(feature = "cli", target_os = "linux")), allow(dead_code, unused_imports))]
 
 mod layers;
+#[cfg(unix)]
 mod paths;
+#[cfg(unix)]
 mod races;
+#[cfg(unix)]
 mod reasons;
 mod released_api;
 mod setup;
 mod support;
 mod text_files;
+#[cfg(unix)]
 mod tree;
+#[cfg(unix)]
 mod writes;
 
 #[cfg(all(feature = "cli", target_os = "linux"))]
@@ -28,11 +32,11 @@ mod confine;
 mod confined_git;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod confined_work;
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", unix))]
 mod copies;
 #[cfg(feature = "cli")]
 mod everyday;
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", unix))]
 mod exposure;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod faults;
@@ -42,11 +46,13 @@ mod gate;
 mod grants;
 #[cfg(feature = "cli")]
 mod hooks;
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", unix))]
 mod ignore_files;
 #[cfg(feature = "cli")]
+mod ignoring_case;
+#[cfg(all(feature = "cli", unix))]
 mod install;
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", unix))]
 mod journal;
 #[cfg(feature = "cli")]
 mod masked_results;
@@ -58,20 +64,27 @@ mod masking;
 mod mcp;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod mounts;
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", unix))]
 mod packages;
+#[cfg(unix)]
 mod patches;
 #[cfg(feature = "cli")]
+mod portable;
+#[cfg(all(feature = "cli", unix))]
 mod released;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod released_surface;
 #[cfg(feature = "cli")]
 mod search;
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", unix))]
 mod secrets;
 #[cfg(feature = "cli")]
 mod team_policy;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod turns;
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", unix))]
 mod undo;
+#[cfg(all(feature = "cli", windows))]
+mod windows;
+#[cfg(feature = "cli")]
+mod windows_shells;

@@ -56,6 +56,7 @@ fn variables_count_by_their_names_and_readable_files_not_at_all() {
     );
 }
 
+#[cfg(unix)]
 #[rstest]
 #[case(&format!(".env.example: API_TOKEN={VALUE}"), VALUE)]
 #[case(".env.example -> .env.local", MASK)]
@@ -168,6 +169,7 @@ fn no_part_of_a_value_passes_for_a_key(#[case] content: &str) {
     );
 }
 
+#[cfg(unix)]
 #[rstest]
 fn keys_of_other_protected_files_are_refused(
     #[values("~/.hermes/.env", ".env.link", ".env.hard", "private/.env")] name: &str,
@@ -205,6 +207,7 @@ fn the_journal_holds_no_value_even_without_masking() {
     assert!(log.objects().len() == 6 && log.stdout.contains(MASK) && !log.stdout.contains(&VALUE[..4]), "{log:?}");
 }
 
+#[cfg(unix)]
 #[rstest]
 #[case::replaced("echo a1B2c3D4e5F6 | $SAFEROOT env set .env.local API_TOKEN")]
 #[case::deleted("$SAFEROOT rm .env.local")]

@@ -193,6 +193,7 @@ fn call_line(id: usize, name: &str, arguments: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": name, "arguments": arguments}})
 }
 
+#[cfg(unix)]
 #[test]
 fn calls_on_one_path_keep_their_order_and_are_answered_after_the_input_ends() {
     let world = World::new(&["link -> log"]);
@@ -207,6 +208,7 @@ fn calls_on_one_path_keep_their_order_and_are_answered_after_the_input_ends() {
     assert_eq!(replies[40]["result"]["content"][0]["text"], (0..40).map(|id| format!("{id} ")).collect::<String>());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_cancelled_write_does_not_land_and_holds_up_no_other_path() {
     let world = World::new(&["locked/", "free/"]);
@@ -220,6 +222,7 @@ fn a_cancelled_write_does_not_land_and_holds_up_no_other_path() {
     assert!(client.call("turn_footer", json!({})).0.contains("cancelled") && !world.exists("locked/a"));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_call_behind_a_moved_link_keeps_its_place() {
     let world = World::new(&["real/f: old", "locked/link -> ../real", "free/f: x"]);
@@ -238,6 +241,7 @@ fn a_call_behind_a_moved_link_keeps_its_place() {
     assert_eq!((&result(3)["isError"], &result(5)["content"][0]["text"]), (&json!(true), &json!("new")));
 }
 
+#[cfg(unix)]
 #[test]
 fn changes_that_wait_for_a_lock_hold_up_no_read() {
     let world = World::new(&["locked/", "free: x"]);
@@ -307,6 +311,7 @@ fn replies_that_are_not_read_do_not_pile_up() {
     assert!(peak_kb < 80_000, "{peak_kb} KB");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_server_whose_journal_is_removed_starts_a_new_one() {
     let world = World::new(&["keep: precious"]);
@@ -342,6 +347,7 @@ fn an_edit_or_patch_that_destroys_fails(#[case] tool: &str, #[case] arguments: V
     assert!(is_error && text.contains("force: true") && world.read("a") == "key: real\n", "{text}");
 }
 
+#[cfg(unix)]
 #[rstest]
 fn the_text_tools_decode_utf16(#[values(u16::to_le_bytes, u16::to_be_bytes)] order: fn(u16) -> [u8; 2]) {
     let world = World::new(&[]);

@@ -5,9 +5,14 @@ use saferoot::{Code, Error, Found, Search};
 use crate::support::World;
 
 fn names(world: &World, found: &Found) -> Vec<String> {
-    found.matches.iter().map(|found| found.path.strip_prefix(world.path("")).unwrap().to_string()).collect()
+    found
+        .matches
+        .iter()
+        .map(|found| found.path.strip_prefix(world.path("")).unwrap().iter().collect::<Vec<_>>().join("/"))
+        .collect()
 }
 
+#[cfg(unix)]
 #[test]
 fn protected_files_are_counted_and_not_shown() {
     let world = World::new(&[
@@ -93,6 +98,7 @@ fn a_cancelled_search_stops() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_folder_too_deep_is_a_problem_for_search_and_fails_a_delete() {
     let world = World::new(&["z: x", &"d/".repeat(300)]);

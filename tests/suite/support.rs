@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
+#[cfg(windows)]
+use std::os::windows::fs::symlink_file as symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -58,15 +61,20 @@ impl World {
     /// relative to the project or to `~`. In a target, `{base}` is the folder that holds them all.
     pub fn new(entries: &[&str]) -> Self {
         // Not in /tmp, where commands may always write.
-        let folder = tempfile::tempdir_in("/var/tmp").unwrap();
-        let base = folder.path().canonicalize().unwrap();
+        let folder = if cfg!(windows) { tempfile::tempdir() } else { tempfile::tempdir_in("/var/tmp") }.unwrap();
+        let base = dunce::canonicalize(folder.path()).unwrap();
         for name in ["home", "project", "outside"] {
             fs::create_dir(base.join(name)).unwrap();
         }
         let world = Self { _folder: folder, base, vars: BTreeMap::new() };
         let world = world.with_var("HOME", "{base}/home").with_var("HERMES_WRITE_SAFE_ROOT", "{base}/project");
         world.add(entries);
-        world.with_var("PATH", &std::env::var("PATH").unwrap())
+        let world = world.with_var("PATH", &std::env::var("PATH").unwrap());
+        if cfg!(windows) {
+            let world = world.with_var("SystemRoot", &std::env::var("SystemRoot").unwrap());
+            return world.with_var("HERMES_HOME", "{base}/home/.hermes");
+        }
+        world
     }
 
     pub fn add(&self, entries: &[&str]) {
@@ -91,7 +99,7 @@ impl World {
     }
 
     pub fn expand(&self, text: &str) -> String {
-        text.replace("{base}", self.base.to_str().unwrap())
+        text.replace("{base}", &self.base.to_str().unwrap().replace('\\', "/"))
     }
 
     pub fn with_var(mut self, name: &str, value: &str) -> Self {
@@ -115,9 +123,10 @@ impl World {
     }
 
     pub fn mode(&self, name: &str) -> u32 {
-        self.path(name).metadata().unwrap().permissions().mode() & 0o7777
+        mode(&self.path(name).metadata().unwrap()) & 0o7777
     }
 
+    #[cfg(unix)]
     pub fn chmod(&self, name: &str, mode: u32) {
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(mode)).unwrap();
     }
@@ -181,6 +190,13 @@ pub fn finish(command: &mut Command, input: &[u8]) -> Ran {
     Ran { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
 }
 
+fn mode(metadata: &fs::Metadata) -> u32 {
+    #[cfg(unix)]
+    return metadata.permissions().mode();
+    #[cfg(windows)]
+    return if metadata.permissions().readonly() { 0o444 } else { 0o666 };
+}
+
 pub fn snapshot(top: &Path) -> BTreeMap<PathBuf, String> {
     let (mut found, mut pending) = (BTreeMap::new(), vec![top.to_owned()]);
     while let Some(folder) = pending.pop() {
@@ -189,9 +205,9 @@ pub fn snapshot(top: &Path) -> BTreeMap<PathBuf, String> {
             let what = if metadata.is_symlink() {
                 format!("-> {:?}", path.read_link().unwrap())
             } else if metadata.is_file() {
-                format!("{:o} {}", metadata.permissions().mode(), fs::read(&path).unwrap().escape_ascii())
+                format!("{:o} {}", mode(&metadata), fs::read(&path).unwrap().escape_ascii())
             } else {
-                format!("{:o}", metadata.permissions().mode())
+                format!("{:o}", mode(&metadata))
             };
             if metadata.is_dir() {
                 pending.push(path.clone());
@@ -215,6 +231,7 @@ pub fn verified(receipt: Receipt) -> Receipt {
     receipt
 }
 
+#[cfg(unix)]
 pub fn is_root() -> bool {
     nix::unistd::Uid::effective().is_root()
 }

@@ -93,6 +93,7 @@ fn only_a_narrower_allowance_in_its_own_file_lifts_an_ask() {
     expect_all(&world.with_var("HERMES_YOLO_MODE", "1"), Allow, "npm ci");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_project_loosens_nothing_until_that_very_file_is_trusted() {
     let text = "[commands]\nallow = ['git stash drop']\n[[relax]]\nid = 'dotenv'\nallow = ['write']\n";

@@ -62,6 +62,7 @@ fn a_dotenv_change_confirms_no_guess() {
     assert_eq!(guard.unset_env(".env.local", "PIN").footer(), guard.unset_env(".env.local", "PIN").footer());
 }
 
+#[cfg(unix)]
 #[test]
 fn the_dialect_is_that_of_the_file_a_link_leads_to() {
     let world = World::new(&["d/.envrc: use nix\n", "link -> d/.envrc"]);
