@@ -12,6 +12,10 @@ pub(super) fn to_path(uri: &str) -> Option<PathBuf> {
         return Some(uri.into());
     };
     let rest = rest.split(['?', '#']).next()?;
+    // Clients on Windows often leave out the third slash of `file:///C:/a`.
+    let on_drive = rest.strip_prefix("//").filter(|path| cfg!(windows) && path.get(1..2) == Some(":"));
+    let mended = on_drive.map(|path| format!("///{path}"));
+    let rest = mended.as_deref().unwrap_or(rest);
     let (host, path) = match rest.strip_prefix("//") {
         Some(place) => place.split_at(place.find('/')?),
         None => ("", rest),
