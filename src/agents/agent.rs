@@ -36,6 +36,8 @@ impl Settings {
     }
 }
 
+pub(super) const POWERSHELL: [&str; 2] = ["pwsh", "-Command"];
+
 /// Where an agent keeps its plans, memory and temp files.
 #[derive(Default)]
 pub(crate) struct OwnPlaces {
@@ -95,6 +97,11 @@ pub(crate) trait Agent: Sync {
 
     fn prompt(&self, _environment: &Environment) -> Prompt {
         Prompt::Unavailable
+    }
+
+    /// On Windows, how the agent's shell tool starts a command, unless that is by Git Bash.
+    fn windows_shell(&self) -> Option<[&'static str; 2]> {
+        None
     }
 
     /// The gate for the machine that the agent's commands run on.

@@ -202,6 +202,16 @@ fn before_command(
     new_input: &mut Option<Value>,
 ) -> Result<Option<Message>, Failure> {
     let (agent, is_confined) = (hook.agent, hook.options().confine.is_some());
+    let is_powershell = payload.tool_name()? == "PowerShell";
+    if is_powershell && is_confined {
+        return Ok(Some(Message::Refuse(footer::remark("only the Bash tool is confined here. Use that one."))));
+    }
+    // Text for another shell is judged as the command that gives it to that shell. A list of words needs no shell.
+    let usual = agent.windows_shell().filter(|_| cfg!(windows) && !payload.tool_input["command"].is_array());
+    let text = &match if is_powershell { Some(super::agent::POWERSHELL) } else { usual } {
+        Some([shell, option]) => crate::text::shell_words(&[shell, option, text].map(str::to_owned)),
+        None => text.to_owned(),
+    };
     let approvals =
         if is_confined { run::with_grants(guard, agent.approvals(guard)?)? } else { agent.approvals(guard)? };
     let clearance = command::clear(&approvals, text, agent.prompt(guard.environment()))?;

@@ -78,6 +78,7 @@ impl Layout {
     }
 
     /// Where the command finds its temp folder.
+    #[cfg(target_os = "linux")]
     pub(super) fn temp_inside<'a>(&self, temp: &'a Path) -> &'a Path {
         if self.kept_in_tmp.is_some() { Path::new("/tmp") } else { temp }
     }

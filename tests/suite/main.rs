@@ -10,6 +10,7 @@ mod races;
 #[cfg(unix)]
 mod reasons;
 mod released_api;
+#[cfg(all(feature = "cli", unix))]
 mod setup;
 mod support;
 mod text_files;

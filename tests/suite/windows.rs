@@ -65,3 +65,13 @@ fn rules_and_roots_hold_under_a_second_drive_letter() {
     world.run(&["check", &format!("{second}/outside/a")]).expect(3, "outside-root");
     world.pipe("x", &["write", &format!("{second}/project/a")]).expect(0, "VERIFIED");
 }
+
+#[test]
+fn setup_guards_an_agent_and_says_that_nothing_is_confined() {
+    let world = World::new(&["~/.claude/", ".env: K=1"]);
+    world.run(&["setup", "--yes"]).expect(0, "the kernel confines nothing");
+    assert!(world.read("~/.claude/settings.json").contains("PowerShell"));
+    let call =
+        r#"{"hook_event_name": "BeforeTool", "tool_name": "run_shell_command", "tool_input": {"command": "gc .env"}}"#;
+    world.pipe(call, &["hook", "gemini"]).expect(0, "deny");
+}

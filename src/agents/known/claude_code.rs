@@ -37,6 +37,7 @@ const PROTOCOL: Protocol = Protocol {
         ("Grep", Tool::Search),
         ("Glob", Tool::Search),
         ("Bash", Tool::Shell),
+        ("PowerShell", Tool::Shell),
     ],
     timeout: 60,
     rewrite: None,

@@ -50,6 +50,10 @@ impl Agent for Copilot {
         &PROTOCOL
     }
 
+    fn windows_shell(&self) -> Option<[&'static str; 2]> {
+        Some(crate::agents::agent::POWERSHELL)
+    }
+
     fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
         folder(environment, "COPILOT_HOME", ".copilot")
     }

@@ -46,6 +46,10 @@ impl Agent for Qwen {
         &PROTOCOL
     }
 
+    fn windows_shell(&self) -> Option<[&'static str; 2]> {
+        Some(["cmd", "/c"])
+    }
+
     fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
         folder(environment, "QWEN_HOME", ".qwen")
     }

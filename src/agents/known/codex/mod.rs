@@ -40,6 +40,10 @@ impl Agent for Codex {
         &PROTOCOL
     }
 
+    fn windows_shell(&self) -> Option<[&'static str; 2]> {
+        Some(crate::agents::agent::POWERSHELL)
+    }
+
     fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
         folder(environment, "CODEX_HOME", ".codex")
     }

@@ -82,6 +82,10 @@ impl Agent for Gemini {
         &PROTOCOL
     }
 
+    fn windows_shell(&self) -> Option<[&'static str; 2]> {
+        Some(crate::agents::agent::POWERSHELL)
+    }
+
     fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
         Ok(folder(environment, "GEMINI_CLI_HOME", "")?.join(".gemini"))
     }
