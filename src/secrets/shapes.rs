@@ -33,6 +33,8 @@ pub(super) struct Shapes {
     pub(super) secret_words: Words,
     pub(super) not_after: Words,
     pub(super) about_words: Words,
+    pub(super) qualifiers: Words,
+    pub(super) not_passwords: Words,
     sample_passwords: Words,
     #[cfg_attr(not(feature = "approvals"), expect(dead_code, reason = "only commands are typed"))]
     pub(super) typed: Vec<Typed>,

@@ -10,7 +10,7 @@ const LEFT_BY_URL_ENCODERS: [&str; 6] = ["-_.~", "-_.~/", "-_.*", "-_.", "-_.!~*
 /// Fewer characters of base64 could match by chance.
 const LEAST_BASE64_BYTES: usize = 7;
 
-/// A value URL-encoded, or escaped as in JSON and in most languages' strings.
+/// A value URL-encoded, or escaped as in HTML, JSON and in most languages' strings.
 pub(super) fn escaped(value: &str) -> Vec<String> {
     if value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
         return Vec::new();
@@ -21,6 +21,9 @@ pub(super) fn escaped(value: &str) -> Vec<String> {
             spellings.extend([encoded.replace("%20", "+"), encoded]);
         }
     }
+    let html = value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    spellings.extend(["'", "&#39;", "&#x27;"].map(|quote| html.replace('"', "&quot;").replace('\'', quote)));
+    spellings.push(html);
     let plain = json_escaped(value);
     let ascii = with_unicode_escapes(&plain, |c| !c.is_ascii());
     spellings.extend([

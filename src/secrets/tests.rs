@@ -35,6 +35,7 @@ fn private_key(line: &str, last: &str) -> String {
 #[case("p%40ss+%22w%c3%b6rd%22/9%2b%26%3f%3e", "[masked:DB_PASSWORD]")]
 #[case(r#"{"p": "p@ss \"w\u00f6rd\"/9+&?>"}"#, r#"{"p": "[masked:DB_PASSWORD]"}"#)]
 #[case(r#"p@ss \"wörd\"/9+\u0026?\u003e"#, "[masked:DB_PASSWORD]")]
+#[case("p@ss &quot;wörd&quot;/9+&amp;?&gt;", "[masked:DB_PASSWORD]")]
 #[case("dDlLcTJtWHc3UmI0WmMxdg== dDlLcTJtWHc3UmI0WmMxdgo=", "[masked:API_TOKEN] [masked:API_TOKEN]")]
 #[case("first-Line1\r\nsecond.", "[masked:LONG_SECRET].")]
 #[case(
@@ -88,13 +89,26 @@ fn leaves_alone(#[case] text: &str) {
 #[case("DB", "postgres://app:p/w%40rd9@db:5432/app", Some("postgres://app:[masked:K]@db:5432/app"))]
 #[case("HOOK", "https://example.com/T01/t9Kq2mXw7Rb4Zc1v", Some("https://example.com/T01/[masked:K]"))]
 #[case("DB", "Server=db;Password=hunter22;", Some("Server=db;Password=[masked:K];"))]
+#[case("TOKEN_LIMIT", "10000000", None)]
+#[case("TOKEN_MODEL", "gpt-4o-mini", None)]
+#[case("QUEUE", "amqp://guest:guest@queue", None)]
+#[case("API_KEY_PROD", "Winter2025x", Some("[masked:K]"))]
+#[case("DB", "app:Winter2030x@tcp(db:3306)/shop", Some("app:[masked:K]@tcp(db:3306)/shop"))]
+#[case("LOGIN", r#"{"a":{"password":"Winter33"}}"#, Some(r#"{"a":{"password":"[masked:K]"}}"#))]
 fn a_setting_is_masked_only_if_it_is_secret(#[case] key: &str, #[case] value: &str, #[case] masked: Option<&str>) {
     let expected = masked.map_or(value.to_owned(), |masked| masked.replace(":K]", &format!(":{key}]")));
     assert_eq!(knowing(&[(key, value)]).mask_text(value), expected);
 }
 
 #[test]
+fn the_password_of_a_login_is_masked_alone_too() {
+    assert_eq!(knowing(&[("BASIC_AUTH", "admin:Winter32")]).mask_text("admin Winter32"), "admin [masked:BASIC_AUTH]");
+}
+
+#[test]
 fn names() {
+    assert!(["DBPASS", "DB_PASS_PROD", "ENCRYPTION_KEY_V2"].into_iter().all(is_secret_name));
+    assert!(!["PROXY_BYPASS", "PUBLIC_KEY_PROD", "TOKEN_URL_DEV", "PROD"].into_iter().any(is_secret_name));
     for name in ["PGPASSWORD", "model.api_key", "clientSecret", "SECRET_KEY_BASE", "DB_PWD", "KEY_2", "--token"] {
         assert!(is_secret_name(name), "{name}");
     }

@@ -24,7 +24,8 @@ fn words(name: &str) -> Vec<String> {
 
 /// Whether a variable, key or option of this name holds a secret.
 pub(crate) fn is_secret_name(name: &str) -> bool {
-    let words = words(name);
+    let mut words = words(name);
+    while words.len() > 1 && words.pop_if(|last| SHAPES.qualifiers.has(last)).is_some() {}
     let Some((last, others)) = words.split_last() else { return false };
     let is_harmless_kind = match others.last() {
         Some(word) => SHAPES.not_after.has(word),
@@ -32,7 +33,8 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
     };
     !SHAPES.about_words.has(last)
         && (words.iter().any(|word| SHAPES.secret_endings.iter().any(|ending| word.ends_with(ending)))
-            || (SHAPES.secret_words.has(last) && !is_harmless_kind))
+            || (SHAPES.secret_words.has(last) && !is_harmless_kind)
+            || (last.ends_with("pass") && !SHAPES.not_passwords.has(last)))
 }
 
 /// The parts of a setting's value that are to be masked wherever they turn up.
@@ -46,6 +48,12 @@ pub(crate) fn secret_parts(name: &str, value: &str) -> Vec<String> {
     }
     let is_secret = if is_secret_name(name) { could_be_secret(value) } else { must_be_secret(value) };
     let mut parts = Vec::from_iter(is_secret.then(|| value.to_owned()));
+    parts.extend(password_of_login(name, value));
+    if value.starts_with('{')
+        && let Ok(json) = serde_json::from_str(value)
+    {
+        parts_of_json("", &json, &mut parts);
+    }
     // A key's lines, or the fields of some JSON or a connection string, may be printed alone.
     let is_separator = |c: char| c.is_whitespace() || "\"';,".contains(c);
     for field in value.split(is_separator).filter(|field| field.len() < value.len()) {
@@ -57,6 +65,22 @@ pub(crate) fn secret_parts(name: &str, value: &str) -> Vec<String> {
         }
     }
     parts
+}
+
+/// From `user:password` under a secret's name, or from a database's `user:password@tcp(host)`.
+fn password_of_login(name: &str, value: &str) -> Option<String> {
+    let before_host = ["@tcp(", "@unix(", "@/"].iter().find_map(|host| Some(value.rsplit_once(host)?.0));
+    let (_, password) = before_host.or(is_secret_name(name).then_some(value))?.split_once(':')?;
+    let is_one_word = !password.contains(|c: char| c.is_whitespace() || c == '"');
+    (is_one_word && could_be_secret(password) && !is_reference(password)).then(|| password.to_owned())
+}
+
+fn parts_of_json(name: &str, json: &serde_json::Value, parts: &mut Vec<String>) {
+    match json {
+        serde_json::Value::Object(fields) => fields.iter().for_each(|(name, field)| parts_of_json(name, field, parts)),
+        serde_json::Value::String(text) if is_secret_name(name) => parts.extend(secret_parts_of_pair(name, text)),
+        _ => {}
+    }
 }
 
 fn secret_parts_of_pair(name: &str, value: &str) -> Option<String> {

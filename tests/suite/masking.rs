@@ -36,6 +36,12 @@ fn values_come_from_each_kind_of_file(#[case] name: &str, #[case] form: &str) {
     assert_eq!(world.guard().mask(&format!("<{VALUE}>")), "<[masked:K]>");
 }
 
+#[test]
+fn a_value_made_of_others_is_known_as_programs_get_it() {
+    let world = World::new(&[".env: BASE=zK8q2Lm0\nFULL_TOKEN=pre-${BASE}-x9\n"]);
+    assert_eq!(world.guard().mask("pre-zK8q2Lm0-x9"), "[masked:FULL_TOKEN]");
+}
+
 #[rstest]
 #[case::repository(&[".git/", "api/.env: K={}"])]
 #[case::no_repository(&[".env: K={}"])]

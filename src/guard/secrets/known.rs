@@ -1,5 +1,6 @@
 //! Collects the values to mask, and follows changes to the files that hold them.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -94,7 +95,7 @@ impl KnownSecrets {
                 known.add_public(&key, &value);
             }
         }
-        for (key, value) in found.files.iter().flat_map(|file| settings_in(file)) {
+        for (key, value) in found.files.iter().flat_map(|file| with_expansions(settings_in(file))) {
             known.add(&key, &value);
         }
         for (name, value) in &self.resolver.environment().vars {
@@ -118,4 +119,29 @@ fn settings_in(path: &Path) -> Vec<(String, String)> {
         let _ = file.take(MAX_DOTENV_BYTES).read_to_end(&mut bytes);
     }
     dotenv::values(&bytes, Dialect::of(path))
+}
+
+/// Adds each value that names earlier keys as `${KEY}`, as a program gets it.
+fn with_expansions(mut settings: Vec<(String, String)>) -> Vec<(String, String)> {
+    let (mut values, mut expansions) = (HashMap::new(), Vec::new());
+    for (key, value) in &settings {
+        if let Some(whole) = expanded(value, &values) {
+            expansions.extend((whole != *value).then(|| (key.clone(), whole.clone())));
+            values.insert(key.as_str(), whole);
+        }
+    }
+    settings.extend(expansions);
+    settings
+}
+
+fn expanded(value: &str, earlier: &HashMap<&str, String>) -> Option<String> {
+    /// A file could double a value with each line.
+    const MAX_EXPANDED_BYTES: usize = 1024;
+    let mut pieces = value.split("${");
+    let mut whole = pieces.next()?.to_owned();
+    for piece in pieces {
+        let (name, rest) = piece.split_once('}').filter(|_| whole.len() <= MAX_EXPANDED_BYTES)?;
+        whole.extend([earlier.get(name)?, rest]);
+    }
+    (whole.len() <= MAX_EXPANDED_BYTES).then_some(whole)
 }
