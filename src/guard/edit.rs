@@ -42,6 +42,7 @@ impl Guard {
             let mut receipt = Receipt::new(Action::Edited, target.path());
             let new = self.change_content(path, &old, |file| splice::apply(file, edits, &mut receipt.notes))?;
             self.require_values_kept(&old, &new)?;
+            self.require_no_value_cut(&old, &new, edits)?;
             self.fail_or_note(harm::to_content(target.path(), &new, || Some(&old)), &mut receipt)?;
             receipt.notes.extend(review(target.path(), &old, &new));
             receipt.diff = Some(self.shown_diff(receipt.path.as_str(), &old, receipt.path.as_str(), &new));

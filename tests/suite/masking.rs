@@ -42,6 +42,15 @@ fn a_value_made_of_others_is_known_as_programs_get_it() {
     assert_eq!(world.guard().mask("pre-zK8q2Lm0-x9"), "[masked:FULL_TOKEN]");
 }
 
+#[test]
+fn an_edit_cannot_match_inside_a_masked_value() {
+    let world = world_with_secret(&[]);
+    let receipt = masking(&world).edit("ci.yml", &[Edit::new("1", "2").all()]);
+    assert_eq!(code(&receipt), Some(Code::Masked), "{receipt}");
+    _ = verified(masking(&world).edit("ci.yml", &[Edit::new("jobs: 1", "jobs: 2")]));
+    assert_eq!(world.read("ci.yml"), format!("token: {VALUE}\njobs: 2\n"));
+}
+
 #[rstest]
 #[case::repository(&[".git/", "api/.env: K={}"])]
 #[case::no_repository(&[".env: K={}"])]

@@ -10,6 +10,7 @@ use crate::guard::Guard;
 use crate::resolve::Target;
 use crate::secrets::stand_in::MASK_START;
 use crate::transform::encoding::as_text;
+use crate::transform::splice::Edit;
 use crate::transform::{MAX_EDIT_BYTES, harm};
 
 fn count_masks(text: &[u8]) -> usize {
@@ -51,6 +52,29 @@ impl Guard {
             return Err(Failure::new(Code::Masked, cause));
         }
         Ok(())
+    }
+
+    /// Fails if an edit has matched inside a secret that its author cannot see. That would spoil the value and
+    /// show the rest of it.
+    pub(in crate::guard) fn require_no_value_cut(&self, old: &[u8], new: &[u8], edits: &[Edit]) -> Result<(), Failure> {
+        let Some(masker) = self.exit_masker() else { return Ok(()) };
+        let (old, new) = (as_text(old), as_text(new));
+        let held = masker.find(&old);
+        if held.is_empty() {
+            return Ok(());
+        }
+        let kept: rustc_hash::FxHashSet<&[u8]> =
+            masker.find(&new).into_iter().map(|(secret, _)| &new[secret]).collect();
+        let is_spelt_out = |value: &[u8]| edits.iter().any(|edit| memmem::find(&edit.old, value).is_some());
+        let is_cut =
+            |value: &[u8]| !kept.contains(value) && !is_spelt_out(value) && memmem::find(&new, value).is_none();
+        match held.into_iter().find(|(secret, _)| is_cut(&old[secret.clone()])) {
+            Some((_, key)) => Err(Failure::new(
+                Code::Masked,
+                format!("the old text also matches inside {MASK_START}{key}]; give more of the text around it"),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// As [`Self::require_values_kept`], for a whole file, which is read only if the content holds a mask.
