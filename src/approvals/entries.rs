@@ -36,7 +36,7 @@ pub(crate) fn check_entry(entry: &str) -> Result<(), Failure> {
 
 pub(super) fn check_policy(commands: &Commands) -> Result<(), Failure> {
     for entry in [&commands.deny, &commands.ask, &commands.allow, &commands.ignored].into_iter().flatten() {
-        check_entry(&entry.text).map_err(|failure| failure.during(&format!("line {}", entry.line)).at(&entry.file))?;
+        check_entry(&entry.text).map_err(|failure| failure.during(format!("line {}", entry.line)).at(&entry.file))?;
     }
     Ok(())
 }

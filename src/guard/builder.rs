@@ -142,13 +142,13 @@ impl GuardBuilder {
         };
         let session = self.session.or_else(|| environment.text("SAFEROOT_SESSION").map(str::to_owned));
         let mut recorder = Recorder::default();
-        recorder.session = session.or(self.default_session);
         #[cfg(feature = "journal")]
         if self.journal {
             recorder.journal = Some(Arc::new(crate::journal::Journal::new(&environment)?));
         }
         let resolver = Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?;
         let (masks, resolver) = (self.masks || resolver.policy().masks, Arc::new(resolver));
+        recorder.session = session.or(self.default_session);
         let secrets = Arc::new(KnownSecrets::new(Arc::clone(&resolver)));
         #[cfg(feature = "journal")]
         if self.journal {

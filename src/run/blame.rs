@@ -151,7 +151,7 @@ fn at_path(guard: &Guard, layout: &Layout, name: &str, errno: Errno, makes_folde
     // In a folder that does not exist yet, it is the folder that a grant must name.
     let blocked = if folder.exists() { &path } else { folder };
     if guard.resolver().check(blocked, Access::Write, Expect::Anything).verdict == Verdict::Protected {
-        return is_ours.then(|| Cause::Covered { path, access: Access::Write });
+        return is_ours.then_some(Cause::Covered { path, access: Access::Write });
     }
     is_ours.then(|| Cause::Outside { folder: folder.to_owned(), path: path.clone() })
 }
