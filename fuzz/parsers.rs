@@ -4,15 +4,12 @@
 
 use std::sync::LazyLock;
 
-use saferoot::fuzzing;
+use saferoot::fuzzing::{TARGETS, Target};
 
-static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("PARSER").as_deref() {
-    Ok("patch") => fuzzing::patch,
-    Ok("dotenv") => fuzzing::dotenv,
-    Ok("policy") => fuzzing::policy,
-    Ok("command") => fuzzing::command,
-    Ok("payload") => fuzzing::payload,
-    _ => panic!("set PARSER to patch, dotenv, policy, command or payload"),
+static TARGET: LazyLock<Target> = LazyLock::new(|| {
+    let wanted = std::env::var("PARSER").unwrap_or_default();
+    let found = TARGETS.iter().find(|(name, _)| *name == wanted);
+    found.unwrap_or_else(|| panic!("set PARSER to one of {:?}", TARGETS.map(|(name, _)| name))).1
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));

@@ -4,10 +4,30 @@ use std::sync::LazyLock;
 
 use crate::agents::known::AGENTS;
 use crate::agents::{Options, dispatch};
-use crate::policy::{Anchors, Draft, Origin, Source};
+use crate::journal::Listing;
+use crate::policy::{Anchors, Draft, IgnoreFile, Origin, Source};
+use crate::secrets::{Known, Layout, Masker, Stream};
 use crate::transform::dotenv::{self, Dialect};
-use crate::transform::{Edit, diff, patch, splice};
+use crate::transform::git_patch::{self, GitMode, Side};
+use crate::transform::{Edit, diff, encoding, harm, patch, splice};
 use crate::{Access, Approvals, Environment, Guard};
+
+/// Panics if an input breaks a promise.
+pub type Target = fn(&[u8]);
+
+/// Each has its seeds and findings in the folder of its name under `tests/fuzz-inputs`.
+pub const TARGETS: [(&str, Target); 10] = [
+    ("command", command),
+    ("content", content),
+    ("dotenv", dotenv),
+    ("ignore", ignore),
+    ("listing", listing),
+    ("masker", masker),
+    ("patch", patch),
+    ("payload", payload),
+    ("policy", policy),
+    ("yaml", yaml),
+];
 
 /// A place that does not exist, so that no input can depend on the disk or change it.
 fn nowhere() -> Environment {
@@ -20,7 +40,7 @@ fn halves(input: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// A patch, then a file to apply it to. The patch also serves as an edit's old text.
-pub fn patch(input: &[u8]) {
+fn patch(input: &[u8]) {
     let (text, file) = halves(input);
     for section in patch::parse(text).into_iter().flatten() {
         let _ = patch::apply(file, &section.hunks, &mut Vec::new()).map(|new| diff::unified("a", file, "b", &new));
@@ -29,22 +49,99 @@ pub fn patch(input: &[u8]) {
 }
 
 /// A dotenv file, then a value. Setting it twice must equal setting it once.
-pub fn dotenv(input: &[u8]) {
+fn dotenv(input: &[u8]) {
     let (file, value) = halves(input);
     for dialect in [Dialect::Dotenv, Dialect::Shell] {
         let set = |file: &[u8]| dotenv::set(file, "K", &String::from_utf8_lossy(value), dialect).ok();
-        let _ = dotenv::unset(file, "K", dialect);
+        let _ = (dotenv::unset(file, "K", dialect), dotenv::keys(file, dialect));
         if let Some(once) = set(file) {
             assert_eq!(set(&once), Some(once));
         }
     }
 }
 
-/// A policy file, then a path. No file can lift a built-in denial.
-pub fn policy(input: &[u8]) {
-    let (text, path) = halves(input);
+/// A dotenv file, then a text. The cuts in a stream must not matter, and the lines must keep their numbers.
+fn masker(input: &[u8]) {
+    let (file, text) = halves(input);
+    let mut known = Known::default();
+    for (key, value) in [Dialect::Dotenv, Dialect::Shell].iter().flat_map(|&dialect| dotenv::values(file, dialect)) {
+        known.add(&key, &value);
+    }
+    let masker = Masker::new(&known);
+    // The file goes through as well, since it surely holds the values.
+    let text = [text, file].concat();
+    let whole = masker.mask(&text, Layout::SameLines);
+    for size in [1, 2 + input.len() % 31] {
+        let (mut stream, mut out) = (Stream::new(Layout::SameLines), Vec::new());
+        for piece in text.chunks(size) {
+            stream.push(&masker, piece, &mut out);
+        }
+        stream.finish(&masker, &mut out);
+        assert_eq!(out.escape_ascii().to_string(), whole.escape_ascii().to_string());
+    }
+    let lines = |text: &[u8]| memchr::memchr_iter(b'\n', text).count();
+    assert_eq!(lines(&whole), lines(&text));
+    masker.mask_command(&String::from_utf8_lossy(&text));
+}
+
+/// A file's old content, then its new. Decoding and encoding must lose nothing.
+fn content(input: &[u8]) {
+    let (old, new) = halves(input);
+    for path in ["a.json", "a.toml", "a.yaml", "a.ipynb", "a.docx", ".env"].map(std::path::Path::new) {
+        let _ = (harm::to_document(path, old, new), harm::by_addition(path, old, new, || Some(old.to_vec())));
+        crate::transform::review(path, old, new).for_each(drop);
+    }
+    harm::own_mask_hides_value(old, new);
+    let side = |content: &[u8]| Side { name: new.to_vec(), mode: GitMode::File, content: content.to_vec() };
+    assert_eq!(git_patch::section(Some(&side(old)), Some(&side(new))).text.is_empty(), old == new);
+    if let Ok(same) = encoding::change_text(old, |text| Ok(text.to_vec())) {
+        assert_eq!(same, old);
+    }
+}
+
+/// A folder's listing, as a damaged journal might hold it. What can be read must survive being written again.
+fn listing(input: &[u8]) {
+    let owned = |listing: &Listing| listing.entries().map(|entry| entry.to_owned()).collect::<Vec<_>>();
+    let stored = Listing(input.to_vec());
+    assert_eq!(owned(&Listing::new(stored.stamp(), &owned(&stored))), owned(&stored));
+}
+
+/// Hermes' settings, then a value. An edit that succeeds must have set it.
+fn yaml(input: &[u8]) {
+    use crate::settings::yaml::{edited, lookup, parse};
+    let (text, value) = halves(input);
+    let (text, value) = (String::from_utf8_lossy(text), String::from_utf8_lossy(value).into());
+    let _ = edited(&text, "approvals.mode", None);
+    if let Ok(new) = edited(&text, "approvals.mode", Some(&value)) {
+        assert_eq!(lookup(&parse(&new).expect("an edit leaves YAML"), "approvals.mode"), Some(&value));
+    }
+}
+
+fn project_policy(text: &[u8]) -> Source {
     let origin = Origin::Project("/nonexistent/project/protected-paths.toml".into());
-    let source = Source::new(origin, String::from_utf8_lossy(text).into_owned());
+    Source::new(origin, String::from_utf8_lossy(text).into_owned())
+}
+
+/// A policy file, then a path.
+fn policy(input: &[u8]) {
+    let (text, path) = halves(input);
+    only_adds_denials(project_policy(text), path);
+}
+
+/// An ignore file that a rule takes its patterns from, then a path.
+fn ignore(input: &[u8]) {
+    let (text, path) = halves(input);
+    let mut source = project_policy(b"[[rule]]\nid = 'a'\npaths_from = '.aiignore'\ndeny = ['read']\nreason = 'a'");
+    source.ignore_files.push(IgnoreFile {
+        name: ".aiignore".to_owned(),
+        path: "/nonexistent/project/.aiignore".into(),
+        text: String::from_utf8_lossy(text).into_owned(),
+    });
+    only_adds_denials(source, path);
+}
+
+/// No file can lift a built-in denial.
+fn only_adds_denials(source: Source, path: &[u8]) {
     let anchors = Anchors { homes: nowhere().homes(), hermes_homes: nowhere().hermes_homes(), ..Anchors::default() };
     if let Ok(policy) = Draft::new(vec![source]).compile(&anchors) {
         let _ = policy.denial_of(&nowhere().absolute(&crate::sys::path_from_bytes(path)), false, Access::Read);
@@ -53,7 +150,7 @@ pub fn policy(input: &[u8]) {
 }
 
 /// A command, which is judged and never run.
-pub fn command(input: &[u8]) {
+fn command(input: &[u8]) {
     static APPROVALS: LazyLock<Approvals> = LazyLock::new(|| {
         Approvals::new(&Guard::builder().environment(nowhere()).build().expect("there is no policy file"))
             .backend("ssh")
@@ -62,7 +159,7 @@ pub fn command(input: &[u8]) {
 }
 
 /// A hook's payload. Nothing is writable, and the answer must be one that the agent understands.
-pub fn payload(input: &[u8]) {
+fn payload(input: &[u8]) {
     let builder =
         Guard::builder().environment(nowhere()).limit("none", Access::Write, []).limit("none", Access::Read, []);
     for &agent in AGENTS {
@@ -74,13 +171,7 @@ pub fn payload(input: &[u8]) {
 
 #[test]
 fn seeds_and_findings_replay() {
-    for (name, target) in [
-        ("patch", patch as fn(&[u8])),
-        ("dotenv", dotenv),
-        ("policy", policy),
-        ("command", command),
-        ("payload", payload),
-    ] {
+    for (name, target) in TARGETS {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz-inputs").join(name);
         let inputs: Vec<_> =
             folder.read_dir().unwrap().map(|entry| std::fs::read(entry.unwrap().path()).unwrap()).collect();

@@ -104,7 +104,7 @@ impl Listed<Vec<u8>> {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Listing(pub(super) Vec<u8>);
+pub(crate) struct Listing(pub(crate) Vec<u8>);
 
 /// Reads fields off the front of some bytes.
 struct Fields<'a>(&'a [u8]);
