@@ -33,13 +33,11 @@ impl Finder {
                 rest = &rest[len..];
             }
         }
-        // Of two starts that fit, the longer says more.
-        let mut starts: Vec<_> =
-            SHAPES.tokens.iter().flat_map(|token| token.starts.iter().map(move |start| (start, token))).collect();
-        starts.sort_by_key(|(start, _)| std::cmp::Reverse(start.len()));
-        needles.extend(
-            starts.into_iter().map(|(start, token)| Needle { bytes: start.clone().into(), kind: Kind::Token(token) }),
-        );
+        for token in &SHAPES.tokens {
+            needles.extend(
+                token.starts.iter().map(|start| Needle { bytes: start.clone().into(), kind: Kind::Token(token) }),
+            );
+        }
         Self {
             needles: Needles::new(needles, OPENERS.iter().map(|(opener, _)| *opener)),
             keys: known.secrets.iter().map(|(_, key)| key.clone()).collect(),
@@ -50,21 +48,21 @@ impl Finder {
     pub(super) fn probe(&self, context: Context, text: &[u8], at: usize, is_last: bool) -> Probe<'_> {
         let (before, text) = text.split_at(at);
         let unless_public = |probe| match probe {
-            Probe::Secret { len, .. } if self.is_public(&text[..len]) => Probe::Nothing,
+            Probe::Secret { len, .. } if self.public.contains(&*String::from_utf8_lossy(&text[..len])) => {
+                Probe::Nothing
+            }
             probe => probe,
         };
-        let mut best = Probe::Nothing;
-        for needle in self.needles.starting_like(text) {
+        let (mut value, mut token) = (Probe::Nothing, Probe::Nothing);
+        self.needles.visit_starting_like(text, |needle| {
             let probe = needle.probe(&self.keys, before, text, is_last);
-            best = best.or(if matches!(needle.kind, Kind::Token(_)) { unless_public(probe) } else { probe });
-        }
-        best.or(unless_public(context.probe(before, text, is_last)))
-    }
-
-    /// Whether an example holds this, as a whole value or as a URL's password.
-    fn is_public(&self, found: &[u8]) -> bool {
-        let found = String::from_utf8_lossy(found);
-        self.public.contains(&*found) || self.public.iter().any(|value| value.contains(&format!(":{found}@")))
+            match needle.kind {
+                // Of two starts that fit, the longer comes later and says more.
+                Kind::Token(_) => token = unless_public(probe).or(token),
+                _ => value = value.or(probe),
+            }
+        });
+        value.or(token).or(unless_public(context.probe(before, text, is_last)))
     }
 }
 

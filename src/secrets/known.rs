@@ -13,7 +13,7 @@ pub(crate) struct Known {
     /// Values and their keys. Of two keys with one value, the first names it.
     pub(super) secrets: Vec<(String, String)>,
     seen: BTreeSet<String>,
-    /// Values that an example file makes public, whatever they look like.
+    /// Values and URLs' passwords that an example file makes public, whatever they look like.
     pub(super) public: BTreeSet<String>,
 }
 
@@ -42,6 +42,10 @@ impl Known {
     pub(crate) fn add_public(&mut self, key: &str, value: &str) {
         self.seen.extend(secret_parts(key, value));
         self.public.insert(value.to_owned());
+        for (_, rest) in value.split("://").skip(1).filter_map(|url| url.split_once(':')) {
+            let ends = [rest.find('@'), rest.rfind('@')];
+            self.public.extend(ends.into_iter().flatten().map(|end| rest[..end].to_owned()));
+        }
     }
 }
 

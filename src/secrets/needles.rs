@@ -9,6 +9,8 @@ use super::shapes::Token;
 
 pub(super) const HEAD_BYTES: usize = 3;
 const TABLE_BITS: u32 = 16;
+/// So few needles are quicker to try than to tell apart.
+const FEW_NEEDLES: usize = 8;
 /// A terminal turns CRLF into three bytes, and a value may hold an empty line.
 const MOST_BREAK_BYTES: usize = 4;
 
@@ -62,7 +64,7 @@ impl Needle {
 }
 
 pub(super) struct Needles {
-    /// In order of their heads. Each is at least a head long.
+    /// In order of their bytes. Each is at least a head long.
     sorted: Vec<Needle>,
     heads: Vec<[u8; HEAD_BYTES]>,
     /// Whether some head has this hash.
@@ -83,7 +85,7 @@ impl Needles {
     pub(super) fn new<'a>(mut needles: Vec<Needle>, other_heads: impl Iterator<Item = &'a [u8]>) -> Self {
         let head = |needle: &Needle| needle.bytes.first_chunk::<HEAD_BYTES>().copied();
         needles.retain(|needle| head(needle).is_some());
-        needles.sort_by_cached_key(head);
+        needles.sort_by(|one, another| one.bytes.cmp(&another.bytes));
         let heads: Vec<_> = needles.iter().filter_map(head).collect();
         let mut table = Box::new([false; 1 << TABLE_BITS]);
         for slot in heads.iter().map(|head| slot_of_head(head)).chain(other_heads.map(slot_of_head)) {
@@ -112,8 +114,24 @@ impl Needles {
         from
     }
 
+    /// Visits, in order, the needles that may agree with the start of `text`. Many values can share a prefix.
+    pub(super) fn visit_starting_like<'a>(&'a self, text: &[u8], mut visit: impl FnMut(&'a Needle)) {
+        let mut alike = self.with_head_of(text);
+        for (depth, &byte) in text.iter().enumerate().skip(HEAD_BYTES) {
+            // Some needles match across a line break.
+            if alike.len() <= FEW_NEEDLES || matches!(byte, b'\r' | b'\n') {
+                break;
+            }
+            let (ended, longer) = alike.split_at(alike.partition_point(|needle| needle.bytes.len() == depth));
+            ended.iter().for_each(&mut visit);
+            let first = longer.partition_point(|needle| needle.bytes[depth] < byte);
+            alike = &longer[first..longer.partition_point(|needle| needle.bytes[depth] <= byte)];
+        }
+        alike.iter().for_each(visit);
+    }
+
     /// The needles whose heads agree with the start of `text`, as far as it goes.
-    pub(super) fn starting_like(&self, text: &[u8]) -> &[Needle] {
+    fn with_head_of(&self, text: &[u8]) -> &[Needle] {
         if text.len() >= HEAD_BYTES && !self.table[slot_of_head(text)] {
             return &[];
         }
@@ -123,7 +141,6 @@ impl Needles {
         };
         let (least, most) = (number(text, 0), number(text, u8::MAX));
         let first = self.heads.partition_point(|head| number(head, 0) < least);
-        let count = self.heads[first..].iter().take_while(|head| number(&head[..], 0) <= most).count();
-        &self.sorted[first..first + count]
+        &self.sorted[first..self.heads.partition_point(|head| number(head, 0) <= most)]
     }
 }

@@ -18,6 +18,8 @@ pub(super) const LOOK_BACK_BYTES: usize = 48;
 /// These bound what a stream holds back.
 const MAX_TOKEN_BYTES: usize = 8 << 10;
 const MAX_PASSWORD_BYTES: usize = 256;
+/// No real token holds its own start more often. Text that does would be read again from each.
+const MOST_REPEATED_STARTS: usize = 3;
 /// Room between a key's lines for line numbers, a file's name, or the headers of an encrypted key.
 const MAX_KEY_GAP_BYTES: usize = 200;
 
@@ -99,7 +101,9 @@ impl Token {
             return Probe::undecided_if(!is_last && start.starts_with(text), Risk::Slight);
         };
         let fits = |byte: u8| byte.is_ascii_alphanumeric() || self.also.as_bytes().contains(&byte);
-        let (body, may_go_on) = run(rest, MAX_TOKEN_BYTES, fits);
+        let mut repeats = memchr::memmem::find_iter(&rest[..rest.len().min(MAX_TOKEN_BYTES)], start);
+        let limit = repeats.nth(MOST_REPEATED_STARTS).map_or(MAX_TOKEN_BYTES, |at| at + start.len());
+        let (body, may_go_on) = run(rest, limit, fits);
         if may_go_on && !is_last {
             return Probe::Undecided(if body.is_empty() { Risk::Slight } else { Risk::Real });
         }

@@ -128,6 +128,25 @@ fn what_an_example_shows_is_public() {
 }
 
 #[test]
+fn values_that_start_alike_are_told_apart() {
+    let values: Vec<_> = (1..300).map(|number| (format!("K{number}_TOKEN"), format!("app_{number}0-"))).collect();
+    let mut settings: Vec<_> = values.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
+    settings.extend([("SHORT_TOKEN", "app_12"), ("LINES_TOKEN", "app_\nsecond")]);
+    let masker = knowing(&settings);
+    for (key, value) in settings {
+        assert_eq!(masker.mask_text(&format!("{value} app_3")), format!("[masked:{key}] app_3"));
+    }
+    assert_eq!(masker.mask_text("app_\r\nsecond"), "[masked:LINES_TOKEN]");
+}
+
+#[test]
+fn a_value_is_named_by_its_key_and_a_token_by_its_longest_start() {
+    let token = concat!("sk-ant", "-a1B2c3D4e5F6g7H8i9J0k1L2");
+    assert_eq!(masker().mask_text(token), "[masked:ANTHROPIC_KEY]");
+    assert_eq!(knowing(&[("MY_KEY", token)]).mask_text(token), "[masked:MY_KEY]");
+}
+
+#[test]
 fn base64_is_found_at_every_offset_and_wrap() {
     let masker = masker();
     for (value, before) in [VALUE, ODD].into_iter().flat_map(|value| (0..60).map(move |before| (value, before))) {
