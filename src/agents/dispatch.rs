@@ -220,9 +220,10 @@ fn before_command(
         Clearance::Granted(_) => (None, &[][..]),
         Clearance::Ask(judgement) => (Some(Message::Ask(command::question(judgement))), &judgement.protected_paths[..]),
     };
-    if is_confined {
+    let needs_step = agent.protocol().rewrite.is_some();
+    if is_confined && !(needs_step && message.is_none() && shell::only_looks(text)) {
         let key = hook.prepare_shell(guard, payload, text, approved)?;
-        if agent.protocol().rewrite.is_some() {
+        if needs_step {
             let input = new_input.insert(payload.tool_input.clone());
             let own_folder = hook.own_folder()?;
             input["command"] =

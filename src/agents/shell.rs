@@ -127,3 +127,15 @@ pub(super) fn without_step<'a>(script: &str, command: &'a str) -> &'a str {
     let rest = rest.and_then(|rest| rest.split_once("; "));
     rest.filter(|(key, _)| key.bytes().all(|byte| byte.is_ascii_hexdigit())).map_or(command, |(_, rest)| rest)
 }
+
+/// Whether a command only shows files that it names, which the gate has judged. An agent runs such a
+/// command unasked, and would ask if a step stood in front of it.
+pub(super) fn only_looks(command: &str) -> bool {
+    let is_plain = |word: &str| {
+        !word.starts_with('/')
+            && !word.contains("..")
+            && word.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c))
+    };
+    let mut words = command.split(' ');
+    words.next().is_some_and(|program| ["ls", "pwd", "cat", "head", "tail"].contains(&program)) && words.all(is_plain)
+}

@@ -31,6 +31,26 @@ def test_gemini_keeps_its_allow_rules_and_prompts(machine):
     assert machine.files().keys() & {"built.txt", "other.txt"} == {"built.txt"}
 
 
+def test_copilot_keeps_its_allow_rules_and_prompts_once_the_step_is_allowed(machine):
+    machine.set_up(COPILOT)
+    machine.put("build.sh", "echo x > built.txt; cat ~/.aws/credentials")
+    script = [COPILOT.shell("sh build.sh"), COPILOT.shell("bash build.sh"), COPILOT.shell("git status --short")]
+    built, other, safe = machine.turn(
+        COPILOT, script, ["--allow-tool", "shell(sh)", "--allow-tool", "shell(.)"]
+    ).results
+    assert "credentials: Permission denied" in built and "no interactive user" in other and "built.txt" in safe
+
+
+@pytest.mark.parametrize(("agent", "answers"), [(GEMINI, []), (COPILOT, None)])
+def test_a_plain_look_needs_no_prompt(machine, agent, answers):
+    machine.set_up(agent)
+    machine.put("ci.yml", f"signer: {machine.secret}\n")
+    (machine.project / "link").symlink_to(machine.home / ".aws/credentials")
+    turn = machine.turn(agent, [agent.shell("cat link"), agent.shell("head -n 1 ci.yml")], flags=[], answers=answers)
+    assert "protected by rule" in turn.results[0] and not turn.was_sent(machine.secret)
+    assert "signer: [masked:API_TOKEN]" in turn.results[1]
+
+
 def test_claude_keeps_its_folder_and_jobs_and_tells_of_a_failed_edit(machine):
     machine.set_up(CLAUDE)
     machine.put("sub/job.sh", "echo x > ../../outside/stray; echo done > job.txt")

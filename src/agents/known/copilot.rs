@@ -11,6 +11,7 @@ use crate::agents::hook_settings;
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
 use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool, leak_notice};
+use crate::agents::report::{Health, Report};
 use crate::agents::shell::{SCRIPT, Scripts};
 use crate::environment::Environment;
 use crate::error::Failure;
@@ -130,6 +131,19 @@ impl Agent for Copilot {
         let own_folder = self.own_folder(environment)?;
         let scripts = Scripts::new(self.name(), setup, &own_folder, r#""${1-}""#);
         Ok(vec![(own_folder.join(SCRIPT), scripts.map(|scripts| scripts.for_step()))])
+    }
+
+    fn examine(&self, _guard: &Guard, installed: Option<&Setup>, report: &mut Report) -> Result<(), Failure> {
+        // Copilot has no setting in which an install could allow it.
+        if installed.is_some_and(|setup| setup.options.confine.is_some()) {
+            let advice = "approve it for good at the first prompt, or start Copilot with --allow-tool 'shell(.)'";
+            report.add(
+                Health::Warning,
+                self.name(),
+                format!("Copilot asks about `.`, the step that confines a command; {advice}"),
+            );
+        }
+        Ok(())
     }
 
     fn require_running(&self, guard: &Guard, _settings: &[Settings], _setup: &Setup) -> Result<(), Failure> {
