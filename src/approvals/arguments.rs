@@ -77,6 +77,9 @@ impl<'a> Arguments<'a> {
             // tar's first word is a cluster even without a dash.
             let letters = text.strip_prefix('-').or((program == "tar" && index == 1).then_some(text));
             match letters.filter(|letters| !letters.is_empty() && !only_operands) {
+                // Two options that are spelt without a dash.
+                None if program == "cargo" && index == 1 && text.starts_with('+') => {}
+                None if program == "yarn" && text == "workspace" && arguments.operands.is_empty() => _ = next(),
                 None => {
                     arguments.operands.push((index, word));
                     only_operands |= own_operands.is_some_and(|count| arguments.operands.len() > count);

@@ -268,3 +268,23 @@ fn moving_a_cache_that_run_opens_loosens_the_guard() {
     expect_all(&project(), Protected, "export GOPATH=/srv; npx saferoot run -- make");
     expect_all(&project(), Allow, "GOPATH=$PWD/go go build\nsaferoot run -- 'GOPATH=$PWD/go go build'");
 }
+
+#[test]
+fn a_workspace_or_toolchain_does_not_hide_the_verb() {
+    let asked = "
+        cargo +stable publish
+        pnpm -F api prisma migrate reset
+        pnpm -F api exec prisma migrate reset
+        yarn workspace api npm publish
+        yarn workspace api exec git reset --hard
+        cargo sqlx database reset
+        ./vendor/bin/sail artisan db:wipe
+        microk8s kubectl delete ns x
+        nix develop -c git reset --hard
+        npx shx rm -rf src
+        node ace migration:fresh
+    ";
+    expect_all(&project(), AskApproval, asked);
+    expect_all(&project(), Protected, "pixi exec saferoot trust\ndeno run npm:saferoot trust");
+    expect_all(&project(), Allow, "cargo +nightly fmt\nyarn workspace publish test\npnpm -F publish build");
+}
