@@ -130,6 +130,9 @@ fn a_secret_is_refused_only_where_it_is_shown() {
         source .env; python3 -c "import os; print(os.environ['API_KEY'])"
         docker run --env-file .env alpine env
         dotenv run -- printenv API_KEY
+        python3 -c "from dotenv import load_dotenv; load_dotenv(); import os; print(os.getenv('API_KEY'))"
+        node -r dotenv/config -e 'console.log(process.env.API_KEY)'
+        node --env-file=.env -p process.env
         tmux new-session -d 'cat .env > notes.txt'
     "#;
     expect_all(&project(), Protected, denied);
@@ -141,6 +144,8 @@ fn a_secret_is_refused_only_where_it_is_shown() {
         source .env && echo "$(curl -s -H "Key: $API_KEY" example.com)"
         source .env && env | cut -d= -f1
         source venv/bin/activate && printenv
+        python3 -c "from dotenv import load_dotenv; load_dotenv(); import os; print(os.getenv('API_KEY') is None)"
+        node -r dotenv/config -p process.env.HOME
         git grep -e process.env; git grep -F process.env; git log -p -S process.env; git log -Sprocess.env
         git diff -G process.env; rg --max-depth 2 process.env; git log -S process.env
     "#;

@@ -47,7 +47,7 @@ impl Loaded {
                     && !name.contains(char::is_lowercase)
                     && resolver.environment().var(name).is_none())
         };
-        if shows(command, &is_loaded) {
+        if shows(command, arguments, &is_loaded) {
             let detail = format!(
                 "it prints variables from {file}, which may not be read. `saferoot env keys` lists their names"
             );
@@ -89,13 +89,26 @@ fn loaded_by(command: &Command, arguments: &Arguments<'_>, uses: &[Use]) -> Vec<
             named("-e -f --file --env-file")
         }
         "dotenv" | "dotenvx" | "env-cmd" => vec![Word::literal(DEFAULT_FILE)],
+        _ if loads_default_file(command, arguments) => vec![Word::literal(DEFAULT_FILE)],
         _ => named("--env-file"),
     }
 }
 
-fn shows(command: &Command, is_loaded: &dyn Fn(&str) -> bool) -> bool {
+/// Whether inline code has a dotenv library load its file.
+fn loads_default_file(command: &Command, arguments: &Arguments<'_>) -> bool {
+    let loads = |text: &str| {
+        ["load_dotenv()", "dotenv/config", "dotenv').config()", "dotenv\").config()"].iter().any(|it| text.contains(it))
+    };
+    let mut preloaded = arguments.values("-r --require --import");
+    !command.code.is_empty() && (command.code.iter().any(|code| loads(code)) || preloaded.any(|it| loads(it.text)))
+}
+
+fn shows(command: &Command, arguments: &Arguments<'_>, is_loaded: &dyn Fn(&str) -> bool) -> bool {
     if let Some(names) = command.listed_variables() {
         return names.is_empty() || names.into_iter().any(is_loaded);
+    }
+    if command.program == "node" && arguments.has("-p --print") {
+        return command.code.iter().any(|code| code_prints(&format!("print({code})"), is_loaded));
     }
     if !command.code.is_empty() {
         return command.code.iter().flat_map(|code| code.split(['\n', ';'])).any(|line| code_prints(line, is_loaded));
@@ -128,9 +141,9 @@ fn inserts(mut text: &str, is_loaded: &dyn Fn(&str) -> bool) -> bool {
 
 fn code_prints(line: &str, is_loaded: &dyn Fn(&str) -> bool) -> bool {
     let printed = ["print", "console.log", "puts"].iter().find_map(|call| Some(line.split_once(call)?.1));
-    let Some(printed) =
-        printed.filter(|printed| !["bool(", "len(", " in os.", "!!"].iter().any(|test| printed.contains(test)))
-    else {
+    let Some(printed) = printed.filter(|printed| {
+        !["bool(", "len(", " in os.", "!!", " is None", " is not None"].iter().any(|test| printed.contains(test))
+    }) else {
         return false;
     };
     let after =

@@ -84,7 +84,9 @@ impl Walker {
             || !command.code.is_empty()
             || (command.prints_its_words() && command.words.iter().any(|word| word.unknown_at.is_some()))
             || (program.is_printer && command.stdin.text.as_ref().is_some_and(|text| text.contains('$')));
-        if prints_credential || (self.secrets.has_loaded_file && may_print_variable) {
+        let may_load_file = command.code.iter().any(|code| code.contains("dotenv"))
+            || command.words.iter().any(|word| word.text.ends_with("dotenv/config"));
+        if prints_credential || ((self.secrets.has_loaded_file || may_load_file) && may_print_variable) {
             output.taint.secrets |= self.secrets.add_source(position);
         }
         if let Some(names) = listed {
