@@ -146,6 +146,7 @@ pub(super) struct Lists {
     pub(super) caches: String,
     pub(super) cache_variables: String,
     pub(super) outputs: String,
+    pub(super) lock_files: String,
 }
 
 #[derive(Deserialize)]

@@ -293,3 +293,9 @@ fn a_workspace_or_toolchain_does_not_hide_the_verb() {
     expect_all(&project(), Protected, "pixi exec saferoot trust\ndeno run npm:saferoot trust");
     expect_all(&project(), Allow, "cargo +nightly fmt\nyarn workspace publish test\npnpm -F publish build");
 }
+
+#[test]
+fn a_clean_reinstall_is_allowed() {
+    expect_all(&project(), Allow, "rm -rf node_modules package-lock.json && npm install");
+    expect_all(&project(), AskApproval, "rm -rf package-lock.json src");
+}

@@ -49,6 +49,7 @@ fn remove(guard: &Guard, command: &Command, arguments: &Arguments<'_>, found: &m
         found.add("recursive delete");
     }
     for word in words.flat_map(|word| command.on_host(word)) {
+        let is_recursive = is_recursive && !is_one_of(&word.text, &DATA.lists.lock_files);
         if is_recursive {
             sweep(guard, command, &word, "recursive delete", found);
         }
