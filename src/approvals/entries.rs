@@ -34,9 +34,18 @@ pub(crate) fn check_entry(entry: &str) -> Result<(), Failure> {
     }
 }
 
+/// As a pattern it would match nothing. An id of one word, such as `shred`, may be meant as a program.
+fn check_not_bare_id(entry: &str) -> Result<(), Failure> {
+    if entry.contains('-') && DATA.category.iter().any(|category| category.id == entry) {
+        return Err(Failure::new(Code::Config, format!("{entry:?} is a category: write \"category:{entry}\"")));
+    }
+    Ok(())
+}
+
 pub(super) fn check_policy(commands: &Commands) -> Result<(), Failure> {
     for entry in [&commands.deny, &commands.ask, &commands.allow, &commands.ignored].into_iter().flatten() {
-        check_entry(&entry.text).map_err(|failure| failure.during(format!("line {}", entry.line)).at(&entry.file))?;
+        let checked = check_entry(&entry.text).and_then(|()| check_not_bare_id(&entry.text));
+        checked.map_err(|failure| failure.during(format!("line {}", entry.line)).at(&entry.file))?;
     }
     Ok(())
 }

@@ -43,6 +43,12 @@ fn an_unknown_category_refuses_and_is_named(#[case] file: &str, #[case] text: &s
 }
 
 #[test]
+fn an_id_without_its_prefix_is_pointed_out() {
+    let world = with("protected-paths.toml", "[commands]\ndeny = ['force-push']");
+    world.run(&["approvals", "test", "--", "ls"]).expect(1, "category:force-push");
+}
+
+#[test]
 fn each_id_is_listed_once() {
     let listed = World::new(&[]).run(&["approvals", "categories", "--json"]).objects();
     let ids: std::collections::BTreeSet<_> = listed.iter().map(|category| category["id"].as_str().unwrap()).collect();
