@@ -209,6 +209,21 @@ def test_a_person_is_asked(world, answer, questions):
     assert asked == ["chmod 777 file"] * questions
 
 
+@pytest.mark.parametrize(("answer", "allows_another"), [("always", False), ("category", True)])
+def test_always_saves_one_command_and_category_all_of_its_kind(world, answer, allows_another):
+    assert world.guard(ask=lambda question: answer).approve("chmod 777 file")
+    assert world.guard().approve("chmod 777 file")
+    assert bool(world.guard().approve("chmod 777 other")) == allows_another
+
+
+def test_a_protected_path_is_asked_about_each_time(world):
+    asked = []
+    guard = world.guard(ask=lambda question: asked.append(question.protected_paths) or "session")
+    for _ in range(2):
+        assert guard.run("echo {} > .mcp.json").returncode == 0
+    assert asked == [[str(world.project / ".mcp.json")]] * 2
+
+
 def test_a_question_that_raises_runs_nothing(world):
     world.put("file", "")
     guard = world.guard(ask=lambda question: 1 / 0)

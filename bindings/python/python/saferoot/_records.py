@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 Access = Literal["read", "write"]
 Kind = Literal["file", "directory", "link", "special"]
-Answer = Literal["once", "session", "always", "deny"]
+Answer = Literal["once", "session", "always", "category", "deny"]
 
 
 @dataclass(frozen=True)
@@ -185,7 +185,9 @@ class Question:
     command: str
     detail: str
     categories: list[str]
-    """What "session" and "always" would approve."""
+    """What "session" and "category" would approve."""
+    protected_paths: list[str]
+    """Show these: under `run`, a yes opens them for this command."""
 
 
 Ask = Callable[[Question], Answer]

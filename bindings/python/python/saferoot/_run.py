@@ -26,6 +26,13 @@ POLL_SECONDS = 0.05
 GRACE_SECONDS = 2
 """How long a command has between SIGTERM and SIGKILL."""
 GUARD_VARIABLES = ("HOME", "HERMES_", "SAFEROOT_", "XDG_")
+NATIVE_ANSWERS: dict[Answer, str] = {
+    "once": "once",
+    "session": "session",
+    "always": "always-this-command",
+    "category": "always",
+    "deny": "deny",
+}
 
 
 @dataclass(frozen=True)
@@ -74,16 +81,18 @@ class Approver:
         self._ask = ask
         self._approved: set[str] = set()
 
-    def answer(self, fields: dict[str, Any]) -> Answer:
+    def answer(self, fields: dict[str, Any]) -> str:
+        """Returns the native program's word for the answer."""
         question = load(Question, fields)
-        if question.categories and self._approved.issuperset(question.categories):
+        # The program takes every answer for a person's, and only a person may open a protected path.
+        if question.categories and not question.protected_paths and self._approved.issuperset(question.categories):
             return "session"
         answer = self._ask(question)
-        if answer not in ("once", "session", "always", "deny"):
-            raise ValueError(f"the answer must be 'once', 'session', 'always' or 'deny', not {answer!r}")
+        if answer not in NATIVE_ANSWERS:
+            raise ValueError(f"the answer must be one of {', '.join(map(repr, NATIVE_ANSWERS))}, not {answer!r}")
         if answer == "session":
             self._approved.update(question.categories)
-        return answer
+        return NATIVE_ANSWERS[answer]
 
 
 class Run:
