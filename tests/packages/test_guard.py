@@ -224,6 +224,12 @@ def test_a_protected_path_is_asked_about_each_time(world):
     assert asked == [[str(world.project / ".mcp.json")]] * 2
 
 
+def test_a_path_is_run_as_a_program(guard, world):
+    world.put("my tool", "#!/bin/sh\necho ran\n")
+    (world.project / "my tool").chmod(0o755)
+    assert guard.run(Path("my tool")).stdout == "ran\n"
+
+
 def test_a_question_that_raises_runs_nothing(world):
     world.put("file", "")
     guard = world.guard(ask=lambda question: 1 / 0)

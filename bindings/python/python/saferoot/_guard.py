@@ -370,7 +370,7 @@ class Guard:
 
     def run(
         self,
-        command: str | Sequence[StrPath],
+        command: StrPath | Sequence[StrPath],
         *,
         confine: Confine | None = None,
         dotenv: bool = False,
@@ -386,7 +386,7 @@ class Guard:
         With a journal, `undo` takes back what it changed.
 
         Args:
-            command: A shell command, or a list of arguments.
+            command: A shell command, a list of arguments, or the path of a program.
             confine: "full" hides secrets and limits writes, "writes" only limits writes, and "none" only approves.
             dotenv: Let the command read the project's dotenv files.
             timeout: Stop it after this many seconds. Time spent waiting for a person does not count.
@@ -407,6 +407,8 @@ class Guard:
         words += ["--json", "run", f"--confine={_checked(confine or self._confine)}"]
         words += ["--channel=ask" if approver else "--channel=tell"]
         words += ["--dotenv"] * dotenv + ["--no-checkpoint"] * (not self._checkpoints)
+        if isinstance(command, os.PathLike):
+            command = [self._cwd / (cwd or "") / command]
         command = command if isinstance(command, str) else [os.fspath(word) for word in command]
         added = env or {}
         words += ["--", *_run.command_words(command, None if cwd is None else str(self._cwd / cwd), added)]
