@@ -12,7 +12,7 @@ use super::shell::step;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::GuardBuilder;
-use crate::run::{self, Invocation, Level, Watching};
+use crate::run::{self, Invocation, Level};
 
 /// A shell that asks to be confined.
 #[derive(Args)]
@@ -71,7 +71,7 @@ pub(crate) fn enter(
         allow_read: Vec::new(),
         allow_write: report.iter().cloned().chain(entry.writable).collect(),
         reports_folder: entry.report_folder,
-        watch: Watching::ByCaller,
+        takes_checkpoint: false,
         words: entry.words,
         wrapped: command,
     };

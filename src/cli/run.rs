@@ -12,7 +12,7 @@ use crate::approvals::{Approval, Approvals, Prompter};
 use crate::error::Failure;
 use crate::footer;
 use crate::guard::Guard;
-use crate::run::{Ending, Invocation, Level, Watching};
+use crate::run::{Ending, Invocation, Level};
 use crate::text::one_line;
 
 #[derive(Args)]
@@ -38,10 +38,7 @@ pub(super) struct Run {
     /// Keep nothing of what the command changes, so that it has no undo
     #[arg(long)]
     no_checkpoint: bool,
-    /// For a hook or plugin that logs the command and takes its checkpoint
-    #[arg(long, hide = true)]
-    watched: bool,
-    /// For the Hermes plugin, which follows a command's `cd`
+    /// For the first release's Hermes plugin, which follows a command's `cd` by it
     #[arg(long, hide = true)]
     report_folder: bool,
     /// For a binding: standard input is a socket for saferoot's own output, and perhaps for its questions
@@ -79,11 +76,6 @@ pub(super) fn run(guard: Result<Guard, Failure>, arguments: Run, out: &mut Outpu
 }
 
 fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failure> {
-    let watch = match (arguments.watched, arguments.no_checkpoint) {
-        (true, _) => Watching::ByCaller,
-        (false, true) => Watching::LogOnly,
-        (false, false) => Watching::Checkpoint,
-    };
     let invocation = Invocation {
         words: arguments.command,
         wrapped: None,
@@ -92,7 +84,7 @@ fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failur
         allow_read: arguments.allow_read,
         allow_write: arguments.allow_write,
         reports_folder: arguments.report_folder,
-        watch,
+        takes_checkpoint: !arguments.no_checkpoint,
     };
     if arguments.explain {
         let layout = crate::run::explain(guard, &invocation)?;

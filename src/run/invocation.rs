@@ -51,17 +51,8 @@ pub(crate) struct Invocation {
     pub(crate) allow_write: Vec<PathBuf>,
     /// Writes the folder that the shell ended in to descriptor 3.
     pub(crate) reports_folder: bool,
-    pub(crate) watch: Watching,
-}
-
-/// Who keeps the history of a run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Watching {
-    Checkpoint,
-    /// The command is logged, and what it changes is not kept.
-    LogOnly,
-    /// A hook or plugin around this run does both.
-    ByCaller,
+    /// Without one the command is still logged.
+    pub(crate) takes_checkpoint: bool,
 }
 
 impl Invocation {

@@ -31,7 +31,7 @@ pub(crate) use self::backend::pass_on_signal;
 pub(crate) use self::cleared::{run_cleared, with_grants};
 pub(crate) use self::grants::ineffective as ineffective_grants;
 pub(crate) use self::inside::{is_inside, require_journal, require_real_file};
-pub(crate) use self::invocation::{Invocation, Level, Watching};
+pub(crate) use self::invocation::{Invocation, Level};
 pub(crate) use self::layout::Layout;
 use self::masked_output::Reading;
 pub(crate) use self::masked_output::mask_standard_input;
@@ -80,9 +80,8 @@ pub(crate) fn run(
     granted
         .0
         .extend(approval.opened_by_a_person().iter().map(|(path, access)| grants::once(guard, path.clone(), *access)));
-    let is_checkpointed = approval.judgement.may_write && invocation.watch == Watching::Checkpoint;
-    let watch = (invocation.watch != Watching::ByCaller)
-        .then(|| guard.begin_command(approvals.event_for(&approval), Runner::Saferoot, is_checkpointed));
+    let is_checkpointed = approval.judgement.may_write && invocation.takes_checkpoint;
+    let watch = guard.begin_command(approvals.event_for(&approval), Runner::Saferoot, is_checkpointed);
     let (ending, code) = match start(guard, invocation, &granted, tell) {
         Ok(status) => (Ending::Exited(status, backend::status_code(status)), backend::status_code(status)),
         Err(NotStarted::Program(error)) => {
@@ -98,18 +97,15 @@ pub(crate) fn run(
             return Ok(Ending::Refused(withdraw(guard, approvals, watch, approval, &cause).into()));
         }
     };
-    let footer = watch.and_then(|watch| guard.end_command(watch, CommandEnd::Ran(Some(code.into()))));
+    let footer = guard.end_command(watch, CommandEnd::Ran(Some(code.into())));
     footer.iter().flat_map(|footer| footer.lines()).for_each(tell);
     Ok(ending)
 }
 
 /// Records that an approved command did not start after all.
-fn withdraw(guard: &Guard, approvals: &Approvals, watch: Option<Watch>, approval: Approval, cause: &str) -> Approval {
+fn withdraw(guard: &Guard, approvals: &Approvals, watch: Watch, approval: Approval, cause: &str) -> Approval {
     let refusal = Approval { is_granted: false, message: format!("NOT RUN: {}", one_line(cause)), ..approval };
-    match watch {
-        Some(watch) => guard.withdraw_command(watch, approvals.event_for(&refusal)),
-        None => approvals.record(&refusal),
-    }
+    guard.withdraw_command(watch, approvals.event_for(&refusal));
     refusal
 }
 
@@ -164,7 +160,7 @@ fn probe(guard: &Guard, level: Level) -> Result<(), String> {
         allow_read: Vec::new(),
         allow_write: Vec::new(),
         reports_folder: false,
-        watch: Watching::ByCaller,
+        takes_checkpoint: false,
     };
     let layout = explain(guard, &invocation).map_err(|failure| failure.to_string())?;
     let temp = temp::private_folder().map_err(|failure| failure.to_string())?;
