@@ -13,7 +13,7 @@ use super::layout::Layout;
 use super::masked_output::{self, Reading};
 use super::record::Record;
 use super::temp::Temp;
-use super::{aftermath, blame, hint};
+use super::{aftermath, blame, grants, hint};
 use crate::approvals::{Granted, Outline};
 use crate::error::{Code, Failure};
 use crate::footer;
@@ -23,7 +23,13 @@ use crate::text::shell_text;
 /// In a session's temp folder, once it has been told that dotenv files are hidden.
 const TOLD_OF_DOTENV: &str = ".saferoot-told-of-dotenv";
 
-pub(super) fn plan(guard: &Guard, invocation: &Invocation, granted: &Granted) -> (Facts, Covers, Layout) {
+/// What a run would make writable, hidden and read-only. Nothing is made or started.
+pub(crate) fn explain(guard: &Guard, invocation: &Invocation) -> Result<Layout, Failure> {
+    let granted = grants::for_invocation(guard, invocation)?;
+    Ok(plan(guard, invocation, &granted).2)
+}
+
+fn plan(guard: &Guard, invocation: &Invocation, granted: &Granted) -> (Facts, Covers, Layout) {
     let mut facts = facts::gather(guard, invocation, granted);
     let covers = covers::choose(guard, invocation, granted, &mut facts);
     let layout = Layout::new(invocation.level, &facts, &covers);

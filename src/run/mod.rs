@@ -9,11 +9,13 @@ mod covers;
 mod entrusted;
 mod facts;
 mod git;
+mod grant_faults;
 mod grants;
 mod hint;
 mod inside;
 mod invocation;
 mod layout;
+mod levels;
 mod masked_output;
 mod record;
 mod same_guard;
@@ -23,16 +25,17 @@ mod temp;
 mod tools;
 
 use std::io;
-use std::path::Path;
 use std::process::ExitStatus;
 
 use self::backend::NotStarted;
 pub(crate) use self::backend::pass_on_signal;
 pub(crate) use self::cleared::{run_cleared, with_grants};
-pub(crate) use self::grants::ineffective as ineffective_grants;
+pub(crate) use self::confined::explain;
+pub(crate) use self::grant_faults::ineffective as ineffective_grants;
 pub(crate) use self::inside::{is_inside, require_journal, require_real_file};
 pub(crate) use self::invocation::{Invocation, Level};
-pub(crate) use self::layout::Layout;
+pub(crate) use self::levels::best_level;
+use self::levels::with_offer;
 use self::masked_output::Reading;
 pub(crate) use self::masked_output::mask_standard_input;
 pub(crate) use self::temp::{SESSION_PREFIX as SESSION_TEMP_PREFIX, of_session as session_temp};
@@ -41,9 +44,6 @@ use crate::error::Failure;
 use crate::footer;
 use crate::guard::{CommandEnd, Guard, Runner, Watch};
 use crate::text::{one_line, shell_text};
-
-const WRITES_LACKS: &str = "it keeps writes in the roots, with checkpoints and masking. Programs can still read \
-    secrets, and a change to a protected file in a root is reported and not stopped.";
 
 /// How a run ended.
 pub(crate) enum Ending {
@@ -109,12 +109,6 @@ fn withdraw(guard: &Guard, approvals: &Approvals, watch: Watch, approval: Approv
     refusal
 }
 
-/// What a run would make writable, hidden and read-only. Nothing is made or started.
-pub(crate) fn explain(guard: &Guard, invocation: &Invocation) -> Result<Layout, Failure> {
-    let granted = grants::for_invocation(guard, invocation)?;
-    Ok(confined::plan(guard, invocation, &granted).2)
-}
-
 fn start(
     guard: &Guard,
     invocation: &Invocation,
@@ -135,50 +129,5 @@ fn start(
     match inside::own_verb(guard, invocation) {
         Some(command) => unconfined(command),
         None => confined::run(guard, invocation, granted, tell),
-    }
-}
-
-fn with_offer(guard: &Guard, level: Level, cause: &str) -> String {
-    if is_inside() {
-        return "this command is confined already, by an outer `saferoot run`. Leave the inner one out.".to_owned();
-    }
-    let offer = if level == Level::Full && probe(guard, Level::Writes).is_ok() {
-        "`--confine writes` limits writes, but hides no secret"
-    } else {
-        "`--confine none` only asks for approval"
-    };
-    format!("confinement level {level} cannot be had: {cause}. On offer: {offer}.")
-}
-
-/// Sets a level up in a throwaway child.
-fn probe(guard: &Guard, level: Level) -> Result<(), String> {
-    let invocation = Invocation {
-        words: ["/bin/sh", "-c", ":"].map(str::to_owned).into(),
-        wrapped: None,
-        level,
-        dotenv: false,
-        allow_read: Vec::new(),
-        allow_write: Vec::new(),
-        reports_folder: false,
-        takes_checkpoint: false,
-    };
-    let layout = explain(guard, &invocation).map_err(|failure| failure.to_string())?;
-    let temp = temp::private_folder().map_err(|failure| failure.to_string())?;
-    match backend::run_confined(invocation.command(), &layout, temp.path(), Path::new("/"), &mut |_| {}) {
-        Err(NotStarted::Unconfined(cause)) => Err(cause),
-        Err(NotStarted::Failed(failure)) => Err(failure.to_string()),
-        _ => Ok(()),
-    }
-}
-
-/// The strongest level that this machine gives, and why it gives no stronger one.
-pub(crate) fn best_level(guard: &Guard) -> (Level, Option<String>) {
-    match probe(guard, Level::Full) {
-        Err(_) if is_inside() => (Level::Writes, Some("an outer `saferoot run` confines this check".to_owned())),
-        Ok(()) => (Level::Full, None),
-        Err(cause) if probe(guard, Level::Writes).is_ok() => {
-            (Level::Writes, Some(format!("{WRITES_LACKS} For `full`: {cause}")))
-        }
-        Err(cause) => (Level::None, Some(cause)),
     }
 }
