@@ -15,6 +15,7 @@ use crate::sys;
 const MOST_ERRORS_READ: usize = 50;
 /// Some tools name the path a few lines above its error.
 const LINES_ABOVE: usize = 4;
+const MOST_PATHS_ABOVE: usize = 4;
 const MOST_PATHS_TRIED: usize = 12;
 
 pub(super) enum Cause {
@@ -70,11 +71,9 @@ pub(super) fn cause(guard: &Guard, layout: &Layout, output: &[u8], has_failed: b
         let before = before.trim_end_matches(|c: char| c.is_ascii_alphabetic());
         let above = lines[number.saturating_sub(LINES_ABOVE)..number].iter().rev().flat_map(|line| named_paths(line));
         let mut names = [named_paths(after), named_paths(before)].concat();
-        names.extend(above.filter(|name| name.contains('/')).take(if names.iter().any(|name| name.contains('/')) {
-            0
-        } else {
-            4
-        }));
+        if !names.iter().any(|name| name.contains('/')) {
+            names.extend(above.filter(|name| name.contains('/')).take(MOST_PATHS_ABOVE));
+        }
         let makes_folder = ["mkdir", "directory"].iter().any(|word| lines[number].contains(word));
         let found =
             names.iter().take(MOST_PATHS_TRIED).find_map(|name| at_path(guard, layout, name, errno, makes_folder));
@@ -84,6 +83,11 @@ pub(super) fn cause(guard: &Guard, layout: &Layout, output: &[u8], has_failed: b
             None => {}
         }
     }
+    if has_failed { without_path(guard, layout, &output, is_any_read_only) } else { None }
+}
+
+/// The cause of a failure whose message names no path that the layout stands in the way of.
+fn without_path(guard: &Guard, layout: &Layout, output: &str, is_any_read_only: bool) -> Option<Cause> {
     let is_lacked = |need: &&Need| {
         let hidden = places(guard.environment(), &need.hidden).unwrap_or_default();
         need.signs.iter().any(|sign| output.contains(sign))
@@ -92,12 +96,16 @@ pub(super) fn cause(guard: &Guard, layout: &Layout, output: &[u8], has_failed: b
                 .map(|place| guard.resolved(place))
                 .any(|place| layout.hidden.iter().any(|(path, _)| path.starts_with(&place)))
     };
-    let lacked = TOOLS.need.iter().find(is_lacked).map(Cause::Lacked);
-    let lacked_privileges = (is_root() && output.contains("annot change ownership")).then_some(Cause::NoPrivileges);
+    if let Some(need) = TOOLS.need.iter().find(is_lacked) {
+        return Some(Cause::Lacked(need));
+    }
+    if is_root() && output.contains("annot change ownership") {
+        return Some(Cause::NoPrivileges);
+    }
     // Git's message for a push to a folder names neither the path nor the error.
     let failed_write = is_any_read_only || output.contains("unable to create temporary object directory");
     let is_limited = layout.kept_in_tmp.is_some();
-    lacked.or(lacked_privileges).or((failed_write && is_limited).then_some(Cause::SomeWrite)).filter(|_| has_failed)
+    (failed_write && is_limited).then_some(Cause::SomeWrite)
 }
 
 /// What may be paths in part of a message: the quoted ones first, and the later before the earlier.

@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 
 use super::backend::{self, NotStarted};
 use super::covers::{self, Covers};
+use super::dotenv_notice::DotenvNotice;
 use super::entrusted::Entrusted;
 use super::facts::{self, Facts};
 use super::git::stale;
@@ -19,9 +20,6 @@ use crate::error::{Code, Failure};
 use crate::footer;
 use crate::guard::Guard;
 use crate::text::shell_text;
-
-/// In a session's temp folder, once it has been told that dotenv files are hidden.
-const TOLD_OF_DOTENV: &str = ".saferoot-told-of-dotenv";
 
 /// What a run would make writable, hidden and read-only. Nothing is made or started.
 pub(crate) fn explain(guard: &Guard, invocation: &Invocation) -> Result<Layout, Failure> {
@@ -50,14 +48,14 @@ pub(super) fn run(
         return Err(Failure::new(Code::Unsupported, hint::stuck_removal(guard, tree, obstacle)).into());
     }
     let guard = &if covers.opens_secret_for_writing { guard.masking() } else { guard.clone() };
-    layout.scan_warning().into_iter().for_each(|warning| tell(&footer::remark(warning)));
+    if let Some(warning) = layout.scan_warning() {
+        tell(&footer::remark(warning));
+    }
     aftermath::settle_leftovers(guard, &facts).iter().for_each(|line| tell(line));
 
     let (id, temp) = (crate::resolve::random_name(), Temp::new(guard)?);
-    let told = temp.path.join(TOLD_OF_DOTENV);
-    // A search opens these files and git compares them, and neither needs their values.
-    let is_only_git = outline.programs.iter().all(|program| ["git", "cd", "echo"].contains(&program.as_str()));
-    if outline.may_write && !is_only_git && told.symlink_metadata().is_err() {
+    let mut notice = DotenvNotice::new(&outline, &temp.path);
+    if notice.is_due() {
         layout.listened = covers.dotenv_files;
     }
     let (mut entrusted, mut trees) = (Entrusted::default(), Vec::new());
@@ -67,13 +65,6 @@ pub(super) fn run(
     }
     let mut record = Record::begin(guard, id, temp, entrusted);
 
-    let mut has_told = false;
-    let mut tell_of_dotenv = |file: &Path, tell: &mut dyn FnMut(&str)| {
-        if !std::mem::replace(&mut has_told, true) {
-            let _ = std::fs::File::create_new(&told);
-            tell(&hint::dotenv_is_hidden(guard, file));
-        }
-    };
     let mut command = invocation.command();
     command.env(CONFINED_VARIABLE, &record.duties.id);
     let reading = if outline.may_write { Reading::ForErrors } else { Reading::OnlyToMask };
@@ -82,7 +73,7 @@ pub(super) fn run(
         // A server runs for hours, so it is told as it goes.
         let mut each_second = |file: Option<&Path>| {
             record.beat();
-            file.into_iter().for_each(|file| tell_of_dotenv(file, tell));
+            notice.give(guard, file, tell);
         };
         let (status, file) =
             backend::run_confined(command, &layout, &record.duties.temp, &guard.environment().cwd, &mut each_second)?;
@@ -102,10 +93,10 @@ pub(super) fn run(
         let _ = invocation::report_folder(&record.duties.temp, &record.duties.id);
     }
     // A job may load the file after we have gone. One of git's own does not.
-    let may_load_later = has_jobs && !outline.programs.contains("git");
-    if let Some(file) = opened.as_ref().or(layout.listened.first().filter(|_| may_load_later)) {
-        tell_of_dotenv(file, tell);
+    if opened.is_none() && has_jobs && !outline.programs.contains("git") {
+        opened = layout.listened.first().cloned();
     }
+    notice.give(guard, opened.as_deref(), tell);
     if outline.may_write {
         aftermath::look(guard, &facts, &layout, &mut record).iter().for_each(|line| tell(line));
     }

@@ -76,6 +76,7 @@ impl Invocation {
         let places: &[&str] =
             if cfg!(windows) { &[r"C:\Program Files\Git\bin\bash.exe"] } else { &["/bin/bash", "/usr/bin/bash"] };
         let mut command = Command::new(places.iter().find(|shell| Path::new(shell).exists()).unwrap_or(&"sh"));
+        // Starting bash takes longer than many programs do.
         let is_bare_program = !script.is_empty()
             && !self.reports_folder
             && script.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_-".contains(&byte));

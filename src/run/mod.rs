@@ -6,6 +6,7 @@ mod blame;
 mod cleared;
 mod confined;
 mod covers;
+mod dotenv_notice;
 mod entrusted;
 mod facts;
 mod git;

@@ -76,13 +76,13 @@ impl Record {
 
     /// Of a command that has just ended.
     pub(super) fn span(&self) -> Option<Span> {
-        Some(Span(self.duties.started?, SystemTime::now()))
+        Some(Span { start: self.duties.started?, end: SystemTime::now() })
     }
 
     /// Of a command whose run was killed. What changed after that is the user's work.
     pub(super) fn span_until_kill(&self) -> Option<Span> {
         let last_beat = self.file.as_ref()?.1.metadata().and_then(|metadata| metadata.modified()).ok()?;
-        Some(Span(self.duties.started?, last_beat + HEARTBEAT))
+        Some(Span { start: self.duties.started?, end: last_beat + HEARTBEAT })
     }
 
     /// Removes the record and the temp folder, unless a job still needs them.

@@ -6,15 +6,18 @@ use std::time::SystemTime;
 use crate::sys;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Span(pub(super) SystemTime, pub(super) SystemTime);
+pub(super) struct Span {
+    pub(super) start: SystemTime,
+    pub(super) end: SystemTime,
+}
 
 impl Span {
     pub(super) fn saw_birth_of(self, path: &Path) -> bool {
         let born = path.symlink_metadata().and_then(|metadata| metadata.created());
-        born.is_ok_and(|born| (self.0..=self.1).contains(&born))
+        born.is_ok_and(|born| (self.start..=self.end).contains(&born))
     }
 
     pub(super) fn saw_change_of(self, path: &Path) -> bool {
-        sys::ambient_lstat(path).is_ok_and(|stat| (self.0..=self.1).contains(&sys::time_of(stat.changed)))
+        sys::ambient_lstat(path).is_ok_and(|stat| (self.start..=self.end).contains(&sys::time_of(stat.changed)))
     }
 }

@@ -95,7 +95,11 @@ impl Entrusted {
     /// Returns whether the command has copied a repository, whose config is now mended.
     pub(super) fn mend_duplicates(&self, guard: &Guard, now: &ProtectedPaths) -> bool {
         let links = now.paths.iter().filter(|(path, found)| found.stat.kind == Kind::Link && is_config(path));
-        links.filter(|(path, _)| self.loans.iter().any(|loan| loan.mend_duplicate(guard, path))).count() > 0
+        let mut has_mended = false;
+        for (path, _) in links {
+            has_mended |= self.loans.iter().any(|loan| loan.mend_duplicate(guard, path));
+        }
+        has_mended
     }
 
     /// Looks at the links and configs that changed in `span`, given the protected paths before it and now.
