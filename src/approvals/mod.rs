@@ -143,16 +143,6 @@ pub(crate) enum Approver {
     Unattended,
 }
 
-/// The programs that a shell command starts on this machine. `python -m pip` starts `pip`.
-#[cfg(feature = "cli")]
-pub(crate) fn programs_started(command: &str, environment: &crate::environment::Environment) -> BTreeSet<String> {
-    let commands = shell::read(command, environment, false).commands.into_iter();
-    commands
-        .filter(|command| !command.is_remote && command.container.is_none())
-        .map(|command| command.program)
-        .collect()
-}
-
 /// Judges one session's shell commands, by a guard's policy and Hermes' `config.yaml`.
 ///
 /// ```

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::rules::writes;
-use super::{programs_started, shell};
+use super::shell;
 use crate::environment::Environment;
 
 pub(crate) struct Outline {
+    /// Those that it starts on this machine. `python -m pip` starts `pip`.
     pub(crate) programs: BTreeSet<String>,
     /// `false` only where the parse tree proves it.
     pub(crate) may_write: bool,
@@ -14,7 +15,9 @@ pub(crate) struct Outline {
 
 impl Outline {
     pub(crate) fn of(command: &str, environment: &Environment) -> Self {
-        let may_write = writes::may_write(&shell::read(command, environment, false));
-        Self { programs: programs_started(command, environment), may_write }
+        let script = shell::read(command, environment, false);
+        let may_write = writes::may_write(&script);
+        let local = script.commands.into_iter().filter(|command| !command.is_remote && command.container.is_none());
+        Self { programs: local.map(|command| command.program).collect(), may_write }
     }
 }

@@ -14,7 +14,7 @@ pub struct Question {
     pub detail: String,
     /// What [`Answer::Session`] and [`Answer::Always`] would approve. If empty, every yes counts as once.
     pub categories: Vec<String>,
-    /// The protected paths that it changes. Show them: under `run`, a yes opens them for this command.
+    /// The protected paths that it reads or changes. Show them: under `run`, a yes opens them for this command.
     pub protected_paths: Vec<camino::Utf8PathBuf>,
     /// How long to wait before answering [`Answer::TimedOut`].
     pub timeout: Duration,
