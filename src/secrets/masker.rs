@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use super::finder::Finder;
 use super::known::Known;
+use super::redactions::MASK_START;
 use super::scan::Scan;
-use super::stand_in::MASK_START;
 
 /// What becomes of the line breaks inside a secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

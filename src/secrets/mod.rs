@@ -6,12 +6,12 @@ mod masker;
 mod needles;
 mod probe;
 mod random;
+pub(crate) mod redactions;
 mod scan;
 #[cfg(feature = "cli")]
 mod settings;
 mod shapes;
 mod spellings;
-pub(crate) mod stand_in;
 mod stream;
 #[cfg(test)]
 mod tests;

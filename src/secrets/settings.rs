@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::known::Known;
 use super::masker::Masker;
-use super::stand_in::MASK_START;
+use super::redactions::MASK_START;
 use super::values::is_secret_name;
 
 pub(crate) fn mask_for(key: &str) -> String {

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::masker::{Layout, Masker, replaced};
+use super::redactions::MASK_START;
 use super::shapes::SHAPES;
-use super::stand_in::MASK_START;
 use super::values::is_secret_name;
 
 /// Besides blanks, what a shell takes for more than text.

@@ -1,9 +1,9 @@
 //! Decides which settings are secrets, by their names and their values.
 
 use super::random::{is_plain_word, looks_random};
+use super::redactions::is_redaction;
 use super::shapes::{SHAPES, is_sample_password};
 use super::spellings::percent_decoded;
-use super::stand_in::is_stand_in;
 
 /// Anything shorter turns up in ordinary text by chance.
 const LEAST_BYTES: usize = 6;
@@ -40,7 +40,7 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
 /// The parts of a setting's value that are to be masked wherever they turn up.
 pub(crate) fn secret_parts(name: &str, value: &str) -> Vec<String> {
     let value = value.trim();
-    if value.len() < LEAST_BYTES || is_stand_in(value) || is_reference(value) {
+    if value.len() < LEAST_BYTES || is_redaction(value) || is_reference(value) {
         return Vec::new();
     }
     if value.contains("://") && !value.contains(|c: char| c.is_whitespace() || c == '"') {

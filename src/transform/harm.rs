@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 
 use super::encoding::{as_text, is_utf16};
 use super::split_bom;
-use crate::secrets::stand_in::{MASK_START, is_elision, masks};
+use crate::secrets::redactions::{MASK_START, is_elision, masks};
 use crate::text::lines;
 
 /// How much of the old file's start says what kind it is.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::change::read_at_most;
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
-use crate::secrets::stand_in::MASK_START;
+use crate::secrets::redactions::MASK_START;
 use crate::secrets::{Layout, Masker, Stream};
 use crate::transform::{MAX_EDIT_BYTES, diff, encoding};
 

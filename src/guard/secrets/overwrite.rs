@@ -8,7 +8,7 @@ use crate::change::{Content, read_at_most, read_whole};
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
 use crate::resolve::Target;
-use crate::secrets::stand_in::MASK_START;
+use crate::secrets::redactions::MASK_START;
 use crate::transform::encoding::as_text;
 use crate::transform::splice::Edit;
 use crate::transform::{MAX_EDIT_BYTES, harm};

@@ -13,7 +13,7 @@ use self::parse::{Assignment, is_blank, is_key_byte, parse};
 pub(crate) use self::read::{Keys, keys, values};
 use super::split_bom;
 use crate::error::{Code, Failure};
-use crate::secrets::stand_in::is_stand_in;
+use crate::secrets::redactions::is_redaction;
 use crate::text::{line_at, split_ending};
 
 pub(crate) const MAX_DOTENV_BYTES: u64 = 4 << 20;
@@ -50,7 +50,7 @@ pub(crate) fn require_unmasked(text: &[u8]) -> Result<(), Failure> {
     let value_of = |line: &[u8]| {
         Some(String::from_utf8_lossy(&line[parse(line, Dialect::Dotenv).ok()?.pop()?.value]).into_owned())
     };
-    let masked = crate::text::lines(text).filter_map(value_of).any(|value| is_stand_in(&value));
+    let masked = crate::text::lines(text).filter_map(value_of).any(|value| is_redaction(&value));
     if masked { Err(masked_failure()) } else { Ok(()) }
 }
 
@@ -110,7 +110,7 @@ pub(crate) fn has(text: &[u8], key: &str, dialect: Dialect) -> bool {
 /// Gives every assignment of `key` the value, or adds one at the end.
 pub(crate) fn set(text: &[u8], key: &str, value: &str, dialect: Dialect) -> Result<Vec<u8>, Failure> {
     require_key(key, dialect)?;
-    if is_stand_in(value) {
+    if is_redaction(value) {
         return Err(masked_failure());
     }
     if value.contains('\0') {

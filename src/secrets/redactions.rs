@@ -29,7 +29,7 @@ const MASK_STARTS: [&str; 17] = [
 ];
 
 /// Whether a value looks like what a redactor leaves of a secret.
-pub(crate) fn is_stand_in(value: &str) -> bool {
+pub(crate) fn is_redaction(value: &str) -> bool {
     let value = value.trim().trim_matches(['"', '\'']);
     let bracketed = value.strip_prefix(['[', '<', '«']).unwrap_or(value).to_ascii_lowercase();
     let elided = value.split_once("...").or_else(|| value.split_once('…'));
