@@ -49,13 +49,16 @@ impl Draft {
 
     /// The variables that patterns start with, as written or as repaired.
     pub(crate) fn variables(&self) -> Vec<String> {
-        let rules = self.documents.iter().flatten().flat_map(|document| &document.rule);
-        let patterns = rules.flat_map(|rule| rule.paths.iter().chain(&rule.except).chain(&rule.except_files));
         let mut names = Vec::new();
-        for text in patterns.map(Spanned::get_ref).filter(|text| text.contains(['$', '%'])) {
-            for reading in typos::repairs(text).iter().chain([text]) {
-                if let Some((Anchor::Variable(name), _)) = split_anchor(reading) {
-                    names.push(name.to_owned());
+        for (source, document) in self.sources.iter().zip(&self.documents) {
+            let rules = document.iter().flat_map(|document| &document.rule);
+            let patterns = rules.flat_map(|rule| rule.paths.iter().chain(&rule.except).chain(&rule.except_files));
+            for text in patterns.map(Spanned::get_ref).filter(|text| text.contains(['$', '%'])) {
+                let repairs = if matches!(source.origin, Origin::BuiltIn) { Vec::new() } else { typos::repairs(text) };
+                for reading in repairs.iter().chain([text]) {
+                    if let Some((Anchor::Variable(name), _)) = split_anchor(reading) {
+                        names.push(name.to_owned());
+                    }
                 }
             }
         }
