@@ -180,7 +180,9 @@ impl Matcher {
     }
 
     fn add_wildcard(&mut self, node: NodeId, wildcard: Wildcard) -> NodeId {
-        if let Some((_, next)) = self.nodes[node].wildcards.iter().find(|(known, _)| known.text == wildcard.text) {
+        // Sharing an edge only saves room, and a look at all of them would take quadratic time.
+        let mut recent = self.nodes[node].wildcards.iter().rev().take(256);
+        if let Some((_, next)) = recent.find(|(known, _)| known.text == wildcard.text) {
             return *next;
         }
         let next = self.add_node();

@@ -14,6 +14,8 @@ use crate::text::one_line;
 
 const MAX_POLICY_BYTES: u64 = 1 << 20;
 const MOST_IGNORE_FILES: usize = 16;
+/// Of all together, since the policy is compiled once more for each.
+const MAX_IGNORE_BYTES: usize = 256 << 10;
 
 /// Where the user's own policy file is, whether or not it exists.
 pub(crate) fn user_policy(environment: &Environment) -> Option<PathBuf> {
@@ -130,7 +132,7 @@ fn judging_by(policy: Policy, environment: &Environment, projects: &[PathBuf]) -
 /// Reads the files that rules name in `paths_from`. Patterns are printed, and a cloned repository
 /// chooses the file, so each must be one that the rest of the policy lets be read.
 fn with_ignore_files(sources: &mut [Source], environment: &Environment, projects: &[PathBuf]) -> Result<(), Failure> {
-    let mut named = Vec::new();
+    let (mut named, mut bytes) = (Vec::new(), 0);
     for source in sources.iter_mut() {
         for (name, offset) in source.ignore_file_names() {
             if source.ignore_files.iter().any(|file| file.name == name) {
@@ -141,6 +143,10 @@ fn with_ignore_files(sources: &mut [Source], environment: &Environment, projects
                 return Err(fault(&format!("at most {MOST_IGNORE_FILES} ignore files can be in force")));
             }
             let file = read_ignore_file(source, &name).map_err(|cause| fault(&cause))?;
+            bytes += file.text.len();
+            if bytes > MAX_IGNORE_BYTES {
+                return Err(fault(&format!("ignore files can hold at most {} KB together", MAX_IGNORE_BYTES >> 10)));
+            }
             named.push((file.path.clone(), fault("this file is protected, so it cannot give patterns")));
             source.ignore_files.push(file);
         }

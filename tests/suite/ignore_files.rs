@@ -60,6 +60,15 @@ fn a_cloned_policy_cannot_have_a_secret_printed(#[case] name: &str, #[case] caus
 }
 
 #[test]
+fn ignore_files_have_a_limit_together() {
+    let patterns: String = (0..20_000).map(|number| format!("*.e{number}\n")).collect();
+    let world = World::new(&[&policy("a"), &format!("a: {patterns}"), &format!("b: {patterns}")]);
+    world.run(&["check", "--read", "x.e7"]).expect(3, "mine");
+    world.add(&[&(policy("a") + &policy("b").replace("protected-paths.toml: ", ""))]);
+    world.run(&["check", "--read", "x.e7"]).expect(1, "at most 256 KB together");
+}
+
+#[test]
 fn doctor_points_out_an_ignore_file_that_no_rule_uses() {
     let world = World::new(&[&policy(".aiignore"), ".aiignore: a", ".cursorignore: b"]);
     let report = world.run(&["doctor"]).stdout;
