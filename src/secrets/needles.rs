@@ -96,17 +96,13 @@ impl Needles {
 
     /// The first position from `from` on at which a needle may begin. The last two always may.
     pub(super) fn next_candidate(&self, text: &[u8], mut from: usize) -> usize {
-        // Eight positions to a branch.
-        while let Some(block) = text.get(from..).and_then(<[u8]>::first_chunk::<11>) {
-            let mut hits = 0u32;
-            for at in 0..8 {
-                let word = u32::from_le_bytes([block[at], block[at + 1], block[at + 2], block[at + 3]]);
-                hits |= u32::from(self.table[slot(word)]) << at;
+        // A block of a fixed size needs no checks of bounds.
+        while let Some(block) = text.get(from..).and_then(<[u8]>::first_chunk::<{ 16 + HEAD_BYTES }>) {
+            let word = |at: usize| u32::from_le_bytes([block[at], block[at + 1], block[at + 2], block[at + 3]]);
+            if let Some(at) = (0..16).find(|&at| self.table[slot(word(at))]) {
+                return from + at;
             }
-            if hits != 0 {
-                return from + hits.trailing_zeros() as usize;
-            }
-            from += 8;
+            from += 16;
         }
         while text.get(from..from + HEAD_BYTES).is_some_and(|head| !self.table[slot_of_head(head)]) {
             from += 1;
