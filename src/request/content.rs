@@ -136,7 +136,9 @@ fn start_of_tail(reader: &mut Reader, window: u64, budget: usize, lines: u64) ->
 /// How many bytes JSON takes for some text, at most. It takes six for most control characters.
 pub(crate) fn json_cost(bytes: &[u8]) -> usize {
     let is_escaped_long = |byte: u8| (byte < b' ') & (byte != b'\n') & (byte != b'\t') & (byte != b'\r');
-    bytes.len() + 5 * bytes.iter().filter(|&&byte| is_escaped_long(byte)).count()
+    // Counts that fit a byte are made many at a time.
+    let count = |block: &[u8]| usize::from(block.iter().map(|&byte| u8::from(is_escaped_long(byte))).sum::<u8>());
+    bytes.len() + 5 * bytes.chunks(128).map(count).sum::<usize>()
 }
 
 /// Cuts at a line's end, or else between characters. Returns whether anything was cut.
