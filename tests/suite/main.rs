@@ -35,6 +35,8 @@ mod confined_git;
 mod confined_work;
 #[cfg(all(feature = "cli", unix))]
 mod copies;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod docs;
 #[cfg(feature = "cli")]
 mod everyday;
 #[cfg(all(feature = "cli", unix))]
