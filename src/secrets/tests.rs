@@ -3,6 +3,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use proptest::prelude::*;
 use rstest::rstest;
 
+use super::redactions;
 use super::{Known, Layout, Masker, Stream, is_secret_name};
 
 const VALUE: &str = "t9Kq2mXw7Rb4Zc1v";
@@ -45,6 +46,8 @@ fn private_key(line: &str, last: &str) -> String {
 #[case("a://me:t9Kq2mXw7Rb4Zc1v@db", "a://me:[masked:API_TOKEN]@db")]
 #[case(&format!("\x1b[1m{TOKEN}. \\n{TOKEN}"), "\x1b[1m[masked:GITHUB_TOKEN]. \\n[masked:GITHUB_TOKEN]")]
 #[case(&private_key(KEY_LINE, "Ab=="), &private_key("[masked:PRIVATE_KEY]", "[masked:PRIVATE_KEY]"))]
+#[case(concat!("AKIA", "Q7W8E9R0T1Y2U3I4"), "[masked:AWS_KEY]")]
+#[case("a://u:$ecret9@h", "a://u:[masked:URL_PASSWORD]@h")]
 fn masks(#[case] text: &str, #[case] expected: &str) {
     assert_eq!(masker().mask_text(text), expected);
     assert_eq!(masker().mask_text(expected), expected);
@@ -65,6 +68,9 @@ fn a_private_key_is_masked_in_any_frame(
 #[case("ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx ASIAN t9Kq2mXw7Rb4Zc1")]
 #[case("if line == \"-----BEGIN PRIVATE KEY-----\" { return PemSectionKindPrivateKeyInPkcsEight; }")]
 #[case(&format!("-----BEGIN CERTIFICATE-----\n{KEY_LINE}\n-----END PRIVATE KEY-----\n{KEY_LINE}"))]
+#[case("a://u:$DB_PASSWORD@h")]
+#[case("see a://host/path/note:remember@noon")]
+#[case("-----BEGIN PRIVATE KEY-----\nyourkey\n-----END PRIVATE KEY-----")]
 fn leaves_alone(#[case] text: &str) {
     assert_eq!(masker().mask_text(text), text);
 }
@@ -95,6 +101,25 @@ fn leaves_alone(#[case] text: &str) {
 #[case("API_KEY_PROD", "Winter2025x", Some("[masked:K]"))]
 #[case("DB", "app:Winter2030x@tcp(db:3306)/shop", Some("app:[masked:K]@tcp(db:3306)/shop"))]
 #[case("LOGIN", r#"{"a":{"password":"Winter33"}}"#, Some(r#"{"a":{"password":"[masked:K]"}}"#))]
+#[case("TOKEN", "$OTHER_TOKEN", None)]
+#[case("DB_PASSWORD", "Postgres", None)]
+#[case("DB_PASSWORD", "POSTGRES", None)]
+#[case("DB_PASSWORD", "poStGreS", Some("[masked:K]"))]
+#[case("SIGNING_KEY", "/run/keys/signing", None)]
+#[case("SIGNING_KEY", "/run/t9Kq2mXw7Rb4.pem", None)]
+#[case("SIGNING_KEY", "/t9Kq2mXw7Rb4/Zc1v", Some("[masked:K]"))]
+#[case("SIGNING_KEY", "/abc/def=", Some("[masked:K]"))]
+#[case("RELEASE", "9f86d081884c", None)]
+#[case("ANYTHING", "9f86d081884c7d659a2feaa0c55ad015", Some("[masked:K]"))]
+#[case("ANYTHING", "t9kq2mxw7rb4", Some("[masked:K]"))]
+#[case("ANYTHING", "Summer2024!", Some("[masked:K]"))]
+#[case("ANYTHING", "Sum2024!", None)]
+#[case("DB", "postgres://app:postgres@db/app", None)]
+#[case("DB", "postgres://app:your_password@db/app", None)]
+#[case("DB", "Server=database;Trusted=enabled", None)]
+#[case("DB", "app:postgres@tcp(db)/app", None)]
+#[case("DOCS", "https://example.com/getting-started-guide", None)]
+#[case("MIRRORS", "https://a.org/t9Kq2mXw7Rb4Zc1v https://b.org", Some("[masked:K]"))]
 fn a_setting_is_masked_only_if_it_is_secret(#[case] key: &str, #[case] value: &str, #[case] masked: Option<&str>) {
     let expected = masked.map_or(value.to_owned(), |masked| masked.replace(":K]", &format!(":{key}]")));
     assert_eq!(knowing(&[(key, value)]).mask_text(value), expected);
@@ -103,6 +128,36 @@ fn a_setting_is_masked_only_if_it_is_secret(#[case] key: &str, #[case] value: &s
 #[test]
 fn the_password_of_a_login_is_masked_alone_too() {
     assert_eq!(knowing(&[("BASIC_AUTH", "admin:Winter32")]).mask_text("admin Winter32"), "admin [masked:BASIC_AUTH]");
+}
+
+#[rstest]
+fn what_a_redactor_leaves_is_known(
+    #[values("sk-ab...wxyz", "ab_c…1234", "ab***", "***", "[REDACTED]", "[masked:KEY]", "•••")] left: &str,
+) {
+    assert!(redactions::is_redaction(left));
+    let text = format!("key: {left}\n");
+    let found: Vec<_> = redactions::masks(text.as_bytes()).collect();
+    assert!(!found.is_empty() && found.iter().all(|mask| left.contains(&text[mask.clone()])), "{found:?}");
+}
+
+#[rstest]
+fn prose_is_no_redaction(#[values("wait...what next", "wait...for", "...wxyz", "a b...", "redactedly")] text: &str) {
+    assert!(!redactions::is_redaction(text));
+}
+
+#[test]
+fn emphasis_and_ellipses_are_no_masks() {
+    assert_eq!(redactions::masks(b"***bold, wait... then ...more, and...so").count(), 0);
+}
+
+#[cfg(feature = "journal")]
+#[test]
+fn json_is_masked_at_any_depth_except_for_media() {
+    let with = |text: &str| serde_json::json!({"a": [1, {"data": text}], "b": {"mimeType": "a/b", "data": VALUE}});
+    let mut json = with(VALUE);
+    assert!(masker().mask_json(&mut json));
+    assert_eq!(json, with("[masked:API_TOKEN]"));
+    assert!(!masker().mask_json(&mut json));
 }
 
 #[test]
@@ -136,6 +191,7 @@ fn values_that_start_alike_are_told_apart() {
     for (key, value) in settings {
         assert_eq!(masker.mask_text(&format!("{value} app_3")), format!("[masked:{key}] app_3"));
     }
+    assert_eq!(masker.mask_text("app_12 app_12x"), "[masked:SHORT_TOKEN] [masked:SHORT_TOKEN]x");
     assert_eq!(masker.mask_text("app_\r\nsecond"), "[masked:LINES_TOKEN]");
 }
 
@@ -163,6 +219,7 @@ fn base64_is_found_at_every_offset_and_wrap() {
 fn a_part_of_a_text_shows_no_part_of_a_secret() {
     let text = format!("a {VALUE} b");
     assert_eq!(*masker().mask_part(text.as_bytes(), 0..6), *b"a [masked:API_TOKEN]");
+    assert_eq!(*masker().mask_part(text.as_bytes(), 0..1), *b"a");
     assert_eq!(*masker().mask_part(text.as_bytes(), 6..20), *b"[masked:API_TOKEN] b");
     assert_eq!(*masker().mask(b"first-Line1\nsecond\n", Layout::SameLines), *b"[masked:LONG_SECRET]\n\n");
 }
