@@ -100,11 +100,11 @@ impl Approvals {
             return judgement.by_entry(CommandVerdict::UserDeny, line, entry, detail);
         }
         if let Some(finding) = first(Level::Protected) {
-            return judgement.because(
-                CommandVerdict::Protected,
-                finding,
-                "would change the guard's own settings, which only the user may do",
-            );
+            let otherwise = match finding.id {
+                Some("print-credential") => "would show a credential; hand it to the program that needs it instead",
+                _ => "would change the guard's own settings, which only the user may do",
+            };
+            return judgement.because(CommandVerdict::Protected, finding, otherwise);
         }
         if let Some(finding) = first(Level::Outside) {
             return judgement.because(CommandVerdict::OutsideRoot, finding, "changes a path outside the safe roots");

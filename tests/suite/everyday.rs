@@ -150,6 +150,7 @@ fn a_secret_is_refused_only_where_it_is_shown() {
         git diff -G process.env; rg --max-depth 2 process.env; git log -S process.env
     "#;
     expect_all(&project(), Allow, allowed);
+    project().run(&["approvals", "test", "--", "gh auth token"]).expect(3, "would show a credential");
     expect_all(&project(), AskApproval, "kubectl get secret db -o yaml\nvault kv get secret/shop");
 }
 
