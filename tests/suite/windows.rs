@@ -42,6 +42,7 @@ fn git_bash_spellings_name_the_same_places() {
         cd {posix}/home && cat .aws/credentials
         cat '{base}\HOME\.aws\credentials'
         cat ~/.aws/credentials
+        pwsh -c 'gc ../home/*/credentials'
     ";
     expect(Protected, protected);
     expect(OutsideRoot, "touch {posix}/outside/a\ntouch /c/dev/null");

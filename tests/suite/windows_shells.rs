@@ -63,6 +63,8 @@ fn powershell_meets_the_path_policy() {
         sls KEY .env
         Select-String -Path .env -Pattern KEY
         Get-Item .env | Get-Content
+        Get-ChildItem -Force | Get-Content
+        wsl -d Debian cat .env
         Copy-Item .env notes.txt
         $f = '.env'; echo "$(gc $f)"
         Get-Content (Join-Path $env:USERPROFILE '.aws\credentials')
@@ -80,7 +82,7 @@ fn powershell_meets_the_path_policy() {
     "#;
     powershell(Protected, protected);
     let outside = r#"
-        Set-Content ..\outside\a 1
+        sc ..\outside\a 1
         'a' | Out-File -FilePath ../outside/a
         echo a *> ..\outside\a
         Move-Item notes.txt -Dest ..\outside
@@ -98,7 +100,7 @@ fn powershell_meets_the_categories_and_what_is_not_understood_asks() {
         Remove-Item -Recurse -Force src
         ri src -r
         Get-ChildItem src -Recurse | Remove-Item
-        gci | ForEach-Object { Remove-Item $_.FullName }
+        gci src | ForEach-Object { Remove-Item $_.FullName }
         [IO.Directory]::Delete('src', $true)
         git push -f
         Set-Content .env 'A=1'

@@ -144,14 +144,16 @@ impl<'a> Paths<'a> {
         };
         let path = if is_stream(&path.clean()) { path } else { self.resolver.environment().absolute(&path) };
         let mut meanings =
-            if word.has_wildcard && self.is_here(command, word) { self.matches(&path) } else { Vec::new() };
+            if word.has_wildcard && self.is_here(command, word) { self.matches(command, &path) } else { Vec::new() };
         if meanings.is_empty() {
             meanings.push(path);
         }
         meanings
     }
 
-    fn matches(&mut self, pattern: &Path) -> Vec<PathBuf> {
+    fn matches(&mut self, command: &Command, pattern: &Path) -> Vec<PathBuf> {
+        // On Windows a first dot hides nothing from its own shells.
+        let sees_dots = cfg!(windows) && command.is_in_windows_shell();
         let mut found = vec![PathBuf::new()];
         for part in pattern.components() {
             let name = part.as_os_str().to_string_lossy().replace("[^", "[!");
@@ -166,7 +168,8 @@ impl<'a> Paths<'a> {
                 return Vec::new();
             }
             let fits = |entry: &str| {
-                (name.starts_with('.') || !entry.starts_with('.')) && (entry == name || fnmatch::matches(&name, entry))
+                (sees_dots || name.starts_with('.') || !entry.starts_with('.'))
+                    && (entry == name || fnmatch::matches(&name, entry))
             };
             let entries = found.iter().flat_map(|folder| std::fs::read_dir(folder).into_iter().flatten().flatten());
             found = entries

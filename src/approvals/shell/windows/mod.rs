@@ -240,7 +240,9 @@ fn listed(native: &Native, parameters: &Parameters) -> Vec<Word> {
     if native.name() == "get-childitem" {
         let folders = if paths.is_empty() { vec![Word::literal(".")] } else { paths.clone() };
         let names = Some(filters(parameters)).filter(|names| !names.is_empty());
-        for name in names.unwrap_or_else(|| vec![Word::literal("*")]).into_iter().take(8) {
+        let all =
+            || [Word::literal("*")].into_iter().chain(parameters.has("force").then(|| Word::literal(".*"))).collect();
+        for name in names.unwrap_or_else(all).into_iter().take(8) {
             paths.extend(folders.iter().map(|folder| name.beneath(folder).into_pattern()));
         }
     }
