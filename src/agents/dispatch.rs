@@ -206,8 +206,10 @@ fn before_command(
     if is_powershell && is_confined {
         return Ok(Some(Message::Refuse(footer::remark("only the Bash tool is confined here. Use that one."))));
     }
-    // Text for another shell is judged as the command that gives it to that shell. A list of words needs no shell.
-    let usual = agent.windows_shell().filter(|_| cfg!(windows) && !payload.tool_input["command"].is_array());
+    // Text for another shell is judged as the command that gives it to that shell.
+    // A list of words needs no shell, and Codex reads a patch's heredoc itself.
+    let needs_shell = !payload.tool_input["command"].is_array() && !text.starts_with("apply_patch <<");
+    let usual = agent.windows_shell().filter(|_| cfg!(windows) && needs_shell);
     let text = &match if is_powershell { Some(super::agent::POWERSHELL) } else { usual } {
         Some([shell, option]) => crate::text::shell_words(&[shell, option, text].map(str::to_owned)),
         None => text.to_owned(),

@@ -115,6 +115,7 @@ fn powershell_meets_the_categories_and_what_is_not_understood_asks() {
         (Get-Item notes.txt).Delete()
         echo 'unclosed
         echo (a
+        sort < notes.txt
     "#;
     powershell(AskApproval, asked);
     let denied = r"

@@ -52,7 +52,7 @@ impl Parameters {
             }
         }
         // `findstr /c:text` has no pattern among its operands.
-        let is_open = |name: &&str| !bound.has(name) && !(*name == "pattern" && bound.has("c"));
+        let is_open = |name: &&str| !(bound.has(name) || (*name == "pattern" && bound.has("c")));
         let open: Vec<&str> = native.positional().filter(is_open).collect();
         for (at, values) in bare.into_iter().enumerate() {
             let name = open.get(at).or(open.last()).unwrap_or(&"path");

@@ -221,6 +221,9 @@ impl<'a> Reader<'a> {
 
     fn word(&mut self, is_expression: bool) -> Result<Spelling, String> {
         let (mut word, length) = (Spelling::default(), self.rest.len());
+        if self.rest.starts_with('<') {
+            return Err("PowerShell has no `<`".to_owned());
+        }
         if self.rest.starts_with("--%") || self.rest.strip_prefix('@').is_some_and(|rest| rest.starts_with(is_name)) {
             self.doubt = Some("its arguments cannot be followed".to_owned());
         }
@@ -258,7 +261,7 @@ impl<'a> Reader<'a> {
     fn group(&mut self) -> Result<String, String> {
         let inner = self.statements(Some(')'))?;
         let joined = inner.get(..12).filter(|name| name.eq_ignore_ascii_case("'join-path' ")).map(|_| &inner[12..]);
-        let is_plain = |part: &&str| part.matches('\'').count() % 2 == 0 && part.starts_with(['\'', '"']);
+        let is_plain = |part: &&str| part.matches('\'').count().is_multiple_of(2) && part.starts_with(['\'', '"']);
         let parts: Vec<&str> = joined.into_iter().flat_map(|rest| rest.split(' ')).collect();
         if joined.is_some_and(|rest| !rest.contains("$(") && !rest.contains("'-")) && parts.iter().all(is_plain) {
             return Ok(parts.join("/"));
