@@ -92,6 +92,8 @@ fn clean_up_is_allowed_and_other_deletes_ask() {
         cat src/main.rs | sort | tee ./src/main.rs
     "#;
     expect_all(&project(), AskApproval, asked);
+    expect_all(&project().with_var("TMPDIR", "{base}/home/scratch"), Allow, "rm -rf ~/scratch/a");
+    expect_all(&project().with_var("TMPDIR", "{base}/home"), AskApproval, "rm -rf ~/Documents");
     expect_all(&project().with_var("TMPDIR", "{base}"), AskApproval, "rm -rf src\nrm -rf ~/Documents\nrm -rf ../pro*");
 }
 

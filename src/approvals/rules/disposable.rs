@@ -74,7 +74,7 @@ fn is_temporary(guard: &Guard, path: &Path) -> bool {
     let text = path.to_string_lossy();
     let open_at = text.find(['*', '?', '[', '$', '`', '{']);
     let known = &text[..open_at.unwrap_or(text.len())];
-    let is_beneath = |folder: PathBuf| {
+    let is_beneath = |folder: &PathBuf| {
         folder.parent().is_some()
             && Path::new(known).strip_prefix(folder).is_ok_and(|rest| !matches!(rest.to_str(), Some("" | ".")))
     };
@@ -83,9 +83,11 @@ fn is_temporary(guard: &Guard, path: &Path) -> bool {
             || kept.starts_with(path)
             || (open_at.is_some() && kept.to_string_lossy().starts_with(known))
     };
-    temporary_folders(guard.resolver()).any(is_beneath)
-        && !work_folders(guard.resolver()).any(meets)
-        && !guard.environment().homes().iter().any(|home| meets(home) && !home.ends_with("tmp"))
+    let Some(temporary) = temporary_folders(guard.resolver()).find(is_beneath) else { return false };
+    // Windows keeps the temporary folder inside the home.
+    let holds_it = |home: &Path| home.ends_with("tmp") || (temporary.starts_with(home) && temporary != home);
+    !work_folders(guard.resolver()).any(meets)
+        && !guard.environment().homes().iter().any(|home| meets(home) && !holds_it(home))
 }
 
 /// Whether the disk shows that a tool made the path or a folder above it.
