@@ -134,6 +134,8 @@ impl<'a> Plan<'a> {
             match &step.op {
                 Op::Adjust(adjustment) if adjustment.opens_a_folder() && step.target.stat().is_some() => (-1, depth),
                 Op::Adjust(_) => (3, -depth),
+                // Every spelling leads to the same place, and Windows renames no folder that holds a staged file.
+                Op::Move { from, .. } if from.is_spelling_of(&step.target) => (4, -depth),
                 Op::Remove if path.ancestors().any(|above| created.contains(above)) => (0, -depth),
                 Op::Remove => (2, -depth),
                 _ => (1, depth),
