@@ -7,6 +7,8 @@ use std::fs::TryLockError;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use cap_std::fs::Dir;
+
 use crate::error::{At, Code, Error, Failure};
 use crate::resolve::{Target, changed_meanwhile};
 use crate::sys::{Lockable, Sharing, Stat};
@@ -14,6 +16,8 @@ use crate::sys::{Lockable, Sharing, Stat};
 const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 const ATTEMPTS: usize = 8;
+/// How many times over a writer waits, while others keep landing their changes.
+const MOST_WAITS: usize = 4;
 
 /// Held folders. Dropping it lets go of them.
 #[derive(Debug, Default)]
@@ -69,7 +73,7 @@ impl Locks {
             let dir = target.open_existing_ancestor()?;
             match Lockable::folder(&dir) {
                 Ok(handle) => {
-                    drop(handles.insert(Stat::from(&dir.dir_metadata().at(target.asked())?).identity, handle))
+                    drop(handles.insert(Stat::from(&dir.dir_metadata().at(target.asked())?).identity, (handle, dir)))
                 }
                 Err(error)
                     if matches!(
@@ -83,8 +87,8 @@ impl Locks {
             }
         }
         let deadline = Instant::now() + PATIENCE;
-        for mut handle in handles.into_values() {
-            locks.incomplete |= !acquire(&mut handle, Sharing::Alone, deadline)?;
+        for (mut handle, dir) in handles.into_values() {
+            locks.incomplete |= !acquire_in_turn(&mut handle, &dir, deadline)?;
             locks.handles.push(handle);
         }
         Ok(locks)
@@ -109,6 +113,22 @@ pub(crate) fn lock_handle(handle: impl Into<Lockable>, sharing: Sharing) -> Resu
     let mut handle = handle.into();
     let incomplete = !acquire(&mut handle, sharing, Instant::now() + PATIENCE)?;
     Ok(Locks { folders: Vec::new(), handles: vec![handle], incomplete })
+}
+
+/// A long queue is no stuck writer, so the wait goes on while the folder changes.
+fn acquire_in_turn(handle: &mut Lockable, dir: &Dir, mut deadline: Instant) -> Result<bool, Failure> {
+    if handle.try_lock(Sharing::Alone).is_ok() {
+        return Ok(true);
+    }
+    let last_change = || dir.dir_metadata().ok().map(|metadata| Stat::from(&metadata).changed);
+    for _ in 1..MOST_WAITS {
+        let before = last_change();
+        match acquire(handle, Sharing::Alone, deadline) {
+            Err(_) if last_change() != before => deadline = Instant::now() + PATIENCE,
+            outcome => return outcome,
+        }
+    }
+    acquire(handle, Sharing::Alone, deadline)
 }
 
 /// `Ok(false)` if the file system has no locks.
