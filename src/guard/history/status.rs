@@ -51,9 +51,7 @@ fn files_of(event: &Event) -> Vec<Utf8PathBuf> {
     match event.detail["files"].as_array() {
         Some(files) => files.iter().filter_map(|file| file["path"].as_str()).map(Utf8PathBuf::from).collect(),
         None if event.status == Outcome::Verified.as_str() && event.action != "unchanged" => vec![event.path.clone()],
-        None if event.status == Outcome::Changed.as_str() && event.detail["part_of"].is_null() => {
-            vec![event.path.clone()]
-        }
+        None if event.status == Outcome::Changed.as_str() => vec![event.path.clone()],
         None => Vec::new(),
     }
 }
@@ -81,6 +79,10 @@ impl Guard {
             .into_iter()
             .filter(|(_, event)| self.session().is_none_or(|own| event.session.as_deref() == Some(own)))
         {
+            // Its command stands for it, and may belong to a turn that ends before it.
+            if !event.detail["part_of"].is_null() {
+                continue;
+            }
             let files = files_of(&event);
             let is_here = self.session().is_some() || is_within(&event.path) || files.iter().any(is_within);
             // A refused path is often outside the roots, so it goes with the rest of its turn.
