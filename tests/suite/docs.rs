@@ -50,9 +50,11 @@ fn every_command_that_a_page_shows_is_understood() {
     let block = Regex::new(r"(?s)```(?:sh|console)\n(.*?)```").unwrap();
     for (page, text) in pages() {
         let world = installed(World::new(&["~/project/"]));
-        for command in block.captures_iter(&text).flat_map(|block| shown.captures_iter(block.get(1).unwrap().as_str())) {
+        for command in block.captures_iter(&text).flat_map(|block| shown.captures_iter(block.get(1).unwrap().as_str()))
+        {
             // The examples' own programs are not the subject.
-            let command = command[1].split_once(" -- ").map_or(command[1].to_owned(), |(own, _)| format!("{own} -- true"));
+            let command =
+                command[1].split_once(" -- ").map_or(command[1].to_owned(), |(own, _)| format!("{own} -- true"));
             let ran = world.shell(&command);
             assert!(ran.code <= 3 && !ran.stderr.contains("try '--help'"), "{page:?}: {command}: {ran:?}");
         }

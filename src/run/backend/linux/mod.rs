@@ -135,7 +135,8 @@ fn reap_orphans(command: Pid) {
 }
 
 fn wait(mut child: Child, awaited: &SigSet, each_second: &mut dyn FnMut()) -> io::Result<ExitStatus> {
-    let signals = SignalFd::with_flags(awaited, SfdFlags::SFD_CLOEXEC)?;
+    // Another thread may take a signal between the poll and the read.
+    let signals = SignalFd::with_flags(awaited, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
     // A parent that ignores SIGCHLD passes that on, and then none would come.
     // SAFETY: the default action runs no code of ours.
     unsafe { signal::signal(Signal::SIGCHLD, signal::SigHandler::SigDfl) }?;
