@@ -15,7 +15,8 @@ fn a_conflict_stops_all_unless_it_is_skipped_or_forced() {
     write(&world, "a", "1");
     write(&world, "b", "1");
     world.add(&["a: mine"]);
-    world.run(&["undo", "--all"]).expect(1, "it has changed since");
+    let stopped = world.run(&["undo", "--all"]);
+    assert_eq!(stopped.expect(1, "it has changed since").stdout.lines().count(), 1, "b was tried: {stopped:?}");
     world.run(&["undo", "--all", "--force", "--dry-run"]).expect(0, "DRY RUN");
     assert_eq!(contents(), "mine 1");
     world.run(&["undo", "--all", "--skip-conflicts"]).expect(1, "VERIFIED");
@@ -34,6 +35,28 @@ fn a_path_takes_back_its_part_and_leaves_the_rest_for_later() {
     assert!(world.exists("a") && !world.exists("d"));
     world.run(&["undo"]).expect(0, "VERIFIED");
     assert!(world.snapshot().is_empty());
+}
+
+#[test]
+fn a_new_folder_stays_for_the_users_own_file_in_it() {
+    let world = World::new(&["old/inner/a: 1"]);
+    assert!(world.journalled().copy("old", "new").is_verified());
+    world.add(&["new/inner/mine: 2"]);
+    world.run(&["undo"]).expect(0, "the folder stays, since it holds other files");
+    assert_eq!(world.read("new/inner/mine"), "2");
+    assert!(!world.exists("new/inner/a"));
+
+    write(&world, "b", "1");
+    assert!(!world.run(&["undo"]).expect(0, "VERIFIED").stdout.contains("stays"));
+}
+
+#[test]
+fn a_dry_run_foresees_that_a_folder_stays() {
+    let world = World::new(&[]).with_var("SAFEROOT_SESSION", "s");
+    world.run(&["mkdir", "top"]).expect(0, "VERIFIED");
+    write(&world, "top/inner/a", "1");
+    world.add(&["top/inner/mine: 2"]);
+    world.run(&["undo", "--all", "--dry-run"]).expect(0, "the folder stays");
 }
 
 #[test]
