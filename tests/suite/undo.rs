@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::World;
+use crate::support::{World, is_root};
 
 fn write(world: &World, name: &str, content: impl AsRef<[u8]>) {
     world.pipe(content, &["write", name]).expect(0, "VERIFIED");
@@ -57,6 +57,20 @@ fn a_dry_run_foresees_that_a_folder_stays() {
     write(&world, "top/inner/a", "1");
     world.add(&["top/inner/mine: 2"]);
     world.run(&["undo", "--all", "--dry-run"]).expect(0, "the folder stays");
+}
+
+#[test]
+fn a_folder_that_a_command_closed_is_opened_again() {
+    let world = World::new(&["d/a: 1"]);
+    let mode = world.mode("d");
+    world.run(&["run", "--confine=none", "--", "echo 2 > d/a; chmod 555 d"]).expect(0, "");
+    world.run(&["undo"]).expect(0, "VERIFIED");
+    assert_eq!((world.read("d/a").as_str(), world.mode("d")), ("1", mode));
+
+    world.run(&["run", "--confine=none", "--", "chmod 100 d"]).expect(0, "");
+    // Root can list any folder.
+    world.run(&["undo"]).expect(0, if is_root() { "VERIFIED" } else { "the folder was closed" });
+    assert_eq!(world.mode("d"), mode);
 }
 
 #[test]
