@@ -8,6 +8,7 @@ use crate::decision::Access;
 use crate::resolve::{Expect, Resolver};
 
 #[derive(Debug, Clone)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command grants"))]
 pub(crate) enum Place {
     /// Free of links. It need not exist.
     Path(PathBuf),

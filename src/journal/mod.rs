@@ -33,7 +33,9 @@ pub(crate) use self::event::{ChangeId, NewEvent, Origin, Outcome, Subject};
 #[cfg(feature = "cli")]
 pub(crate) use self::listing::{FolderStamp, Listed, Listing};
 pub(crate) use self::query::{Attempt, EventQuery, RecordedStep, Steps};
-pub(crate) use self::state::{State, Traits, unread};
+#[cfg(feature = "cli")]
+pub(crate) use self::state::unread;
+pub(crate) use self::state::{State, Traits};
 #[cfg(feature = "cli")]
 pub(crate) use self::store::Saver;
 pub(crate) use self::store::{Version, Visibility, hash_from_hex};

@@ -74,6 +74,7 @@ impl RecordedStep {
     }
 
     /// Whether it destroyed content that the journal does not have.
+    #[cfg(feature = "cli")]
     pub(crate) fn lacks_version(&self) -> bool {
         self.before.as_file().is_some() && self.version.is_none() && !self.keeps_content()
     }
@@ -131,7 +132,6 @@ impl Journal {
         })
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn event(&self, id: i64) -> Result<Option<Event>, Failure> {
         Ok(self.events_before(id + 1, 1)?.pop().filter(|(found, _)| *found == id).map(|(_, event)| event))
     }

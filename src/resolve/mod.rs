@@ -43,7 +43,9 @@ use self::other_names::{Depth, KnownNames, OtherNames};
 #[cfg(feature = "cli")]
 pub(crate) use self::protected_paths::{MOST_SCANNED, Protected, ProtectedPaths};
 use self::respell::Spellings;
-pub(crate) use self::respell::{folded, other_listed_name};
+#[cfg(feature = "journal")]
+pub(crate) use self::respell::folded;
+pub(crate) use self::respell::other_listed_name;
 #[cfg(feature = "journal")]
 pub(crate) use self::target::random_name;
 pub(crate) use self::target::{

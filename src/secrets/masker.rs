@@ -49,6 +49,7 @@ impl Masker {
     }
 
     /// One part of a text. A secret that lies only partly inside it is masked too.
+    #[cfg(any(feature = "cli", test))]
     pub(crate) fn mask_part<'a>(&self, text: &'a [u8], part: Range<usize>) -> Cow<'a, [u8]> {
         replaced(text, part, self.find(text), Layout::SameLines)
     }

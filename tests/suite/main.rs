@@ -69,7 +69,7 @@ mod mcp;
 mod mounts;
 #[cfg(all(feature = "cli", unix))]
 mod packages;
-#[cfg(unix)]
+#[cfg(all(feature = "journal", unix))]
 mod patches;
 #[cfg(feature = "cli")]
 mod portable;

@@ -23,6 +23,7 @@ const DO_NOT_RETRY: &str = "Do not retry this command, reword it, or reach the s
 const FIND_ANOTHER_WAY: &str =
     "Do not retry or reword this command. Find another way that is permitted, or report that you could not.";
 const STAY_INSIDE: &str = "Keep the work inside the safe roots, or report that you could not.";
+#[cfg(feature = "cli")]
 const ASK_THE_USER: &str = "Ask the user to run it or to allow it, or find another way that is permitted.";
 
 /// The gate's decision.
@@ -36,6 +37,7 @@ pub struct Approval {
     pub message: String,
     /// The verdict that the gate started from.
     pub judgement: Judgement,
+    #[cfg_attr(not(feature = "journal"), expect(dead_code, reason = "it is kept for the log"))]
     pub(crate) approver: Option<Approver>,
 }
 

@@ -52,7 +52,8 @@ pub(crate) fn edited(text: &str, key: &str, value: Option<&Value>) -> Result<Str
             prefixes.find(|prefix| lookup(&before, prefix).is_some_and(Value::is_null)).unwrap_or(key)
         }
         None => {
-            fields.shift_remove(leaf).ok_or_else(|| Failure::new(Code::NotFound, format!("{key} is not set")))?;
+            fields.get(leaf).ok_or_else(|| Failure::new(Code::NotFound, format!("{key} is not set")))?;
+            fields.retain(|name, _| name != leaf);
             // So does a parent go with its last key: Hermes would read it as null.
             if fields.is_empty() && !parents.is_empty() {
                 return edited(text, parents, None);
