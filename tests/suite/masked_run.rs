@@ -25,7 +25,9 @@ fn start(world: &World, script: &str, terminal: Option<&File>) -> Child {
     std::fs::write(world.path("../job"), script).unwrap();
     let stream = || terminal.map_or_else(Stdio::piped, |terminal| terminal.try_clone().unwrap().into());
     let mut command = world.command("setsid");
-    command.args(terminal.map(|_| "--ctty")).arg(binary()).args(MASKED_JOB);
+    command.args(terminal.map(|_| "--ctty"));
+    // A test run that was started in the background ignores Ctrl-C, and would pass that on.
+    command.args(["env", "--default-signal=INT"]).arg(binary()).args(MASKED_JOB);
     command.stdin(stream()).stdout(stream()).stderr(stream()).spawn().unwrap()
 }
 
