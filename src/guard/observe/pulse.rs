@@ -14,14 +14,17 @@ pub(super) struct Pulse {
 impl Pulse {
     pub(super) fn start(file: File) -> std::io::Result<Self> {
         let (sender, receiver) = mpsc::channel();
-        std::thread::Builder::new().spawn(move || {
-            // Signals are for the thread that waits for the command.
-            #[cfg(unix)]
-            let _ = nix::sys::signal::SigSet::all().thread_block();
+        // Signals are for the thread that waits for the command. A new thread takes on this mask.
+        #[cfg(unix)]
+        let usual = nix::sys::signal::SigSet::all().thread_swap_mask(nix::sys::signal::SigmaskHow::SIG_BLOCK)?;
+        let started = std::thread::Builder::new().spawn(move || {
             while receiver.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 let _ = file.set_modified(SystemTime::now());
             }
-        })?;
+        });
+        #[cfg(unix)]
+        usual.thread_set_mask()?;
+        started?;
         Ok(Self { _stops_when_dropped: sender })
     }
 }
