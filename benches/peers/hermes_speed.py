@@ -1,6 +1,5 @@
-"""saferoot beside Hermes' own checks and its own write_file. Runs on Hermes' interpreter."""
+"""saferoot beside Hermes' own checks. Runs on Hermes' interpreter."""
 
-import json
 import os
 import subprocess
 import sys
@@ -24,11 +23,7 @@ def main(base: Path, commands: list[str]) -> None:
     project.mkdir()
     os.chdir(project)
     os.environ.update(HOME=str(base), HERMES_HOME=str(base / ".hermes"), HERMES_WRITE_SAFE_ROOT=str(project))
-    subprocess.run([SAFEROOT, "install", "hermes"], check=True, capture_output=True)
-    sys.path.insert(0, str(base / ".hermes/plugins"))
-    safety, approval, file_tools, plugin = map(
-        import_module, ["agent.file_safety", "tools.approval", "tools.file_tools", "saferoot"]
-    )
+    safety, approval = map(import_module, ["agent.file_safety", "tools.approval"])
 
     def report(label: str, count: int, times: list[float]) -> None:
         print_row(label, *(round(time * 1000 / count, 1) for time in times), f"{times[1] / times[0]:.1f}×")
@@ -48,14 +43,6 @@ def main(base: Path, commands: list[str]) -> None:
         len(commands),
         medians_ms(1, [lambda: through_stdin(commands, "approvals", "test"), hermes_judges]),
     )
-
-    bridge, content = plugin.Bridge(), "x" * 4096
-
-    def with_plugin() -> None:
-        result = bridge.around_tool(None, tool_name="write_file", args={"path": "a.txt", "content": content})
-        assert "VERIFIED" in json.loads(result)["footer"]
-
-    report("`write_file`, 4 KB", 1, medians_ms(40, [with_plugin, lambda: file_tools.write_file_tool("b.txt", content)]))
 
 
 if __name__ == "__main__":
