@@ -176,9 +176,13 @@ impl Bench {
             if Path::new(path).is_dir() { vec!["--tmpfs", path] } else { vec!["--ro-bind", "/dev/null", path] }
         }));
         if self.command("bwrap", &["--version"]).output().is_ok() {
-            compare("`run -- true`", "bubblewrap, same masks", (200, 1), process(&["run", "--", "true"], ""), || {
-                succeed(self.command("bwrap", &masks).arg("true"), b"")
-            });
+            compare(
+                "`run -- true`",
+                "bubblewrap, same paths hidden",
+                (200, 1),
+                process(&["run", "--", "true"], ""),
+                || succeed(self.command("bwrap", &masks).arg("true"), b""),
+            );
         }
     }
 
