@@ -1,5 +1,6 @@
 //! From shell text to the simple commands in it. The parser's own types stop here.
 
+mod assign;
 mod container;
 mod delimiters;
 mod expand;

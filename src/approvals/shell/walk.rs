@@ -5,12 +5,10 @@ use std::sync::Arc;
 
 use rable::{ListItem, ListOperator, Node, NodeKind};
 
-use super::expand::{Expander, Syntax, Variables, name_length};
+use super::expand::{Expander, Syntax, Variables};
 use super::parser;
 use super::shown::Secrets;
 use super::{Command, Container, Dialect, Direction, Fault, MAX_DEPTH, MAX_EXPANDED_BYTES, Redirect, Script, Stream};
-use crate::approvals::arguments::is_one_of;
-use crate::approvals::catalog::DATA;
 use crate::approvals::word::{Taint, Word};
 
 pub(super) const TOO_DEEP: &str = "it nests more than 24 levels deep";
@@ -51,10 +49,10 @@ pub(super) struct Walker {
     /// The files whose whole text the command line has written.
     pub(super) written: Vec<(PathBuf, Arc<str>)>,
     /// How many branches and loops the walk is inside.
-    branches: usize,
+    pub(super) branches: usize,
     /// How many pipelines have been given a number.
     pipelines: usize,
-    depth: usize,
+    pub(super) depth: usize,
     expanded_bytes: usize,
 }
 
@@ -302,43 +300,6 @@ impl Walker {
         let output = self.run(words, redirects, &stdin);
         self.scope.changed_variables.drain(for_this_command);
         output
-    }
-
-    /// Notes `NAME=value`.
-    pub(super) fn assign_word(&mut self, word: &Word, lifetime: Lifetime) {
-        let (name, rest) = word.text.split_at(name_length(&word.text));
-        match lifetime {
-            Lifetime::OneProgram => self.note_changed(name),
-            Lifetime::Shell if rest.starts_with('=') => self.assign(name, vec![word.tail(name.len() + 1)]),
-            Lifetime::Shell => self.assign(name, Vec::new()),
-        }
-    }
-
-    pub(super) fn assign(&mut self, name: &str, mut values: Vec<Word>) {
-        let may_not_hold = (self.depth > 0 || self.branches > 0) && self.variables.contains_key(name);
-        for value in &mut values {
-            value.taint.is_uncertain |= may_not_hold;
-        }
-        self.note_changed(name);
-        self.variables.insert(name.to_owned(), values);
-    }
-
-    /// Only variables that some rule cares about are listed, which keeps the list short.
-    pub(super) fn note_changed(&mut self, name: &str) {
-        self.script.sets_variables = true;
-        let matters = ["HERMES_", "SAFEROOT_", "XDG_"].iter().any(|prefix| name.starts_with(prefix))
-            || matches!(name, "HOME" | "USERPROFILE" | "LOCALAPPDATA" | "*" | "DOCKER_HOST" | "DOCKER_CONTEXT")
-            || is_one_of(name, &DATA.lists.cache_variables);
-        if matters
-            && self.scope.changed_variables.len() < 64
-            && !self.scope.changed_variables.iter().any(|known| known == name)
-        {
-            self.scope.changed_variables.push(name.to_owned());
-        }
-    }
-
-    pub(super) fn home(&self) -> Option<Word> {
-        self.variables.get("HOME")?.first().cloned()
     }
 
     fn redirects(&mut self, nodes: &[Node], stdin: &Stream) -> (Vec<Redirect>, Stream) {
