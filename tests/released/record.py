@@ -48,8 +48,12 @@ def tree():
     return {str(path.relative_to(PROJECT)): describe(path) for path in sorted(PROJECT.rglob("*"))}
 
 
-def hook(event, name):
-    call = {"tool_name": "Write", "tool_input": {"file_path": name, "content": "by the agent\n"}}
+def write_hook(event, name):
+    hook(event, "Write", {"file_path": name, "content": "by the agent\n"})
+
+
+def hook(event, tool, arguments):
+    call = {"tool_name": tool, "tool_input": arguments}
     payload = {"hook_event_name": event, "session_id": "s", "cwd": str(PROJECT), **call}
     run("hook", "claude-code", stdin=json.dumps(payload))
 
@@ -80,11 +84,11 @@ def record_journal():
     run("--session=s", "read", ".env", code=3)
     run("--session=s", "run", "--confine=writes", "--", "true")
     before = tree()
-    hook("PreToolUse", "a")
+    write_hook("PreToolUse", "a")
     put(PROJECT / "a", "by the agent\n")
-    hook("PostToolUse", "a")
+    write_hook("PostToolUse", "a")
     changes.append({"id": run("--json", "log")[-1]["id"], "before": before})
-    hook("PreToolUse", "never-reported")
+    write_hook("PreToolUse", "never-reported")
 
     versions = {path.name: path.read_text() for path in sorted((JOURNAL / "versions").iterdir())}
     log, [footer] = run("--json", "log"), run("--json", "--session=s", "footer", code=1)
@@ -110,8 +114,13 @@ def record_installs():
     save("installs.json", installs)
 
 
-for folder in (HOME, PROJECT, BINARY.parent):
-    folder.mkdir(parents=True)
-shutil.copy(sys.argv[1], BINARY)
-record_journal()
-record_installs()
+def prepare():
+    for folder in (HOME, PROJECT, BINARY.parent):
+        folder.mkdir(parents=True)
+    shutil.copy(sys.argv[1], BINARY)
+
+
+if __name__ == "__main__":
+    prepare()
+    record_journal()
+    record_installs()

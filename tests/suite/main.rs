@@ -75,6 +75,8 @@ mod patches;
 mod portable;
 #[cfg(all(feature = "cli", unix))]
 mod released;
+#[cfg(all(feature = "cli", unix))]
+mod released_format_2;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod released_surface;
 #[cfg(feature = "cli")]

@@ -11,9 +11,9 @@ use sha2::{Digest, Sha256};
 use crate::support::{Ran, World, binary, finish};
 
 const RECORDED_BASE: &str = "/srv/released";
-const JOURNAL: &str = "~/.local/state/saferoot.journal";
+pub const JOURNAL: &str = "~/.local/state/saferoot.journal";
 
-fn relocated(world: &World, fixture: &str) -> Value {
+pub fn relocated(world: &World, fixture: &str) -> Value {
     let text = fixture
         .replace(&format!("{RECORDED_BASE}/bin/saferoot"), binary())
         .replace(RECORDED_BASE, &world.expand("{base}"))
@@ -21,12 +21,12 @@ fn relocated(world: &World, fixture: &str) -> Value {
     serde_json::from_str(&text).unwrap()
 }
 
-fn text(value: &Value) -> &str {
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap()
 }
 
 /// Makes a recorded tree, whose entries are `-> target`, `mode content`, or a folder's `mode`.
-fn plant(world: &World, tree: &Value) {
+pub fn plant(world: &World, tree: &Value) {
     for (name, entry) in tree.as_object().unwrap() {
         match text(entry).split_once(' ') {
             Some(("->", target)) => world.add(&[&format!("{name} -> {target}")]),
@@ -47,12 +47,18 @@ fn with_old_journal() -> (World, Value) {
     let world = World::new(&[&format!("{JOURNAL}/versions/")]);
     let recorded = relocated(&world, include_str!("../released/journal.json"));
     plant(&world, &recorded["tree"]);
-    world.chmod(JOURNAL, 0o700);
     for (name, content) in recorded["versions"].as_object().unwrap() {
         world.add(&[&format!("{JOURNAL}/versions/{name}: {}", text(content))]);
     }
+    plant_database(&world, include_bytes!("../released/journal.db"), 1);
+    (world, recorded)
+}
+
+/// Puts a recorded database in place, with its paths, times and owners moved to this world.
+pub fn plant_database(world: &World, recorded: &[u8], format: u32) -> rusqlite::Connection {
+    world.chmod(JOURNAL, 0o700);
     let database = world.path(JOURNAL).join("journal.db");
-    fs::write(&database, include_bytes!("../released/journal.db")).unwrap();
+    fs::write(&database, recorded).unwrap();
 
     let (old, new) = (RECORDED_BASE, world.expand("{base}"));
     // Inside a step's JSON, a path is a list of bytes.
@@ -61,7 +67,7 @@ fn with_old_journal() -> (World, Value) {
     let owner = json!([metadata.uid(), metadata.gid()]);
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis();
     let connection = rusqlite::Connection::open(database).unwrap();
-    assert_eq!(connection.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(1));
+    assert_eq!(connection.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(format));
     let relocation = format!(
         r#"UPDATE events SET
                path = replace(path, '{old}', '{new}'),
@@ -74,12 +80,10 @@ fn with_old_journal() -> (World, Value) {
                after = replace(after, '{old_bytes}', '{new_bytes}');"#
     );
     connection.execute_batch(&relocation).unwrap();
-    (world, recorded)
+    connection
 }
 
-#[test]
-fn the_old_log_reads_whole() {
-    let (world, recorded) = with_old_journal();
+pub fn assert_log_reads_whole(world: &World, recorded: &Value) {
     let (expected, log) = (recorded["log"].as_array().unwrap(), world.run(&["log", "--json"]).expect(0, "").objects());
     assert_eq!(log.len(), expected.len());
     for (event, expected) in log.iter().zip(expected) {
@@ -87,6 +91,12 @@ fn the_old_log_reads_whole() {
             assert!(key == "time" || event.get(key) == Some(value), "{key} differs: {event:#} from {expected:#}");
         }
     }
+}
+
+#[test]
+fn the_old_log_reads_whole() {
+    let (world, recorded) = with_old_journal();
+    assert_log_reads_whole(&world, &recorded);
     world.run(&["why", ".env"]).expect(0, "dotenv");
 }
 
