@@ -65,7 +65,7 @@ fn masker(input: &[u8]) {
     let (file, text) = halves(input);
     let mut known = Known::default();
     for (key, value) in [Dialect::Dotenv, Dialect::Shell].iter().flat_map(|&dialect| dotenv::values(file, dialect)) {
-        known.add(&key, &value);
+        known.add_hidden(&key, &value);
     }
     let masker = Masker::new(&known);
     // The file goes through as well, since it surely holds the values.

@@ -1,9 +1,11 @@
 //! Says whether a secret begins at one position of a text.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::known::Known;
 use super::needles::{Kind, Needle, Needles};
+use super::pairs::Pair;
 use super::probe::{Context, Probe};
 use super::shapes::{OPENERS, SHAPES};
 use super::spellings;
@@ -31,6 +33,12 @@ impl Finder {
                 };
                 add_spellings(&rest[..len], key, &mut needles);
                 rest = &rest[len..];
+            }
+        }
+        for (key, value) in &known.pairs {
+            let pair = Arc::new(Pair::new(key, value));
+            for start in pair.starts() {
+                needles.push(Needle { bytes: start.into(), kind: Kind::Pair(Arc::clone(&pair)) });
             }
         }
         for token in &SHAPES.tokens {

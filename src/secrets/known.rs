@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::values::secret_parts;
+use super::values::{is_plain_setting, secret_parts};
 
 const MAX_KEY_BYTES: usize = 64;
 
@@ -15,6 +15,9 @@ pub(crate) struct Known {
     seen: BTreeSet<String>,
     /// Values and URLs' passwords that an example file makes public, whatever they look like.
     pub(super) public: BTreeSet<String>,
+    /// Hidden files' keys and values, which are masked where they stand together.
+    pub(super) pairs: BTreeSet<(String, String)>,
+    public_pairs: BTreeSet<(String, String)>,
 }
 
 impl Known {
@@ -29,8 +32,18 @@ impl Known {
         }
     }
 
+    /// As [`Self::add`], for a setting of a hidden file.
+    pub(crate) fn add_hidden(&mut self, key: &str, value: &str) {
+        self.add(key, value);
+        let pair = (key.to_owned(), value.trim().to_owned());
+        if !key.is_empty() && !is_plain_setting(key, &pair.1) && !self.public_pairs.contains(&pair) {
+            self.pairs.insert(pair);
+        }
+    }
+
     /// Keeps the values of an earlier look, since a replaced one may well still be valid.
     pub(crate) fn remember(&mut self, earlier: &Self) {
+        self.pairs.extend(earlier.pairs.difference(&self.public_pairs).cloned());
         for (value, key) in &earlier.secrets {
             if self.seen.insert(value.clone()) {
                 self.secrets.push((value.clone(), key.clone()));
@@ -42,6 +55,7 @@ impl Known {
     pub(crate) fn add_public(&mut self, key: &str, value: &str) {
         self.seen.extend(secret_parts(key, value));
         self.public.insert(value.to_owned());
+        self.public_pairs.insert((key.to_owned(), value.trim().to_owned()));
         for (_, rest) in value.split("://").skip(1).filter_map(|url| url.split_once(':')) {
             let ends = [rest.find('@'), rest.rfind('@')];
             self.public.extend(ends.into_iter().flatten().map(|end| rest[..end].to_owned()));

@@ -4,6 +4,7 @@ mod finder;
 mod known;
 mod masker;
 mod needles;
+mod pairs;
 mod probe;
 mod random;
 pub(crate) mod redactions;

@@ -4,6 +4,9 @@
 //! automaton does not. A stream must also ask whether its last bytes begin a needle, and base64 must match
 //! across line breaks.
 
+use std::sync::Arc;
+
+use super::pairs::Pair;
 use super::probe::{Probe, Risk};
 use super::shapes::Token;
 
@@ -22,6 +25,8 @@ pub(super) enum Kind {
     /// A value of several lines. The needle leaves out its line breaks, whose spelling varies.
     Lines(usize),
     Token(&'static Token),
+    /// The start of a key and its value.
+    Pair(Arc<Pair>),
 }
 
 pub(super) struct Needle {
@@ -30,14 +35,15 @@ pub(super) struct Needle {
 }
 
 impl Needle {
-    pub(super) fn probe<'a>(&self, keys: &'a [String], before: &[u8], text: &[u8], is_last: bool) -> Probe<'a> {
+    pub(super) fn probe<'a>(&'a self, keys: &'a [String], before: &[u8], text: &[u8], is_last: bool) -> Probe<'a> {
         let (key, (len, matched)) = match self.kind {
             Kind::Token(token) => return token.probe(&self.bytes, before, text, is_last),
+            Kind::Pair(ref pair) => return pair.probe(before, text, is_last),
             Kind::Value(key) => (key, self.match_in(text, 0)),
             Kind::Base64(key) | Kind::Lines(key) => (key, self.match_in(text, MOST_BREAK_BYTES)),
         };
         if matched == self.bytes.len() {
-            return Probe::Secret { len, key: &keys[key] };
+            return Probe::Secret { skip: 0, len, key: &keys[key] };
         }
         let risk = match (&self.kind, matched) {
             (Kind::Base64(_), ..=4) => Risk::Slight,

@@ -14,7 +14,12 @@ pub(super) enum Risk {
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Probe<'a> {
     Nothing,
-    Secret { len: usize, key: &'a str },
+    /// It ends after `len` bytes. The first `skip` of them only name it, and are shown.
+    Secret {
+        skip: usize,
+        len: usize,
+        key: &'a str,
+    },
     Undecided(Risk),
 }
 
@@ -29,12 +34,8 @@ impl Probe<'_> {
             (Self::Nothing, found) | (found, Self::Nothing) => found,
             (Self::Undecided(one), Self::Undecided(another)) => Self::Undecided(one.max(another)),
             (Self::Undecided(_), _) | (_, Self::Undecided(_)) => Self::Undecided(Risk::Real),
-            (Self::Secret { len, .. }, Self::Secret { len: other_len, .. }) => {
-                if other_len > len {
-                    other
-                } else {
-                    self
-                }
+            (Self::Secret { skip, len, .. }, Self::Secret { skip: other_skip, len: other_len, .. }) => {
+                if other_len > len || (other_len == len && other_skip < skip) { other } else { self }
             }
         }
     }

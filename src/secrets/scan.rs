@@ -35,9 +35,9 @@ impl Scan {
             }
             match finder.probe(self.context, text, at, is_last) {
                 Probe::Undecided(_) => return,
-                Probe::Secret { len, key } if at + len > self.covered => {
+                Probe::Secret { skip, len, key } if at + len > self.covered => {
                     self.covered = at + len;
-                    found(at..at + len, key);
+                    found(at + skip..at + len, key);
                 }
                 Probe::Secret { .. } | Probe::Nothing => {}
             }

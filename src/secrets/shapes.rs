@@ -37,6 +37,9 @@ pub(super) struct Shapes {
     pub(super) about_words: Words,
     pub(super) qualifiers: Words,
     pub(super) not_passwords: Words,
+    pub(super) switches: Words,
+    pub(super) modes: Words,
+    pub(super) measures: Words,
     sample_passwords: Words,
     #[cfg_attr(not(feature = "approvals"), expect(dead_code, reason = "only commands are typed"))]
     pub(super) typed: Vec<Typed>,
@@ -113,7 +116,7 @@ impl Token {
             && !body.iter().all(|byte| b"xX0-_.".contains(byte))
             && (!self.random || looks_random(body))
             && (!self.capitals || (body.len() <= self.least + 4 && !body.iter().any(u8::is_ascii_lowercase)));
-        if is_token { Probe::Secret { len: start.len() + body.len(), key: &self.key } } else { Probe::Nothing }
+        if is_token { Probe::Secret { skip: 0, len: start.len() + body.len(), key: &self.key } } else { Probe::Nothing }
     }
 }
 
@@ -145,7 +148,7 @@ fn probe_password(text: &[u8], is_last: bool) -> Probe<'static> {
     let first = memchr::memchr(b'@', authority).unwrap_or(0);
     let host_end = first + run(&authority[first..], usize::MAX, |byte| !b",;?#".contains(&byte)).0.len();
     match memchr::memrchr(b'@', &authority[..host_end]) {
-        Some(len) if !is_sample_password(&authority[..len]) => Probe::Secret { len, key: "URL_PASSWORD" },
+        Some(len) if !is_sample_password(&authority[..len]) => Probe::Secret { skip: 0, len, key: "URL_PASSWORD" },
         _ => Probe::Nothing,
     }
 }
@@ -168,7 +171,7 @@ fn probe_key_line(before: &[u8], text: &[u8], has_body: bool, is_last: bool) -> 
     if may_go_on && !is_last {
         return Probe::Undecided(Risk::Real);
     }
-    let secret = Probe::Secret { len: line.len(), key: "PRIVATE_KEY" };
+    let secret = Probe::Secret { skip: 0, len: line.len(), key: "PRIVATE_KEY" };
     if line.len() >= 60 || (line.len() >= if has_body { 16 } else { 32 } && looks_random(line)) {
         return secret;
     }

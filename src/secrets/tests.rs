@@ -294,3 +294,42 @@ proptest! {
         prop_assert!(memchr::memmem::find(&out, VALUE.as_bytes()).is_none());
     }
 }
+
+#[rstest::rstest]
+#[case::a_word(
+    "DB_PASSWORD",
+    "sunflower",
+    "./.env:2:DB_PASSWORD=sunflower\n",
+    "./.env:2:DB_PASSWORD=[masked:DB_PASSWORD]\n"
+)]
+#[case::a_pin("PIN", "42", "export PIN = '42' # mine", "export PIN = '[masked:PIN]' # mine")]
+#[case::words("MNEMONIC", "red cat hat", r#"{"MNEMONIC": "red cat hat"}"#, r#"{"MNEMONIC": "[masked:MNEMONIC]"}"#)]
+#[case::inside_json("WHO", "sam", r#""A=1\nWHO=\"sam\"\n""#, r#""A=1\nWHO=\"[masked:WHO]\"\n""#)]
+#[case::a_short_key("K", "ab", "K=ab", "K=[masked:K]")]
+#[case::a_first_line("NOTE", "one two\nthree", "NOTE=\"one two\n", "NOTE=\"[masked:NOTE]\n")]
+#[case::a_mode_as_a_password("DB_PASSWORD", "test", "DB_PASSWORD=test", "DB_PASSWORD=[masked:DB_PASSWORD]")]
+#[case::the_value_alone("DB_USER", "postgres", "image: postgres", "image: postgres")]
+#[case::another_value("NAME", "app", "NAME=apple HOSTNAME=app", "NAME=apple HOSTNAME=app")]
+#[case::a_port("PGPORT", "5432", "PGPORT=5432", "PGPORT=5432")]
+#[case::a_switch("USE_TOKEN", "True", "USE_TOKEN=True", "USE_TOKEN=True")]
+#[case::a_digit("LEVEL", "3", "LEVEL=3", "LEVEL=3")]
+#[case::a_mode("NODE_ENV", "production", "NODE_ENV=production", "NODE_ENV=production")]
+#[case::in_the_example("SHARED", "alike", "SHARED=alike", "SHARED=alike")]
+fn a_hidden_pair_is_masked_wherever_a_stream_is_cut(
+    #[case] key: &str,
+    #[case] value: &str,
+    #[case] text: &str,
+    #[case] expected: &str,
+) {
+    let mut known = Known::default();
+    known.add_public("SHARED", "alike");
+    known.add_hidden(key, value);
+    let masker = Masker::new(&known);
+    for cut in 0..=text.len() {
+        let (mut stream, mut out) = (Stream::new(Layout::Compact), Vec::new());
+        stream.push(&masker, &text.as_bytes()[..cut], &mut out);
+        stream.push(&masker, &text.as_bytes()[cut..], &mut out);
+        stream.finish(&masker, &mut out);
+        assert_eq!(String::from_utf8_lossy(&out), expected, "cut at {cut}");
+    }
+}

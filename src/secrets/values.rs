@@ -37,6 +37,19 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
             || (last.ends_with("pass") && !SHAPES.not_passwords.has(last)))
 }
 
+/// Whether a setting gives nothing away even beside its key, as a port, a switch or a mode does.
+pub(super) fn is_plain_setting(name: &str, value: &str) -> bool {
+    let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
+    if (is_number && value.len() <= 1) || SHAPES.switches.has(value) || is_redaction(value) || is_reference(value) {
+        return true;
+    }
+    if is_secret_name(name) {
+        return false;
+    }
+    let is_a_measure = |word: &String| word.ends_with("port") && word != "passport" || SHAPES.measures.has(word);
+    SHAPES.modes.has(value) || (is_number && value.len() <= 6 && words(name).iter().any(is_a_measure))
+}
+
 /// The parts of a setting's value that are to be masked wherever they turn up.
 pub(crate) fn secret_parts(name: &str, value: &str) -> Vec<String> {
     let value = value.trim();

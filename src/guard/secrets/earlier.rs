@@ -21,7 +21,7 @@ impl Guard {
         for (path, version) in self.journal()?.unseen_versions(is_dotenv, MOST_VERSIONS)? {
             let bytes = read_at_most(std::io::Read::take(version.open()?, MAX_DOTENV_BYTES), 0, MAX_DOTENV_BYTES)?;
             for (key, value) in dotenv::values(&bytes, Dialect::of(&path)) {
-                known.add(&key, &value);
+                known.add_hidden(&key, &value);
             }
         }
         Ok(Some(Masker::new(&known)))

@@ -96,7 +96,7 @@ impl KnownSecrets {
             }
         }
         for (key, value) in found.files.iter().flat_map(|file| with_expansions(settings_in(file))) {
-            known.add(&key, &value);
+            known.add_hidden(&key, &value);
         }
         for (name, value) in &self.resolver.environment().vars {
             if let (Some(name), Some(value)) = (name.to_str(), value.to_str())

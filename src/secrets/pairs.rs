@@ -1,0 +1,95 @@
+//! A hidden file's `KEY=value`, wherever it turns up. Beside its key, even a plain word is known to be that file's value.
+
+use super::needles::HEAD_BYTES;
+use super::probe::{Probe, Risk};
+use super::spellings;
+
+/// Of a longer value only the start is sought here, which bounds what a stream holds back.
+const MAX_VALUE_BYTES: usize = 4 << 10;
+/// Room for a column of aligned `=` signs.
+const MOST_BLANKS: usize = 80;
+const QUOTES: &[u8] = b"\"'`";
+
+pub(super) struct Pair {
+    key: String,
+    /// The ways in which the value may be written, longest first.
+    spellings: Vec<String>,
+}
+
+impl Pair {
+    pub(super) fn new(key: &str, value: &str) -> Self {
+        let value = &value[..value.floor_char_boundary(MAX_VALUE_BYTES)];
+        let mut spellings = spellings::escaped(value);
+        spellings.push(value.to_owned());
+        // A search prints the first line alone.
+        spellings.extend(value.lines().next().map(str::to_owned));
+        spellings.retain(|spelling| !spelling.is_empty());
+        spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
+        spellings.dedup();
+        Self { key: key.to_owned(), spellings }
+    }
+
+    /// What the pair starts with. A short key is filled up with what may follow it.
+    pub(super) fn starts(&self) -> Vec<String> {
+        if self.key.len() >= HEAD_BYTES {
+            return vec![self.key.clone()];
+        }
+        let usual = ["=\"", "='", " =", "= "].map(|sign| format!("{}{sign}", self.key));
+        let bare = self.spellings.iter().map(|value| format!("{}={value}", self.key));
+        bare.chain(usual).collect()
+    }
+
+    pub(super) fn probe(&self, before: &[u8], text: &[u8], is_last: bool) -> Probe<'_> {
+        if continues_a_name(before) {
+            return Probe::Nothing;
+        }
+        let Some(rest) = text.strip_prefix(self.key.as_bytes()) else {
+            return Probe::undecided_if(!is_last && self.key.as_bytes().starts_with(text), Risk::Slight);
+        };
+        let rest = after_blanks(after_quote(rest));
+        let [b'=' | b':', rest @ ..] = rest else {
+            return Probe::undecided_if(!is_last && matches!(rest, [] | [b'\\']), Risk::Slight);
+        };
+        let bare = after_blanks(rest);
+        if !is_last && matches!(after_quote(bare), [] | [b'\\']) {
+            return Probe::Undecided(Risk::Slight);
+        }
+        let mut found = Probe::Nothing;
+        for value in [after_quote(bare), bare] {
+            found = found.or(self.probe_value(value, text.len() - value.len(), is_last));
+        }
+        found
+    }
+
+    fn probe_value(&self, text: &[u8], skip: usize, is_last: bool) -> Probe<'_> {
+        for spelling in self.spellings.iter().map(String::as_bytes) {
+            if !is_last && spelling.starts_with(text) {
+                return Probe::Undecided(Risk::Real);
+            }
+            let Some(after) = text.strip_prefix(spelling) else { continue };
+            let is_cut = spelling.len() + char::MAX_LEN_UTF8 > MAX_VALUE_BYTES;
+            if is_cut || !after.first().is_some_and(|&next| next.is_ascii_alphanumeric() || next == b'_') {
+                return Probe::Secret { skip, len: skip + spelling.len(), key: &self.key };
+            }
+        }
+        Probe::Nothing
+    }
+}
+
+/// `NAME=app` is not in `HOSTNAME=app`. A small letter may end an escape, as in `\n`, and `K` a colour code.
+fn continues_a_name(before: &[u8]) -> bool {
+    matches!(before.last(), Some(b'A'..=b'Z' | b'_')) && !before.ends_with(b"\x1b[K")
+}
+
+fn after_blanks(text: &[u8]) -> &[u8] {
+    let blanks = text.iter().take(MOST_BLANKS).take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+    &text[blanks..]
+}
+
+/// Inside JSON, a quote has a backslash.
+fn after_quote(text: &[u8]) -> &[u8] {
+    match text {
+        [b'\\', quote, rest @ ..] | [quote, rest @ ..] if QUOTES.contains(quote) => rest,
+        _ => text,
+    }
+}
