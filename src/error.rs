@@ -116,6 +116,8 @@ pub enum Code {
     Io,
     /// The new content has a mask where the file has the real value.
     Masked,
+    /// The change would replace or delete a file that the caller cannot read.
+    Hidden,
 }
 
 /// An allowed operation that went wrong.

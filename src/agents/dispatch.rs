@@ -170,6 +170,8 @@ fn before(hook: &Hook<'_>, payload: &mut Payload, tool: Tool) -> Result<HookOutp
             paths.iter().find_map(|path| foreign::admit_search(guard, path, glob.as_deref()).err()).map(refused)
         }
         Intent::Change(change) => {
+            // Only the tools that saferoot performs itself take `force`.
+            let guard = &guard.forced_if(false);
             let (change, forecast) = forecast::of(agent.habits(payload), guard, change);
             foreign::announce(guard, &payload.call(), change, forecast)?.map(|Refusal(reason)| {
                 Message::Refuse(private_tmp::with_advice_on_write(

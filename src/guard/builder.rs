@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::recorder::Recorder;
-use super::{Guard, KnownSecrets, Mode};
+use super::{Guard, HiddenFiles, KnownSecrets, Mode};
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::Failure;
@@ -163,6 +163,7 @@ impl GuardBuilder {
             masks,
             mode: Mode::Perform,
             is_careful: false,
+            hidden_files: HiddenFiles::Replace,
             cancel: None,
             progress: Progress::default(),
         })

@@ -25,6 +25,9 @@ impl Guard {
             plan.abandon(plan.receipt_for(about), error);
             return self.recorded(plan.into_receipts());
         }
+        if self.hidden_files.stop_before_saving(&mut plan) {
+            return self.recorded(plan.into_receipts());
+        }
         match &self.mode {
             Mode::Perform => self.perform(plan),
             Mode::Preview => plan.preview(),
@@ -49,6 +52,9 @@ impl Guard {
             return self.recorded(plan.into_receipts());
         }
         let saved = self.recorder.save(&plan, None);
+        if self.hidden_files.stop_unless_saved(&mut plan, &saved) {
+            return self.recorded(plan.into_receipts());
+        }
         if let Err(cause) = &saved
             && !self.recorder.accepts_loss(cause)
             && abandon_if_irreplaceable(&mut plan, cause)

@@ -4,6 +4,7 @@ mod builder;
 mod check;
 mod commit;
 mod edit;
+mod hidden;
 #[cfg(feature = "journal")]
 mod history;
 mod list;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub use self::builder::GuardBuilder;
+pub(crate) use self::hidden::HiddenFiles;
 #[cfg(feature = "journal")]
 pub use self::history::{Conflicts, Event, FileDiff, LogFilter, Turn, TurnReport, Undo, UndoOptions};
 pub use self::list::{FileInfo, FileKind, ListEntry};
@@ -68,6 +70,7 @@ pub struct Guard {
     masks: bool,
     /// Harm fails an edit or a patch, and is not only noted.
     is_careful: bool,
+    hidden_files: HiddenFiles,
     /// The roots that get no checkpoints.
     #[cfg(feature = "cli")]
     scratch: Vec<PathBuf>,
@@ -183,6 +186,11 @@ impl Guard {
 /// What the command needs beyond the library's interface.
 #[cfg(feature = "cli")]
 impl Guard {
+    /// The same guard, for an agent's tool that takes `force`.
+    pub(crate) fn forced_if(&self, is_forced: bool) -> Self {
+        Self { hidden_files: HiddenFiles::for_tool(is_forced), ..self.clone() }
+    }
+
     /// The same guard, telling how long work is coming along.
     pub(crate) fn with_progress(self, progress: Progress) -> Self {
         Self { progress, ..self }

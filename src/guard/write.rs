@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::Guard;
+use super::{Guard, HiddenFiles};
 use crate::change::{Content, Fingerprint, Metadata, Plan, Put, judge_one_locked, require_writable};
 use crate::change::{read_at_most, read_whole};
 use crate::decision::Access;
@@ -50,7 +50,8 @@ impl WriteOptions {
     }
 
     /// Fails, rather than adding a note, if the content plainly destroys the file's: a mask or U+FFFD
-    /// over real bytes, a read's line numbers, or text over a document or notebook. For an agent's tools.
+    /// over real bytes, a read's line numbers, text over a document or notebook, or anything over a
+    /// hidden file. For an agent's tools.
     pub fn careful(self, careful: bool) -> Self {
         Self { careful, ..self }
     }
@@ -125,10 +126,11 @@ impl Guard {
         )
     }
 
-    /// The same guard, whose edits and patches fail where a careful write would.
+    /// The same guard, whose edits and patches fail where a careful write would, and which replaces or deletes
+    /// no hidden file.
     #[must_use]
     pub fn careful(&self) -> Self {
-        Self { is_careful: true, ..self.clone() }
+        Self { is_careful: true, hidden_files: HiddenFiles::Keep, ..self.clone() }
     }
 
     /// Answers harm that an edit or a patch does.
@@ -156,6 +158,9 @@ impl Guard {
         require_sha256(&target, options.expected_sha256.as_deref())?;
         require_writable(&target)?;
         let mut receipt = Receipt::new(Action::Created, target.path());
+        if options.careful && !options.append && self.hidden_files != HiddenFiles::ReplaceIfSaved {
+            super::hidden::require_not_hidden(&target)?;
+        }
         if target.stat().is_some() {
             // With masking on, a mask may well be one that the caller was shown.
             let options = &options.clone().careful(options.careful || (self.masks && !target.is_readable()));

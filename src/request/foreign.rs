@@ -73,7 +73,8 @@ fn rehearse(guard: &Guard, change: Change, rehearsal: &Guard) -> Result<bool, Re
     let is_final = |error: &Error| match error {
         Error::Refused(_) => true,
         Error::Failed(failure) => {
-            matches!(failure.code(), Code::Journal | Code::Masked) || (failure.code() == Code::InvalidInput && is_write)
+            matches!(failure.code(), Code::Journal | Code::Masked | Code::Hidden)
+                || (failure.code() == Code::InvalidInput && is_write)
         }
     };
     if receipts.iter().filter_map(Receipt::error).any(is_final) {

@@ -21,6 +21,11 @@ impl Call {
         self.owning(request::perform(&self.guard, change))
     }
 
+    /// For a change that may replace or delete a file.
+    fn perform_with(&self, change: Change, force: bool) -> Vec<Receipt> {
+        self.owning(request::perform(&self.guard.forced_if(force), change))
+    }
+
     fn preview(&self, change: Change) -> Vec<Receipt> {
         request::perform(&self.guard.dry_run(), change)
     }
@@ -51,7 +56,7 @@ impl Arguments for Write {
         let preface = format!("Successfully wrote to {}\n", one_line(&self.path));
         let options = WriteOptions::new().careful(!self.force);
         let change = write(self.path.into(), self.content, options, self.expected_sha256);
-        Ok(Reply::of_receipts(&preface, call.perform(change)))
+        Ok(Reply::of_receipts(&preface, call.perform_with(change, self.force)))
     }
 }
 
@@ -135,6 +140,9 @@ pub(super) struct Patch {
     patch: String,
     #[serde(default)]
     dry_run: bool,
+    /// Go ahead after a warning that this wipes a hidden file
+    #[serde(default)]
+    force: bool,
 }
 
 impl Arguments for Patch {
@@ -142,10 +150,10 @@ impl Arguments for Patch {
         let change = Change::Patch(self.patch.into_bytes());
         // The caller wrote the diff, and needs it back only as a preview.
         if self.dry_run {
-            let receipts = call.preview(change);
+            let receipts = request::perform(&call.guard.dry_run().forced_if(self.force), change);
             return Ok(Reply::of_receipts(&fenced_diff(&receipts), receipts));
         }
-        Ok(Reply::of_receipts("", call.perform(change)))
+        Ok(Reply::of_receipts("", call.perform_with(change, self.force)))
     }
 }
 
@@ -212,6 +220,9 @@ pub(super) struct Move {
     /// Replace a file at the destination
     #[serde(default)]
     overwrite: bool,
+    /// Go ahead after a warning that this wipes a hidden file
+    #[serde(default)]
+    force: bool,
 }
 
 impl Arguments for Move {
@@ -219,7 +230,7 @@ impl Arguments for Move {
         let preface = format!("Successfully moved {} to {}\n", one_line(&self.source), one_line(&self.destination));
         let change =
             Change::Move { from: self.source.into(), to: self.destination.into(), existing: existing(self.overwrite) };
-        Ok(Reply::of_receipts(&preface, call.perform(change)))
+        Ok(Reply::of_receipts(&preface, call.perform_with(change, self.force)))
     }
 }
 
@@ -232,12 +243,15 @@ pub(super) struct CopyFile {
     /// Replace a file at the destination
     #[serde(default)]
     overwrite: bool,
+    /// Go ahead after a warning that this wipes a hidden file
+    #[serde(default)]
+    force: bool,
 }
 
 impl Arguments for CopyFile {
     fn run(self, call: &Call) -> Result<Reply, Error> {
         let change = Change::Copy { from: self.source, to: self.destination, existing: existing(self.overwrite) };
-        Ok(Reply::of_receipts("", call.perform(change)))
+        Ok(Reply::of_receipts("", call.perform_with(change, self.force)))
     }
 }
 
@@ -248,11 +262,14 @@ pub(super) struct Delete {
     path: PathBuf,
     #[serde(default)]
     recursive: bool,
+    /// Go ahead after a warning that this wipes a hidden file
+    #[serde(default)]
+    force: bool,
 }
 
 impl Arguments for Delete {
     fn run(self, call: &Call) -> Result<Reply, Error> {
         let change = if self.recursive { Change::RemoveAll(self.path) } else { Change::Remove(self.path) };
-        Ok(Reply::of_receipts("", call.perform(change)))
+        Ok(Reply::of_receipts("", call.perform_with(change, self.force)))
     }
 }

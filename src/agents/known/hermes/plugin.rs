@@ -38,8 +38,9 @@ const TURN_END: &str = "plugin_turn_end";
 
 pub(super) fn answer(hermes: &dyn Agent, hook: &dyn Context, payload: &Payload) -> Result<Value, Failure> {
     let tool = payload.tool_name.as_ref().and_then(|name| hermes.tool(name, &payload.tool_input));
-    let guard = &hook
-        .guard(payload, if payload.tool_name.as_deref() == Some("execute_code") { Some(Tool::Shell) } else { tool })?;
+    let is_script = payload.tool_name.as_deref() == Some("execute_code");
+    let guard = hook.guard(payload, if is_script { Some(Tool::Shell) } else { tool })?;
+    let guard = &guard.forced_if(is_set(&payload.tool_input["force"]));
     let intent = || payload.intent(tool.ok_or_else(other_version)?, guard);
     let result = &payload.extra["result"];
     let mut reply = match payload.hook_event_name.as_str() {

@@ -17,7 +17,7 @@ use super::select::{Narrowing, Undo};
 use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::guard::recorder::Undoing;
-use crate::guard::{Guard, Mode};
+use crate::guard::{Guard, HiddenFiles, Mode};
 use crate::journal::{Candidate, ChangeId};
 use crate::receipt::{Action, Receipt};
 use crate::resolve::Follow;
@@ -236,7 +236,7 @@ impl Guard {
         if has_second_round {
             assessment = Assessment { items: assessment.items, ..Assessment::default() };
         }
-        let mut guard = self.clone();
+        let mut guard = Self { hidden_files: HiddenFiles::Replace, ..self.clone() };
         guard.recorder.undoing = Some(Undoing {
             change: change.change,
             batch,
