@@ -4,12 +4,16 @@
 //! cannot take back. Rows go by age, or when they take the room themselves. Unseen content may exist
 //! nowhere else, so it leaves by age alone, and so do the rows of a turn that has not ended.
 
+use std::fs::TryLockError;
+
 use rusqlite::{Connection, Transaction};
 
 use super::event::ChangeId;
+use super::store::UNDO_LOCK;
 use super::write::{Begun, forget_steps};
 use super::{Durability, Journal, now_ms};
 use crate::error::Failure;
+use crate::sys::{Lockable, Sharing};
 
 /// Pruning runs once in this many events, and after a change that saved this share of the budget.
 const EVENTS_BETWEEN_PRUNES: i64 = 64;
@@ -33,11 +37,26 @@ impl Journal {
             self.with_connection(|connection| self.oldest(connection, 0, change))
                 .is_ok_and(|oldest| oldest.is_some_and(|oldest| oldest.is_expired))
         };
-        if (is_due || has_expired())
-            && self.write(Durability::Lazy, |transaction| self.prune(transaction, change)).is_ok()
-        {
-            let _ = self.sweep();
+        if is_due || has_expired() {
+            let _ = self.prune_and_sweep(change);
         }
+    }
+
+    /// Makes up for the pruning that was put off while an undo ran.
+    pub(crate) fn prune_after_undo(&self) {
+        let newest = "SELECT coalesce(max(change), 0) FROM steps";
+        let _ = self.read(|connection| number(connection, newest, [])).and_then(|newest| self.prune_and_sweep(newest));
+    }
+
+    fn prune_and_sweep(&self, newest: ChangeId) -> Result<(), Failure> {
+        // The oldest versions are the very ones that a running undo is about to restore.
+        let mut undo_lock = Lockable::from(self.lock_file(UNDO_LOCK)?);
+        if matches!(undo_lock.try_lock(Sharing::Shared), Err(TryLockError::WouldBlock)) {
+            return Ok(());
+        }
+        self.write(Durability::Lazy, |transaction| self.prune(transaction, newest))?;
+        drop(undo_lock);
+        self.sweep()
     }
 
     pub(super) fn cutoff(&self) -> i64 {

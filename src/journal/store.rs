@@ -25,6 +25,8 @@ pub(super) const MOST_SMALL_BYTES: u64 = 128 << 10;
 /// A larger file is hashed on its way into the pack.
 const MOST_BYTES_IN_MEMORY: u64 = 1 << 20;
 
+pub(super) const UNDO_LOCK: &str = "undo.lock";
+
 pub(crate) type Hash = [u8; 32];
 
 pub(crate) fn hash_from_hex(hex: &str) -> Option<Hash> {
@@ -106,9 +108,9 @@ impl Journal {
         lock_handle(self.lock_file("store.lock")?, Sharing::Shared)
     }
 
-    /// Keeps other undos out, so that two cannot choose the same change.
+    /// Keeps other undos out, so that two cannot choose the same change, and keeps what is chosen from being pruned.
     pub(crate) fn lock_undo(&self) -> Result<Locks, Failure> {
-        lock_handle(self.lock_file("undo.lock")?, Sharing::Alone)
+        lock_handle(self.lock_file(UNDO_LOCK)?, Sharing::Alone)
     }
 
     pub(crate) fn version(&self, hash: &Hash) -> Result<Option<Version>, Failure> {

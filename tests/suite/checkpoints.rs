@@ -296,3 +296,15 @@ fn a_kill_at_any_system_call_loses_nothing(#[case] arguments: &[&str]) {
     }
     assert!(counts.values().sum::<u32>() > 10);
 }
+
+#[test]
+fn an_undo_prunes_nothing_that_it_is_about_to_restore() {
+    let world = World::new(&["thesis.md: only copy"]).with_var("SAFEROOT_JOURNAL_MAX_MB", "4");
+    let world = world.with_var("SAFEROOT_SESSION", "s");
+    let before = world.snapshot();
+    for command in ["rm thesis.md", "head -c 2200000 /dev/urandom > a.bin", "head -c 2200000 /dev/urandom > b.bin"] {
+        world.run(&["run", "--confine=none", "--", command]).expect(0, "CHANGED");
+    }
+    world.run(&["undo", "--turn"]).expect(0, "thesis.md");
+    assert!(world.snapshot() == before);
+}

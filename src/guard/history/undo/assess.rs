@@ -163,6 +163,10 @@ impl Assessor<'_> {
         {
             found.obstacles.push((change.path.clone(), lost(change, loss).into()));
         }
+        if steps.is_empty() && found.obstacles.is_empty() && self.guard.journal()?.touches(change, |_| true)?.is_none()
+        {
+            found.obstacles.push((change.path.clone(), lost(change, "the journal no longer has its steps").into()));
+        }
         found.is_whole = found.obstacles.is_empty()
             && steps.iter().all(|(path, step)| step.incidental || self.is_wanted(path, step));
         Ok(found)

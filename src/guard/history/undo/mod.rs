@@ -100,7 +100,17 @@ impl Guard {
     /// As [`Self::undo`], with options. Call it on [`Self::dry_run`] to see what it would do.
     pub fn undo_with(&self, which: Undo, options: &UndoOptions) -> Result<Vec<Receipt>, Failure> {
         let journal = self.history()?;
-        let _alone = journal.lock_undo()?;
+        let alone = journal.lock_undo()?;
+        let receipts = self.undo_alone(which, options);
+        drop(alone);
+        if receipts.iter().flatten().any(|receipt| receipt.id.is_some()) {
+            journal.prune_after_undo();
+        }
+        receipts
+    }
+
+    fn undo_alone(&self, which: Undo, options: &UndoOptions) -> Result<Vec<Receipt>, Failure> {
+        let journal = self.journal()?;
         #[cfg(feature = "cli")]
         if let Undo::Id(id) = which {
             self.settle(|open| open.change == id as ChangeId && open.lock.is_none())?;
