@@ -95,7 +95,8 @@ pub(crate) trait Agent: Sync {
         &[]
     }
 
-    fn prompt(&self, _environment: &Environment) -> Prompt {
+    /// Whether a hook's question is sure to reach a person. If it may be dropped, a command that runs is no proof of a yes.
+    fn prompt(&self, _environment: &Environment, _payload: &Payload) -> Prompt {
         Prompt::Unavailable
     }
 

@@ -218,7 +218,7 @@ fn before_command(
     };
     let approvals =
         if is_confined { run::with_grants(guard, agent.approvals(guard)?)? } else { agent.approvals(guard)? };
-    let clearance = command::clear(&approvals, text, agent.prompt(guard.environment()))?;
+    let clearance = command::clear(&approvals, text, agent.prompt(guard.environment(), payload))?;
     let (message, approved) = match &clearance {
         Clearance::Denied(reason) => return Ok(Some(Message::Refuse(reason.clone()))),
         Clearance::Granted(_) => (None, &[][..]),

@@ -31,6 +31,7 @@ pub(crate) struct Payload {
     pub(super) session_id: Option<String>,
     pub(super) cwd: Option<String>,
     pub(super) tool_use_id: Option<String>,
+    pub(super) permission_mode: Option<String>,
     /// Hermes keeps the rest here, and the plugin adds what only Hermes knows.
     #[serde(default)]
     pub(super) extra: Value,

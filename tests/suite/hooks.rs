@@ -196,3 +196,18 @@ fn an_agents_write_that_destroys_needs_force() {
     plugin(&input).expect(0, "VERIFIED");
     assert_eq!(world.read("sub/a"), "key=***\n");
 }
+
+#[rstest::rstest]
+#[case("default", "ask")]
+#[case("acceptEdits", "ask")]
+#[case("bypassPermissions", "deny")]
+#[case("a mode of a later version", "deny")]
+fn nobody_is_asked_in_a_mode_that_may_drop_the_question(#[case] mode: &str, #[case] decision: &str) {
+    let world = World::new(&["docs/a: one"]);
+    let payload = json!({
+        "hook_event_name": "PreToolUse", "cwd": world.path(""), "permission_mode": mode,
+        "tool_name": "Bash", "tool_input": {"command": "git push --force"},
+    });
+    let answer = world.pipe(payload.to_string(), &["hook", "claude-code"]).json();
+    assert_eq!(answer["hookSpecificOutput"]["permissionDecision"], decision);
+}

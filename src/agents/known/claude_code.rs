@@ -126,8 +126,12 @@ impl Agent for ClaudeCode {
         HookOutput::json(output)
     }
 
-    fn prompt(&self, _environment: &Environment) -> Prompt {
-        Prompt::Available
+    /// In other modes, it drops a hook's question wherever its own check of sensitive files would have asked too.
+    fn prompt(&self, _environment: &Environment, payload: &Payload) -> Prompt {
+        match payload.permission_mode.as_deref() {
+            None | Some("default" | "acceptEdits" | "plan") => Prompt::Available,
+            Some(_) => Prompt::Unavailable,
+        }
     }
 
     fn shell_key(&self, _guard: &Guard, session: &str) -> String {

@@ -88,7 +88,7 @@ impl Agent for Copilot {
         &[Habit::EndsLastLine]
     }
 
-    fn prompt(&self, _environment: &Environment) -> Prompt {
+    fn prompt(&self, _environment: &Environment, _payload: &Payload) -> Prompt {
         Prompt::Available
     }
 

@@ -123,7 +123,7 @@ impl Agent for Gemini {
         &[Habit::KeepsCrlf]
     }
 
-    fn prompt(&self, environment: &Environment) -> Prompt {
+    fn prompt(&self, environment: &Environment, _payload: &Payload) -> Prompt {
         if is_interactive(environment) == Some(true) { Prompt::Available } else { Prompt::Unavailable }
     }
 
