@@ -24,6 +24,9 @@ pub(super) struct Globals {
     /// Replace secrets with [masked:KEY] in all that is read, found or printed by a command
     #[arg(long, global = true)]
     pub(super) mask: bool,
+    /// Do not mask, where that is the default: under run, mcp and an agent's install
+    #[arg(long, global = true, conflicts_with = "mask")]
+    pub(super) no_mask: bool,
     /// Print one JSON object a line
     #[arg(long, global = true)]
     pub(super) json: bool,
@@ -43,6 +46,11 @@ impl Globals {
             builder = builder.session(session);
         }
         if self.mask { builder.mask() } else { builder }
+    }
+
+    /// For a way in whose output goes to a model.
+    pub(super) fn masking_builder(&self) -> GuardBuilder {
+        if self.no_mask { self.builder() } else { self.builder().mask() }
     }
 
     pub(super) fn guard(&self) -> Result<Guard, Failure> {

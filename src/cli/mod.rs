@@ -106,7 +106,7 @@ fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exi
         Command::Mcp { folders, read_only, refusals_as_results } => {
             let offer = if read_only { Offer::ReadOnly } else { Offer::Everything };
             let refusals = if refusals_as_results { Refusals::AsResults } else { Refusals::AsErrors };
-            mcp::serve(globals.builder(), &folders, offer, refusals)?;
+            mcp::serve(globals.masking_builder(), &folders, offer, refusals)?;
             Ok(Exit::DONE)
         }
         Command::Completions { shell } => {
