@@ -43,14 +43,6 @@ pub(super) fn steering_variables(environment: &Environment) -> BTreeMap<String, 
 }
 
 impl Session {
-    /// The repository in which the session started, or else that folder. A home that keeps its
-    /// dotfiles in git is not the project of everything beneath it.
-    pub(super) fn project(&self, environment: &Environment) -> PathBuf {
-        let homes = environment.homes();
-        let top = repository::top(&self.start).filter(|top| !homes.iter().any(|home| home.starts_with(top)));
-        top.unwrap_or(&self.start).to_owned()
-    }
-
     /// All that the session's guard lets out is on its way to a model, so it masks.
     pub(super) fn builder(&self, given: &GuardBuilder, options: Options, environment: &Environment) -> GuardBuilder {
         let mut environment = environment.clone();
@@ -60,7 +52,8 @@ impl Session {
         }
         let mut builder = given.clone().mask();
         if options.project_root {
-            builder = builder.another_root("the session's project", self.project(&environment));
+            builder = builder
+                .another_root("the session's project", repository::project(&self.start, &environment).to_owned());
         }
         if let Some(id) = &self.id {
             builder = builder.default_session(id.clone());

@@ -13,7 +13,7 @@ Examples:
   saferoot undo --turn
   saferoot check ~/.ssh/authorized_keys
   saferoot approvals test -- 'git push --force'
-  saferoot --root . run -- make test
+  saferoot run -- make test
   echo hello | saferoot write notes.txt
 
 `saferoot help COMMAND` describes one command.
@@ -52,7 +52,7 @@ pub(super) enum Command {
     #[command(subcommand)]
     Config(config::ConfigCommand),
     /// Approve a command, then run it under the kernel's confinement
-    #[command(after_help = "Examples:\n  saferoot --root . run -- cargo test\n  saferoot --root . run --explain")]
+    #[command(after_help = "Examples:\n  saferoot run -- cargo test\n  saferoot run --explain")]
     Run(run::Run),
     /// Copy standard input to standard output, masked. `run` leaves this behind for a background job
     #[command(hide = true)]

@@ -97,7 +97,7 @@ fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exi
         Command::History(history) => history::run(&globals.guard()?, history, out),
         Command::Approvals(command) => Ok(approvals::run(&globals.guard()?, command, out)?),
         Command::Config(command) => Ok(config::run(command, out)?),
-        Command::Run(arguments) => Ok(run::run(globals.guard(), arguments, out)),
+        Command::Run(arguments) => Ok(run::run(globals, arguments, out)),
         Command::Mask => {
             crate::run::mask_standard_input(&globals.guard()?).map_err(Failure::from)?;
             Ok(Exit::DONE)

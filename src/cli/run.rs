@@ -6,12 +6,13 @@ use clap::Args;
 use serde_json::json;
 
 use super::channel::Channel;
+use super::globals::Globals;
 use super::output::{Exit, Output};
 use super::prompt::Terminal;
 use crate::approvals::{Approval, Approvals, Prompter};
+use crate::environment::Environment;
 use crate::error::Failure;
 use crate::footer;
-use crate::guard::Guard;
 use crate::run::{Ending, Invocation, Level};
 use crate::text::one_line;
 
@@ -63,19 +64,20 @@ fn refuse(approval: &Approval, out: &mut Output) -> Exit {
 }
 
 /// Whatever keeps the command from starting is a refusal, so that it cannot pass for the command's own failure.
-pub(super) fn run(guard: Result<Guard, Failure>, arguments: Run, out: &mut Output) -> Exit {
+pub(super) fn run(globals: &Globals, arguments: Run, out: &mut Output) -> Exit {
     if arguments.channel.is_some() {
         match Channel::take_stdin() {
             Ok(channel) => out.channel = Some(channel.into()),
             Err(error) => return out.error(&Failure::from(error).into()).max(Exit::REFUSED),
         }
     }
-    guard
-        .and_then(|guard| start(&guard, arguments, out))
-        .unwrap_or_else(|failure| out.error(&failure.into()).max(Exit::REFUSED))
+    start(globals, arguments, out).unwrap_or_else(|failure| out.error(&failure.into()).max(Exit::REFUSED))
 }
 
-fn start(guard: &Guard, arguments: Run, out: &mut Output) -> Result<Exit, Failure> {
+fn start(globals: &Globals, arguments: Run, out: &mut Output) -> Result<Exit, Failure> {
+    let environment = Environment::from_process()?;
+    let builder = globals.builder().or_project_root(&environment).environment(environment);
+    let guard = &builder.build()?.with_progress(super::progress::on_terminal());
     let invocation = Invocation {
         words: arguments.command,
         wrapped: None,

@@ -76,6 +76,16 @@ impl GuardBuilder {
         self.limit(given.as_deref().unwrap_or(source), Access::Write, [folder])
     }
 
+    /// Makes the project the safe root, unless one is given here or by the environment.
+    #[cfg(feature = "cli")]
+    pub(crate) fn or_project_root(self, environment: &Environment) -> Self {
+        if self.given().0.next().is_some() || !environment.paths(crate::environment::SAFE_ROOT_VARIABLE).is_empty() {
+            return self;
+        }
+        let project = super::repository::project(&environment.cwd, environment).to_owned();
+        self.limit("the project, since no --root was given", Access::Write, [project])
+    }
+
     /// The safe roots and the policy files given so far.
     #[cfg(feature = "cli")]
     pub(crate) fn given(&self) -> (impl Iterator<Item = &PathBuf>, &[PathBuf]) {

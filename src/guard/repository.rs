@@ -12,6 +12,14 @@ pub(crate) fn top(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|above| sys::ambient_lstat(&above.join(".git")).is_ok())
 }
 
+/// The repository around a folder, or else that folder. A home that keeps its dotfiles in git is not the project
+/// of everything beneath it.
+#[cfg(feature = "cli")]
+pub(crate) fn project<'a>(folder: &'a Path, environment: &crate::environment::Environment) -> &'a Path {
+    let homes = environment.homes();
+    top(folder).filter(|top| !homes.iter().any(|home| home.starts_with(top))).unwrap_or(folder)
+}
+
 #[cfg(feature = "cli")]
 fn read(path: &Path) -> Option<String> {
     Some(sys::read_settings(path, MAX_BYTES).ok()??.trim().to_owned())

@@ -44,7 +44,10 @@ impl Resolver {
         let home = self.environment.home();
         let is_below_home = |folder: &&Path| Some(*folder) != home.as_deref() && folder.parent().is_some();
         let top = cwd.ancestors().take_while(is_below_home).find(|folder| folder.join(".git").exists());
-        let beneath = [cwd].into_iter().chain(&self.root_folders).map(|folder| (folder.as_path(), true));
+        let beneath = [cwd]
+            .into_iter()
+            .chain(self.root_folders.iter().filter(|root| root.parent().is_some()))
+            .map(|folder| (folder.as_path(), true));
         let above = cwd.ancestors().take_while(is_below_home).skip(1);
         let above = above.filter(|folder| top.map_or(!folder.ends_with("tmp"), |top| folder.starts_with(top)));
         let starts = beneath.chain(above.map(|folder| (folder, top.is_some())));

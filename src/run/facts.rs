@@ -86,7 +86,10 @@ impl Facts {
 pub(super) fn gather(guard: &Guard, invocation: &Invocation, granted: &Granted) -> Facts {
     let environment = guard.environment();
     let roots = guard.common_roots(Access::Write).map(existing);
-    let tops = roots.clone().unwrap_or_else(|| guard.checkpoint_roots());
+    let tops = match &roots {
+        Some(roots) if roots.iter().all(|root| root.parent().is_some()) => roots.clone(),
+        _ => guard.checkpoint_roots(),
+    };
     let granted_writes: Vec<_> = granted.paths(Access::Write).cloned().collect();
     let mut also_writable = caches(guard);
     also_writable.extend(existing(granted_writes.iter().cloned().chain([PathBuf::from("/dev/shm")])));

@@ -14,6 +14,8 @@ use crate::resolve::Expect;
 /// The folders whose protected names are covered and watched.
 pub(super) fn projects(guard: &Guard) -> Vec<PathBuf> {
     let mut projects = guard.common_roots(Access::Write).unwrap_or_default();
+    projects.retain(|root| root.parent().is_some());
+    projects.extend(guard.checkpoint_roots());
     projects.push(guard.environment().cwd.clone());
     projects.sort();
     projects.dedup();

@@ -63,10 +63,13 @@ impl Guard {
         Some(roots)
     }
 
-    /// The safe roots. With none, the working directory's repository, or else that directory.
+    /// The safe roots. The project stands in for none, and for the whole disk.
     pub(crate) fn checkpoint_roots(&self) -> Vec<PathBuf> {
-        let cwd = &self.environment().cwd;
-        let roots = self.project_roots().unwrap_or_else(|| vec![repository::top(cwd).unwrap_or(cwd).to_owned()]);
+        let project = || repository::project(&self.environment().cwd, self.environment()).to_owned();
+        let mut roots = self.project_roots().unwrap_or_else(|| vec![project()]);
+        for root in roots.iter_mut().filter(|root| root.parent().is_none()) {
+            *root = project();
+        }
         let mut outermost: Vec<_> = roots
             .iter()
             .filter(|root| !roots.iter().any(|other| other != *root && root.starts_with(other)))
