@@ -68,6 +68,7 @@ pub(crate) fn enter(
     let invocation = Invocation {
         level: entry.options.confine.unwrap_or(Level::Full),
         dotenv: entry.options.dotenv,
+        masks_unasked: false,
         allow_read: Vec::new(),
         allow_write: report.iter().cloned().chain(entry.writable).collect(),
         reports_folder: entry.report_folder,

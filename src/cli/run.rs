@@ -77,12 +77,15 @@ pub(super) fn run(globals: &Globals, arguments: Run, out: &mut Output) -> Exit {
 fn start(globals: &Globals, arguments: Run, out: &mut Output) -> Result<Exit, Failure> {
     let environment = Environment::from_process()?;
     let builder = globals.builder().or_project_root(&environment).environment(environment);
-    let guard = &builder.build()?.with_progress(super::progress::on_terminal());
+    let guard = builder.build()?.with_progress(super::progress::on_terminal());
+    let masks_unasked = !guard.masks() && !globals.no_mask;
+    let guard = &if masks_unasked { guard.masking() } else { guard };
     let invocation = Invocation {
         words: arguments.command,
         wrapped: None,
         level: arguments.confine,
         dotenv: arguments.dotenv,
+        masks_unasked: masks_unasked && !arguments.dotenv,
         allow_read: arguments.allow_read,
         allow_write: arguments.allow_write,
         reports_folder: arguments.report_folder,

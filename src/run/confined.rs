@@ -47,7 +47,6 @@ pub(super) fn run(
     if let Some((tree, obstacle)) = covers.stuck_removals.first() {
         return Err(Failure::new(Code::Unsupported, hint::stuck_removal(guard, tree, obstacle)).into());
     }
-    let guard = &if covers.opens_secret_for_writing { guard.masking() } else { guard.clone() };
     if let Some(warning) = layout.scan_warning() {
         tell(&footer::remark(warning));
     }
@@ -69,7 +68,7 @@ pub(super) fn run(
     command.env(CONFINED_VARIABLE, &record.duties.id);
     let reading = if outline.may_write { Reading::ForErrors } else { Reading::OnlyToMask };
     let mut opened = None;
-    let ran = masked_output::around(guard, command, reading, |command| {
+    let ran = masked_output::around(guard, invocation, command, reading, |command| {
         // A server runs for hours, so it is told as it goes.
         let mut each_second = |file: Option<&Path>| {
             record.beat();

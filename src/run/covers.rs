@@ -28,21 +28,16 @@ pub(super) struct Covers {
     pub(super) excludes: BTreeMap<PathBuf, String>,
     /// The hidden files that `--dotenv` would show.
     pub(super) dotenv_files: Vec<PathBuf>,
-    /// A grant to write has uncovered a hidden file, so the output is to be masked.
-    pub(super) opens_secret_for_writing: bool,
     /// Each worktree that the command would remove only in part, with a path that is in the way.
     pub(super) stuck_removals: Vec<(PathBuf, PathBuf)>,
 }
 
 pub(super) fn choose(guard: &Guard, invocation: &Invocation, granted: &Granted, facts: &mut Facts) -> Covers {
     let mut covers = Covers::default();
-    if invocation.level == Level::None {
+    if invocation.level != Level::Full {
         return covers;
     }
     covers.by_rules(guard, granted, facts);
-    if invocation.level == Level::Writes {
-        return Covers { opens_secret_for_writing: covers.opens_secret_for_writing, ..Covers::default() };
-    }
     for (path, stand_in) in stand_in::served(guard) {
         if let Some(Cover::Hidden(closed @ StandIn::Closed)) = covers.paths.get_mut(&path) {
             *closed = stand_in;
@@ -80,7 +75,6 @@ impl Covers {
                 && !facts.granted_sockets.contains(path);
             // A file cannot be changed beneath a stand-in, so a grant to write uncovers it, and its values are masked.
             let is_uncovered = is_secret && is_write_granted && !stands(found.unreadable, Access::Write);
-            self.opens_secret_for_writing |= is_uncovered;
             if is_secret && !is_uncovered {
                 let stand_in = if found.stat.kind == Kind::Folder { StandIn::Folder } else { StandIn::Closed };
                 self.paths.insert(path.clone(), Cover::Hidden(stand_in));

@@ -46,6 +46,8 @@ pub(crate) struct Invocation {
     pub(crate) level: Level,
     /// The caller lets the command read the dotenv files.
     pub(crate) dotenv: bool,
+    /// The output is masked only because that is the default, so the caller may expect exact data.
+    pub(crate) masks_unasked: bool,
     /// Paths that the caller opens for this command.
     pub(crate) allow_read: Vec<PathBuf>,
     pub(crate) allow_write: Vec<PathBuf>,

@@ -31,6 +31,7 @@ fn probe(guard: &Guard, level: Level) -> Result<(), String> {
         wrapped: None,
         level,
         dotenv: false,
+        masks_unasked: false,
         allow_read: Vec::new(),
         allow_write: Vec::new(),
         reports_folder: false,

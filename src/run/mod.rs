@@ -119,10 +119,9 @@ fn start(
     if !Level::IS_ENFORCED && invocation.level == Level::None {
         tell(&footer::remark(backend::CONFINES_NOTHING));
     }
-    // Where no secret can be hidden, masking is all that is left.
-    let guard = &if invocation.opens_dotenv(guard) || !Level::IS_ENFORCED { guard.masking() } else { guard.clone() };
     let unconfined = |command| {
-        masked_output::around(guard, command, Reading::OnlyToMask, backend::run_unconfined).map(|(status, _)| status)
+        masked_output::around(guard, invocation, command, Reading::OnlyToMask, backend::run_unconfined)
+            .map(|(status, _)| status)
     };
     if invocation.level == Level::None {
         return unconfined(invocation.command());

@@ -14,11 +14,12 @@ pub(crate) struct Stream {
     window: Vec<u8>,
     /// How much of the window has been given out.
     shown: usize,
+    has_masked: bool,
 }
 
 impl Stream {
     pub(crate) fn new(layout: Layout) -> Self {
-        Self { layout, scan: Scan::default(), window: Vec::new(), shown: 0 }
+        Self { layout, scan: Scan::default(), window: Vec::new(), shown: 0, has_masked: false }
     }
 
     pub(crate) fn push(&mut self, masker: &Masker, piece: &[u8], out: &mut Vec<u8>) {
@@ -35,8 +36,9 @@ impl Stream {
     }
 
     fn advance(&mut self, masker: &Masker, is_last: bool, out: &mut Vec<u8>) {
-        let Self { layout, scan, window, shown } = self;
+        let Self { layout, scan, window, shown, has_masked } = self;
         scan.advance(&masker.finder, window, is_last, |secret, key| {
+            *has_masked = true;
             let start = secret.start.max(*shown);
             out.extend_from_slice(&window[*shown..start]);
             *shown = secret.end.max(start);
@@ -56,6 +58,10 @@ impl Stream {
 /// For a program's live output.
 #[cfg_attr(not(all(feature = "cli", unix)), allow(dead_code, reason = "only `run` has such output"))]
 impl Stream {
+    pub(crate) fn has_masked(&self) -> bool {
+        self.has_masked
+    }
+
     pub(crate) fn held(&self) -> &[u8] {
         &self.window[self.shown..]
     }

@@ -3,6 +3,14 @@
 const HEAD_BYTES: usize = 32 << 10;
 const TAIL_BYTES: usize = 128 << 10;
 
+/// What passed through one stream.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub(super) excerpt: Excerpt,
+    pub(super) is_binary: bool,
+    pub(super) was_masked: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Excerpt(Vec<u8>);
 

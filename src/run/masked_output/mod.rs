@@ -1,6 +1,5 @@
 //! Stands between a command and this process's stdout and stderr, to mask what passes and to see its errors.
 
-#[cfg(unix)]
 mod excerpt;
 #[cfg(unix)]
 mod relay;
@@ -14,10 +13,13 @@ mod platform;
 use std::io::{self, IsTerminal};
 use std::process::{Command, ExitStatus};
 
+use self::excerpt::Seen;
 pub(super) use self::platform::failure_status;
 pub(crate) use self::platform::mask_standard_input;
 use super::backend::NotStarted;
+use super::invocation::Invocation;
 use crate::error::Failure;
+use crate::footer;
 use crate::guard::Guard;
 
 /// Why the output is read, other than by its own reader.
@@ -30,6 +32,7 @@ pub(super) enum Reading {
 /// Has `run` run the command, whose output is masked if the guard masks. Returns an excerpt of what was read.
 pub(super) fn around(
     guard: &Guard,
+    invocation: &Invocation,
     command: Command,
     reading: Reading,
     run: impl FnOnce(Command) -> Result<ExitStatus, NotStarted>,
@@ -41,18 +44,33 @@ pub(super) fn around(
     if guard.exit_masker().is_none() && !reads_errors {
         return Ok((run(command)?, Vec::new()));
     }
-    let mut excerpt = Vec::new();
-    let (status, relayed) = platform::relaying(guard, command, &mut excerpt, run)
+    let mut streams = Vec::new();
+    let (status, relayed) = platform::relaying(guard, command, &mut streams, run)
         .map_err(|error| Failure::from(error).during("relaying the command's output"))?;
-    Ok((unless_lost(status?, relayed), excerpt))
+    let mut status = unless_lost(status?, relayed);
+    if invocation.masks_unasked && streams.first().is_some_and(is_spoilt_data) {
+        let advice = "To get the exact output, the user can use: saferoot run --no-mask -- COMMAND";
+        status = fail(
+            status,
+            &footer::remark(format_args!("a secret was masked in the output, so it is no true copy. {advice}")),
+        );
+    }
+    Ok((status, streams.into_iter().flat_map(|seen| seen.excerpt.into_bytes()).collect()))
+}
+
+/// A mask in a file or an archive would go unnoticed until someone needs the data.
+fn is_spoilt_data(stdout: &Seen) -> bool {
+    let is_file = || platform::standard_output().and_then(|file| file.metadata()).is_ok_and(|found| found.is_file());
+    stdout.was_masked && (stdout.is_binary || is_file())
 }
 
 /// A command must not pass for a success when its output was lost. A reader that has seen enough is no loss.
 fn unless_lost(status: ExitStatus, relayed: io::Result<()>) -> ExitStatus {
     let Some(error) = relayed.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) else { return status };
-    let _ = io::Write::write_all(
-        &mut io::stderr(),
-        format!("saferoot: the command's output was lost: {error}\n").as_bytes(),
-    );
+    fail(status, &format!("saferoot: the command's output was lost: {error}"))
+}
+
+fn fail(status: ExitStatus, line: &str) -> ExitStatus {
+    let _ = io::Write::write_all(&mut io::stderr(), format!("{line}\n").as_bytes());
     if status.success() { platform::failure_status() } else { status }
 }

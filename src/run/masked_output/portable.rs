@@ -1,10 +1,12 @@
 //! Plain pipes, which are read to their end.
 
 use std::io::{self, Read, Write};
+use std::os::windows::io::AsHandle;
 use std::os::windows::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::thread;
 
+use super::excerpt::Seen;
 use crate::guard::Guard;
 use crate::secrets::{Layout, Stream};
 
@@ -12,7 +14,7 @@ use crate::secrets::{Layout, Stream};
 pub(super) fn relaying<T>(
     guard: &Guard,
     mut command: Command,
-    _excerpt: &mut Vec<u8>,
+    streams: &mut Vec<Seen>,
     run: impl FnOnce(Command) -> T,
 ) -> io::Result<(T, io::Result<()>)> {
     let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
@@ -21,16 +23,21 @@ pub(super) fn relaying<T>(
         let relays =
             [scope.spawn(|| copy(guard, stdout, io::stdout())), scope.spawn(|| copy(guard, stderr, io::stderr()))];
         let status = run(command);
-        let relayed = relays.into_iter().try_for_each(|relay| relay.join().expect("a relay does not panic"));
-        (status, relayed)
+        let joined = relays.map(|relay| relay.join().expect("a relay does not panic"));
+        (status, joined.into_iter().try_for_each(|seen| seen.map(|seen| streams.push(seen))))
     }))
 }
 
-pub(crate) fn mask_standard_input(guard: &Guard) -> io::Result<()> {
-    copy(guard, io::stdin(), io::stdout())
+pub(super) fn standard_output() -> io::Result<std::fs::File> {
+    Ok(io::stdout().as_handle().try_clone_to_owned()?.into())
 }
 
-fn copy(guard: &Guard, mut source: impl Read, mut sink: impl Write) -> io::Result<()> {
+pub(crate) fn mask_standard_input(guard: &Guard) -> io::Result<()> {
+    copy(guard, io::stdin(), io::stdout()).map(drop)
+}
+
+fn copy(guard: &Guard, mut source: impl Read, mut sink: impl Write) -> io::Result<Seen> {
+    let mut seen = Seen::default();
     let (mut stream, mut piece) = (Stream::new(Layout::Compact), vec![0; 1 << 16]);
     loop {
         let (len, mut masked) = (source.read(&mut piece)?, Vec::new());
@@ -40,8 +47,10 @@ fn copy(guard: &Guard, mut source: impl Read, mut sink: impl Write) -> io::Resul
         }
         sink.write_all(&masked)?;
         sink.flush()?;
+        seen.excerpt.push(&masked);
+        seen.is_binary |= masked.contains(&0);
         if len == 0 {
-            return Ok(());
+            return Ok(Seen { was_masked: stream.has_masked(), ..seen });
         }
     }
 }

@@ -9,7 +9,7 @@ use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 
-use super::excerpt::Excerpt;
+use super::excerpt::Seen;
 use crate::guard::Guard;
 use crate::secrets::{Layout, Masker, Stream};
 
@@ -64,7 +64,7 @@ impl Relay {
         mut self,
         guard: &Guard,
         ended: Option<BorrowedFd<'_>>,
-        seen: &mut Excerpt,
+        seen: &mut Seen,
     ) -> io::Result<Option<Self>> {
         let (mut batch, mut last_look) = (Vec::with_capacity(MAX_BATCH_BYTES), Duration::ZERO);
         let mut masker = guard.exit_masker();
@@ -142,7 +142,7 @@ impl Relay {
         }
     }
 
-    pub(super) fn pass(&mut self, masker: Option<&Masker>, bytes: &[u8], seen: &mut Excerpt) -> io::Result<()> {
+    pub(super) fn pass(&mut self, masker: Option<&Masker>, bytes: &[u8], seen: &mut Seen) -> io::Result<()> {
         let Some(masker) = masker else { return self.write(bytes, seen) };
         for piece in bytes.chunks(PIECE_BYTES) {
             self.stream.push(masker, piece, &mut self.masked);
@@ -156,14 +156,16 @@ impl Relay {
         self.stream.held()
     }
 
-    fn flush(&mut self, seen: &mut Excerpt) -> io::Result<()> {
+    fn flush(&mut self, seen: &mut Seen) -> io::Result<()> {
         self.write(&self.masked, seen)?;
         self.masked.clear();
         Ok(())
     }
 
-    fn write(&self, mut rest: &[u8], seen: &mut Excerpt) -> io::Result<()> {
-        seen.push(rest);
+    fn write(&self, mut rest: &[u8], seen: &mut Seen) -> io::Result<()> {
+        seen.excerpt.push(rest);
+        seen.is_binary = seen.is_binary || memchr::memchr(0, rest).is_some();
+        seen.was_masked = self.stream.has_masked();
         while !rest.is_empty() {
             match rustix::io::write(&self.sink, rest) {
                 Ok(written) => rest = &rest[written..],

@@ -10,7 +10,7 @@ use std::thread;
 use nix::sys::signal::{SigSet, SigmaskHow};
 use rustix::stdio::{stderr, stdin, stdout};
 
-use super::excerpt::Excerpt;
+use super::excerpt::Seen;
 use super::relay::Relay;
 use super::terminal::{self, Keyboard, is_same_file};
 use crate::guard::Guard;
@@ -19,11 +19,11 @@ use crate::run::same_guard::same_guard_words;
 /// Gives a successor the bytes that were held back, in hex.
 const HELD_VARIABLE: &str = "SAFEROOT_HELD_OUTPUT";
 
-/// Returns what `run` does, and whether all of the output was passed on.
+/// Returns what `run` does, and whether all of the output was passed on. `streams` gets standard output first.
 pub(super) fn relaying<T>(
     guard: &Guard,
     mut command: Command,
-    excerpt: &mut Vec<u8>,
+    streams: &mut Vec<Seen>,
     run: impl FnOnce(Command) -> T,
 ) -> io::Result<(T, io::Result<()>)> {
     let (mut relays, mut keyboard) = (Vec::new(), None);
@@ -51,7 +51,7 @@ pub(super) fn relaying<T>(
             .into_iter()
             .map(|relay| {
                 scope.spawn(move || {
-                    let mut seen = Excerpt::default();
+                    let mut seen = Seen::default();
                     (relay.run(guard, Some(ended), &mut seen), seen)
                 })
             })
@@ -64,11 +64,15 @@ pub(super) fn relaying<T>(
         drop(running);
         let relayed = relays.into_iter().map(|relay| {
             let (relayed, seen) = relay.join().expect("a relay does not panic");
-            excerpt.extend(seen.into_bytes());
+            streams.push(seen);
             relayed?.map_or(Ok(()), |still_open| hand_over(guard, still_open))
         });
         Ok((status, relayed.fold(Ok(()), io::Result::and)))
     })
+}
+
+pub(super) fn standard_output() -> io::Result<File> {
+    Ok(stdout().try_clone_to_owned()?.into())
 }
 
 /// Our end, and the command's.
@@ -107,7 +111,7 @@ pub(crate) fn mask_standard_input(guard: &Guard) -> io::Result<()> {
     let guard = &guard.masking();
     let mut relay = Relay::new(stdin().try_clone_to_owned()?.into(), stdout())?;
     let held = guard.environment().vars.get(std::ffi::OsStr::new(HELD_VARIABLE));
-    let (held, mut seen) = (held.and_then(|held| hex::decode(held.as_encoded_bytes()).ok()), Excerpt::default());
+    let (held, mut seen) = (held.and_then(|held| hex::decode(held.as_encoded_bytes()).ok()), Seen::default());
     relay.pass(Some(&guard.masker()), &held.unwrap_or_default(), &mut seen)?;
     relay.run(guard, None, &mut seen).map(drop)
 }
