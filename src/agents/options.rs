@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use crate::run::Level;
+use crate::run::{Dotenv, Level};
 
 /// A file of saferoot's own, with its text. It has none if this install does without it.
 pub(crate) type OwnFile = (PathBuf, Option<String>);
@@ -18,22 +18,25 @@ pub(crate) struct Options {
     /// Run the agent's shell commands under the kernel's confinement, with their output masked
     #[arg(long, value_name = "LEVEL", num_args = 0..=1, require_equals = true, default_missing_value = "full")]
     pub(crate) confine: Option<Level>,
-    /// Let confined commands read the project's dotenv files
-    #[arg(long)]
-    pub(crate) dotenv: bool,
+    #[command(flatten)]
+    pub(crate) dotenv: Dotenv,
 }
 
 impl Options {
     pub(super) fn words(self) -> Vec<String> {
-        let project_root = self.project_root.then(|| "--project-root".to_owned());
-        let confine = self.confine.map(|level| format!("--confine={level}"));
-        [project_root, confine, self.dotenv.then(|| "--dotenv".to_owned())].into_iter().flatten().collect()
+        let mut words = Vec::from_iter(self.project_root.then(|| "--project-root".to_owned()));
+        words.extend(self.confine.map(|level| format!("--confine={level}")));
+        for (is_set, flag) in [(self.dotenv.is_shown, "--dotenv"), (self.dotenv.is_hidden, "--hide-dotenv")] {
+            words.extend(is_set.then(|| flag.to_owned()));
+        }
+        words
     }
 
     pub(super) fn from_words(words: &[String]) -> Self {
         let has = |flag: &str| words.iter().any(|word| word == flag);
         let confine = words.iter().find_map(|word| Level::from_str(word.strip_prefix("--confine=")?, false).ok());
-        Self { project_root: has("--project-root"), confine, dotenv: has("--dotenv") }
+        let dotenv = Dotenv { is_hidden: has("--hide-dotenv"), is_shown: has("--dotenv") };
+        Self { project_root: has("--project-root"), confine, dotenv }
     }
 }
 

@@ -14,12 +14,13 @@ pub(crate) fn agents_in_use(guard: &Guard) -> Vec<&'static dyn Agent> {
 /// All that a machine with this level of confinement can give.
 pub(crate) fn best_options(level: Level) -> Options {
     let confine = (level != Level::None).then_some(level);
-    Options { project_root: true, confine, dotenv: confine.is_some() }
+    Options { project_root: true, confine, ..Options::default() }
 }
 
-/// `wanted`, with the roots and policy files of an earlier install, unless it has some of its own.
+/// `wanted`, with the roots, policy files and `--hide-dotenv` of an earlier install, unless it has some of its own.
 pub(crate) fn carried_over(wanted: &Setup, earlier: Option<&Setup>) -> Setup {
     let mut setup = wanted.clone();
+    setup.options.dotenv.is_hidden = earlier.is_some_and(|earlier| earlier.options.dotenv.is_hidden);
     for flag in ["--root", "--policy"].into_iter().filter(|flag| wanted.values(flag).next().is_none()) {
         for value in earlier.iter().flat_map(|earlier| earlier.values(flag)) {
             setup.command.extend([flag, value].map(str::to_owned));

@@ -13,7 +13,7 @@ use crate::approvals::{Approval, Approvals, Prompter};
 use crate::environment::Environment;
 use crate::error::Failure;
 use crate::footer;
-use crate::run::{Ending, Invocation, Level};
+use crate::run::{Dotenv, Ending, Invocation, Level};
 use crate::text::one_line;
 
 #[derive(Args)]
@@ -24,9 +24,8 @@ pub(super) struct Run {
     /// How much the kernel enforces. If that cannot be had, nothing runs
     #[arg(long, value_name = "LEVEL", default_value = if Level::IS_ENFORCED { "full" } else { "none" })]
     confine: Level,
-    /// Let the command read the project's dotenv files, and mask its output
-    #[arg(long)]
-    dotenv: bool,
+    #[command(flatten)]
+    dotenv: Dotenv,
     /// Let this command read a path that an unlocked rule hides (repeatable)
     #[arg(long, value_name = "PATH")]
     allow_read: Vec<PathBuf>,
@@ -85,7 +84,7 @@ fn start(globals: &Globals, arguments: Run, out: &mut Output) -> Result<Exit, Fa
         wrapped: None,
         level: arguments.confine,
         dotenv: arguments.dotenv,
-        masks_unasked: masks_unasked && !arguments.dotenv,
+        masks_unasked: masks_unasked && !arguments.dotenv.is_shown,
         allow_read: arguments.allow_read,
         allow_write: arguments.allow_write,
         reports_folder: arguments.report_folder,

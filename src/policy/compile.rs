@@ -90,6 +90,8 @@ impl Draft {
             if source.may_loosen() {
                 relaxations.extend(document.relax.into_iter().map(|relax| (source, relax)));
                 run.add(document.run);
+            } else if document.run.dotenv == Some(false) {
+                run.dotenv = Some(false);
             }
         }
         for (source, relax) in relaxations {

@@ -171,17 +171,17 @@ pub(crate) struct RunGrants {
     pub(crate) write: Vec<String>,
     pub(crate) read: Vec<String>,
     pub(crate) sockets: Vec<String>,
-    pub(crate) dotenv: bool,
+    pub(crate) dotenv: Option<bool>,
     pub(crate) checkpoints: Option<bool>,
 }
 
 impl RunGrants {
-    /// Where two files set `checkpoints`, the earlier one decides. The user's is the first.
+    /// Where two files set `dotenv` or `checkpoints`, the earlier one decides. The user's is the first.
     pub(super) fn add(&mut self, other: Self) {
         self.write.extend(other.write);
         self.read.extend(other.read);
         self.sockets.extend(other.sockets);
-        self.dotenv |= other.dotenv;
+        self.dotenv = self.dotenv.or(other.dotenv);
         self.checkpoints = self.checkpoints.or(other.checkpoints);
     }
 }

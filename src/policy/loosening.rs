@@ -26,7 +26,7 @@ impl Loosening {
         for (key, grants) in [("read", &run.read), ("write", &run.write), ("sockets", &run.sockets)] {
             parts.extend(grants.iter().map(|grant| format!("[run] {key} {grant:?}")));
         }
-        parts.extend(run.dotenv.then(|| "[run] dotenv = true".to_owned()));
+        parts.extend((run.dotenv == Some(true)).then(|| "[run] dotenv = true".to_owned()));
         parts.extend(run.checkpoints.map(|is_on| format!("[run] checkpoints = {is_on}")));
         for relax in &document.relax {
             parts

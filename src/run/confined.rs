@@ -8,6 +8,7 @@ use super::covers::{self, Covers};
 use super::dotenv_notice::DotenvNotice;
 use super::entrusted::Entrusted;
 use super::facts::{self, Facts};
+use super::git::local_values::LocalValues;
 use super::git::stale;
 use super::invocation::{self, CONFINED_VARIABLE, Invocation};
 use super::layout::Layout;
@@ -62,9 +63,13 @@ pub(super) fn run(
         entrusted = Entrusted::begin(guard, &facts, &mut layout, &id);
         trees = stale::trees(layout.covered().filter(|path| layout.may_write(path)));
     }
-    let mut record = Record::begin(guard, id, temp, entrusted);
-
     let mut command = invocation.command();
+    let mut local_values = LocalValues::default();
+    if outline.may_write {
+        let files = LocalValues::files_to_hold(&facts.dotenv_files, &facts.tracked, granted);
+        local_values = LocalValues::hold(guard, files, [&temp.path, layout.temp_inside(&temp.path)], &mut command)?;
+    }
+    let mut record = Record::begin(guard, id, temp, entrusted);
     command.env(CONFINED_VARIABLE, &record.duties.id);
     let reading = if outline.may_write { Reading::ForErrors } else { Reading::OnlyToMask };
     let mut opened = None;
@@ -99,6 +104,7 @@ pub(super) fn run(
     if outline.may_write {
         aftermath::look(guard, &facts, &layout, &mut record).iter().for_each(|line| tell(line));
     }
+    local_values.finish(guard, has_jobs).iter().for_each(|line| tell(line));
     record.close(guard, has_jobs);
 
     let stale_in = |tree: &stale::Tree| Some(tree.stale_files(guard, facts.git.as_ref()?, text.contains("--hard")));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::facts::Facts;
-use super::git::tracked::{self, Tracked};
+use super::git::tracked::Tracked;
 use super::git::{links, removal};
 use super::invocation::{Invocation, Level};
 use super::stand_in::{self, StandIn};
@@ -24,9 +24,7 @@ pub(super) enum Cover {
 #[derive(Default)]
 pub(super) struct Covers {
     pub(super) paths: BTreeMap<PathBuf, Cover>,
-    /// Git's `info/exclude` files, as the command is to see them.
-    pub(super) excludes: BTreeMap<PathBuf, String>,
-    /// The hidden files that `--dotenv` would show.
+    /// The dotenv files that got a stand-in.
     pub(super) dotenv_files: Vec<PathBuf>,
     /// Each worktree that the command would remove only in part, with a path that is in the way.
     pub(super) stuck_removals: Vec<(PathBuf, PathBuf)>,
@@ -91,35 +89,24 @@ impl Covers {
             return;
         }
         let opened = if invocation.opens_dotenv(guard) { guard.maskable_dotenv_files() } else { Vec::new() };
-        let mut tracked = facts.git.as_ref().map(|git| tracked::tracked(guard, git, &files)).unwrap_or_default();
-        let mut untracked = Vec::new();
         for path in files {
             let found = &facts.protected.paths[&path];
             let text = |content| StandIn::Text { content, mode: found.stat.mode & 0o777 };
-            let stand_in = match tracked.remove(&path) {
+            let stand_in = match facts.tracked.get(&path) {
                 Some(Tracked::Unchanged) if found.unwritable.is_none() => {
                     self.paths.remove(&path);
                     continue;
                 }
                 Some(Tracked::Unchanged) => None,
                 _ if opened.contains(&path) => None,
-                Some(Tracked::Changed(content)) => Some(text(content)),
-                None => {
-                    untracked.push(path.clone());
-                    // An empty key would be used.
-                    Some(if path.extension().is_some_and(|end| end == "key") {
-                        StandIn::Closed
-                    } else {
-                        text(Vec::new())
-                    })
-                }
+                Some(Tracked::Changed(content)) => Some(text(content.clone())),
+                // An empty key would be used.
+                None if path.extension().is_some_and(|end| end == "key") => Some(StandIn::Closed),
+                None => Some(text(Vec::new())),
             };
             self.dotenv_files.extend(stand_in.as_ref().map(|_| path.clone()));
             self.paths.insert(path, stand_in.map_or(Cover::ReadOnly, Cover::Hidden));
         }
-        let (excludes, exposed) = tracked::excludes(guard, &untracked);
-        self.excludes = excludes;
-        self.paths.extend(exposed.into_iter().map(|path| (path, Cover::Hidden(StandIn::Closed))));
     }
 
     /// The files that only the dotenv rules hide.

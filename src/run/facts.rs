@@ -1,8 +1,9 @@
 //! Looks at the machine, to learn what a layout needs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::git::tracked::{Tracked, tracked};
 use super::git::{self, Git, Scratch};
 use super::grants::{places, projects, trusted};
 use super::invocation::{Invocation, Level};
@@ -68,6 +69,9 @@ pub(super) struct Facts {
     pub(super) granted_writes: Vec<PathBuf>,
     /// `None` if there is no git that can be trusted.
     pub(super) git: Option<Git>,
+    /// The project's dotenv files, and those of them that git tracks.
+    pub(super) dotenv_files: Vec<PathBuf>,
+    pub(super) tracked: BTreeMap<PathBuf, Tracked>,
     pub(super) scratch: Scratch,
     /// Git's link files that get no cover.
     pub(super) loose_links: Vec<PathBuf>,
@@ -112,9 +116,20 @@ pub(super) fn gather(guard: &Guard, invocation: &Invocation, granted: &Granted) 
     let needed = existing(
         [environment.cwd.clone()].into_iter().chain(environment.home()).chain(program).chain(own).chain(path_in_tmp),
     );
+    let git = Git::find(guard, &writable);
+    let mut dotenv_files = guard.maskable_dotenv_files();
+    for (path, found) in protected.paths.iter().filter(|(_, found)| found.stat.kind == sys::Kind::File) {
+        if found.unreadable.is_some_and(|hit| guard.resolver().policy().is_dotenv(hit)) {
+            dotenv_files.push(path.clone());
+        }
+    }
+    dotenv_files.sort();
+    dotenv_files.dedup();
     Facts {
+        tracked: git.as_ref().map(|git| tracked(guard, git, &dotenv_files)).unwrap_or_default(),
+        dotenv_files,
         is_tmp_free: !needed.iter().chain(&searched).chain(protected.paths.keys()).any(|path| path.starts_with("/tmp")),
-        git: Git::find(guard, &writable),
+        git,
         scratch: Scratch::load(guard),
         loose_links: loose_links.map(|(path, _)| path.clone()).collect(),
         granted_sockets: existing(trusted(guard, &Vec::from_iter(sockets))),

@@ -92,11 +92,14 @@ fn for_covered(guard: &Guard, path: &Path, access: Access) -> String {
 
 pub(super) fn dotenv_is_hidden(guard: &Guard, file: &Path) -> String {
     footer::remark(format_args!(
-        "{} is hidden, so this command did not get its local values. To give programs those, with their output masked, \
-         the user can use `saferoot run --dotenv`, or {}.",
+        "{} is hidden, so this command did not get its local values. To give programs those, the user can leave out \
+         `--hide-dotenv`, and `dotenv = false` under [run] in the policy.",
         shown(guard, file),
-        in_policy(guard, "dotenv = true")
     ))
+}
+
+pub(super) fn local_values_restored(guard: &Guard, file: &Path) -> String {
+    footer::remark(format_args!("git reset {}, and its local values were put back.", shown(guard, file)))
 }
 
 /// The names of git's settings, for a line.

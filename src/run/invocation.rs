@@ -38,14 +38,24 @@ impl fmt::Display for Level {
     }
 }
 
+/// Whether programs can read the project's dotenv files. With neither flag they can, unless a policy says no.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::Args)]
+pub(crate) struct Dotenv {
+    /// Give programs a stand-in for each of the project's dotenv files
+    #[arg(long = "hide-dotenv")]
+    pub(crate) is_hidden: bool,
+    /// Let programs read those files even where a policy says `dotenv = false`
+    #[arg(long = "dotenv", conflicts_with = "is_hidden")]
+    pub(crate) is_shown: bool,
+}
+
 pub(crate) struct Invocation {
     /// One word is a shell command, and several are an argument list.
     pub(crate) words: Vec<String>,
     /// The command itself, if `words` are an agent's script around it.
     pub(crate) wrapped: Option<String>,
     pub(crate) level: Level,
-    /// The caller lets the command read the dotenv files.
-    pub(crate) dotenv: bool,
+    pub(crate) dotenv: Dotenv,
     /// The output is masked only because that is the default, so the caller may expect exact data.
     pub(crate) masks_unasked: bool,
     /// Paths that the caller opens for this command.
@@ -63,9 +73,9 @@ impl Invocation {
         self.wrapped.as_ref().map_or(&self.words, std::slice::from_ref)
     }
 
-    /// If so, the command's output is masked.
     pub(super) fn opens_dotenv(&self, guard: &Guard) -> bool {
-        self.dotenv || guard.resolver().policy().run.dotenv
+        let is_wanted = self.dotenv.is_shown || guard.resolver().policy().run.dotenv != Some(false);
+        is_wanted && !self.dotenv.is_hidden
     }
 
     /// Commands are judged as bash reads them, so bash runs them where there is one.

@@ -78,7 +78,6 @@ impl Layout {
     }
 
     /// Where the command finds its temp folder.
-    #[cfg(target_os = "linux")]
     pub(super) fn temp_inside<'a>(&self, temp: &'a Path) -> &'a Path {
         if self.kept_in_tmp.is_some() { Path::new("/tmp") } else { temp }
     }
@@ -117,9 +116,6 @@ impl Layout {
         hidden.extend(sockets.into_iter().map(|socket| (socket, StandIn::Closed)));
         self.hidden = hidden;
         self.read_only = outermost(read_only);
-        for (path, text) in covers.excludes.iter().filter(|(path, _)| !covers.paths.contains_key(*path)) {
-            self.replaced.insert(path.clone(), StandIn::Text { content: text.clone().into_bytes(), mode: 0o644 });
-        }
 
         let links = facts.protected.links.iter().flat_map(|link| link.ancestors());
         let above_covered = self.covered().flat_map(|path| path.ancestors().skip(1));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::backend::{self, NotStarted};
 use super::inside::is_inside;
-use super::invocation::{Invocation, Level};
+use super::invocation::{Dotenv, Invocation, Level};
 use super::{confined, temp};
 use crate::guard::Guard;
 
@@ -30,7 +30,7 @@ fn probe(guard: &Guard, level: Level) -> Result<(), String> {
         words: ["/bin/sh", "-c", ":"].map(str::to_owned).into(),
         wrapped: None,
         level,
-        dotenv: false,
+        dotenv: Dotenv::default(),
         masks_unasked: false,
         allow_read: Vec::new(),
         allow_write: Vec::new(),

@@ -32,9 +32,10 @@ use self::backend::NotStarted;
 pub(crate) use self::backend::pass_on_signal;
 pub(crate) use self::cleared::{run_cleared, with_grants};
 pub(crate) use self::confined::explain;
+use self::git::local_values::LocalValues;
 pub(crate) use self::grant_faults::ineffective as ineffective_grants;
 pub(crate) use self::inside::{is_inside, require_journal, require_real_file};
-pub(crate) use self::invocation::{Invocation, Level};
+pub(crate) use self::invocation::{Dotenv, Invocation, Level};
 pub(crate) use self::levels::best_level;
 use self::levels::with_offer;
 use self::masked_output::Reading;
@@ -124,7 +125,11 @@ fn start(
             .map(|(status, _)| status)
     };
     if invocation.level == Level::None {
-        return unconfined(invocation.command());
+        let mut command = invocation.command();
+        let local_values = LocalValues::unconfined(guard, invocation, granted, &mut command)?;
+        let status = unconfined(command)?;
+        local_values.finish(guard, backend::has_background_jobs()).iter().for_each(|line| tell(line));
+        return Ok(status);
     }
     match inside::own_verb(guard, invocation) {
         Some(command) => unconfined(command),

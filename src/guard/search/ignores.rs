@@ -46,7 +46,7 @@ impl<'a> Ignores<'a> {
         let is_repository = holds(".git");
         let mut git_files = Vec::new();
         if is_repository {
-            git_files.extend(self.global_file(folder));
+            git_files.extend(self.global_file(folder, "excludesfile", "ignore"));
             git_files.push(folder.join(".git/info/exclude"));
         }
         git_files.extend(holds(".gitignore").then(|| folder.join(".gitignore")));
@@ -57,16 +57,22 @@ impl<'a> Ignores<'a> {
         }
     }
 
-    /// `core.excludesFile`, or git's default for it.
-    fn global_file(&self, repository: &Path) -> Option<PathBuf> {
+    /// The text of the file that a key under `[core]` names, or of git's default for it.
+    #[cfg(feature = "cli")]
+    pub(super) fn global_text(resolver: &'a Resolver, repository: &Path, key: &str, default: &str) -> String {
+        let ignores = Self { resolver, levels: Vec::new() };
+        ignores.global_file(repository, key, default).map(|file| ignores.read(&file)).unwrap_or_default()
+    }
+
+    fn global_file(&self, repository: &Path, key: &str, default: &str) -> Option<PathBuf> {
         let git = self.resolver.config_home().map(|folder| folder.join("git"));
         let configs = [repository.join(".git/config"), "~/.gitconfig".into()]
             .into_iter()
             .chain(git.iter().map(|git| git.join("config")));
-        match configs.into_iter().find_map(|config| excludes_file(&self.read(&config))) {
+        match configs.into_iter().find_map(|config| core_setting(&self.read(&config), key)) {
             Some(name) if name.starts_with('~') => Some(name.into()),
             Some(name) => Some(repository.join(name)),
-            None => Some(git?.join("ignore")),
+            None => Some(git?.join(default)),
         }
     }
 
@@ -117,15 +123,15 @@ impl<'a> Ignores<'a> {
     }
 }
 
-/// The last `excludesFile` under `[core]` in a git configuration.
-fn excludes_file(config: &str) -> Option<String> {
+/// The last value of a key under `[core]` in a git configuration.
+fn core_setting(config: &str, wanted: &str) -> Option<String> {
     let (mut in_core, mut found) = (false, None);
     for line in config.lines().map(str::trim) {
         if line.starts_with('[') {
             in_core = line.to_ascii_lowercase().starts_with("[core]");
         } else if let Some((key, value)) = line.split_once('=')
             && in_core
-            && key.trim_end().eq_ignore_ascii_case("excludesfile")
+            && key.trim_end().eq_ignore_ascii_case(wanted)
         {
             let value = value.trim_start();
             found = match value.strip_prefix('"') {

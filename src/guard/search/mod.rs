@@ -80,6 +80,12 @@ fn matcher(search: &Search) -> Result<Option<RegexMatcher>, Failure> {
 
 #[cfg(feature = "approvals")]
 impl crate::guard::Guard {
+    /// The user's own patterns, from the file that a key under `[core]` names.
+    #[cfg(feature = "cli")]
+    pub(crate) fn global_git_file(&self, top: &Path, key: &str, default: &str) -> String {
+        ignores::Ignores::global_text(&self.resolver, top, key, default)
+    }
+
     /// Whether a resolved path is in a repository whose ignore files name it.
     pub(crate) fn is_ignored_by_git(&self, path: &std::path::Path) -> bool {
         path.parent().is_some_and(|folder| ignores::Ignores::new(&self.resolver, folder).git_excludes(path))

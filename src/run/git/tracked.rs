@@ -1,4 +1,4 @@
-//! Lets git work beside hidden dotenv files: a tracked one shows what git has, and another is ignored.
+//! What git's index holds of the project's dotenv files.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -6,8 +6,6 @@ use std::path::{Path, PathBuf};
 
 use super::program::{Git, is_checkout_of};
 use crate::guard::{Guard, repository};
-use crate::run::stand_in::MAX_TEXT_BYTES;
-use crate::sys;
 
 pub(in crate::run) enum Tracked {
     /// It holds nothing that `git show` would not print.
@@ -65,31 +63,4 @@ fn perhaps_in_index<'a>(guard: &Guard, top: &Path, mut names: Vec<&'a str>) -> O
         names.retain(|name| memchr::memmem::find(&index, format!("{name}\0").as_bytes()).is_some());
     }
     Some(names)
-}
-
-/// Git would commit the empty stand-in of a file that nothing ignores, and the user's next `commit -a` the
-/// real one. So the command gets an `info/exclude` that names it. The second list has the files for which there is none.
-pub(in crate::run) fn excludes(guard: &Guard, untracked: &[PathBuf]) -> (BTreeMap<PathBuf, String>, Vec<PathBuf>) {
-    let (mut excludes, mut exposed) = (BTreeMap::<PathBuf, String>::new(), Vec::new());
-    for (top, names) in by_repository(untracked.iter().filter(|file| !guard.is_ignored_by_git(file))) {
-        let read = || {
-            let shared = repository::shared_folder(&repository::own_folder(top)?);
-            let (_, target) = guard.resolver().open(&shared.join("info/exclude")).ok()?;
-            Some((target.path().to_owned(), sys::read_settings(target.path(), MAX_TEXT_BYTES).ok()??))
-        };
-        match read() {
-            Some((path, text)) => excludes.entry(path).or_insert(text).extend(names.iter().map(|name| pattern(name))),
-            None => exposed.extend(names.iter().map(|name| top.join(name))),
-        }
-    }
-    (excludes, exposed)
-}
-
-fn pattern(name: &str) -> String {
-    let escape = |c: char| match c {
-        '\n' | '\r' => "?".to_owned(),
-        '*' | '?' | '[' | '\\' | ' ' => format!("\\{c}"),
-        _ => c.to_string(),
-    };
-    format!("\n/{}\n", String::from_iter(name.chars().map(escape)))
 }

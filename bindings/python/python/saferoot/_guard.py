@@ -373,7 +373,7 @@ class Guard:
         command: StrPath | Sequence[StrPath],
         *,
         confine: Confine | None = None,
-        dotenv: bool = False,
+        dotenv: bool | None = None,
         timeout: float | None = None,
         cwd: StrPath | None = None,
         env: Mapping[str, str] | None = None,
@@ -388,7 +388,7 @@ class Guard:
         Args:
             command: A shell command, a list of arguments, or the path of a program.
             confine: "full" hides secrets and limits writes, "writes" only limits writes, and "none" only approves.
-            dotenv: Let the command read the project's dotenv files.
+            dotenv: Whether the command can read the project's dotenv files. By default it can, unless a policy says no.
             timeout: Stop it after this many seconds. Time spent waiting for a person does not count.
             cwd: The folder to start in.
             env: Variables to add.
@@ -406,7 +406,8 @@ class Guard:
         words += [] if "--mask" in words else ["--mask"]
         words += ["--json", "run", f"--confine={_checked(confine or self._confine)}"]
         words += ["--channel=ask" if approver else "--channel=tell"]
-        words += ["--dotenv"] * dotenv + ["--no-checkpoint"] * (not self._checkpoints)
+        words += {None: [], True: ["--dotenv"], False: ["--hide-dotenv"]}[dotenv]
+        words += ["--no-checkpoint"] * (not self._checkpoints)
         if isinstance(command, os.PathLike):
             command = [self._cwd / (cwd or "") / command]
         command = command if isinstance(command, str) else [os.fspath(word) for word in command]
