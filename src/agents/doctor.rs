@@ -143,9 +143,11 @@ fn installation(
         }
     }
     agent.require_running(guard, &settings, setup)?;
-    if let Some(level) =
-        setup.options.confine.filter(|level| *level != Level::None && ![Level::Full, *level].contains(&best))
-    {
+    let mut confine = setup.options.confine;
+    if setup.options.or_weaker && best == Level::Writes {
+        confine = Some(best);
+    }
+    if let Some(level) = confine.filter(|level| *level != Level::None && ![Level::Full, *level].contains(&best)) {
         return Err(needs_install(&format!(
             "confinement level {level} cannot be had here, so every command is refused"
         )));
@@ -153,7 +155,7 @@ fn installation(
     if !refuses(agent, setup)? {
         return Err(needs_install("the installed guard did not refuse a test call"));
     }
-    let shell = setup.options.confine.map_or("not confined".to_owned(), |level| format!("confined at level {level}"));
+    let shell = confine.map_or("not confined".to_owned(), |level| format!("confined at level {level}"));
     report.add(Health::Ok, name, format!("installed, and it refused a test call; commands are {shell}"));
     Ok(())
 }

@@ -67,6 +67,7 @@ pub(crate) fn enter(
     }
     let invocation = Invocation {
         level: entry.options.confine.unwrap_or(Level::Full),
+        or_weaker: entry.options.or_weaker,
         dotenv: entry.options.dotenv,
         masks_unasked: false,
         allow_read: Vec::new(),

@@ -140,23 +140,21 @@ pub(super) fn require_complete(
     }
 }
 
-/// Fails if the first of `files` to have a setting at `pointer` gives it the value `off`.
-pub(super) fn require_switched_on(files: &[PathBuf], pointer: &str, off: bool) -> Result<(), Failure> {
+/// The value of the setting at `pointer` in the first of `files` to have it, and that file.
+pub(super) fn first_switch<'a>(files: &'a [PathBuf], pointer: &str) -> Result<Option<(bool, &'a Path)>, Failure> {
     for file in files {
-        match read_value(file)?.pointer(pointer).and_then(Value::as_bool) {
-            Some(value) if value == off => {
-                let name = pointer[1..].replace('/', ".");
-                return Err(Failure::new(
-                    Code::Config,
-                    format!("{name} is set to {off}, so the guard never runs here"),
-                )
-                .at(file));
-            }
-            Some(_) => break,
-            None => {}
+        if let Some(value) = read_value(file)?.pointer(pointer).and_then(Value::as_bool) {
+            return Ok(Some((value, file)));
         }
     }
-    Ok(())
+    Ok(None)
+}
+
+/// Fails if that setting has the value `off`.
+pub(super) fn require_switched_on(files: &[PathBuf], pointer: &str, off: bool) -> Result<(), Failure> {
+    let Some((_, file)) = first_switch(files, pointer)?.filter(|(value, _)| *value == off) else { return Ok(()) };
+    let name = pointer[1..].replace('/', ".");
+    Err(Failure::new(Code::Config, format!("{name} is set to {off}, so the guard never runs here")).at(file))
 }
 
 fn matches_all(matcher: &str) -> bool {

@@ -18,6 +18,9 @@ pub(crate) struct Options {
     /// Run the agent's shell commands under the kernel's confinement, with their output masked
     #[arg(long, value_name = "LEVEL", num_args = 0..=1, require_equals = true, default_missing_value = "full")]
     pub(crate) confine: Option<Level>,
+    /// Where that level cannot be had when a command starts, take the best that the kernel enforces
+    #[arg(long, hide = true)]
+    pub(crate) or_weaker: bool,
     #[command(flatten)]
     pub(crate) dotenv: Dotenv,
 }
@@ -26,7 +29,11 @@ impl Options {
     pub(super) fn words(self) -> Vec<String> {
         let mut words = Vec::from_iter(self.project_root.then(|| "--project-root".to_owned()));
         words.extend(self.confine.map(|level| format!("--confine={level}")));
-        for (is_set, flag) in [(self.dotenv.is_shown, "--dotenv"), (self.dotenv.is_hidden, "--hide-dotenv")] {
+        for (is_set, flag) in [
+            (self.or_weaker, "--or-weaker"),
+            (self.dotenv.is_shown, "--dotenv"),
+            (self.dotenv.is_hidden, "--hide-dotenv"),
+        ] {
             words.extend(is_set.then(|| flag.to_owned()));
         }
         words
@@ -36,7 +43,7 @@ impl Options {
         let has = |flag: &str| words.iter().any(|word| word == flag);
         let confine = words.iter().find_map(|word| Level::from_str(word.strip_prefix("--confine=")?, false).ok());
         let dotenv = Dotenv { is_hidden: has("--hide-dotenv"), is_shown: has("--dotenv") };
-        Self { project_root: has("--project-root"), confine, dotenv }
+        Self { project_root: has("--project-root"), confine, or_weaker: has("--or-weaker"), dotenv }
     }
 }
 

@@ -14,7 +14,7 @@ pub(crate) fn agents_in_use(guard: &Guard) -> Vec<&'static dyn Agent> {
 /// All that a machine with this level of confinement can give.
 pub(crate) fn best_options(level: Level) -> Options {
     let confine = (level != Level::None).then_some(level);
-    Options { project_root: true, confine, ..Options::default() }
+    Options { project_root: true, confine, or_weaker: level == Level::Full, ..Options::default() }
 }
 
 /// `wanted`, with the roots, policy files and `--hide-dotenv` of an earlier install, unless it has some of its own.

@@ -21,9 +21,9 @@ pub(super) struct Run {
     /// Do not ask. Denials still hold
     #[arg(long)]
     yolo: bool,
-    /// How much the kernel enforces. If that cannot be had, nothing runs
-    #[arg(long, value_name = "LEVEL", default_value = if Level::IS_ENFORCED { "full" } else { "none" })]
-    confine: Level,
+    /// How much the kernel enforces. If that cannot be had, nothing runs [default: the best that it can enforce]
+    #[arg(long, value_name = "LEVEL")]
+    confine: Option<Level>,
     #[command(flatten)]
     dotenv: Dotenv,
     /// Let this command read a path that an unlocked rule hides (repeatable)
@@ -82,7 +82,8 @@ fn start(globals: &Globals, arguments: Run, out: &mut Output) -> Result<Exit, Fa
     let invocation = Invocation {
         words: arguments.command,
         wrapped: None,
-        level: arguments.confine,
+        level: arguments.confine.unwrap_or(Level::DEFAULT),
+        or_weaker: arguments.confine.is_none(),
         dotenv: arguments.dotenv,
         masks_unasked: masks_unasked && !arguments.dotenv.is_shown,
         allow_read: arguments.allow_read,

@@ -28,7 +28,7 @@ pub(crate) fn run_cleared(
         Ok(status) => Ok((status, backend::status_code(status))),
         Err(NotStarted::Program(error)) => Err(Failure::io(&invocation.words[0], &error)),
         Err(NotStarted::Failed(failure)) => Err(failure),
-        Err(NotStarted::Unconfined(cause)) => {
+        Err(NotStarted::Unconfined(cause) | NotStarted::NoNamespaces(cause)) => {
             Err(Failure::new(Code::Unsupported, with_offer(guard, invocation.level, &cause)))
         }
     }

@@ -28,6 +28,8 @@ pub(crate) enum Level {
 }
 
 impl Level {
+    /// The level for a command that was given none.
+    pub(crate) const DEFAULT: Self = if Self::IS_ENFORCED { Self::Full } else { Self::None };
     /// Whether this system has any level but `none`.
     pub(crate) const IS_ENFORCED: bool = cfg!(target_os = "linux");
 }
@@ -49,12 +51,15 @@ pub(crate) struct Dotenv {
     pub(crate) is_shown: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Invocation {
     /// One word is a shell command, and several are an argument list.
     pub(crate) words: Vec<String>,
     /// The command itself, if `words` are an agent's script around it.
     pub(crate) wrapped: Option<String>,
     pub(crate) level: Level,
+    /// Nobody asked for that level, so a weaker one that the kernel enforces may take its place.
+    pub(crate) or_weaker: bool,
     pub(crate) dotenv: Dotenv,
     /// The output is masked only because that is the default, so the caller may expect exact data.
     pub(crate) masks_unasked: bool,

@@ -6,6 +6,7 @@ use super::backend::{self, NotStarted};
 use super::inside::is_inside;
 use super::invocation::{Dotenv, Invocation, Level};
 use super::{confined, temp};
+use crate::footer;
 use crate::guard::Guard;
 
 const WRITES_LACKS: &str = "it keeps writes in the roots, with checkpoints and masking. Programs can still read \
@@ -24,12 +25,22 @@ pub(super) fn with_offer(guard: &Guard, level: Level, cause: &str) -> String {
     format!("confinement level {level} cannot be had: {cause}. On offer: {offer}.")
 }
 
+/// Says what is lost by falling back. A session is told once.
+pub(super) fn fallback_notice(guard: &Guard) -> Option<String> {
+    temp::is_first_in_session(guard, "fallback").then(|| {
+        footer::remark(format_args!(
+            "confinement is at level writes, since user namespaces are blocked here: {WRITES_LACKS}"
+        ))
+    })
+}
+
 /// Sets a level up in a throwaway child.
 fn probe(guard: &Guard, level: Level) -> Result<(), String> {
     let invocation = Invocation {
         words: ["/bin/sh", "-c", ":"].map(str::to_owned).into(),
         wrapped: None,
         level,
+        or_weaker: false,
         dotenv: Dotenv::default(),
         masks_unasked: false,
         allow_read: Vec::new(),
@@ -40,7 +51,7 @@ fn probe(guard: &Guard, level: Level) -> Result<(), String> {
     let layout = confined::explain(guard, &invocation).map_err(|failure| failure.to_string())?;
     let temp = temp::private_folder().map_err(|failure| failure.to_string())?;
     match backend::run_confined(invocation.command(), &layout, temp.path(), Path::new("/"), &mut |_| {}) {
-        Err(NotStarted::Unconfined(cause)) => Err(cause),
+        Err(NotStarted::Unconfined(cause) | NotStarted::NoNamespaces(cause)) => Err(cause),
         Err(NotStarted::Failed(failure)) => Err(failure.to_string()),
         _ => Ok(()),
     }

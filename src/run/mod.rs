@@ -94,7 +94,7 @@ pub(crate) fn run(
             let _ = withdraw(guard, approvals, watch, approval, &failure.to_string());
             return Err(failure);
         }
-        Err(NotStarted::Unconfined(cause)) => {
+        Err(NotStarted::Unconfined(cause) | NotStarted::NoNamespaces(cause)) => {
             let cause = with_offer(guard, invocation.level, &cause);
             return Ok(Ending::Refused(withdraw(guard, approvals, watch, approval, &cause).into()));
         }
@@ -131,8 +131,17 @@ fn start(
         local_values.finish(guard, backend::has_background_jobs()).iter().for_each(|line| tell(line));
         return Ok(status);
     }
-    match inside::own_verb(guard, invocation) {
-        Some(command) => unconfined(command),
-        None => confined::run(guard, invocation, granted, tell),
+    if let Some(command) = inside::own_verb(guard, invocation) {
+        return unconfined(command);
+    }
+    match confined::run(guard, invocation, granted, tell) {
+        // Any other obstacle could be of a command's own making, so it never buys a weaker level.
+        Err(NotStarted::NoNamespaces(_)) if invocation.or_weaker && !is_inside() => {
+            let status =
+                confined::run(guard, &Invocation { level: Level::Writes, ..invocation.clone() }, granted, tell)?;
+            levels::fallback_notice(guard).iter().for_each(|line| tell(line));
+            Ok(status)
+        }
+        outcome => outcome,
     }
 }

@@ -59,6 +59,14 @@ pub(crate) fn of_session(guard: &Guard) -> Option<PathBuf> {
     is_ours.then_some(path)
 }
 
+/// Whether this is the session's first mention of something. With no session, or no place for a mark, each is.
+pub(super) fn is_first_in_session(guard: &Guard, what: &str) -> bool {
+    let Some(session) = guard.session() else { return true };
+    let name = format!(".saferoot-told-{what}-{}", &crate::text::sha256_hex(session.as_bytes())[..16]);
+    let mark = of_session(guard).unwrap_or_else(std::env::temp_dir).join(name);
+    !fs::File::create_new(mark).is_err_and(|error| error.kind() == std::io::ErrorKind::AlreadyExists)
+}
+
 fn is_private_folder(path: &Path, owner: u32) -> bool {
     sys::ambient_lstat(path)
         .is_ok_and(|stat| stat.kind == sys::Kind::Folder && stat.owner.0 == owner && stat.mode & 0o077 == 0)

@@ -6,15 +6,18 @@ use serde_json::{Value, json};
 
 use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files, temp_folders};
 use crate::agents::forecast::Habit;
+use crate::agents::hook_settings::needs_install;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, number_after};
 use crate::agents::protocol::{HookOutput, Moment, Protocol, Tool, leak_notice};
+use crate::agents::report::{Health, Report};
 use crate::agents::shell::{SCRIPT, Scripts};
 use crate::agents::{hook_settings, project_variables};
 use crate::environment::Environment;
 use crate::error::Failure;
 use crate::guard::Guard;
 use crate::request::command::Prompt;
+use crate::run::Level;
 
 pub(super) struct ClaudeCode;
 
@@ -159,6 +162,25 @@ case $1 in *'{FOLDER_REPORT}'*) ;; *) [ -z "${{CLAUDE_PROJECT_DIR-}}" ] || exec 
 
     fn confining_env(&self, own_folder: &Path) -> Vec<(&'static str, PathBuf)> {
         vec![(PREFIX_VARIABLE, own_folder.join(SCRIPT))]
+    }
+
+    /// No further namespace can be made inside Claude Code's own sandbox.
+    fn examine(&self, guard: &Guard, installed: Option<&Setup>, report: &mut Report) -> Result<(), Failure> {
+        let Some(setup) = installed.filter(|setup| setup.options.confine == Some(Level::Full)) else { return Ok(()) };
+        let environment = guard.environment();
+        let project = self.project_variable_files(environment, &environment.cwd);
+        let files = [MANAGED_SETTINGS.map(PathBuf::from).into(), project, self.settings_paths(environment)?].concat();
+        if hook_settings::first_switch(&files, "/sandbox/enabled")?.is_none_or(|(is_on, _)| !is_on) {
+            return Ok(());
+        }
+        if !setup.options.or_weaker {
+            return Err(needs_install(
+                "level full cannot be had in Claude Code's own sandbox, so every command is refused",
+            ));
+        }
+        let effect = "commands get level writes: programs can read secrets, such as ~/.config/gh, unless that sandbox hides them";
+        report.add(Health::Warning, self.name(), format!("Claude Code's own sandbox is on, so {effect}"));
+        Ok(())
     }
 
     fn require_running(&self, guard: &Guard, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {

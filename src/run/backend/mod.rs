@@ -20,6 +20,8 @@ pub(super) const HEARTBEAT: Duration = Duration::from_secs(1);
 pub(super) enum NotStarted {
     /// The level cannot be had.
     Unconfined(String),
+    /// Level `full` cannot be had, since the system allows no namespace here.
+    NoNamespaces(String),
     /// The program cannot be run.
     Program(io::Error),
     Failed(Failure),

@@ -63,7 +63,7 @@ class Guard:
         session: The name that the journal records.
         mask: Replace secrets with `[masked:KEY]` in reads, searches and diffs. A command's output always is masked.
         ask: Asks a person about a command that needs approval. Without it, such a command is refused.
-        confine: The default for `run`.
+        confine: The default for `run`. With none, it is the best level that the kernel enforces.
         env: Takes the place of `os.environ`, for the guard and for its commands.
     """
 
@@ -78,7 +78,7 @@ class Guard:
         session: str | None = None,
         mask: bool = False,
         ask: Ask | None = None,
-        confine: Confine = "full",
+        confine: Confine | None = None,
         env: Mapping[str, str] | None = None,
     ) -> None:
         roots = _absolute_paths("root", root)
@@ -404,7 +404,8 @@ class Guard:
             variables = {name: value for name, value in variables.items() if name not in self._secret_variables}
         approver = _run.Approver(ask) if ask else self._approver
         words += [] if "--mask" in words else ["--mask"]
-        words += ["--json", "run", f"--confine={_checked(confine or self._confine)}"]
+        level = _checked(confine) or self._confine
+        words += ["--json", "run", *([f"--confine={level}"] if level else [])]
         words += ["--channel=ask" if approver else "--channel=tell"]
         words += {None: [], True: ["--dotenv"], False: ["--hide-dotenv"]}[dotenv]
         words += ["--no-checkpoint"] * (not self._checkpoints)
@@ -465,8 +466,8 @@ def _absolute_paths(name: str, paths: Paths) -> list[str]:
     return [_absolute(path) for path in listed]
 
 
-def _checked(confine: Confine) -> Confine:
-    if confine not in ("full", "writes", "none"):
+def _checked(confine: Confine | None) -> Confine | None:
+    if confine not in (None, "full", "writes", "none"):
         raise ValueError(f"confine must be 'full', 'writes' or 'none', not {confine!r}")
     return confine
 

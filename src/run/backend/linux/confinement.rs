@@ -43,6 +43,13 @@ fn context<T>(result: Result<T, impl Display>, step: &str, path: &Path) -> Resul
     result.map_err(|error| format!("cannot {step} {} ({error})", crate::text::utf8(path)))
 }
 
+/// Why the child could not confine itself. It crosses a pipe to the parent.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(super) enum Obstacle {
+    NoNamespaces(String),
+    Other(String),
+}
+
 pub(super) struct Confinement {
     layout: Layout,
     temp: PathBuf,
@@ -76,9 +83,15 @@ impl Confinement {
     }
 
     /// For a process with one thread, which is about to exec.
-    pub(super) fn enter(&mut self) -> Result<(), String> {
+    pub(super) fn enter(&mut self) -> Result<(), Obstacle> {
         if self.layout.level == Level::Full {
-            enter_namespaces().map_err(|error| format!("{NO_NAMESPACES} ({error})"))?;
+            enter_namespaces().map_err(|error| Obstacle::NoNamespaces(format!("{NO_NAMESPACES} ({error})")))?;
+        }
+        self.restrict().map_err(Obstacle::Other)
+    }
+
+    fn restrict(&mut self) -> Result<(), String> {
+        if self.layout.level == Level::Full {
             let stand_ins = self.make_stand_ins()?;
             self.grant_writes()?;
             self.cover(&stand_ins)?;

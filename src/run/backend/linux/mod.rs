@@ -4,7 +4,7 @@
 mod confinement;
 mod stand_ins;
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
@@ -17,7 +17,7 @@ use nix::unistd::Pid;
 
 use rustix::event::{PollFd, PollFlags};
 
-use self::confinement::Confinement;
+use self::confinement::{Confinement, Obstacle};
 use self::stand_ins::Listener;
 use super::{HEARTBEAT, NotStarted};
 use crate::error::Failure;
@@ -67,7 +67,7 @@ pub(in crate::run) fn is_restricted() -> bool {
 /// `prepare` runs in the child. Its error says why the command cannot be confined.
 fn supervise(
     mut command: Command,
-    mut prepare: impl FnMut() -> Result<(), String> + Send + Sync + 'static,
+    mut prepare: impl FnMut() -> Result<(), Obstacle> + Send + Sync + 'static,
     each_second: &mut dyn FnMut(),
 ) -> Result<ExitStatus, NotStarted> {
     let failed = |error: io::Error| NotStarted::Failed(Failure::from(error));
@@ -78,7 +78,8 @@ fn supervise(
     let enter = move || {
         usual.thread_set_mask()?;
         prepare().map_err(|cause| {
-            cause_writer.write_all(cause.as_bytes()).err().unwrap_or_else(|| io::ErrorKind::PermissionDenied.into())
+            let _ = serde_json::to_writer(&mut cause_writer, &cause);
+            io::Error::from(io::ErrorKind::PermissionDenied)
         })?;
         // Whoever kills saferoot means the command.
         Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?)
@@ -97,7 +98,11 @@ fn supervise(
         Err(error) => {
             let mut cause = String::new();
             causes.read_to_string(&mut cause).map_err(failed)?;
-            Err(if cause.is_empty() { NotStarted::Program(error) } else { NotStarted::Unconfined(cause) })
+            Err(match serde_json::from_str(&cause) {
+                Ok(Obstacle::NoNamespaces(cause)) => NotStarted::NoNamespaces(cause),
+                Ok(Obstacle::Other(cause)) => NotStarted::Unconfined(cause),
+                Err(_) => NotStarted::Program(error),
+            })
         }
     }
 }
