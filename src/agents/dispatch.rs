@@ -137,7 +137,7 @@ fn after(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> 
     });
     let (event, masker, mut result) = (&payload.hook_event_name, guard.masker(), agent.result(payload));
     let footer = footer.map(|footer| masker.mask_text(&footer));
-    if masker.mask_json(&mut result) {
+    if guard.masks() && masker.mask_json(&mut result) {
         let footer = footer.map(|footer| shortened(&footer, MAX_MESSAGE_BYTES).into_owned());
         return Ok(agent.replace_result(event, &result, footer));
     }

@@ -18,7 +18,7 @@ use crate::run::{self, Invocation, Level};
 #[derive(Args)]
 pub(crate) struct Entry {
     #[command(flatten)]
-    options: Options,
+    pub(crate) options: Options,
     /// saferoot's folder among the agent's settings
     #[arg(long)]
     records: PathBuf,

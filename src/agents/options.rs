@@ -12,10 +12,10 @@ pub(crate) type OwnFile = (PathBuf, Option<String>);
 /// `install` passes these on to `hook` and `enter`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Args)]
 pub(crate) struct Options {
-    /// Limit writes to the repository, or else the folder, in which the session started
+    /// Make the repository, or else the folder, in which a session starts a root, also beside --root
     #[arg(long)]
     pub(crate) project_root: bool,
-    /// Run the agent's shell commands under the kernel's confinement, with their output masked
+    /// Confine the agent's shell commands at this level and no other [default: the best that the kernel enforces]
     #[arg(long, value_name = "LEVEL", num_args = 0..=1, require_equals = true, default_missing_value = "full")]
     pub(crate) confine: Option<Level>,
     /// Where that level cannot be had when a command starts, take the best that the kernel enforces
@@ -23,6 +23,9 @@ pub(crate) struct Options {
     pub(crate) or_weaker: bool,
     #[command(flatten)]
     pub(crate) dotenv: Dotenv,
+    /// From the global flag.
+    #[arg(skip)]
+    pub(crate) no_mask: bool,
 }
 
 impl Options {
@@ -30,6 +33,7 @@ impl Options {
         let mut words = Vec::from_iter(self.project_root.then(|| "--project-root".to_owned()));
         words.extend(self.confine.map(|level| format!("--confine={level}")));
         for (is_set, flag) in [
+            (self.no_mask, "--no-mask"),
             (self.or_weaker, "--or-weaker"),
             (self.dotenv.is_shown, "--dotenv"),
             (self.dotenv.is_hidden, "--hide-dotenv"),
@@ -43,7 +47,13 @@ impl Options {
         let has = |flag: &str| words.iter().any(|word| word == flag);
         let confine = words.iter().find_map(|word| Level::from_str(word.strip_prefix("--confine=")?, false).ok());
         let dotenv = Dotenv { is_hidden: has("--hide-dotenv"), is_shown: has("--dotenv") };
-        Self { project_root: has("--project-root"), confine, or_weaker: has("--or-weaker"), dotenv }
+        Self {
+            project_root: has("--project-root"),
+            confine,
+            or_weaker: has("--or-weaker"),
+            dotenv,
+            no_mask: has("--no-mask"),
+        }
     }
 }
 

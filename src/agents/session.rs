@@ -43,14 +43,14 @@ pub(super) fn steering_variables(environment: &Environment) -> BTreeMap<String, 
 }
 
 impl Session {
-    /// All that the session's guard lets out is on its way to a model, so it masks.
+    /// All that the session's guard lets out is on its way to a model, so it masks by default.
     pub(super) fn builder(&self, given: &GuardBuilder, options: Options, environment: &Environment) -> GuardBuilder {
         let mut environment = environment.clone();
         if let Some(variables) = &self.variables {
             environment.vars.retain(|name, _| !name.to_str().is_some_and(steers_the_guard));
             environment.vars.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
         }
-        let mut builder = given.clone().mask();
+        let mut builder = if options.no_mask { given.clone() } else { given.clone().mask() };
         if options.project_root {
             builder = builder
                 .another_root("the session's project", repository::project(&self.start, &environment).to_owned());

@@ -4,7 +4,7 @@ use super::agent::Agent;
 use super::known::AGENTS;
 use super::options::{Options, Setup};
 use crate::guard::Guard;
-use crate::run::Level;
+use crate::run::{Level, best_level};
 
 /// The agents that have a settings folder.
 pub(crate) fn agents_in_use(guard: &Guard) -> Vec<&'static dyn Agent> {
@@ -15,6 +15,18 @@ pub(crate) fn agents_in_use(guard: &Guard) -> Vec<&'static dyn Agent> {
 pub(crate) fn best_options(level: Level) -> Options {
     let confine = (level != Level::None).then_some(level);
     Options { project_root: true, confine, or_weaker: level == Level::Full, ..Options::default() }
+}
+
+/// What `setup` would choose, less what `given` settles. Roots that are given take the place of the project's.
+pub(crate) fn with_defaults(guard: &Guard, given: Setup) -> Setup {
+    let mut setup = given;
+    setup.options.project_root |= !setup.has_root();
+    if setup.options.confine.is_none() {
+        let best = best_options(best_level(guard).0);
+        setup.options.confine = best.confine;
+        setup.options.or_weaker = best.or_weaker;
+    }
+    setup
 }
 
 /// `wanted`, with the roots, policy files and `--hide-dotenv` of an earlier install, unless it has some of its own.

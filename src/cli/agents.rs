@@ -31,9 +31,9 @@ pub(super) enum Agents {
         #[arg(long)]
         dry_run: bool,
     },
-    /// Guard one agent, with the choices given
-    #[command(after_help = "Examples:\n  saferoot install hermes --root ~/project --confine\n  \
-            saferoot install claude-code --project-root --confine --dotenv --dry-run")]
+    /// Guard one agent, as setup would or with the choices given
+    #[command(after_help = "Examples:\n  saferoot install claude-code\n  \
+            saferoot install hermes --root ~/project --hide-dotenv --dry-run")]
     Install {
         #[arg(value_parser = known_agent())]
         agent: &'static dyn Agent,
@@ -70,7 +70,13 @@ pub(super) enum Agents {
     },
 }
 
-pub(super) fn run(command: Agents, globals: &Globals, out: &mut Output) -> Result<Exit, Failure> {
+pub(super) fn run(mut command: Agents, globals: &Globals, out: &mut Output) -> Result<Exit, Failure> {
+    if let Agents::Install { options, .. }
+    | Agents::Hook { options, .. }
+    | Agents::Enter { entry: Entry { options, .. }, .. } = &mut command
+    {
+        options.no_mask = globals.no_mask;
+    }
     match command {
         Agents::Hook { agent, options } => {
             let payload = read_stdin("the hook's payload", dispatch::MAX_PAYLOAD_BYTES);

@@ -29,7 +29,8 @@ pub(super) fn setup(globals: &Globals, is_confirmed: bool, dry_run: bool, out: &
         return Err(Failure::new(Code::NotFound, format!("no agent has a settings folder here; {advice}")));
     }
     let (level, cause) = run::best_level(&guard);
-    let wanted = Setup { command: own_command(&guard, globals)?, options: setup::best_options(level) };
+    let options = Options { no_mask: globals.no_mask, ..setup::best_options(level) };
+    let wanted = Setup { command: own_command(&guard, globals)?, options };
     let names: Vec<_> = agents.iter().map(|agent| agent.name()).collect();
     let summary = format!("Found {}.\n{}", names.join(", "), offer(level, cause));
     out.either(&json!({"agents": names, "confinement": level, "message": summary}), &summary);
@@ -106,7 +107,7 @@ pub(super) fn install(
 ) -> Result<Exit, Failure> {
     let guard = globals.guard()?;
     let installer = Installer::new(&guard, agent)?;
-    let new = Setup { command: own_command(&guard, globals)?, options };
+    let new = setup::with_defaults(&guard, Setup { command: own_command(&guard, globals)?, options });
     let (earlier, changes) = (installer.installed().unwrap_or_default(), installer.plan_install(&new)?);
     if !dry_run {
         installer.install(&changes)?;

@@ -83,7 +83,7 @@ fn masked_result(guard: &Guard, result: &Value) -> Option<Value> {
     let inner = result.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok()).filter(Value::is_object);
     let is_nested = inner.is_some();
     let mut masked = inner.unwrap_or_else(|| result.clone());
-    guard.masker().mask_json(&mut masked).then(|| if is_nested { json!(masked.to_string()) } else { masked })
+    guard.exit_masker()?.mask_json(&mut masked).then(|| if is_nested { json!(masked.to_string()) } else { masked })
 }
 
 /// `env_keys` and `set_env`.
