@@ -7,10 +7,9 @@
 use std::sync::Arc;
 
 use super::pairs::Pair;
-use super::probe::{Probe, Risk};
+use super::probe::{HEAD_BYTES, Probe, Risk};
 use super::shapes::Token;
 
-pub(super) const HEAD_BYTES: usize = 3;
 const TABLE_BITS: u32 = 16;
 /// So few needles are quicker to try than to tell apart.
 const FEW_NEEDLES: usize = 8;

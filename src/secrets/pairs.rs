@@ -1,7 +1,6 @@
 //! A hidden file's `KEY=value`, wherever it turns up. Beside its key, even a plain word is known to be that file's value.
 
-use super::needles::HEAD_BYTES;
-use super::probe::{Probe, Risk};
+use super::probe::{HEAD_BYTES, Probe, Risk};
 use super::spellings;
 
 /// Of a longer value only the start is sought here, which bounds what a stream holds back.

@@ -1,5 +1,8 @@
 //! What a look at one position of a text can find.
 
+/// How many first bytes decide whether a position is worth a look.
+pub(super) const HEAD_BYTES: usize = 3;
+
 /// What showing bytes would give away, should they turn out to begin a secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Risk {

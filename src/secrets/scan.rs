@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::finder::Finder;
-use super::needles::HEAD_BYTES;
-use super::probe::{Context, Probe, Risk};
+use super::probe::{Context, HEAD_BYTES, Probe, Risk};
 use super::shapes::OPENERS;
 
 #[derive(Debug, Default)]

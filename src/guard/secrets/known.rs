@@ -118,7 +118,14 @@ fn settings_in(path: &Path) -> Vec<(String, String)> {
     {
         let _ = file.take(MAX_DOTENV_BYTES).read_to_end(&mut bytes);
     }
-    dotenv::values(&bytes, Dialect::of(path))
+    let mut settings = dotenv::values(&bytes, Dialect::of(path));
+    // A file that holds one word and no key, as `master.key` does, is there for that secret.
+    if let [(key, _)] = &mut settings[..]
+        && key.is_empty()
+    {
+        *key = "SECRET".to_owned();
+    }
+    settings
 }
 
 /// Adds each value that names earlier keys as `${KEY}`, as a program gets it.
