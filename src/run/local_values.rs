@@ -9,8 +9,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::program::{Git, is_checkout_of};
-use super::tracked::{Tracked, by_repository, tracked};
+use super::git::program::{Git, is_checkout_of};
+use super::git::tracked::{Tracked, by_repository, tracked};
 use crate::approvals::{Granted, Outline};
 use crate::decision::Access;
 use crate::error::{At, Failure};
@@ -30,7 +30,7 @@ const FILTER: &str = r#"[filter "saferoot"]
 type File<'a> = (&'a PathBuf, Option<&'a [u8]>);
 
 #[derive(Default)]
-pub(in crate::run) struct LocalValues {
+pub(super) struct LocalValues {
     settings: Option<tempfile::TempDir>,
     changed: Vec<ChangedFile>,
 }
@@ -45,7 +45,7 @@ struct ChangedFile {
 
 impl LocalValues {
     /// A file with no local values, or one that the user has granted, is git's to handle.
-    pub(in crate::run) fn files_to_hold<'a>(
+    pub(super) fn files_to_hold<'a>(
         files: &'a [PathBuf],
         tracked: &'a BTreeMap<PathBuf, Tracked>,
         granted: &Granted,
@@ -64,7 +64,7 @@ impl LocalValues {
     }
 
     /// As [`Self::hold`], for a command that gets no sandbox.
-    pub(in crate::run) fn unconfined(
+    pub(super) fn unconfined(
         guard: &Guard,
         invocation: &Invocation,
         granted: &Granted,
@@ -82,7 +82,7 @@ impl LocalValues {
     }
 
     /// `temp` is a folder for the settings, as this process names it and as the command does.
-    pub(in crate::run) fn hold(
+    pub(super) fn hold(
         guard: &Guard,
         files: Vec<File<'_>>,
         [temp, temp_inside]: [&Path; 2],
@@ -125,7 +125,7 @@ impl LocalValues {
     }
 
     /// Mends what git did in the belief that the files were unchanged. Returns the lines to tell.
-    pub(in crate::run) fn finish(self, guard: &Guard, has_jobs: bool) -> Vec<String> {
+    pub(super) fn finish(self, guard: &Guard, has_jobs: bool) -> Vec<String> {
         if has_jobs && let Some(settings) = self.settings {
             let _ = settings.keep();
         }
@@ -145,7 +145,7 @@ impl LocalValues {
 impl ChangedFile {
     /// Returns whether git had reset the file. A stash holds none of its values, so they would be lost.
     fn mend(&self, guard: &Guard) -> io::Result<bool> {
-        let (folder, name) = super::config::open_parent(guard, &self.path)?;
+        let (folder, name) = super::git::config::open_parent(guard, &self.path)?;
         if is_checkout_of(&self.path, &self.in_index) {
             let mut file = sys::open_entry_to_write(&folder, name)?;
             io::Write::write_all(&mut file, &self.local)?;

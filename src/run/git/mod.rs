@@ -3,8 +3,7 @@
 pub(super) mod config;
 mod keys;
 pub(super) mod links;
-pub(super) mod local_values;
-mod program;
+pub(super) mod program;
 pub(super) mod removal;
 mod scratch;
 pub(super) mod stale;

@@ -88,7 +88,7 @@ impl Git {
 }
 
 /// Whether a file is what git would check out for a blob, with either kind of line end.
-pub(super) fn is_checkout_of(path: &Path, blob: &[u8]) -> bool {
+pub(in crate::run) fn is_checkout_of(path: &Path, blob: &[u8]) -> bool {
     let is_small = crate::sys::ambient_lstat(path)
         .is_ok_and(|stat| stat.kind == crate::sys::Kind::File && stat.len <= 2 * blob.len() as u64);
     let plain = |bytes: &[u8]| Vec::from_iter(bytes.iter().copied().filter(|&byte| byte != b'\r'));

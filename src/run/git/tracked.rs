@@ -15,7 +15,9 @@ pub(in crate::run) enum Tracked {
 }
 
 /// The files of each working tree, by their names in it.
-pub(super) fn by_repository<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> BTreeMap<&'a Path, Vec<&'a str>> {
+pub(in crate::run) fn by_repository<'a>(
+    files: impl IntoIterator<Item = &'a PathBuf>,
+) -> BTreeMap<&'a Path, Vec<&'a str>> {
     let mut groups: BTreeMap<&Path, Vec<&str>> = BTreeMap::new();
     for file in files {
         if let Some(top) = file.parent().and_then(repository::top)
