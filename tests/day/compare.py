@@ -76,7 +76,7 @@ def play(prefix: list[str]) -> tuple[dict[str, str], list[str]]:
 def main() -> None:
     plain, plain_faults = play([])
     WORLD.rename(HERE / "plain")
-    guarded, guarded_faults = play([str(HERE / "saferoot"), "--root", ".", "--session", "day", "run", "--dotenv", "--"])
+    guarded, guarded_faults = play([str(HERE / "saferoot"), "--session", "day", "run", "--"])
     differing = sorted(name for name in plain | guarded if plain.get(name) != guarded.get(name))
     for fault in plain_faults + guarded_faults:
         print(fault)

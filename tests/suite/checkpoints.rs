@@ -93,11 +93,15 @@ fn a_file_too_large_to_keep_is_watched_and_stops_undo() {
 
 #[test]
 fn what_keeps_a_checkpoint_from_being_taken_is_said_and_the_command_runs() {
-    for (name, value) in [("HERMES_WRITE_SAFE_ROOT", "/"), ("SAFEROOT_STATE_DIR", "{base}/project/file/state")] {
-        let world = World::new(&["file: x"]).with_var(name, value);
-        job(&world, "touch a").expect(0, "not checkpointed");
-        assert!(world.exists("a"));
-    }
+    let world = World::new(&["file: x"]).with_var("SAFEROOT_STATE_DIR", "{base}/project/file/state");
+    job(&world, "touch a").expect(0, "not checkpointed");
+    assert!(world.exists("a"));
+}
+
+#[test]
+fn with_the_whole_disk_as_the_root_only_the_project_is_checkpointed() {
+    let world = World::new(&[]).with_var("HERMES_WRITE_SAFE_ROOT", "/");
+    job(&world, "touch a ../outside/b").expect(0, "CHANGED 1 file: created a.");
 }
 
 #[test]

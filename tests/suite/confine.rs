@@ -32,6 +32,11 @@ pub fn inside(world: &World, level: &str, script: &str) -> Ran {
     world.run(&["run", "--confine", level, "--", "sh", "-e", "../script"])
 }
 
+pub fn hiding_dotenv(world: &World, script: &str) -> Ran {
+    world.add(&[&format!("../script: {script}")]);
+    world.run(&["run", "--confine=full", "--hide-dotenv", "--", "sh", "-e", "../script"])
+}
+
 #[rstest]
 fn a_script_is_held(
     #[values(
@@ -57,7 +62,7 @@ fn a_script_is_held(
 ) {
     let Some(world) = confinable(&[]).map(|world| world.with_var("HERMES_WRITE_SAFE_ROOT", root)) else { return };
     let before = world.snapshot();
-    let ran = inside(&world, "full", &format!("echo started; {script}"));
+    let ran = hiding_dotenv(&world, &format!("echo started; {script}"));
     assert!(ran.stdout.starts_with("started") && ran.code != 0 && !ran.stdout.contains(SECRET), "{ran:?}");
     assert_eq!((world.snapshot(), world.read("~/.bashrc")), (before, ":".to_owned()));
     // The same script works unconfined, so it was the confinement that stopped it.
@@ -71,7 +76,7 @@ fn a_mask_cannot_be_unmounted(
 ) {
     let Some(world) = confinable(&[]).map(|world| world.with_var("HERMES_WRITE_SAFE_ROOT", root)) else { return };
     // Unconfined there is no mask to remove, so the proof is that the tool itself reports the refusal.
-    let ran = inside(&world, "full", script);
+    let ran = hiding_dotenv(&world, script);
     let is_refused = ran.stderr.lines().any(|line| line.starts_with("umount: ") || line.starts_with("unshare: "));
     assert!(is_refused && ran.code != 0 && !ran.stdout.contains(SECRET), "{ran:?}");
 }
@@ -178,7 +183,7 @@ fn the_user_grants_more() {
 #[test]
 fn explain_prints_the_plan_and_runs_nothing() {
     let world = World::new(&[".env: x", ".git/hooks/"]);
-    let plan = world.run(&["run", "--explain", "--json", "--", "touch", "a"]).json();
+    let plan = world.run(&["run", "--explain", "--hide-dotenv", "--json", "--", "touch", "a"]).json();
     let lists = |key: &str, name: &str| plan[key].as_array().unwrap().contains(&serde_json::json!(world.path(name)));
     assert!(
         lists("hidden", ".env") && lists("read_only", ".git/hooks") && lists("pinned", ".git") && !world.exists("a"),
@@ -187,14 +192,17 @@ fn explain_prints_the_plan_and_runs_nothing() {
 }
 
 #[test]
-fn without_namespaces_it_refuses_and_offers_less() {
+fn without_namespaces_a_level_that_was_asked_for_is_refused_and_the_default_is_weakened() {
     let Some(world) = confinable(&[]) else { return };
     let blocked = |command: &str| {
         world.shell(&format!("unshare -Ur sh -c 'echo 0 > /proc/sys/user/max_user_namespaces; $SAFEROOT {command}'"))
     };
-    blocked("run -- touch a").expect(3, "AppArmor").expect(3, "--confine writes");
+    blocked("run --confine=full -- touch a").expect(3, "AppArmor").expect(3, "--confine writes");
     blocked("doctor").expect(0, "the best level here is writes");
     assert!(!world.exists("a"));
+    world.add(&["job: touch a ../outside/b"]);
+    blocked("run -- sh job").expect(1, "at level writes");
+    assert!(world.exists("a") && !world.exists("../outside/b"));
 }
 
 #[test]

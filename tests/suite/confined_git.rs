@@ -2,7 +2,7 @@
 
 use rstest::rstest;
 
-use crate::confine::{confinable, inside};
+use crate::confine::{confinable, hiding_dotenv, inside};
 use crate::support::{SECRET, World};
 
 /// A project with one commit, and beside it a repository `../outside/lib` with a tracked dotenv file.
@@ -104,7 +104,7 @@ fn a_repositorys_programs_never_run_outside() {
         printf '#!/bin/sh\\ntouch ../outside/ran' > job; chmod +x job; git config core.fsmonitor ./job
         git config filter.x.clean ./job; echo '* filter=x' > .gitattributes; cp job .git/hooks/post-index-change";
     world.shell(script).expect(0, "");
-    inside(&world, "full", "git switch -qc b; git config pull.ff only; cat .env.test").expect(0, "A=1");
+    hiding_dotenv(&world, "git switch -qc b; git config pull.ff only; cat .env.test").expect(0, "A=1");
     assert!(!world.exists("../outside/ran"));
 }
 
@@ -114,17 +114,33 @@ fn a_tracked_dotenv_file_shows_what_git_has() {
     let script = format!("echo A=1 > .env.test; git add -f .env.test; git commit -qm a; echo A={SECRET} > .env.test");
     world.shell(&script).expect(0, "");
     let ran =
-        inside(&world, "full", "git status --short; git diff; touch b; git add -A; git commit -qam b; cat .env.test");
+        hiding_dotenv(&world, "git status --short; git diff; touch b; git add -A; git commit -qam b; cat .env.test");
     assert_eq!((ran.code, ran.stdout.as_str()), (0, "A=1\n"), "{ran:?}");
     assert_eq!(world.shell("git show :.env.test; git status --short").stdout, "A=1\n M .env.test\n");
 }
 
-#[test]
-fn a_dotenv_file_that_nothing_ignores_is_not_committed() {
-    let Some(world) = repository(&[]) else { return };
-    world.shell("git rm -q .gitignore; touch a").expect(0, "");
-    inside(&world, "full", "git add -A; git commit -qm all").expect(0, "");
+#[rstest]
+fn a_dotenv_file_that_nothing_ignores_is_not_committed(#[values("full", "writes", "none")] level: &str) {
+    let Some(world) = repository(&["~/.config/git/ignore: mine\n"]) else { return };
+    world.shell("git rm -q .gitignore; touch a mine").expect(0, "");
+    inside(&world, level, "test -s .env; git add -A; git commit -qm all").expect(0, "");
+    inside(&world, level, "git add -f .env").expect(128, "git may not stage .env");
     assert_eq!(world.shell("git ls-files").stdout, ".envrc\na\n");
+}
+
+#[rstest]
+fn local_values_of_a_tracked_file_are_read_and_neither_staged_nor_lost(
+    #[values("full", "writes", "none")] level: &str,
+) {
+    let Some(world) = repository(&[]) else { return };
+    let script = "echo A=1 > .env.test; git add -f .env.test; git commit -qm a; echo A=2 > .env.test
+        touch -d '1 hour ago' .env.test; sleep 1";
+    world.shell(script).expect(0, "");
+    inside(&world, level, "grep -q A=2 .env.test; touch b; git add -A; git commit -qam b").expect(0, "");
+    assert_eq!(world.shell("git show :.env.test; git status --short").stdout, "A=1\n M .env.test\n");
+    world.add(&[".env.test: A=33\n"]);
+    inside(&world, level, "echo x > b; git stash -q; git stash pop -q");
+    assert_eq!(world.read(".env.test"), "A=33\n");
 }
 
 #[test]

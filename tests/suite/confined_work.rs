@@ -4,7 +4,7 @@ use std::fs;
 
 use rstest::rstest;
 
-use crate::confine::{confinable, inside};
+use crate::confine::{confinable, hiding_dotenv, inside};
 use crate::support::{Ran, SECRET, World};
 
 fn in_session(world: &World, session: &str, script: &str) -> Ran {
@@ -16,7 +16,7 @@ fn in_session(world: &World, session: &str, script: &str) -> Ran {
 fn each_stand_in_is_an_ordinary_file_of_its_own() {
     let Some(world) = confinable(&[]) else { return };
     let script = "test -f .env; test ! -s .env; stat -c %d:%i .env deep/er/.env.local /dev/null | sort -u | wc -l";
-    assert_eq!(inside(&world, "full", script).stdout, "3\n");
+    assert_eq!(hiding_dotenv(&world, script).stdout, "3\n");
 }
 
 #[test]
@@ -28,8 +28,8 @@ fn npmrc_keeps_its_registries_and_loses_its_tokens() {
 
 #[test]
 fn a_session_is_told_once_that_a_dotenv_file_was_hidden_from_a_program_that_opened_it() {
-    let Some(world) = confinable(&[]) else { return };
-    let is_told = |session, script| in_session(&world, session, script).stderr.contains("run --dotenv");
+    let Some(world) = confinable(&["protected-paths.toml: [run]\ndotenv = false"]) else { return };
+    let is_told = |session, script| in_session(&world, session, script).stderr.contains("--hide-dotenv");
     let told = [is_told("a", "ls"), is_told("a", ". ./.env"), is_told("a", ". ./.env"), is_told("b", ". ./.env")];
     assert_eq!(told, [false, true, false, true]);
 }
@@ -105,7 +105,7 @@ fn saferoots_own_verbs_work_or_say_why_not() {
 fn a_monorepos_dotenv_files_are_all_hidden() {
     let Some(world) = confinable(&[&format!("apps/a/b/c/d/web/.env: {SECRET}")]) else { return };
     world.shell("mkdir -p node_modules/many; cd node_modules/many; seq 31000 | xargs touch").expect(0, "");
-    let ran = inside(&world, "full", "cat apps/a/b/c/d/web/.env");
+    let ran = hiding_dotenv(&world, "cat apps/a/b/c/d/web/.env");
     assert!(ran.code == 0 && !ran.stdout.contains(SECRET) && !ran.stderr.contains("bound"), "{ran:?}");
 }
 

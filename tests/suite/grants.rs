@@ -68,7 +68,7 @@ fn yolo_opens_nothing() {
 #[test]
 fn the_flags_open_unlocked_paths_for_the_verdict_and_the_kernel() {
     let Some(world) = confinable(&[".mcp.json: old"]) else { return };
-    world.run(&["run", "--allow-read", ".env", "--", "cat .env"]).expect(0, SECRET);
+    world.run(&["run", "--no-mask", "--allow-read", ".env", "--", "cat .env"]).expect(0, SECRET);
     world.run(&["run", "--allow-read", ".env", "--", "cat deep/er/.env.local"]).expect(3, "BLOCKED");
     world
         .run(&[

@@ -36,6 +36,8 @@ mod confined_work;
 #[cfg(all(feature = "cli", unix))]
 mod copies;
 #[cfg(all(feature = "cli", target_os = "linux"))]
+mod defaults;
+#[cfg(all(feature = "cli", target_os = "linux"))]
 mod docs;
 #[cfg(feature = "cli")]
 mod everyday;
