@@ -209,7 +209,6 @@ impl From<io::Error> for Failure {
     }
 }
 
-// Released by mistake, so it stays, out of sight.
 #[doc(hidden)]
 impl From<serde_json::Error> for Failure {
     fn from(error: serde_json::Error) -> Self {

@@ -67,7 +67,6 @@ pub(crate) struct Journal {
     has_waited: AtomicBool,
 }
 
-// Released by mistake, so it stays, out of sight.
 #[doc(hidden)]
 impl From<rusqlite::Error> for Failure {
     fn from(error: rusqlite::Error) -> Self {

@@ -9,7 +9,6 @@ mod paths;
 mod races;
 #[cfg(unix)]
 mod reasons;
-mod released_api;
 #[cfg(all(feature = "cli", unix))]
 mod setup;
 mod support;
@@ -79,8 +78,6 @@ mod portable;
 mod released;
 #[cfg(all(feature = "cli", unix))]
 mod released_format_2;
-#[cfg(all(feature = "cli", target_os = "linux"))]
-mod released_surface;
 #[cfg(feature = "cli")]
 mod search;
 #[cfg(all(feature = "cli", unix))]
