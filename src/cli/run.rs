@@ -38,9 +38,6 @@ pub(super) struct Run {
     /// Keep nothing of what the command changes, so that it has no undo
     #[arg(long)]
     no_checkpoint: bool,
-    /// For the first release's Hermes plugin, which follows a command's `cd` by it
-    #[arg(long, hide = true)]
-    report_folder: bool,
     /// For a binding: standard input is a socket for saferoot's own output, and perhaps for its questions
     #[arg(long, hide = true, value_parser = ["tell", "ask"])]
     channel: Option<String>,
@@ -88,7 +85,7 @@ fn start(globals: &Globals, arguments: Run, out: &mut Output) -> Result<Exit, Fa
         masks_unasked: masks_unasked && !arguments.dotenv.is_shown,
         allow_read: arguments.allow_read,
         allow_write: arguments.allow_write,
-        reports_folder: arguments.report_folder,
+        reports_folder: false,
         takes_checkpoint: !arguments.no_checkpoint,
     };
     if arguments.explain {

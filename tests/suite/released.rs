@@ -224,47 +224,25 @@ fn old_hooks_get_the_right_answers(
     call(turn_end, "", json!({})).expect(0, "1 file change did not land");
 }
 
-#[test]
-fn the_old_plugin_gets_the_right_answers() {
+#[rstest]
+#[case("plugin_file_tool", "write_file", json!({"path": "b", "content": "new"}))]
+#[case("plugin_command", "terminal", json!({"command": "touch b"}))]
+fn the_first_plugins_calls_are_blocked(#[case] event: &str, #[case] tool: &str, #[case] input: Value) {
     let (world, _) = with_old_install("hermes");
-    let settings: Value = serde_json::from_str(&world.read("~/.hermes/plugins/saferoot/settings.json")).unwrap();
-    let words: Vec<&str> = settings["command"].as_array().unwrap().iter().map(text).collect();
-    let ask_with = |event: &str, tool: &str, input: Value, extra: Value| {
-        let mut payload = payload(&world, event, tool, input);
-        payload["extra"] = extra;
-        let mut command = world.command(words[0]);
-        finish(command.args(&words[1..]).args(["hook", "hermes"]), payload.to_string().as_bytes()).expect(0, "").json()
-    };
-    let local = json!({"backend": "local", "confine": false, "yolo": false});
-    let file = |tool: &str, input: Value| ask_with("plugin_file_tool", tool, input, local.clone());
-    let terminal = |command: &str| ask_with("plugin_command", "terminal", json!({"command": command}), local.clone());
+    let mut payload = payload(&world, event, tool, input);
+    payload["extra"] = json!({"backend": "local", "confine": true, "yolo": false});
+    world.pipe(payload.to_string(), &["hook", "hermes"]).expect(2, "run `saferoot setup` again");
+    assert!(!world.exists("b"));
+}
 
-    assert_eq!(file("write_file", json!({"path": "b", "content": "new"}))["result"]["bytes_written"], 3);
-    assert_eq!(file("patch", json!({"path": "a", "old_string": "old", "new_string": "x"}))["result"]["success"], true);
-    assert_eq!([world.read("a"), world.read("b")], ["x", "new"]);
-    assert_eq!(file("read_file", json!({"path": "a"}))["args"]["path"], json!(world.path("a")));
-    assert_eq!(file("search_files", json!({"pattern": "new"}))["result"]["total_count"], 1);
-    assert!(text(&file("read_file", json!({"path": ".env"}))["result"]["error"]).contains("NOT READ"));
-    let outside = file("write_file", json!({"path": "../outside/b", "content": ""}));
-    assert!(text(&outside["result"]["error"]).contains("NOT WRITTEN"));
-
-    assert_eq!(terminal("ls"), json!({"command": "ls"}));
-    assert!(terminal("cat .env")["block"].is_string());
-    let asked = terminal("git stash clear");
-    assert!(asked["ask"].is_string() && asked["key"].is_string() && asked["needs_person"] == false, "{asked}");
-    assert_eq!(asked["command"], "git stash clear");
-    let confine = json!({"backend": "local", "confine": true, "yolo": false});
-    let confined = ask_with("plugin_command", "terminal", json!({"command": "ls"}), confine);
-    assert!(text(&confined["command"]).contains("--report-folder"), "{confined}");
-
-    let remote = json!({"backend": "ssh", "confine": false, "result": json!({"files": ["a", ".env"]}).to_string()});
-    assert_eq!(ask_with("plugin_file_tool", "search_files", json!({"pattern": "a"}), remote.clone())["filter"], true);
-    let filtered = ask_with("plugin_search_result", "search_files", json!({"pattern": "a"}), remote);
-    assert_eq!(filtered["result"]["files"], json!(["a"]));
-
-    let end = json!({"hook_event_name": "plugin_turn_end", "tool_name": null, "tool_input": null, "session_id": "s"});
-    let end = world.pipe(end.to_string(), &["hook", "hermes"]).expect(0, "").json();
-    assert!(text(&end["footer"]).contains("1 file change did not land"), "{end}");
+#[rstest]
+fn setup_replaces_an_old_install(#[values("claude-code", "codex", "gemini", "hermes")] agent: &str) {
+    let (world, install) = with_old_install(agent);
+    world.run(&["doctor"]).expect(1, "saferoot setup");
+    world.run(&["setup", "--yes"]).expect(0, "installed, and it refused a test call");
+    world.run(&["uninstall", agent]).expect(0, "Restart");
+    let left = fs::read_to_string(world.path(&format!("~/{}", text(&install["settings"])))).ok();
+    assert_eq!(left.as_deref(), install["original"].as_str());
 }
 
 #[rstest]

@@ -1,10 +1,12 @@
 //! Hermes' `terminal`, `execute_code` and `process`.
 
-use clap::ValueEnum;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::files::other_version;
+
 use crate::agents::agent::{Agent, Context};
-use crate::agents::options::{Options, Setup};
+use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, malformed};
 use crate::agents::session::RECORDS_FOLDER;
 use crate::agents::shell::INSIDE;
@@ -12,11 +14,19 @@ use crate::approvals::{CommandVerdict, Judgement};
 use crate::error::Failure;
 use crate::guard::Guard;
 use crate::request::command::{self, Clearance, Prompt};
-use crate::run::{self, Level};
+use crate::run;
 use crate::settings::approvals::ApprovalMode;
 use crate::text::{sha256_hex, shell_words, utf8};
 
 const INLINE_SCRIPT: &str = "script execution via -e/-c flag";
+
+/// The plugin asks twice about a command: where Hermes can put a question, and where it will start it.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Stage {
+    Ask,
+    Run,
+}
 
 /// The shell command that a call comes to. `None` if it only looks at a process, or types what is no command.
 pub(super) fn command_of(hermes: &dyn Agent, guard: &Guard, payload: &Payload) -> Result<Option<String>, Failure> {
@@ -56,7 +66,8 @@ pub(super) fn judge(
     text: &str,
 ) -> Result<Value, Failure> {
     let backend = payload.extra["backend"].as_str().ok_or_else(|| malformed("`backend` is missing"))?;
-    let level = hook.options().confine.or(level_in(&payload.extra["confine"])).filter(|_| backend == "local");
+    let stage = Stage::deserialize(&payload.extra["stage"]).map_err(|_| other_version())?;
+    let level = if backend == "local" { hook.options().confine } else { None };
     let mut approvals = hermes.approvals(guard)?.backend(backend);
     if level.is_some() {
         approvals = run::with_grants(guard, approvals)?;
@@ -73,30 +84,19 @@ pub(super) fn judge(
         Clearance::Ask(judgement) => (question(judgement, text, level.is_some()), &judgement.protected_paths[..]),
     };
     reply["command"] = json!(text);
-    // The first release's plugin names no stage, runs the `command` that it is given, and never reports its end.
-    let stage = payload.extra["stage"].as_str();
-    if level.is_some() && stage != Some("ask") && payload.tool_name()? != "process" {
+    if level.is_some() && stage == Stage::Run && payload.tool_name()? != "process" {
         let key = hook.prepare_shell(guard, payload, text, approved)?;
-        let enter = enter_words(hook, guard, Options { confine: level, ..hook.options() }, &key, text)?;
-        let line = foreground_line(&enter);
-        if stage.is_none() {
-            reply["command"] = json!(format!("saferoot_script={}; {line}", shell_words(&[text.to_owned()])));
-        } else {
-            reply["records"] = json!(hook.own_folder()?.join(RECORDS_FOLDER));
-            (reply["enter"], reply["line"]) = (json!(enter), json!(line));
-        }
+        let enter = enter_words(hook, guard, &key, text)?;
+        reply["records"] = json!(hook.own_folder()?.join(RECORDS_FOLDER));
+        reply["line"] = json!(foreground_line(&enter));
+        reply["enter"] = json!(enter);
     }
     match (stage, &clearance) {
-        (Some("run"), _) => command::begin(guard, &approvals, &clearance, &payload.call()),
-        (Some(_), Clearance::Granted(_)) => {}
-        _ => command::record(guard, &approvals, &clearance),
+        (Stage::Run, _) => command::begin(guard, &approvals, &clearance, &payload.call()),
+        (Stage::Ask, Clearance::Granted(_)) => {}
+        (Stage::Ask, _) => command::record(guard, &approvals, &clearance),
     }
     Ok(reply)
-}
-
-/// As the plugin's settings hold it. The first release wrote `true`.
-pub(super) fn level_in(setting: &Value) -> Option<Level> {
-    if *setting == true { Some(Level::Full) } else { Level::from_str(setting.as_str()?, false).ok() }
 }
 
 fn question(judgement: &Judgement, text: &str, is_confined: bool) -> Value {
@@ -107,14 +107,8 @@ fn question(judgement: &Judgement, text: &str, is_confined: bool) -> Value {
     json!({"ask": ask, "key": sha256_hex(text.as_bytes()), "needs_person": needs_person})
 }
 
-fn enter_words(
-    hook: &dyn Context,
-    guard: &Guard,
-    options: Options,
-    key: &str,
-    text: &str,
-) -> Result<Vec<String>, Failure> {
-    let setup = Setup { command: hook.own_command(guard)?, options };
+fn enter_words(hook: &dyn Context, guard: &Guard, key: &str, text: &str) -> Result<Vec<String>, Failure> {
+    let setup = Setup { command: hook.own_command(guard)?, options: hook.options() };
     let rest =
         [format!("--records={}", utf8(&hook.own_folder()?)), format!("--key={key}"), format!("--command={text}")];
     Ok([&["env".to_owned(), format!("{INSIDE}=1")], &setup.words("enter", "hermes")[..], &rest].concat())

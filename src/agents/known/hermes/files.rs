@@ -64,7 +64,7 @@ pub(super) fn admit(guard: &Guard, options: Options, payload: &Payload, intent: 
     Ok(reply)
 }
 
-pub(super) fn remote_file_tool(guard: &Guard, payload: &Payload, intent: Intent) -> Result<Value, Failure> {
+fn remote_file_tool(guard: &Guard, payload: &Payload, intent: Intent) -> Result<Value, Failure> {
     let refusal = match &intent {
         Intent::Read(path) => remote::admit_read(guard, path).err(),
         Intent::Search { paths, .. } => remote::admit_read(guard, &paths[0]).err(),

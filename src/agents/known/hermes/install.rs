@@ -4,7 +4,6 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::commands::level_in;
 use crate::agents::agent::{OwnFile, Settings};
 use crate::agents::hook_settings::needs_install;
 use crate::agents::options::{Options, Setup};
@@ -28,7 +27,6 @@ const EARLIER_CODE: [&str; 1] = ["3a007f080f9dcc4b3a532c59b88f20bc88cf2f6c91879e
 /// How long the plugin waits for an answer. A large search takes the longest.
 const TIMEOUT_SECONDS: u64 = 120;
 
-/// The first release's plugin, still loaded in a running Hermes, reads the new settings too.
 pub(super) fn files(own_folder: &Path, setup: &Setup) -> Vec<OwnFile> {
     let confine = setup.options.confine.map_or(json!(false), |level| json!(level));
     let settings = json!({"command": setup.command, "options": setup.options.words(), "confine": confine, "timeout": TIMEOUT_SECONDS});
@@ -99,6 +97,6 @@ pub(super) fn installed(config: &Settings, own_folder: &Path) -> Result<Option<S
     };
     let mut settings: Value = serde_json::from_str(&text)?;
     let words: Vec<String> = serde_json::from_value(settings["options"].take()).unwrap_or_default();
-    let options = Options { confine: level_in(&settings["confine"]), ..Options::from_words(&words) };
+    let options = Options::from_words(&words);
     Ok(Some(Setup { command: serde_json::from_value(settings["command"].take())?, options }))
 }

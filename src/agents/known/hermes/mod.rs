@@ -3,7 +3,6 @@
 mod commands;
 mod doctor;
 mod files;
-mod first_plugin;
 mod install;
 mod plugin;
 mod read;

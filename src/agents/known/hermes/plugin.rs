@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::files::{self, error_result, other_version};
-use super::{commands, first_plugin, search};
+use super::{commands, search};
 use crate::agents::agent::{Agent, Context};
 use crate::agents::payload::{Intent, Payload, is_set, number};
 use crate::agents::protocol::Tool;
@@ -25,8 +25,6 @@ pub(super) const FILE_ADMIT: &str = "plugin_file_admit";
 const FILE_STEP: &str = "plugin_file_step";
 /// After a file tool. Answered as [`COMMAND_DONE`] is.
 const FILE_DONE: &str = "plugin_file_done";
-/// From the first release's plugin, in place of a file tool.
-const FILE_TOOL: &str = "plugin_file_tool";
 /// After a search on another machine. Answered with the `result` to show.
 const SEARCH_RESULT: &str = "plugin_search_result";
 /// After any other tool that Hermes ran itself. Answered with the `masked` result, if it held a secret.
@@ -66,7 +64,6 @@ pub(super) fn answer(hermes: &dyn Agent, hook: &dyn Context, payload: &Payload) 
             }
             _ => json!({"masked": masked_result(guard, result)}),
         },
-        FILE_TOOL => first_plugin::file_tool(guard, payload, intent()?)?,
         SEARCH_RESULT => json!({"result": search::without_protected(guard, result.as_str().unwrap_or_default())?}),
         _ => return Err(other_version()),
     };
