@@ -1,5 +1,5 @@
 //! The store behind history and undo: events, and the versions that changes replaced, in SQLite.
-//! It decides nothing, and touches no file outside its own folder.
+//! It writes only in its own folder, and reads a project's file only through a judged target.
 //!
 //! A change is written twice: what it is about to do, with the versions it replaces, synced before
 //! the disk is touched; then its outcome. A row that is still `started` marks a crash between them.
@@ -20,7 +20,7 @@ mod trees;
 mod unseen;
 mod write;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -203,7 +203,7 @@ impl Journal {
         self.has_waited.store(gate.is_err(), Ordering::Relaxed);
         let _gate = gate?;
         let path = folder.join(DATABASE_NAME);
-        Ok((open_database(&path)?, sys::ambient_lstat(&path)?.identity))
+        Ok((open_database(&path, &self.versions_folder()?)?, sys::ambient_lstat(&path)?.identity))
     }
 }
 
@@ -212,7 +212,7 @@ fn close_leaving_log(connection: Connection) {
     let _ = connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
 }
 
-fn open_database(path: &std::path::Path) -> Result<Connection, Failure> {
+fn open_database(path: &Path, versions: &Path) -> Result<Connection, Failure> {
     match sys::create_private_file(path) {
         Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
         _ => {}
@@ -220,7 +220,7 @@ fn open_database(path: &std::path::Path) -> Result<Connection, Failure> {
     let mut connection =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(Duration::from_secs(10))?;
-    migrations::migrate(&mut connection)?;
+    migrations::migrate(&mut connection, versions)?;
     connection.execute_batch("PRAGMA journal_size_limit = 8388608")?;
     connection.set_prepared_statement_cache_capacity(32);
     Ok(connection)

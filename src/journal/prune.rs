@@ -76,10 +76,8 @@ impl Journal {
     fn bytes_on_disk(&self, connection: &Connection) -> Result<u64, Failure> {
         let pages = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
         let mut bytes = number(connection, pages, [])? as u64;
-        for folder in [self.versions_folder()?, self.packs_folder()?] {
-            let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
-            bytes += files.filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum::<u64>();
-        }
+        let files = std::fs::read_dir(self.packs_folder()?).into_iter().flatten().flatten();
+        bytes += files.filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum::<u64>();
         Ok(bytes)
     }
 
@@ -114,8 +112,7 @@ impl Journal {
             after = change;
         }
         transaction.execute_batch(
-            "DELETE FROM turns WHERE event < (SELECT min(id) FROM events);
-             DELETE FROM turn_ends WHERE event < (SELECT min(id) FROM events);
+            "DELETE FROM turn_ends WHERE event < (SELECT min(id) FROM events);
              DELETE FROM forgotten WHERE session != '' AND NOT EXISTS (SELECT 1 FROM events WHERE events.session = forgotten.session)",
         )?;
         Ok(())
@@ -133,9 +130,7 @@ fn row_bytes(connection: &Connection) -> Result<i64, Failure> {
 /// What counts against the budget: rows, and the readable versions that history names.
 fn used_bytes(connection: &Connection) -> Result<i64, Failure> {
     let stored = "SELECT coalesce(sum(size + ?), 0) FROM blobs WHERE in_history > 0 AND NOT secret";
-    let of_format_1 =
-        "SELECT coalesce(sum(size), 0) FROM steps WHERE unseen = 0 AND (length(file) < 64 OR content IS NOT NULL)";
-    Ok(row_bytes(connection)? + number(connection, stored, [ROW_BYTES])? + number(connection, of_format_1, [])?)
+    Ok(row_bytes(connection)? + number(connection, stored, [ROW_BYTES])?)
 }
 
 fn next_with_versions(connection: &Connection, after: ChangeId, newest: ChangeId) -> Result<Option<ChangeId>, Failure> {
@@ -150,10 +145,9 @@ fn drop_versions(transaction: &Transaction<'_>, change: ChangeId) -> Result<i64,
          UNION SELECT hash FROM results WHERE change = ?1",
     )?;
     let hashes: Vec<Vec<u8>> = hashes.query_map([change], |row| row.get(0))?.collect::<Result<_, _>>()?;
-    let old = "SELECT coalesce(sum(size), 0) FROM steps WHERE change = ? AND NOT unseen AND (length(file) < 64 OR content IS NOT NULL)";
-    let mut freed = number(transaction, old, [change])?;
+    let mut freed = 0;
     transaction.prepare_cached("DELETE FROM results WHERE change = ?")?.execute([change])?;
-    let emptied = "UPDATE steps SET file = NULL, content = NULL WHERE change = ? AND NOT unseen AND coalesce(file, content) IS NOT NULL";
+    let emptied = "UPDATE steps SET file = NULL WHERE change = ? AND NOT unseen AND file IS NOT NULL";
     if transaction.prepare_cached(emptied)?.execute([change])? > 0 {
         transaction.prepare_cached("UPDATE events SET loss = ? WHERE id = ?")?.execute((PRUNED, change))?;
         if !holds_unseen(transaction, change)? {
@@ -174,7 +168,7 @@ fn holds_unseen(connection: &Connection, change: ChangeId) -> Result<bool, Failu
 fn may_forget(connection: &Connection, change: ChangeId) -> Result<bool, Failure> {
     let is_awaited =
         "SELECT 1 FROM events WHERE id = ? AND kind != 'read' AND status NOT IN ('verified', 'changed', 'allowed')
-         AND id > coalesce((SELECT event FROM turns WHERE turns.session = coalesce(events.session, '')), 0)";
+         AND id > coalesce((SELECT max(event) FROM turn_ends WHERE turn_ends.session = coalesce(events.session, '')), 0)";
     Ok(!connection.prepare_cached(is_awaited)?.exists([change])? && !holds_unseen(connection, change)?)
 }
 

@@ -10,7 +10,7 @@ use rusqlite::{Row, named_params};
 use super::Journal;
 use super::event::{ChangeId, Event, Outcome};
 use super::state::State;
-use super::store::{Location, SMALL_BLOBS, VERSION_COLUMNS, Version, Visibility};
+use super::store::{SMALL_BLOBS, VERSION_COLUMNS, Version};
 use crate::error::{Code, Failure};
 use crate::sys::{nanoseconds, path_from_bytes};
 
@@ -143,7 +143,7 @@ impl Journal {
         let query = format!(
             "SELECT {ATTEMPT_COLUMNS} FROM events
              WHERE session {is} ?1 AND (kind = 'change' OR action = 'command')
-               AND id > coalesce((SELECT event FROM turns WHERE session = coalesce(?1, '')), 0)
+               AND id > coalesce((SELECT max(event) FROM turn_ends WHERE session = coalesce(?1, '')), 0)
              ORDER BY id"
         );
         self.read(|connection| {
@@ -179,7 +179,7 @@ impl Journal {
     /// For each path, the state before its first step and after its last.
     pub(crate) fn steps(&self, change: ChangeId) -> Result<Steps, Failure> {
         let query = format!(
-            "SELECT path, steps.rowid, before, after, passing, unseen, steps.size, file, steps.content, {VERSION_COLUMNS}
+            "SELECT path, steps.rowid, before, after, passing, unseen, {VERSION_COLUMNS}
              FROM steps LEFT JOIN blobs ON hash = unhex(file) {SMALL_BLOBS} WHERE change = ? ORDER BY steps.rowid"
         );
         let packs = self.packs_folder()?;
@@ -189,7 +189,7 @@ impl Journal {
             let mut steps = Steps::new();
             while let Some(row) = rows.next()? {
                 let path = path_from_bytes(&row.get::<_, Vec<u8>>(0)?).into_owned();
-                let step = self.step(row, &packs)?;
+                let step = Self::step(row, &packs)?;
                 if let Some(earlier) = steps.get_mut(&path) {
                     earlier.row = step.row;
                     earlier.after = step.after;
@@ -202,33 +202,19 @@ impl Journal {
         })
     }
 
-    fn step(&self, row: &Row<'_>, packs: &std::path::Path) -> Result<RecordedStep, Failure> {
+    fn step(row: &Row<'_>, packs: &std::path::Path) -> Result<RecordedStep, Failure> {
         let state = |column: usize| {
             serde_json::from_str::<State>(&row.get::<_, String>(column)?)
                 .map_err(|error| Failure::new(Code::Journal, error.to_string()))
         };
-        let mut step = RecordedStep {
+        Ok(RecordedStep {
             row: row.get(1)?,
             before: state(2)?,
             after: state(3)?,
             incidental: row.get(4)?,
             unseen: row.get(5)?,
-            version: Self::version_in(row, 9, packs)?,
-        };
-        // Format 1 kept a version with its step, and no hash of it.
-        if let State::File(traits) = &mut step.before
-            && traits.sha256.is_none()
-        {
-            let location = match row.get::<_, Option<String>>(7)? {
-                Some(name) => Some(Location::File { path: self.versions_folder()?.join(name).into(), offset: 0 }),
-                None => row.get::<_, Option<Vec<u8>>>(8)?.map(|bytes| Location::Row(bytes.into())),
-            };
-            let len = row.get::<_, i64>(6)? as u64;
-            let visibility = if step.unseen { Visibility::Secret } else { Visibility::Readable };
-            step.version = location.map(|location| Version { len, visibility, location });
-            traits.sha256 = step.version.as_ref().and_then(|version| Some(version.fingerprint().ok()?.sha256));
-        }
-        Ok(step)
+            version: Self::version_in(row, 6, packs)?,
+        })
     }
 }
 

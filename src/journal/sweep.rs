@@ -1,6 +1,6 @@
 //! Frees the content that nothing names any more.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -29,11 +29,11 @@ impl Journal {
     }
 
     fn free_unused_content(&self) -> Result<(), Failure> {
-        let (packs, old_files) = (files_in(&self.packs_folder()?), files_in(&self.versions_folder()?));
-        let packs: Vec<_> = packs.into_iter().filter(|(name, _)| name.starts_with(Pack::PREFIX)).collect();
+        let mut packs = files_in(&self.packs_folder()?);
+        packs.retain(|(name, _)| name.starts_with(Pack::PREFIX));
         // Files go only once the rows that named them are gone for good.
-        let durability = if packs.is_empty() && old_files.is_empty() { Durability::Lazy } else { Durability::Synced };
-        let (usage, named) = self.write(durability, |transaction| {
+        let durability = if packs.is_empty() { Durability::Lazy } else { Durability::Synced };
+        let usage = self.write(durability, |transaction| {
             transaction
                 .execute("DELETE FROM blobs INDEXED BY unused_blobs WHERE in_history = 0 AND in_trees = 0", [])?;
             transaction.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.count();
@@ -49,16 +49,8 @@ impl Journal {
                     Usage { bytes: row.get::<_, i64>(1)? as u64, holds_secrets: row.get(2)? },
                 );
             }
-            let mut named = HashSet::new();
-            if !old_files.is_empty() {
-                let mut statement = transaction.prepare("SELECT file FROM steps WHERE length(file) < 64")?;
-                named = statement.query_map([], |row| row.get::<_, String>(0))?.collect::<Result<_, _>>()?;
-            }
-            Ok((usage, named))
+            Ok(usage)
         })?;
-        for (name, _) in old_files.iter().filter(|(name, _)| !named.contains(name)) {
-            fs::remove_file(self.versions_folder()?.join(name))?;
-        }
         for (name, len) in packs {
             match usage.get(&name) {
                 Some(used) if used.bytes >= len || (used.bytes >= len / 2 && !used.holds_secrets) => continue,

@@ -133,7 +133,7 @@ impl Journal {
     /// Starts a new turn of a session after this event.
     pub(crate) fn end_turn(&self, session: Option<&str>, event: i64) -> Result<(), Failure> {
         self.write(Durability::Lazy, |transaction| {
-            transaction.execute("REPLACE INTO turns VALUES (?, ?)", params![session.unwrap_or_default(), event])?;
+            transaction.execute("REPLACE INTO turn_ends VALUES (?, ?)", params![session.unwrap_or_default(), event])?;
             Ok(())
         })
     }
@@ -212,7 +212,7 @@ pub(super) fn update_event(transaction: &Transaction<'_>, id: i64, event: &NewEv
 
 /// Returns the row of the first.
 pub(super) fn insert_steps(transaction: &Transaction<'_>, change: ChangeId, steps: &[NewStep]) -> Result<i64, Failure> {
-    let mut insert = transaction.prepare_cached("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)")?;
+    let mut insert = transaction.prepare_cached("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
     let mut first = None;
     for step in steps {
         let (file, size) = step.version.map(|(hash, len)| (hex::encode(hash), len as i64)).unzip();

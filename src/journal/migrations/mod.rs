@@ -3,22 +3,35 @@
 //! A new journal takes the same steps as an old one, so the two cannot differ. Each step commits
 //! together with its number, so a crash leaves one format or the next.
 
-use rusqlite::{Connection, TransactionBehavior};
+mod format_1;
+
+use std::path::Path;
+
+use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use crate::error::{Code, Failure};
 
 /// Entry `n` turns format `n` into format `n + 1`. Format 0 is an empty database.
-const STEPS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
+const STEPS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")];
 
-pub(super) fn migrate(connection: &mut Connection) -> Result<(), Failure> {
-    apply(connection, STEPS)
+/// `versions` is the folder of that name in the journal's.
+pub(super) fn migrate(connection: &mut Connection, versions: &Path) -> Result<(), Failure> {
+    apply(connection, STEPS, |transaction, format| match format {
+        2 => format_1::move_versions(transaction, versions),
+        _ => Ok(()),
+    })
 }
 
 fn format_of(connection: &Connection) -> Result<usize, Failure> {
     Ok(connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize)
 }
 
-fn apply(connection: &mut Connection, steps: &[&str]) -> Result<(), Failure> {
+/// `prepare` does what SQL cannot, ahead of the step that leaves a format.
+fn apply(
+    connection: &mut Connection,
+    steps: &[&str],
+    prepare: impl Fn(&Transaction<'_>, usize) -> Result<(), Failure>,
+) -> Result<(), Failure> {
     let mut format = format_of(connection)?;
     if format == 0 {
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
@@ -27,6 +40,7 @@ fn apply(connection: &mut Connection, steps: &[&str]) -> Result<(), Failure> {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // Another process may have taken this step while we waited for the lock.
         if format_of(&transaction)? == format {
+            prepare(&transaction, format)?;
             transaction.execute_batch(steps[format])?;
             transaction.pragma_update(None, "user_version", format as u32 + 1)?;
         }
@@ -42,7 +56,11 @@ fn apply(connection: &mut Connection, steps: &[&str]) -> Result<(), Failure> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Connection, apply, format_of};
+    use super::{Connection, Failure, format_of};
+
+    fn apply(connection: &mut Connection, steps: &[&str]) -> Result<(), Failure> {
+        super::apply(connection, steps, |_, _| Ok(()))
+    }
 
     const FIRST: &str = "CREATE TABLE notes (text); INSERT INTO notes VALUES ('kept');";
 
