@@ -176,7 +176,6 @@ impl Failure {
         self
     }
 
-    #[cfg(feature = "journal")]
     pub(crate) fn drop_excerpt(&mut self) {
         self.message.truncate(self.message.len() - std::mem::take(&mut self.excerpt_len));
     }

@@ -5,7 +5,7 @@
 
 use std::fmt::Display;
 
-use crate::text::one_line;
+use crate::text::{counted, one_line};
 
 const TAG: &str = "[saferoot] ";
 
@@ -35,65 +35,52 @@ pub(crate) fn mismatch(path: impl Display, cause: impl Display) -> String {
     remark(format_args!("MISMATCH {path}: {cause}"))
 }
 
-#[cfg(feature = "journal")]
 pub(crate) fn not_read(refusal: impl Display) -> String {
     remark(format_args!("NOT READ {refusal}"))
 }
 
-/// The lines that only the command and its hooks have.
-#[cfg(feature = "cli")]
-pub(crate) mod cli {
-    use std::fmt::Display;
-
-    use crate::footer::{TAG, remark};
-    use crate::text::counted;
-
-    pub(crate) fn not_searched(cause: impl Display) -> String {
-        remark(format_args!("NOT SEARCHED {cause}"))
-    }
-
-    pub(crate) fn not_verified(cause: impl Display) -> String {
-        remark(format_args!("NOT VERIFIED: {cause}"))
-    }
-
-    pub(crate) fn changed(what: impl Display) -> String {
-        remark(format_args!("CHANGED {what}"))
-    }
-
-    pub(crate) fn not_checkpointed(cause: impl Display) -> String {
-        remark(format_args!("not checkpointed, so there is no undo for this command: {cause}"))
-    }
-
-    pub(crate) fn unchecked_call(cause: impl Display) -> String {
-        remark(format_args!("BLOCKED, since the call could not be checked: {cause}"))
-    }
-
-    pub(crate) fn protected_name(verb: &str, path: impl Display, rule: &str) -> String {
-        let advice = "Look at it before trusting it.";
-        remark(format_args!("PROTECTED NAME {verb} during the command: {path} (rule {rule}). {advice}"))
-    }
-
-    pub(crate) fn skipped(protected: usize) -> String {
-        remark(format_args!("{} skipped", counted(protected, "protected file")))
-    }
-
-    /// A footer's text, for a list in which the tag would only repeat.
-    pub(crate) fn without_tag(footer: &str) -> &str {
-        footer.strip_prefix(TAG).unwrap_or(footer)
-    }
+pub(crate) fn not_searched(cause: impl Display) -> String {
+    remark(format_args!("NOT SEARCHED {cause}"))
 }
 
-#[cfg(all(feature = "journal", feature = "approvals"))]
+pub(crate) fn not_verified(cause: impl Display) -> String {
+    remark(format_args!("NOT VERIFIED: {cause}"))
+}
+
+pub(crate) fn changed(what: impl Display) -> String {
+    remark(format_args!("CHANGED {what}"))
+}
+
+pub(crate) fn not_checkpointed(cause: impl Display) -> String {
+    remark(format_args!("not checkpointed, so there is no undo for this command: {cause}"))
+}
+
+pub(crate) fn unchecked_call(cause: impl Display) -> String {
+    remark(format_args!("BLOCKED, since the call could not be checked: {cause}"))
+}
+
+pub(crate) fn protected_name(verb: &str, path: impl Display, rule: &str) -> String {
+    let advice = "Look at it before trusting it.";
+    remark(format_args!("PROTECTED NAME {verb} during the command: {path} (rule {rule}). {advice}"))
+}
+
+pub(crate) fn skipped(protected: usize) -> String {
+    remark(format_args!("{} skipped", counted(protected, "protected file")))
+}
+
+/// A footer's text, for a list in which the tag would only repeat.
+pub(crate) fn without_tag(footer: &str) -> &str {
+    footer.strip_prefix(TAG).unwrap_or(footer)
+}
+
 pub(crate) fn allowed(command: &str, why: &str) -> String {
     remark(format_args!("ALLOWED {command}: {why}"))
 }
 
-#[cfg(all(feature = "journal", feature = "approvals"))]
 pub(crate) fn not_run(command: &str, why: &str) -> String {
     remark(format_args!("NOT RUN {command}: {why}"))
 }
 
-#[cfg(all(feature = "journal", feature = "approvals"))]
 pub(crate) fn asked(command: &str, why: &str) -> String {
     remark(format_args!("ASKED {command}: {why}"))
 }

@@ -38,6 +38,8 @@
 //! A guard binds only the code that calls it. It does not stop a shell or a script.
 
 #![warn(missing_docs)]
+// Features gate whole modules. What only those use is left over in a smaller build, and the full one still finds dead code.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
 mod agents;

@@ -265,7 +265,6 @@ impl Serialize for Receipt {
 }
 
 /// One footer a line.
-#[cfg(feature = "cli")]
 pub(crate) fn footers(receipts: &[Receipt]) -> String {
     receipts.iter().map(Receipt::footer).collect::<Vec<_>>().join("\n")
 }

@@ -52,7 +52,6 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 }
 
 /// The first `most` items with commas between them, and how many more there are.
-#[cfg(feature = "cli")]
 pub(crate) fn listed(mut items: impl Iterator<Item = String>, most: usize) -> String {
     let shown = items.by_ref().take(most).collect::<Vec<_>>().join(", ");
     match items.count() {
@@ -88,19 +87,16 @@ pub(crate) fn line_at(bytes: &[u8], offset: usize) -> usize {
 }
 
 /// RFC 3339, in UTC.
-#[cfg(feature = "cli")]
 pub(crate) fn timestamp(time: std::time::SystemTime) -> String {
     format!("{:.3}", jiff::Timestamp::try_from(time).unwrap_or_default())
 }
 
 /// The text to judge. One word is a whole command. Several are quoted, so that what runs is what was judged.
-#[cfg(feature = "cli")]
 pub(crate) fn shell_text(words: &[String]) -> String {
     if let [whole] = words { whole.clone() } else { shell_words(words) }
 }
 
 /// Words quoted so that a shell reads them back as they are.
-#[cfg(feature = "cli")]
 pub(crate) fn shell_words(words: &[String]) -> String {
     let quoted = |(index, word): (usize, &String)| {
         // A first word must not read as an assignment.

@@ -46,7 +46,7 @@ pub(crate) fn respond(
 
 fn on_failure(agent: &dyn Agent, event: &str, failure: &Failure) -> HookOutput {
     match agent.protocol().moment(event) {
-        Some(Moment::After) => render(agent, event, Message::Footer(footer::cli::not_verified(failure))),
+        Some(Moment::After) => render(agent, event, Message::Footer(footer::not_verified(failure))),
         // The end of the turn will meet the same failure, and report it.
         Some(Moment::BatchEnd) => HookOutput::default(),
         Some(Moment::TurnEnd) => {
@@ -54,7 +54,7 @@ fn on_failure(agent: &dyn Agent, event: &str, failure: &Failure) -> HookOutput {
             render(agent, event, Message::Notice(notice))
         }
         Some(Moment::Before) | None => {
-            let reason = footer::cli::unchecked_call(failure);
+            let reason = footer::unchecked_call(failure);
             HookOutput {
                 stderr: Some(reason.clone()),
                 exit: BLOCKING_EXIT,
@@ -133,7 +133,7 @@ fn after(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> 
     let tool = agent.tool(payload.tool_name()?, &payload.tool_input);
     let guard = hook.guard(payload, tool)?;
     let footer = tool.and_then(|tool| {
-        footer_for(hook, &guard, payload, tool).unwrap_or_else(|failure| Some(footer::cli::not_verified(failure)))
+        footer_for(hook, &guard, payload, tool).unwrap_or_else(|failure| Some(footer::not_verified(failure)))
     });
     let (event, masker, mut result) = (&payload.hook_event_name, guard.masker(), agent.result(payload));
     let footer = footer.map(|footer| masker.mask_text(&footer));

@@ -24,7 +24,6 @@ pub(super) enum Level {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command suggests entries"))]
 pub(super) struct Category {
     pub(super) id: String,
     pub(super) key: String,
@@ -294,7 +293,6 @@ fn is_own_package(name: &str) -> bool {
 }
 
 /// One id, for `approvals categories`.
-#[cfg(feature = "cli")]
 #[derive(serde::Serialize)]
 pub(crate) struct CategorySummary {
     pub(crate) id: &'static str,
@@ -303,7 +301,6 @@ pub(crate) struct CategorySummary {
     pub(crate) keys: Vec<&'static str>,
 }
 
-#[cfg(feature = "cli")]
 pub(crate) fn categories() -> Vec<CategorySummary> {
     let summary = |alike: &'static [Category]| CategorySummary {
         id: &alike[0].id,

@@ -8,7 +8,6 @@ use crate::decision::Access;
 use crate::resolve::{Expect, Resolver};
 
 #[derive(Debug, Clone)]
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command grants"))]
 pub(crate) enum Place {
     /// Free of links. It need not exist.
     Path(PathBuf),
@@ -18,7 +17,6 @@ pub(crate) enum Place {
 
 /// How much of the protection at a place a grant lifts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command grants"))]
 pub(crate) enum Reach {
     /// The unlocked rule that protects the place itself.
     OwnRule,

@@ -10,11 +10,9 @@ mod fnmatch;
 mod gate;
 mod granted;
 mod judge;
-#[cfg(feature = "cli")]
 mod outline;
 mod rules;
 mod shell;
-#[cfg(feature = "cli")]
 pub(crate) mod suggest;
 mod word;
 
@@ -25,19 +23,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 
-#[cfg(feature = "cli")]
 pub(crate) use self::catalog::categories;
-#[cfg(feature = "cli")]
 pub(crate) use self::entries::check_entry;
-#[cfg(feature = "cli")]
 pub(crate) use self::gate::Ruling;
 pub use self::gate::{Answer, Approval, Prompter, Question};
 pub(crate) use self::granted::Granted;
-#[cfg(feature = "cli")]
 pub(crate) use self::granted::{Grant, Place, Reach, is_never_lifted};
-#[cfg(feature = "cli")]
 pub(crate) use self::outline::Outline;
-#[cfg(feature = "cli")]
 pub(crate) use self::shell::MAX_COMMAND_BYTES;
 use crate::error::Failure;
 use crate::guard::Guard;
@@ -163,7 +155,6 @@ pub struct Approvals {
     guard: Guard,
     backend: Backend,
     /// The agent whose commands these are, for the log.
-    #[cfg(feature = "journal")]
     agent: Option<&'static str>,
     granted: Granted,
     yolo: AtomicBool,
@@ -178,7 +169,6 @@ impl Approvals {
         Self {
             guard: guard.clone(),
             backend: Backend::local(),
-            #[cfg(feature = "journal")]
             agent: None,
             granted: Granted::default(),
             yolo: is_on(guard.environment(), "HERMES_YOLO_MODE").into(),
@@ -200,13 +190,11 @@ impl Approvals {
         Self { backend: Backend { has_host_mounts, ..self.backend }, ..self }
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn for_agent(self, agent: &'static str) -> Self {
         Self { agent: Some(agent), ..self }
     }
 
     /// For commands that `run` will start with these grants.
-    #[cfg(feature = "cli")]
     pub(crate) fn granting(self, granted: Granted) -> Self {
         Self { granted, ..self }
     }

@@ -13,7 +13,6 @@ pub(crate) struct Adjustment {
     pub(crate) mode: u32,
     pub(crate) modified: Option<i128>,
     /// How the journal knows a file's content, which stays as it is.
-    #[cfg(feature = "journal")]
     pub(crate) content: Option<String>,
 }
 

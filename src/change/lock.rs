@@ -108,7 +108,6 @@ impl Locks {
 }
 
 /// Locks an open folder or file until the result is dropped, waiting no longer than a writer does.
-#[cfg(feature = "journal")]
 pub(crate) fn lock_handle(handle: impl Into<Lockable>, sharing: Sharing) -> Result<Locks, Failure> {
     let mut handle = handle.into();
     let incomplete = !acquire(&mut handle, sharing, Instant::now() + PATIENCE)?;

@@ -23,7 +23,6 @@ use cap_std::fs::Dir;
 pub(crate) use self::adjust::Adjustment;
 pub(crate) use self::content::{read_at_most, read_whole};
 use self::lock::Locking;
-#[cfg(feature = "journal")]
 pub(crate) use self::lock::lock_handle;
 pub(crate) use self::lock::{Locks, judge_locked, judge_one_locked};
 pub(crate) use self::plan::Plan;
@@ -37,13 +36,9 @@ pub(crate) enum Op<'a> {
     Put(Box<Put<'a>>),
     Remove,
     Folder(Box<Metadata>),
-    #[cfg_attr(not(feature = "journal"), expect(dead_code, reason = "only undo makes one"))]
     Adjust(Box<Adjustment>),
     Link(PathBuf),
-    Move {
-        from: Box<Target>,
-        descendants: Vec<Target>,
-    },
+    Move { from: Box<Target>, descendants: Vec<Target> },
 }
 
 impl Op<'_> {

@@ -61,7 +61,6 @@ impl<'a> Plan<'a> {
     }
 
     /// Adds a note to the receipt that was started last.
-    #[cfg(feature = "journal")]
     pub(crate) fn note(&mut self, note: impl Into<String>) {
         if let Some(receipt) = self.receipts.last_mut() {
             receipt.note(note);

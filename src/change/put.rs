@@ -102,7 +102,6 @@ impl<'a> Put<'a> {
     }
 
     /// For a saved version, which is checked against its hash before it lands.
-    #[cfg(feature = "journal")]
     pub(crate) fn checked(content: Content<'a>, metadata: Metadata, expected: Fingerprint) -> super::Op<'a> {
         let mut op = Self::op(content, metadata);
         if let super::Op::Put(put) = &mut op {
@@ -112,18 +111,15 @@ impl<'a> Put<'a> {
     }
 
     /// The mode that the file will have, if that is known yet.
-    #[cfg(feature = "journal")]
     pub(crate) fn mode(&self) -> Option<u32> {
         self.intended.as_ref().map(|(_, mode)| *mode).or(self.metadata.mode)
     }
 
-    #[cfg(feature = "journal")]
     pub(crate) fn bytes_in_memory(&self) -> Option<&[u8]> {
         if let Content::Bytes(bytes) = &self.content { Some(bytes) } else { None }
     }
 
     /// Whether the content was still unknown when the plan began to land.
-    #[cfg(feature = "journal")]
     pub(crate) fn was_read_late(&self) -> bool {
         self.is_read_late
     }

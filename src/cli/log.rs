@@ -100,7 +100,7 @@ fn print_event(event: &Event, out: &mut Output) {
         return out.object(&as_json(event));
     }
     let session = event.session.as_deref().map_or("-".into(), one_line);
-    let what = crate::footer::cli::without_tag(&event.footer);
+    let what = crate::footer::without_tag(&event.footer);
     let undone = if event.undone { " [undone]" } else { "" };
     out.line(format_args!("{:>5}  {}  {session}  {what}{undone}", event.id, timestamp(event.time)));
 }

@@ -182,7 +182,7 @@ fn search(guard: &Guard, arguments: SearchArgs, out: &mut Output) -> Result<(), 
         out.aside(remark(format_args!("not searched: {problem}")));
     }
     if found.protected > 0 {
-        out.aside(footer::cli::skipped(found.protected));
+        out.aside(footer::skipped(found.protected));
     }
     if let Some(next) = found.next_offset {
         out.aside(remark(format_args!("there is more: continue with --offset {next}")));

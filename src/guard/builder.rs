@@ -26,7 +26,6 @@ pub struct GuardBuilder {
     environment: Option<Environment>,
     working_directory: Option<PathBuf>,
     limits: Vec<Limit>,
-    #[cfg(feature = "cli")]
     scratch: Vec<PathBuf>,
     policy_files: Vec<PathBuf>,
     session: Option<String>,
@@ -70,14 +69,12 @@ impl GuardBuilder {
     }
 
     /// Adds a safe root beside those given so far. If there are none, refusals attribute it to `source`.
-    #[cfg(feature = "cli")]
     pub(crate) fn another_root(self, source: &str, folder: PathBuf) -> Self {
         let given = self.limits.iter().find(|limit| limit.access == Access::Write).map(|limit| limit.source.clone());
         self.limit(given.as_deref().unwrap_or(source), Access::Write, [folder])
     }
 
     /// Makes the project the safe root, unless one is given here or by the environment.
-    #[cfg(feature = "cli")]
     pub(crate) fn or_project_root(self, environment: &Environment) -> Self {
         if self.given().0.next().is_some() || !environment.paths(crate::environment::SAFE_ROOT_VARIABLE).is_empty() {
             return self;
@@ -87,7 +84,6 @@ impl GuardBuilder {
     }
 
     /// The safe roots and the policy files given so far.
-    #[cfg(feature = "cli")]
     pub(crate) fn given(&self) -> (impl Iterator<Item = &PathBuf>, &[PathBuf]) {
         (
             self.limits.iter().filter(|limit| limit.access == Access::Write).flat_map(|limit| &limit.folders),
@@ -96,7 +92,6 @@ impl GuardBuilder {
     }
 
     /// Adds places beside the safe roots given so far, if there are any. They get no checkpoints.
-    #[cfg(feature = "cli")]
     pub(crate) fn scratch(mut self, places: &[PathBuf]) -> Self {
         if let Some(limit) = self.limits.iter_mut().find(|limit| limit.access == Access::Write) {
             limit.folders.extend_from_slice(places);
@@ -123,13 +118,11 @@ impl GuardBuilder {
     }
 
     /// The session to use if neither the caller nor the environment names one.
-    #[cfg(feature = "cli")]
     pub(crate) fn default_session(self, session: String) -> Self {
         Self { default_session: Some(session), ..self }
     }
 
     /// As [`Self::default_session`], with a name that no other session has.
-    #[cfg(feature = "cli")]
     pub(crate) fn fresh_session(self, prefix: &str) -> Self {
         self.default_session(format!("{prefix}-{}", crate::resolve::random_name()))
     }
@@ -165,7 +158,6 @@ impl GuardBuilder {
             recorder.secrets = Some(Arc::clone(&secrets));
         }
         Ok(Guard {
-            #[cfg(feature = "cli")]
             scratch: self.scratch.iter().map(|place| resolver.resolved(place, crate::resolve::Follow::All)).collect(),
             resolver,
             recorder,

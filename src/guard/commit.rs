@@ -31,7 +31,6 @@ impl Guard {
         match &self.mode {
             Mode::Perform => self.perform(plan),
             Mode::Preview => plan.preview(),
-            #[cfg(feature = "cli")]
             Mode::Announce(call) => self.announce(plan, call),
         }
     }
@@ -45,7 +44,6 @@ impl Guard {
     /// Stage, save, land, verify, record.
     fn perform(&self, mut plan: Plan<'_>) -> Vec<Receipt> {
         // What a killed command did comes first in the history.
-        #[cfg(feature = "cli")]
         let _ = self.settle_killed_commands();
         plan.progress = self.progress.clone();
         if plan.stage().is_err() {
@@ -76,7 +74,6 @@ impl Guard {
     }
 
     /// Saves what the agent's own tool is about to replace.
-    #[cfg(feature = "cli")]
     fn announce(&self, mut plan: Plan<'_>, call: &str) -> Vec<Receipt> {
         if let Err(cause) = self.recorder.save(&plan, Some(call))
             && abandon_if_irreplaceable(&mut plan, &cause)
@@ -103,7 +100,6 @@ impl Guard {
     }
 
     /// Reports and records a change whose arguments could not be used.
-    #[cfg(feature = "cli")]
     pub(crate) fn reject(&self, path: &Path, failure: Failure) -> Receipt {
         self.conclude(Action::Write, path, Follow::All, Err(failure.into()))
     }

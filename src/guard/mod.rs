@@ -8,7 +8,6 @@ mod hidden;
 #[cfg(feature = "journal")]
 mod history;
 mod list;
-#[cfg(feature = "cli")]
 mod observe;
 mod patch;
 mod read;
@@ -23,7 +22,6 @@ mod secrets;
 mod tree;
 mod write;
 
-#[cfg(feature = "cli")]
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -33,22 +31,17 @@ pub(crate) use self::hidden::HiddenFiles;
 #[cfg(feature = "journal")]
 pub use self::history::{Conflicts, Event, FileDiff, LogFilter, Turn, TurnReport, Undo, UndoOptions};
 pub use self::list::{FileInfo, FileKind, ListEntry};
-#[cfg(feature = "cli")]
 pub(crate) use self::observe::{CommandEnd, Recall, Runner, Watch};
 pub use self::read::Reader;
-#[cfg(feature = "cli")]
 pub(crate) use self::read::Text;
 use self::recorder::Recorder;
-#[cfg(feature = "cli")]
 pub(crate) use self::relocate::Existing;
 #[cfg(feature = "search")]
 pub use self::search::{Found, Match, Search};
-#[cfg(feature = "cli")]
 pub(crate) use self::search::{cancelled, compile_glob};
 pub use self::secrets::EnvKeys;
 use self::secrets::KnownSecrets;
 pub use self::write::WriteOptions;
-#[cfg(feature = "cli")]
 use crate::decision::Access;
 use crate::error::Failure;
 #[cfg(feature = "journal")]
@@ -72,7 +65,6 @@ pub struct Guard {
     is_careful: bool,
     hidden_files: HiddenFiles,
     /// The roots that get no checkpoints.
-    #[cfg(feature = "cli")]
     scratch: Vec<PathBuf>,
     mode: Mode,
     cancel: Option<Arc<AtomicBool>>,
@@ -86,7 +78,6 @@ enum Mode {
     /// Describes it, and records nothing.
     Preview,
     /// Keeps what it replaces, and leaves the work to the agent's own tool call of this name.
-    #[cfg(feature = "cli")]
     Announce(String),
 }
 
@@ -184,7 +175,6 @@ impl Guard {
 }
 
 /// What the command needs beyond the library's interface.
-#[cfg(feature = "cli")]
 impl Guard {
     /// The same guard, for an agent's tool that takes `force`.
     pub(crate) fn forced_if(&self, is_forced: bool) -> Self {

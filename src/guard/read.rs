@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use super::Guard;
 use super::secrets::{Masking, masked_file};
-#[cfg(feature = "cli")]
 use crate::change::Fingerprint;
 use crate::change::read_at_most;
 use crate::error::{At, Code, Error, Failure};
@@ -30,7 +29,6 @@ pub struct Reader {
 enum Bytes {
     OnDisk(File),
     Masked(Box<Masking<BufReader<Bytes>>>),
-    #[cfg(feature = "cli")]
     Decoded(io::Cursor<String>),
 }
 
@@ -39,7 +37,6 @@ impl Read for Bytes {
         match self {
             Self::OnDisk(file) => file.read(buffer),
             Self::Masked(masking) => masking.read(buffer),
-            #[cfg(feature = "cli")]
             Self::Decoded(text) => text.read(buffer),
         }
     }
@@ -50,14 +47,12 @@ impl Seek for Bytes {
         match self {
             Self::OnDisk(file) => file.seek(to),
             Self::Masked(_) => Err(io::ErrorKind::NotSeekable.into()),
-            #[cfg(feature = "cli")]
             Self::Decoded(text) => text.seek(to),
         }
     }
 }
 
 /// A file as the text tools see it.
-#[cfg(feature = "cli")]
 pub(crate) struct Text {
     /// Exact, so that positions are the file's own. What is shown comes from [`Text::whole`] or [`Text::part`].
     pub(crate) reader: Reader,
@@ -68,7 +63,6 @@ pub(crate) struct Text {
     pub(crate) encoded: Option<Fingerprint>,
 }
 
-#[cfg(feature = "cli")]
 impl Text {
     pub(crate) fn whole(self) -> Reader {
         self.reader.through(self.masker)
@@ -136,7 +130,6 @@ impl Reader {
 }
 
 /// Reading by position, for the paged reads of the request layer.
-#[cfg(feature = "cli")]
 impl Reader {
     /// Goes on from this byte, with no limit on lines.
     pub(crate) fn jump_to(&mut self, byte: u64) -> io::Result<()> {
@@ -221,7 +214,6 @@ impl Guard {
     }
 
     /// Opens a file for a text tool. UTF-16 is decoded, if it is well-formed and small enough to edit.
-    #[cfg(feature = "cli")]
     pub(crate) fn open_text(&self, path: &Path) -> Result<Text, Error> {
         let (mut reader, len) = self.open_exact(path)?;
         let masker = self.exit_masker();

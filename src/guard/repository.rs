@@ -4,7 +4,6 @@ use std::path::Path;
 
 use crate::sys;
 
-#[cfg(feature = "cli")]
 const MAX_BYTES: u64 = 64 << 20;
 
 /// The top of the working tree that holds `folder`.
@@ -14,19 +13,16 @@ pub(crate) fn top(folder: &Path) -> Option<&Path> {
 
 /// The repository around a folder, or else that folder. A home that keeps its dotfiles in git is not the project
 /// of everything beneath it.
-#[cfg(feature = "cli")]
 pub(crate) fn project<'a>(folder: &'a Path, environment: &crate::environment::Environment) -> &'a Path {
     let homes = environment.homes();
     top(folder).filter(|top| !homes.iter().any(|home| home.starts_with(top))).unwrap_or(folder)
 }
 
-#[cfg(feature = "cli")]
 fn read(path: &Path) -> Option<String> {
     Some(sys::read_settings(path, MAX_BYTES).ok()??.trim().to_owned())
 }
 
 /// The git folder of the working tree at `top`, with its `HEAD` and index.
-#[cfg(feature = "cli")]
 pub(crate) fn own_folder(top: &Path) -> Option<std::path::PathBuf> {
     match read(&top.join(".git")) {
         Some(link) => Some(top.join(link.strip_prefix("gitdir: ")?)),
@@ -35,13 +31,11 @@ pub(crate) fn own_folder(top: &Path) -> Option<std::path::PathBuf> {
 }
 
 /// The git folder that all linked worktrees share, with the branches and the config.
-#[cfg(feature = "cli")]
 pub(crate) fn shared_folder(own: &Path) -> std::path::PathBuf {
     read(&own.join("commondir")).map_or(own.to_owned(), |path| own.join(path))
 }
 
 /// Text that changes when `HEAD` moves to another branch or commit.
-#[cfg(feature = "cli")]
 pub(super) fn head(folder: &Path) -> Option<String> {
     let own = own_folder(top(folder)?)?;
     let mut head = read(&own.join("HEAD"))?;
@@ -58,7 +52,6 @@ pub(super) fn head(folder: &Path) -> Option<String> {
 }
 
 /// Whether git's index has a file beneath a folder. An index of version 4, which shortens its names, gives no.
-#[cfg(feature = "cli")]
 pub(super) fn tracks_files_in(folder: &Path) -> bool {
     let find = || {
         let top = top(folder.parent()?)?;

@@ -133,7 +133,6 @@ impl Journal {
 
     /// Whether `is_sought` accepts any path that a command or an undo has changed: in the batch of
     /// this id, or with none in any command that still stands.
-    #[cfg(feature = "approvals")]
     pub(crate) fn any_unjudged_path(
         &self,
         id: Option<ChangeId>,

@@ -15,13 +15,10 @@ pub(crate) type ChangeId = i64;
 pub(crate) enum Subject {
     Change(Action),
     Read,
-    #[cfg(feature = "approvals")]
     Command,
     /// Changes that a command made after some other change had come between.
-    #[cfg(feature = "cli")]
     PartOfCommand,
     /// A protected name was `created`, `changed` or `removed` while a command ran.
-    #[cfg(feature = "cli")]
     ProtectedName(&'static str),
 }
 
@@ -31,11 +28,8 @@ impl Subject {
         match self {
             Self::Change(action) => ("change", action.to_string()),
             Self::Read => ("read", "read".to_owned()),
-            #[cfg(feature = "approvals")]
             Self::Command => ("command", "command".to_owned()),
-            #[cfg(feature = "cli")]
             Self::PartOfCommand => ("command", "edited".to_owned()),
-            #[cfg(feature = "cli")]
             Self::ProtectedName(verb) => ("command", verb.to_owned()),
         }
     }

@@ -6,7 +6,6 @@
 
 mod choose;
 mod event;
-#[cfg(feature = "cli")]
 mod listing;
 mod migrations;
 mod prune;
@@ -15,7 +14,6 @@ mod spill;
 mod state;
 mod store;
 mod sweep;
-#[cfg(feature = "cli")]
 mod trees;
 mod unseen;
 mod write;
@@ -30,18 +28,13 @@ use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 pub(crate) use self::choose::Candidate;
 pub use self::event::Event;
 pub(crate) use self::event::{ChangeId, NewEvent, Origin, Outcome, Subject};
-#[cfg(feature = "cli")]
 pub(crate) use self::listing::{FolderStamp, Listed, Listing};
 pub(crate) use self::query::{Attempt, EventQuery, RecordedStep, Steps};
-#[cfg(feature = "cli")]
 pub(crate) use self::state::unread;
 pub(crate) use self::state::{State, Traits};
-#[cfg(feature = "cli")]
 pub(crate) use self::store::Saver;
 pub(crate) use self::store::{Version, Visibility, hash_from_hex};
-#[cfg(feature = "cli")]
 pub(crate) use self::trees::{Checkpoint, Sighting, Tree};
-#[cfg(feature = "cli")]
 pub(crate) use self::write::NewStep;
 pub(crate) use self::write::{Begun, Conclusion, PlannedStep};
 use crate::change::lock_handle;
@@ -119,7 +112,6 @@ impl Journal {
     }
 
     /// The most that previous versions may take, and that the copy of one checkpointed tree may.
-    #[cfg(feature = "cli")]
     pub(crate) fn max_bytes(&self) -> u64 {
         self.max_bytes
     }

@@ -85,7 +85,6 @@ impl Journal {
         while let Some(Oldest { change, is_expired: true }) = self.oldest(transaction, 0, newest)? {
             forget_change(transaction, change)?;
         }
-        #[cfg(feature = "cli")]
         self.forget_idle_trees(transaction)?;
         // Counting is slow, and needless while the files themselves are within the budget.
         let mut excess = if self.bytes_on_disk(transaction)? > self.max_bytes {

@@ -74,7 +74,6 @@ impl RecordedStep {
     }
 
     /// Whether it destroyed content that the journal does not have.
-    #[cfg(feature = "cli")]
     pub(crate) fn lacks_version(&self) -> bool {
         self.before.as_file().is_some() && self.version.is_none() && !self.keeps_content()
     }
@@ -152,7 +151,6 @@ impl Journal {
     }
 
     /// What an agent's own tool call announced, if its outcome is not recorded yet. Format 1 calls that `started`.
-    #[cfg(feature = "cli")]
     pub(crate) fn attempts_of_call(&self, session: Option<&str>, call: &str) -> Result<Vec<Attempt>, Failure> {
         let query = format!(
             "WITH latest AS (SELECT change FROM events WHERE call = ? AND session IS ? AND kind = 'change'
@@ -165,7 +163,6 @@ impl Journal {
     }
 
     /// The newest command that an agent's own tool call announced under this name.
-    #[cfg(feature = "cli")]
     pub(crate) fn command_of_call(&self, session: Option<&str>, call: &str) -> Result<Option<ChangeId>, Failure> {
         let is = if session.is_some() { "=" } else { "IS" };
         let query = format!(

@@ -237,7 +237,7 @@ fn part_for_steps(transaction: &Transaction<'_>, checkpoint: &Checkpoint) -> Res
         subject: Subject::PartOfCommand,
         outcome: Outcome::Changed,
         path: crate::text::utf8(&checkpoint.root).into_string(),
-        footer: crate::footer::cli::changed(format_args!("files, as part of command {}", checkpoint.change)),
+        footer: crate::footer::changed(format_args!("files, as part of command {}", checkpoint.change)),
         detail: serde_json::json!({"part_of": checkpoint.change}).to_string(),
         stamp: None,
         loss: None,

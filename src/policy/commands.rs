@@ -5,7 +5,6 @@ use crate::text::{line_at, without_bom};
 
 /// A pattern or `category:ID`, and where it was written.
 #[derive(Debug, Clone)]
-#[cfg_attr(not(feature = "approvals"), expect(dead_code, reason = "only approvals judge commands"))]
 pub(crate) struct CommandEntry {
     pub(crate) text: String,
     pub(crate) file: String,

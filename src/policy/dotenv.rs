@@ -11,7 +11,6 @@ fn is_dotenv_rule(rule: &Rule) -> bool {
 }
 
 impl Policy {
-    #[cfg(feature = "cli")]
     pub(crate) fn is_dotenv(&self, hit: super::Hit) -> bool {
         is_dotenv_rule(self.rule(hit))
     }

@@ -6,7 +6,6 @@ use super::file::{Document, Origin, Source};
 use crate::text::sha256_hex;
 
 #[derive(Debug, Clone)]
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command shows and trusts these"))]
 pub(crate) struct Loosening {
     pub(crate) file: PathBuf,
     /// Of the text that `parts` were read from.

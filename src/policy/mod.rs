@@ -21,9 +21,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 pub(crate) use self::anchors::Anchors;
-#[cfg(feature = "cli")]
 pub(crate) use self::anchors::{Anchor, split_anchor};
-#[cfg(feature = "approvals")]
 pub(crate) use self::commands::CommandEntry;
 pub(crate) use self::commands::Commands;
 pub(crate) use self::compile::Draft;
@@ -62,7 +60,6 @@ pub struct Rule {
 }
 
 #[derive(Debug, Clone)]
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command asks for the files and the grants"))]
 pub(crate) struct Policy {
     pub(crate) rules: Vec<Rule>,
     pub(crate) matcher: Matcher,

@@ -130,7 +130,7 @@ pub(crate) fn check(guard: &Guard, call: &str, change: &Change) -> Result<String
     Ok(match change {
         _ if !lines.is_empty() => lines.join("\n"),
         Change::Write { path, content: Source::Bytes(content), .. } => guard.check_unannounced(path, content).footer(),
-        _ => footer::cli::not_verified("the file was not seen before the change"),
+        _ => footer::not_verified("the file was not seen before the change"),
     })
 }
 

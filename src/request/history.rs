@@ -45,7 +45,7 @@ fn turn_text(guard: &Guard, turn: &Turn) -> String {
         }
     };
     name("command", &commands, |event| event.detail["command"].as_str().unwrap_or_default());
-    name("refused", &refusals, |event| footer::cli::without_tag(&event.footer));
+    name("refused", &refusals, |event| footer::without_tag(&event.footer));
     name("no undo", &turn.losses().collect::<Vec<_>>(), |event| event.no_undo.as_deref().unwrap_or_default());
     lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
 }

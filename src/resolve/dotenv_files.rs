@@ -130,7 +130,6 @@ impl Resolver {
             roots: self.roots.clone(),
             root_folders: self.root_folders.clone(),
             ways_to_roots: self.ways_to_roots.clone(),
-            #[cfg(feature = "cli")]
             projects: self.projects.clone(),
             other_names: Default::default(),
             spellings: self.spellings.clone(),

@@ -105,7 +105,6 @@ impl Resolver {
 }
 
 /// Verdicts for paths that are only mentioned, as in a shell command, and never opened.
-#[cfg(feature = "approvals")]
 impl Resolver {
     /// By the name alone, for another machine's path or one that is only partly known.
     pub(crate) fn check_name(&self, path: &Path, is_folder: bool, access: Access) -> Decision {

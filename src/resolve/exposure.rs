@@ -99,7 +99,6 @@ impl Resolver {
     }
 
     /// Whether a link with this text, once made, would keep `file` from being read.
-    #[cfg(feature = "journal")]
     pub(crate) fn would_hide(&self, link: &Path, text: &Path, file: &Path) -> bool {
         let folder = link.parent().unwrap_or(link);
         let Ok(end) = locate(&folder.join(text), Follow::All, false) else { return false };

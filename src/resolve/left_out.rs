@@ -1,5 +1,4 @@
 //! What checkpoints and the searches for secrets pass over. The names are data, in `left-out.toml`.
-#![cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command takes checkpoints"))]
 
 use std::path::Path;
 use std::sync::LazyLock;

@@ -26,7 +26,6 @@ fn config_home(environment: &Environment) -> Option<PathBuf> {
     environment.path("XDG_CONFIG_HOME").or_else(|| Some(environment.home()?.join(".config")))
 }
 
-#[cfg(feature = "search")]
 impl Resolver {
     /// Where the user's programs keep their settings.
     pub(crate) fn config_home(&self) -> Option<PathBuf> {
@@ -121,7 +120,6 @@ fn judging_by(policy: Policy, environment: &Environment, projects: &[PathBuf]) -
         roots: Vec::new(),
         root_folders: projects.to_vec(),
         ways_to_roots: Vec::new(),
-        #[cfg(feature = "cli")]
         projects: Vec::new(),
         other_names: Default::default(),
         spellings: Default::default(),

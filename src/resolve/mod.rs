@@ -12,10 +12,8 @@ mod load;
 mod locate;
 mod moves;
 mod objection;
-#[cfg(any(test, feature = "search"))]
 mod open;
 mod other_names;
-#[cfg(feature = "cli")]
 mod protected_paths;
 mod respell;
 mod target;
@@ -30,30 +28,23 @@ use std::sync::Arc;
 
 pub(crate) use self::dotenv_files::DotenvFiles;
 pub(crate) use self::exposure::Departures;
-#[cfg(feature = "cli")]
 pub(crate) use self::left_out::{is_left_out, is_marker};
 pub(crate) use self::lister::{Disk, Lister};
-#[cfg(feature = "cli")]
 pub(crate) use self::load::user_policy;
 pub(crate) use self::locate::Follow;
 use self::locate::{Located, Obstacle, leaf, locate};
 pub(crate) use self::moves::with_case_change;
 use self::objection::Objection;
 use self::other_names::{Depth, KnownNames, OtherNames};
-#[cfg(feature = "cli")]
 pub(crate) use self::protected_paths::{MOST_SCANNED, Protected, ProtectedPaths};
 use self::respell::Spellings;
-#[cfg(feature = "journal")]
 pub(crate) use self::respell::folded;
 pub(crate) use self::respell::other_listed_name;
-#[cfg(feature = "journal")]
 pub(crate) use self::target::random_name;
 pub(crate) use self::target::{
     Place, STAGING_NAME, Target, changed_meanwhile, is_staging_name, mount_point, not_found, staging_name,
 };
-#[cfg(feature = "cli")]
 pub(crate) use self::trust::{parse_trust_record, trust_file};
-#[cfg(feature = "search")]
 pub(crate) use self::walk::Entry;
 pub(crate) use self::walk::Visit;
 use crate::decision::{Access, Decision};
@@ -105,7 +96,6 @@ enum Purpose {
     /// A target says whether it may be read, so a path to be written is judged for reading too.
     Target,
     /// As `Target`, and only locked rules count.
-    #[cfg(feature = "journal")]
     Restoring,
 }
 
@@ -132,7 +122,6 @@ pub(crate) struct Resolver {
     /// Each root and each link on the way to one, with the index of its set in `roots`.
     ways_to_roots: Vec<(PathBuf, usize)>,
     /// The folders at or above which a policy file applies.
-    #[cfg(feature = "cli")]
     projects: Vec<PathBuf>,
     other_names: OtherNames,
     spellings: Spellings,
@@ -195,7 +184,6 @@ impl Resolver {
             roots,
             root_folders,
             ways_to_roots,
-            #[cfg(feature = "cli")]
             projects,
             other_names: OtherNames::default(),
             spellings,
@@ -204,7 +192,6 @@ impl Resolver {
     }
 
     /// With no rules and no roots, for the user's own changes to a settings file.
-    #[cfg(feature = "approvals")]
     pub(crate) fn without_rules(file: &Path) -> Result<Self, Failure> {
         let environment = Environment::new(file.parent().unwrap_or(file));
         let policy = crate::policy::Draft::default().compile(&crate::policy::Anchors::default())?;
@@ -214,7 +201,6 @@ impl Resolver {
             roots: Vec::new(),
             root_folders: Vec::new(),
             ways_to_roots: Vec::new(),
-            #[cfg(feature = "cli")]
             projects: Vec::new(),
             other_names: OtherNames::default(),
             spellings: Spellings::default(),
@@ -231,7 +217,6 @@ impl Resolver {
     }
 
     /// Every place where a policy file is, or would apply if it were made, and the record of which are trusted.
-    #[cfg(feature = "cli")]
     pub(crate) fn policy_places(&self) -> std::collections::BTreeSet<PathBuf> {
         let folders = self.projects.iter().flat_map(|project| project.ancestors());
         let possible = folders.map(|folder| folder.join(crate::policy::FILE_NAME));
@@ -243,7 +228,6 @@ impl Resolver {
         &self.roots
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn expect_many_calls(&self) {
         self.other_names.watch_from_next_call();
     }
@@ -274,12 +258,10 @@ impl Resolver {
     }
 
     /// The links on a path's way that lie inside the roots.
-    #[cfg(feature = "cli")]
     pub(crate) fn movable_links_to(&self, asked: &Path) -> Vec<PathBuf> {
         self.links_on(asked).into_iter().filter(|link| self.outside(link, Access::Write).is_none()).collect()
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn links_on(&self, asked: &Path) -> Vec<PathBuf> {
         if spelling::fault(asked.as_os_str().as_encoded_bytes(), cfg!(windows)).is_some() {
             return Vec::new();
@@ -309,14 +291,12 @@ impl Resolver {
     }
 
     /// As [`Self::judge`] for writing, to put back what a command changed. Unlocked rules do not refuse that.
-    #[cfg(feature = "journal")]
     pub(crate) fn judge_for_restoring(&self, asked: &Path, expect: Expect) -> Result<Target, Error> {
         let examined = self.examine(asked, Access::Write, expect, Purpose::Restoring).map_err(Error::Refused)?;
         Ok(self.admit(asked, examined)?.0)
     }
 
     /// Opens a resolved folder for a checkpoint, which copies files to the journal and shows them to nobody.
-    #[cfg(feature = "cli")]
     pub(crate) fn open_for_checkpoint(&self, folder: &Path) -> Result<cap_std::fs::Dir, Failure> {
         target::open_folder(folder, self.use_openat2)
     }

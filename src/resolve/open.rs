@@ -13,7 +13,6 @@ use crate::sys::{self, Kind, Stat};
 
 impl Resolver {
     /// Opens a file from a walk for reading. `None` if it is protected, by name or as a hard link.
-    #[cfg(any(test, feature = "search"))]
     pub(crate) fn open_entry(&self, entry: &Entry) -> Result<Option<File>, Failure> {
         if entry.is_protected() {
             return Ok(None);

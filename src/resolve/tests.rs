@@ -183,7 +183,6 @@ fn staging_names_differ() {
     assert!(names[0] != names[1] && super::target::is_staging_name(names[0].as_ref()));
 }
 
-#[cfg(feature = "journal")]
 #[test]
 fn stored_versions_are_not_listed_for_a_verdict_and_their_hard_links_are_still_caught() {
     let folder = tempfile::tempdir().unwrap();

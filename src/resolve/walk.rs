@@ -22,7 +22,6 @@ pub(crate) struct Entry {
     pub(crate) path: PathBuf,
     pub(crate) kind: Kind,
     /// 1 for the folder's own entries.
-    #[cfg_attr(not(feature = "search"), expect(dead_code, reason = "only a search asks"))]
     pub(crate) depth: usize,
     pub(super) denial: Option<Hit>,
     pub(super) known: Arc<KnownNames>,

@@ -30,7 +30,7 @@ pub(super) fn settle_leftovers(guard: &Guard, facts: &Facts) -> Vec<String> {
         record.close(guard, has_jobs);
     }
     let as_earlier =
-        |line: &String| footer::remark(format_args!("from an earlier command: {}", footer::cli::without_tag(line)));
+        |line: &String| footer::remark(format_args!("from an earlier command: {}", footer::without_tag(line)));
     lines.iter().map(as_earlier).collect()
 }
 

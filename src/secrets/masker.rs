@@ -49,7 +49,6 @@ impl Masker {
     }
 
     /// One part of a text. A secret that lies only partly inside it is masked too.
-    #[cfg(any(feature = "cli", test))]
     pub(crate) fn mask_part<'a>(&self, text: &'a [u8], part: Range<usize>) -> Cow<'a, [u8]> {
         replaced(text, part, self.find(text), Layout::SameLines)
     }
@@ -59,7 +58,6 @@ impl Masker {
     }
 
     /// Masks every string in some JSON. Returns whether any held a secret.
-    #[cfg(feature = "journal")]
     pub(crate) fn mask_json(&self, value: &mut serde_json::Value) -> bool {
         use serde_json::Value;
         match value {

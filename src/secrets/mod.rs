@@ -9,7 +9,6 @@ mod probe;
 mod random;
 pub(crate) mod redactions;
 mod scan;
-#[cfg(feature = "cli")]
 mod settings;
 mod shapes;
 mod spellings;
@@ -23,9 +22,7 @@ mod values;
 pub(crate) use self::known::Known;
 pub(crate) use self::masker::{Layout, Masker};
 pub(crate) use self::random::looks_random;
-#[cfg(feature = "cli")]
 pub(crate) use self::settings::{mask_for, secret_settings};
 pub(crate) use self::stream::Stream;
 pub(crate) use self::values::is_secret_name;
-#[cfg(feature = "cli")]
 pub(crate) use self::values::secret_parts;

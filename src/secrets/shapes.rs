@@ -41,7 +41,6 @@ pub(super) struct Shapes {
     pub(super) modes: Words,
     pub(super) measures: Words,
     sample_passwords: Words,
-    #[cfg_attr(not(feature = "approvals"), expect(dead_code, reason = "only commands are typed"))]
     pub(super) typed: Vec<Typed>,
 }
 
@@ -60,7 +59,6 @@ impl Words {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-#[cfg_attr(not(feature = "approvals"), expect(dead_code, reason = "only commands are typed"))]
 pub(super) struct Typed {
     pub(super) key: String,
     pub(super) before: String,

@@ -56,7 +56,6 @@ impl Stream {
 }
 
 /// For a program's live output.
-#[cfg_attr(not(all(feature = "cli", unix)), allow(dead_code, reason = "only `run` has such output"))]
 impl Stream {
     pub(crate) fn has_masked(&self) -> bool {
         self.has_masked

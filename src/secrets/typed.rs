@@ -44,7 +44,6 @@ fn typed_secrets(command: &str) -> Vec<(Range<usize>, &str)> {
 
 impl Masker {
     /// For the record.
-    #[cfg(feature = "journal")]
     pub(crate) fn mask_command(&self, command: &str) -> String {
         self.mask_in_command(command, |_| true)
     }

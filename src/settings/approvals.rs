@@ -71,7 +71,6 @@ impl Backend {
         Self { name: "local".to_owned(), has_host_mounts: false }
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn is_local(&self) -> bool {
         self.name == "local"
     }
@@ -101,7 +100,6 @@ pub(crate) struct Settings {
     pub(crate) deny: Vec<Denial>,
     pub(crate) allowlist: Vec<String>,
     /// The user's file under the administrator's, as written.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `doctor` looks at it"))]
     pub(crate) document: Value,
     /// The same with its variables expanded.
     pub(crate) values: Value,
@@ -187,7 +185,6 @@ impl Settings {
     }
 
     /// The backend that Hermes runs commands on.
-    #[cfg(feature = "cli")]
     pub(crate) fn backend(&self, environment: &Environment) -> Backend {
         let terminal = &self.values["terminal"];
         let name =

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-#[cfg(feature = "cli")]
 use serde_json::json;
 
 use super::user_file;
@@ -36,7 +35,6 @@ pub(crate) fn read(path: &Path) -> Result<Value, Failure> {
     yaml::parse(&user_file::read(path)?.unwrap_or_default()).at(path)
 }
 
-#[cfg(feature = "cli")]
 pub(crate) fn defaults() -> Value {
     json!({
         "approvals": {
@@ -69,7 +67,6 @@ pub(super) fn overlay(base: &mut Value, over: &Value) {
 }
 
 /// A key's value in force, with its variables as written.
-#[cfg(feature = "cli")]
 pub(crate) fn get(environment: &Environment, key: &str) -> Result<Option<Value>, Failure> {
     let mut whole = defaults();
     overlay(&mut whole, &read(&path(environment)?)?);
@@ -78,7 +75,6 @@ pub(crate) fn get(environment: &Environment, key: &str) -> Result<Option<Value>,
 }
 
 /// What a word on the command line means for a key, as Hermes reads it.
-#[cfg(feature = "cli")]
 pub(crate) fn value_of(key: &str, text: &str) -> Result<Value, Failure> {
     let is_one_of = |words: [&str; 3]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
     Ok(match yaml::lookup(&defaults(), key) {

@@ -1,10 +1,8 @@
 //! The user's settings files: reading them, and changing them without losing a comment.
 
 pub(crate) mod approvals;
-#[cfg(feature = "cli")]
 mod doubts;
 pub(crate) mod hermes;
-#[cfg(feature = "cli")]
 pub(crate) mod trust;
 pub(crate) mod user_file;
 mod variables;

@@ -58,7 +58,6 @@ pub(crate) fn update(
 }
 
 /// As [`update`], provided that the file still holds `old`.
-#[cfg(feature = "cli")]
 pub(crate) fn replace(path: &Path, old: Option<&str>, new: Option<String>) -> Result<(), Failure> {
     update(path, |now| if now == old { Ok(new) } else { Err(crate::resolve::changed_meanwhile()) })
 }

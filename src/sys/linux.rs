@@ -26,7 +26,6 @@ pub(crate) fn open_folder_without_links(path: &Path) -> Option<Dir> {
 }
 
 /// As [`open_folder_without_links`], for a file to read.
-#[cfg(any(test, feature = "search"))]
 pub(crate) fn open_file_without_links(path: &Path) -> Option<File> {
     open_without_links(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)
 }
@@ -104,7 +103,6 @@ pub(crate) fn start_writeback(file: &File) {
 }
 
 /// Lets a large message cross a pipe in one turn instead of sixteen.
-#[cfg(feature = "cli")]
 pub(crate) fn widen_standard_pipes() {
     for pipe in [rustix::stdio::stdin(), rustix::stdio::stdout()] {
         let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);

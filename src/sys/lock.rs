@@ -8,7 +8,6 @@ use cap_std::fs::Dir;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sharing {
     Alone,
-    #[cfg(feature = "journal")]
     Shared,
 }
 

@@ -152,7 +152,6 @@ pub(crate) fn read_settings(path: &Path, limit: u64) -> io::Result<Option<String
 }
 
 /// The inverse of [`path_from_bytes`].
-#[cfg(feature = "journal")]
 pub(crate) fn path_bytes(path: &Path) -> Vec<u8> {
     path.as_os_str().as_encoded_bytes().to_vec()
 }

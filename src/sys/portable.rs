@@ -11,7 +11,6 @@ pub(crate) fn open_folder_without_links(_path: &Path) -> Option<Dir> {
     None
 }
 
-#[cfg(any(test, feature = "search"))]
 pub(crate) fn open_file_without_links(_path: &Path) -> Option<File> {
     None
 }
@@ -57,5 +56,4 @@ pub(crate) fn sync_file_system(_file: &File) -> bool {
 
 pub(crate) fn start_writeback(_file: &File) {}
 
-#[cfg(feature = "cli")]
 pub(crate) fn widen_standard_pipes() {}

@@ -3,14 +3,12 @@
 pub(crate) mod diff;
 pub(crate) mod dotenv;
 pub(crate) mod encoding;
-#[cfg(feature = "journal")]
 pub(crate) mod git_patch;
 pub(crate) mod harm;
 mod lines;
 mod loose;
 mod miss;
 pub(crate) mod patch;
-#[cfg(feature = "cli")]
 pub(crate) mod restore;
 pub(crate) mod splice;
 pub(crate) mod syntax;
@@ -35,7 +33,6 @@ fn split_bom(bytes: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// Whether a note says that an edit or a hunk did not match exactly.
-#[cfg(feature = "cli")]
 pub(crate) fn is_loose_match(note: &str) -> bool {
     note.contains(" despite different ")
 }

@@ -23,7 +23,6 @@ const DO_NOT_RETRY: &str = "Do not retry this command, reword it, or reach the s
 const FIND_ANOTHER_WAY: &str =
     "Do not retry or reword this command. Find another way that is permitted, or report that you could not.";
 const STAY_INSIDE: &str = "Keep the work inside the safe roots, or report that you could not.";
-#[cfg(feature = "cli")]
 const ASK_THE_USER: &str = "Ask the user to run it or to allow it, or find another way that is permitted.";
 
 /// The gate's decision.
@@ -37,7 +36,6 @@ pub struct Approval {
     pub message: String,
     /// The verdict that the gate started from.
     pub judgement: Judgement,
-    #[cfg_attr(not(feature = "journal"), expect(dead_code, reason = "it is kept for the log"))]
     pub(crate) approver: Option<Approver>,
 }
 
@@ -54,7 +52,6 @@ impl Approval {
     }
 
     /// The protected paths that a person agreed to have read or changed. No mode, list or reviewer can.
-    #[cfg(feature = "cli")]
     pub(crate) fn opened_by_a_person(&self) -> &[(std::path::PathBuf, crate::decision::Access)] {
         if self.approver == Some(Approver::User) { &self.judgement.protected_paths } else { &[] }
     }
@@ -163,7 +160,6 @@ impl Approvals {
     }
 
     /// Settles what needs a person in an agent that has one, but gives its hooks no way to ask.
-    #[cfg(feature = "cli")]
     pub(crate) fn without_prompt(&self, judgement: Judgement) -> Result<Approval, Failure> {
         let approval = without_person(judgement, &*self.settings()?, Unattended::Other);
         if approval.is_granted {

@@ -19,13 +19,11 @@ impl Approvals {
     }
 
     /// For a command that the agent will put to its user.
-    #[cfg(feature = "cli")]
     pub(crate) fn event_for_question(&self, judgement: &Judgement) -> NewEvent {
         self.event(judgement, Outcome::Announced, judgement.rule.as_deref().unwrap_or_default(), None)
     }
 
     fn event(&self, judgement: &Judgement, outcome: Outcome, why: &str, approver: Option<Approver>) -> NewEvent {
-        #[cfg(feature = "cli")]
         self.guard.prime_masker();
         let masker = self.guard.masker();
         let (command, why) = (text_for_log(judgement, &masker), &masker.mask_text(why));

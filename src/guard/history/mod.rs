@@ -21,7 +21,6 @@ use crate::journal::Journal;
 impl Guard {
     /// The journal, once it knows what killed commands did.
     fn history(&self) -> Result<&Journal, Failure> {
-        #[cfg(feature = "cli")]
         self.settle_killed_commands()?;
         self.journal()
     }

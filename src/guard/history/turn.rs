@@ -61,7 +61,6 @@ impl Guard {
     pub fn end_turn(&self) -> Result<TurnReport, Failure> {
         let journal = self.history()?;
         // What the user changes from now on must not be put down to a call that was declined.
-        #[cfg(feature = "cli")]
         self.settle(|open| open.lock.is_none() && open.session.as_deref() == self.session())?;
         let attempts = journal.attempts_of_turn(self.session())?;
         let report = self.review(&attempts)?;

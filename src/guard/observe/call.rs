@@ -88,7 +88,7 @@ impl Guard {
     /// Closes what `call` announced, since its tool wrote `actual` instead. Returns the footer.
     pub(crate) fn withdraw_announced(&self, call: &str, actual: &Path) -> Result<String, Failure> {
         let journal = self.journal()?;
-        let footer = footer::cli::changed(format_args!("{}: the agent chose this place itself", utf8(actual)));
+        let footer = footer::changed(format_args!("{}: the agent chose this place itself", utf8(actual)));
         let event = || NewEvent {
             footer: footer.clone(),
             ..unconfirmed(&Receipt::new(Action::Write, actual), Outcome::Changed)
@@ -160,7 +160,7 @@ impl Found {
             receipt.fail(differs());
         } else {
             let cause = "the call does not say what it should hold, so this is not verified";
-            let footer = footer::cli::changed(format_args!("{}: {cause}", receipt.path));
+            let footer = footer::changed(format_args!("{}: {cause}", receipt.path));
             return (NewEvent { footer: footer.clone(), ..unconfirmed(&receipt, Outcome::Changed) }, footer);
         }
         (concluded(&receipt, visibility), receipt.footer())

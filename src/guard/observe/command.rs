@@ -118,7 +118,7 @@ impl Guard {
     pub(crate) fn end_command(&self, watch: Watch, end: CommandEnd) -> Option<String> {
         match watch.change.and_then(|change| self.close_command(change, end)) {
             Ok(footer) => footer,
-            Err(failure) if watch.is_wanted => Some(footer::cli::not_checkpointed(failure)),
+            Err(failure) if watch.is_wanted => Some(footer::not_checkpointed(failure)),
             Err(failure) => Some(footer::remark(format_args!("the command was not recorded: {failure}"))),
         }
     }
@@ -192,10 +192,7 @@ impl Guard {
         let summary = Summary::of(self, change)?;
         let mut lines: Vec<String> = summary.footer(change, &event.detail).into_iter().collect();
         lines.extend(
-            event
-                .no_undo
-                .as_deref()
-                .map(|cause| footer::cli::not_checkpointed(cause.trim_start_matches(NOT_CHECKPOINTED))),
+            event.no_undo.as_deref().map(|cause| footer::not_checkpointed(cause.trim_start_matches(NOT_CHECKPOINTED))),
         );
         let (outcome, ending) = match end {
             CommandEnd::Ran(status) => (Outcome::Allowed, status.map(|status| format!("exit {status}"))),

@@ -10,13 +10,13 @@ use crate::text::utf8;
 impl Guard {
     /// Returns the footer.
     pub(crate) fn record_protected_name(&self, verb: &'static str, path: &Path, rule: &str) -> String {
-        self.record_protected(verb, path, rule, footer::cli::protected_name(verb, utf8(path), rule))
+        self.record_protected(verb, path, rule, footer::protected_name(verb, utf8(path), rule))
     }
 
     /// As [`Self::record_protected_name`], for a git config that both the user and a command could write.
     pub(crate) fn record_git_settings(&self, config: &Path, keys: &str) -> String {
         let whose = format!("{keys}. A save from outside had opened the file to the command, so this may be either's");
-        let footer = footer::cli::protected_name("changed", utf8(config), "git-config") + &footer::note(whose);
+        let footer = footer::protected_name("changed", utf8(config), "git-config") + &footer::note(whose);
         self.record_protected("changed", config, "git-config", footer)
     }
 

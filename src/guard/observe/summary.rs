@@ -93,7 +93,7 @@ impl<'a> Summary<'a> {
     }
 
     pub(super) fn footer(&self, command: ChangeId, detail: &Value) -> Option<String> {
-        let mut line = footer::cli::changed(format_args!("{}.", self.list()?));
+        let mut line = footer::changed(format_args!("{}.", self.list()?));
         if self.files.iter().any(|file| file.loss.is_none()) {
             let rest = if self.loss().is_some() { " --skip-conflicts" } else { "" };
             line += &format!(" Take back: saferoot undo {command}{rest}");

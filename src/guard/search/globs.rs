@@ -35,7 +35,6 @@ fn plain_glob(glob: &str) -> Result<String, Failure> {
 }
 
 /// A glob for a whole relative path. `*` stays within one name, and `folder/` is that folder.
-#[cfg(feature = "cli")]
 pub(crate) fn compile_glob(glob: &str) -> Result<globset::GlobMatcher, Failure> {
     let glob = plain_glob(glob.strip_prefix("./").unwrap_or(glob).trim_end_matches('/'))?;
     Ok(globset::GlobBuilder::new(&glob).literal_separator(true).build().map_err(bad_glob)?.compile_matcher())

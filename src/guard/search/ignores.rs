@@ -58,7 +58,6 @@ impl<'a> Ignores<'a> {
     }
 
     /// The text of the file that a key under `[core]` names, or of git's default for it.
-    #[cfg(feature = "cli")]
     pub(super) fn global_text(resolver: &'a Resolver, repository: &Path, key: &str, default: &str) -> String {
         let ignores = Self { resolver, levels: Vec::new() };
         ignores.global_file(repository, key, default).map(|file| ignores.read(&file)).unwrap_or_default()
@@ -96,7 +95,6 @@ impl<'a> Ignores<'a> {
     }
 
     /// Whether git's own rules exclude an entry of the folder that these were loaded for.
-    #[cfg(feature = "approvals")]
     pub(super) fn git_excludes(&self, path: &Path) -> bool {
         let Some(repository) = self.levels.iter().rposition(|level| level.is_repository) else { return false };
         let mut matches = self.levels[repository..].iter().rev().map(|level| level.git.matched(path, !path.is_file()));

@@ -9,7 +9,6 @@ use std::path::Path;
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 
-#[cfg(feature = "cli")]
 pub(crate) use self::globs::compile_glob;
 use self::query::Pattern;
 pub use self::query::{Found, Match, Search};
@@ -78,10 +77,8 @@ fn matcher(search: &Search) -> Result<Option<RegexMatcher>, Failure> {
     })
 }
 
-#[cfg(feature = "approvals")]
 impl crate::guard::Guard {
     /// The user's own patterns, from the file that a key under `[core]` names.
-    #[cfg(feature = "cli")]
     pub(crate) fn global_git_file(&self, top: &Path, key: &str, default: &str) -> String {
         ignores::Ignores::global_text(&self.resolver, top, key, default)
     }

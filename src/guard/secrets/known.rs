@@ -35,13 +35,11 @@ impl KnownSecrets {
         self.look(|look| Arc::clone(&look.masker))
     }
 
-    #[cfg(feature = "journal")]
     pub(super) fn known(&self) -> Known {
         self.look(|look| look.known.clone())
     }
 
     /// The files that the values come from.
-    #[cfg(feature = "cli")]
     pub(super) fn files(&self) -> Vec<PathBuf> {
         self.look(|look| look.found.files.clone())
     }
@@ -53,7 +51,6 @@ impl KnownSecrets {
     }
 
     /// Takes the first look with a lister that is quicker than the disk, unless it has been taken.
-    #[cfg(feature = "cli")]
     pub(super) fn prime<L: Lister>(&self, lister: impl FnOnce() -> L) {
         self.last.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| self.first_look(&lister()));
     }

@@ -1,6 +1,5 @@
 //! The guard's side of masking: the values that it knows, the exit for content, and the way back in.
 
-#[cfg(feature = "journal")]
 mod earlier;
 mod exit;
 mod keys;
@@ -47,7 +46,6 @@ impl Guard {
     }
 }
 
-#[cfg(feature = "cli")]
 impl Guard {
     /// Finds the dotenv files through the last checkpoint's listings. For a caller that opens the journal anyway.
     pub(crate) fn prime_masker(&self) {

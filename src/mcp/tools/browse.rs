@@ -130,7 +130,7 @@ impl Arguments for SearchNames {
         if lines.is_empty() {
             lines.push(NO_MATCHES.to_owned());
             if names.protected > 0 {
-                lines.push(footer::cli::skipped(names.protected));
+                lines.push(footer::skipped(names.protected));
             }
         }
         Ok(Reply::text(joined(lines)).with(json!({"protected": names.protected})))
@@ -180,7 +180,7 @@ impl Arguments for SearchContent {
             lines.push(remark(format_args!("There is more. Continue with offset={next}.")));
         }
         if found.protected > 0 {
-            lines.push(footer::cli::skipped(found.protected));
+            lines.push(footer::skipped(found.protected));
         }
         Ok(Reply::text(lines.join("\n")).with(json!({"protected": found.protected, "next_offset": found.next_offset})))
     }

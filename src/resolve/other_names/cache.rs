@@ -74,7 +74,6 @@ pub(in crate::resolve) struct OtherNames(Mutex<State>);
 
 impl OtherNames {
     /// For a server, which will outlive the cost of a watcher.
-    #[cfg(any(feature = "cli", all(test, target_os = "linux")))]
     pub(in crate::resolve) fn watch_from_next_call(&self) {
         let epochs = &mut self.0.lock().unwrap_or_else(PoisonError::into_inner).epochs;
         epochs.calls = epochs.calls.max(CALLS_BEFORE_WATCHING - 1);

@@ -31,7 +31,6 @@ mod scan;
 mod verdict;
 
 pub(super) use self::cache::{KnownNames, OtherNames};
-#[cfg(feature = "cli")]
 pub(super) use self::scan::Alias;
 pub(super) use self::scan::Scan;
 pub(super) use self::verdict::{Depth, spellings};

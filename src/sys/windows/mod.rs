@@ -146,18 +146,15 @@ pub(crate) fn set_owner(_file: &File, _owner: (u32, u32)) -> io::Result<()> {
     Ok(())
 }
 
-#[cfg(feature = "journal")]
 pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     std::fs::create_dir_all(path)
 }
 
-#[cfg(feature = "journal")]
 pub(crate) fn create_private_file(path: &Path) -> io::Result<File> {
     File::create_new(path)
 }
 
 /// Windows has no low limit to raise.
-#[cfg(feature = "cli")]
 pub(crate) fn allow_many_open_files() {}
 
 pub(crate) fn set_mode_by_name(dir: &Dir, name: &OsStr, mode: u32) -> io::Result<()> {

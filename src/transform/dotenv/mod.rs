@@ -97,7 +97,6 @@ pub(crate) fn caveat(value: &str, dialect: Dialect) -> Option<&'static str> {
 }
 
 /// The last value of a plain setting, without its quotes.
-#[cfg(feature = "approvals")]
 pub(crate) fn get(text: &[u8], key: &str) -> Option<String> {
     let value = regions_of(text, &parse(text, Dialect::Dotenv).ok()?, key, |assignment| &assignment.value).pop()?;
     Some(String::from_utf8_lossy(&text[value]).trim_matches(['"', '\'']).to_owned())

@@ -50,7 +50,7 @@ pub(super) fn admit(guard: &Guard, options: Options, payload: &Payload, intent: 
                 Ok(found) => reply["found"] = found,
                 // Hermes suggests names that are like it.
                 Err(Error::Failed(failure)) if failure.code() == Code::NotFound => {}
-                Err(error) => return Ok(error_result(&footer::cli::not_searched(error))),
+                Err(error) => return Ok(error_result(&footer::not_searched(error))),
             }
         }
         Intent::Change(change) => {
@@ -156,6 +156,6 @@ pub(super) fn conclude(
             }
         }
         (Some(error), _) => (Some(foreign::record_failure(guard, &left, error)), None),
-        (None, _) => (Some(footer::cli::not_verified("Hermes made the change by itself")), None),
+        (None, _) => (Some(footer::not_verified("Hermes made the change by itself")), None),
     })
 }

@@ -13,7 +13,6 @@ use std::path::{Path, PathBuf};
 use self::assess::{Assessment, Assessor, Obstacle};
 use self::forecast::Forecast;
 use super::select::{Narrowing, Undo};
-#[cfg(feature = "approvals")]
 use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::guard::recorder::Undoing;
@@ -68,7 +67,6 @@ impl UndoOptions {
     }
 
     /// Only these changes can be chosen.
-    #[cfg(feature = "cli")]
     pub(crate) fn among(self, own: Vec<u64>) -> Self {
         Self { own: Some(own), ..self }
     }
@@ -111,7 +109,6 @@ impl Guard {
 
     fn undo_alone(&self, which: Undo, options: &UndoOptions) -> Result<Vec<Receipt>, Failure> {
         let journal = self.journal()?;
-        #[cfg(feature = "cli")]
         if let Undo::Id(id) = which {
             self.settle(|open| open.change == id as ChangeId && open.lock.is_none())?;
         }
@@ -283,7 +280,6 @@ impl Guard {
 
     /// Whether `undo`, run with this id or with none, could reach a path that the agent may not write.
     /// If it `is_here`, it has this guard's roots and working directory.
-    #[cfg(feature = "approvals")]
     pub(crate) fn undo_may_reach_protected(&self, id: Option<u64>, is_here: bool) -> bool {
         let Ok(journal) = self.journal() else { return false };
         let (policy, roots) = (self.resolver.policy(), crate::policy::roots::common(self.roots(), Access::Write));
