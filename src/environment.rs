@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::sys;
 
 pub(crate) const SAFE_ROOT_VARIABLE: &str = "HERMES_WRITE_SAFE_ROOT";
@@ -114,6 +114,23 @@ impl Environment {
             self.account_home.clone(),
         ];
         homes.into_iter().flatten().collect()
+    }
+
+    /// The journal's folder, where saferoot keeps all of its own state.
+    pub(crate) fn state_folder(&self) -> Result<PathBuf, Failure> {
+        let named = self.path("SAFEROOT_STATE_DIR").or_else(|| self.path("XDG_STATE_HOME"));
+        match named.or_else(|| Some(self.home()?.join(".local/state"))) {
+            Some(state) => Ok(state.join("saferoot.journal")),
+            None => Err(Failure::new(Code::Journal, "the journal has no place: set HOME or SAFEROOT_STATE_DIR")),
+        }
+    }
+
+    /// The path of the `saferoot` command.
+    pub(crate) fn own_program(&self) -> Result<String, Failure> {
+        match &self.binary {
+            Some(binary) => Ok(crate::text::utf8(binary).into_string()),
+            None => Err(Failure::new(Code::Io, "saferoot cannot find its own program")),
+        }
     }
 
     /// `HERMES_HOME`, else Hermes' default.

@@ -48,6 +48,9 @@ mod approvals;
 mod change;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod command;
+mod commit;
 mod decision;
 mod environment;
 mod error;
@@ -57,17 +60,19 @@ mod footer;
 pub mod fuzzing;
 mod guard;
 #[cfg(feature = "journal")]
+mod history;
+#[cfg(feature = "journal")]
 mod journal;
 #[cfg(feature = "cli")]
 mod mcp;
 mod policy;
 mod progress;
+mod project;
 mod receipt;
-#[cfg(feature = "cli")]
-mod request;
 mod resolve;
+mod run_lock;
 #[cfg(feature = "cli")]
-mod run;
+mod sandbox;
 mod secrets;
 #[cfg(feature = "approvals")]
 mod settings;
@@ -83,11 +88,11 @@ pub use cli::main as command_line;
 pub use decision::{Access, Decision, Verdict};
 pub use environment::Environment;
 pub use error::{Code, Error, Failure};
-#[cfg(feature = "journal")]
-pub use guard::{Conflicts, Event, FileDiff, LogFilter, Turn, TurnReport, Undo, UndoOptions};
-pub use guard::{EnvKeys, FileInfo, FileKind, Guard, GuardBuilder, ListEntry, Reader, WriteOptions};
 #[cfg(feature = "search")]
-pub use guard::{Found, Match, Search};
+pub use guard::search::{Found, Match, Search};
+pub use guard::{EnvKeys, FileInfo, FileKind, Guard, GuardBuilder, ListEntry, Reader, WriteOptions};
+#[cfg(feature = "journal")]
+pub use history::{Conflicts, Event, FileDiff, LogFilter, Turn, TurnReport, Undo, UndoOptions};
 pub use policy::{Roots, Rule};
 pub use receipt::{Action, Receipt, Status};
 pub use transform::Edit;

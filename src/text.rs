@@ -113,3 +113,7 @@ pub(crate) fn shell_words(words: &[String]) -> String {
 pub(crate) fn sha256_hex(bytes: &[u8]) -> String {
     hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes))
 }
+
+pub(crate) fn random_name() -> String {
+    format!("{:016x}", getrandom::u64().expect("the system has a source of random numbers"))
+}

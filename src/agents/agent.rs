@@ -16,11 +16,11 @@ use super::report::Report;
 use super::session::record_name;
 use super::shell;
 use crate::approvals::Approvals;
+use crate::command::Prompt;
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{At, Code, Failure};
 use crate::guard::Guard;
-use crate::request::command::Prompt;
 
 /// One of an agent's settings files. A missing one has no text.
 #[derive(Clone)]
@@ -222,6 +222,14 @@ pub(crate) trait Context {
     fn options(&self) -> Options;
 
     fn own_folder(&self) -> Result<PathBuf, Failure>;
+
+    /// Commands that will be confined get the policy's grants, so those count in the verdict too.
+    fn with_grants(&self, guard: &Guard, approvals: Approvals) -> Result<Approvals, Failure> {
+        if self.options().confine.is_none() {
+            return Ok(approvals);
+        }
+        Ok(approvals.granting(crate::sandbox::grants::by_policy(guard.project())?))
+    }
 
     /// This program, with the roots and policy files that the hook was given.
     fn own_command(&self, guard: &Guard) -> Result<Vec<String>, Failure>;

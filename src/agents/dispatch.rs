@@ -12,13 +12,15 @@ use super::options::Options;
 use super::payload::{Intent, Payload, malformed};
 use super::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment, Tool};
 use super::{forecast, private_tmp, shell};
+use crate::approvals::Outline;
+use crate::command::{self, Asker, Clearance};
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
+use crate::footer;
+use crate::guard::agent_tool::{self, Refusal};
 use crate::guard::{Guard, GuardBuilder};
-use crate::request::command::{self, Clearance};
-use crate::request::foreign::{self, Refusal};
+use crate::history::Runner;
 use crate::text::shortened;
-use crate::{footer, run};
 
 pub(crate) const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
 /// Claude Code cuts a hook's text at 10,000 characters.
@@ -109,7 +111,7 @@ fn record_unseen_failures(hook: &Hook<'_>, batch: &Payload) -> Result<(), Failur
             ..Payload::default()
         };
         let cause = error.trim_end_matches("</tool_use_error>");
-        foreign::record_failure(&hook.guard(&payload, Some(tool))?, &payload.changed_paths(tool), cause);
+        agent_tool::record_failure(&hook.guard(&payload, Some(tool))?, &payload.changed_paths(tool), cause);
     }
     Ok(())
 }
@@ -135,7 +137,7 @@ fn after(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> 
     let footer = tool.and_then(|tool| {
         footer_for(hook, &guard, payload, tool).unwrap_or_else(|failure| Some(footer::not_verified(failure)))
     });
-    let (event, masker, mut result) = (&payload.hook_event_name, guard.masker(), agent.result(payload));
+    let (event, masker, mut result) = (&payload.hook_event_name, guard.project().masker(), agent.result(payload));
     let footer = footer.map(|footer| masker.mask_text(&footer));
     if guard.masks() && masker.mask_json(&mut result) {
         let footer = footer.map(|footer| shortened(&footer, MAX_MESSAGE_BYTES).into_owned());
@@ -148,10 +150,10 @@ fn footer_for(hook: &Hook<'_>, guard: &Guard, payload: &mut Payload, tool: Tool)
     make_exact(hook, guard, payload, tool)?;
     Ok(match payload.intent(tool, guard)? {
         Intent::Change(change) => Some(match hook.agent.diverted_to(guard, payload) {
-            Some(actual) => guard.withdraw_announced(&payload.call(), &actual)?,
-            None => foreign::check(guard, &payload.call(), &change)?,
+            Some(actual) => guard.history().withdraw_announced(&payload.call(), &actual)?,
+            None => agent_tool::check(guard, &payload.call(), &change)?,
         }),
-        Intent::Command(_) => guard.end_call(&payload.call(), hook.agent.exit_status(payload)),
+        Intent::Command(_) => guard.history().end_call(&payload.call(), hook.agent.exit_status(payload)),
         _ => None,
     })
 }
@@ -164,16 +166,16 @@ fn before(hook: &Hook<'_>, payload: &mut Payload, tool: Tool) -> Result<HookOutp
         intent if let Some(advice) = private_tmp::advice_on_read(guard, hook.options(), &intent) => {
             Some(Message::Refuse(advice))
         }
-        Intent::Read(path) => foreign::admit_read(guard, &path).err().map(refused),
+        Intent::Read(path) => agent_tool::admit_read(guard, &path).err().map(refused),
         Intent::ReadMany(paths) => admit_many(guard, &paths).err().map(refused),
         Intent::Search { paths, glob } => {
-            paths.iter().find_map(|path| foreign::admit_search(guard, path, glob.as_deref()).err()).map(refused)
+            paths.iter().find_map(|path| agent_tool::admit_search(guard, path, glob.as_deref()).err()).map(refused)
         }
         Intent::Change(change) => {
             // Only the tools that saferoot performs itself take `force`.
             let guard = &guard.forced_if(false);
             let (change, forecast) = forecast::of(agent.habits(payload), guard, change);
-            foreign::announce(guard, &payload.call(), change, forecast)?.map(|Refusal(reason)| {
+            agent_tool::announce(guard, &payload.call(), change, forecast)?.map(|Refusal(reason)| {
                 Message::Refuse(private_tmp::with_advice_on_write(
                     guard,
                     hook.options(),
@@ -216,17 +218,16 @@ fn before_command(
         Some([shell, option]) => crate::text::shell_words(&[shell, option, text].map(str::to_owned)),
         None => text.to_owned(),
     };
-    let approvals =
-        if is_confined { run::with_grants(guard, agent.approvals(guard)?)? } else { agent.approvals(guard)? };
-    let clearance = command::clear(&approvals, text, agent.prompt(guard.environment(), payload))?;
-    let (message, approved) = match &clearance {
-        Clearance::Denied(reason) => return Ok(Some(Message::Refuse(reason.clone()))),
-        Clearance::Granted(_) => (None, &[][..]),
-        Clearance::Ask(judgement) => (Some(Message::Ask(command::question(judgement))), &judgement.protected_paths[..]),
-    };
+    let approvals = hook.with_grants(guard, agent.approvals(guard)?)?;
+    let cleared =
+        match command::approve(guard, &approvals, text, Asker::Agent(agent.prompt(guard.environment(), payload)))? {
+            Clearance::Cleared(cleared) => cleared,
+            Clearance::Denied(approval) => return Ok(Some(Message::Refuse(approval.message))),
+        };
+    let message = cleared.question().map(Message::Ask);
     let needs_step = agent.protocol().rewrite.is_some();
-    if is_confined && !(needs_step && message.is_none() && shell::only_looks(text)) {
-        let key = hook.prepare_shell(guard, payload, text, approved)?;
+    if is_confined && !(needs_step && message.is_none() && shell::only_looks(&Outline::of(text, guard.environment()))) {
+        let key = hook.prepare_shell(guard, payload, text, cleared.opened_paths())?;
         if needs_step {
             let input = new_input.insert(payload.tool_input.clone());
             let own_folder = hook.own_folder()?;
@@ -234,14 +235,14 @@ fn before_command(
                 json!(shell::checked_step(&agent.script_in_step(&own_folder), &own_folder, &key)? + text);
         }
     }
-    command::begin(guard, &approvals, &clearance, &payload.call());
+    cleared.begin(Runner::Agent(&payload.call()), true);
     Ok(message)
 }
 
 fn admit_many(guard: &Guard, paths: &[String]) -> Result<(), Refusal> {
     for path in paths {
-        foreign::admit_search(guard, Path::new(path), None)?;
-        foreign::admit_glob(guard, Path::new("."), path)?;
+        agent_tool::admit_search(guard, Path::new(path), None)?;
+        agent_tool::admit_glob(guard, Path::new("."), path)?;
     }
     Ok(())
 }

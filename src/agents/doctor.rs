@@ -13,9 +13,10 @@ use super::options::Setup;
 use super::report::{Health, Report};
 use crate::environment::SAFE_ROOT_VARIABLE;
 use crate::error::{At, Failure};
-use crate::guard::{Guard, LogFilter};
+use crate::guard::Guard;
+use crate::history::LogFilter;
 use crate::policy::FILE_NAME;
-use crate::run::Level;
+use crate::sandbox::Level;
 use crate::text::utf8;
 
 /// Files in which users tell one agent or another what to keep out of.
@@ -47,12 +48,12 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Report {
     };
     policy(&guard, &mut report);
     report.check("journal", |report| {
-        crate::run::require_journal()?;
+        crate::sandbox::require_journal()?;
         guard.log(&LogFilter::new().limit(1))?;
-        report.add(Health::Ok, "journal", utf8(guard.journal_folder()?));
+        report.add(Health::Ok, "journal", utf8(&guard.environment().state_folder()?));
         Ok(())
     });
-    let (best, cause) = crate::run::best_level(&guard);
+    let (best, cause) = crate::command::sandbox(&guard).best_level();
     match (best, cause) {
         (level, None) => report.add(Health::Ok, "confinement", format!("the best level here is {level}")),
         (level, Some(cause)) => {
@@ -60,7 +61,7 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Report {
         }
     }
     report.check("confinement", |report| {
-        for fault in crate::run::ineffective_grants(&guard)? {
+        for fault in crate::sandbox::grants::ineffective(guard.project())? {
             report.add(Health::Warning, "confinement", fault);
         }
         Ok(())
@@ -93,12 +94,12 @@ fn policy(guard: &Guard, report: &mut Report) {
             report.root(folder, &roots.source);
         }
     }
-    let files: String = guard.policy_files().iter().map(|file| format!(", {}", utf8(file))).collect();
+    let files: String = guard.project().policy().files.iter().map(|file| format!(", {}", utf8(file))).collect();
     report.add(Health::Ok, "policy", format!("{} rules from: built in{files}", guard.rules().len()));
-    for warning in guard.policy_warnings() {
+    for warning in &guard.project().policy().warnings {
         report.add(Health::Warning, "policy", warning);
     }
-    for ignored in guard.untrusted_policies() {
+    for ignored in guard.project().policy().untrusted() {
         report.add(Health::Warning, "policy", ignored);
     }
     report.check("policy", |_| crate::approvals::Approvals::new(guard).check_policy());
@@ -108,10 +109,10 @@ fn policy(guard: &Guard, report: &mut Report) {
 fn unused_ignore_files(guard: &Guard, report: &mut Report) {
     let roots = guard.roots().iter().flat_map(|roots| &roots.exact);
     let folders: BTreeSet<_> = roots.chain([&guard.environment().cwd]).collect();
-    let used: Vec<_> = guard.policy_files().iter().map(|file| guard.resolved(file)).collect();
+    let used: Vec<_> = guard.project().policy().files.iter().map(|file| guard.project().resolved(file)).collect();
     for (folder, name) in folders.into_iter().flat_map(|folder| IGNORE_FILES.map(|name| (folder, name))) {
         let path = folder.join(name);
-        if path.is_file() && !used.contains(&guard.resolved(&path)) {
+        if path.is_file() && !used.contains(&guard.project().resolved(&path)) {
             let advice = format!("to enforce it, give a rule in the {FILE_NAME} beside it paths_from = {name:?}");
             report.add(Health::Warning, "policy", format!("no rule uses {}; {advice}", utf8(&path)));
         }

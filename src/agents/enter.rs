@@ -9,10 +9,12 @@ use super::agent::Agent;
 use super::options::Options;
 use super::session::{Records, Session, command_key};
 use super::shell::step;
+use crate::command::{self, StartFailure};
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::GuardBuilder;
-use crate::run::{self, Invocation, Level};
+use crate::run_lock::RunLock;
+use crate::sandbox::{self, Invocation, Level};
 
 /// A shell that asks to be confined.
 #[derive(Args)]
@@ -73,11 +75,15 @@ pub(crate) fn enter(
         allow_read: Vec::new(),
         allow_write: report.iter().cloned().chain(entry.writable).collect(),
         reports_folder: entry.report_folder,
-        takes_checkpoint: false,
         words: entry.words,
         wrapped: command,
     };
-    let ending = run::run_cleared(&guard, &invocation, &session.approved, tell);
+    let lock = RunLock::take(guard.environment());
+    let ending = match command::start(&guard, &invocation, &session.approved, &lock, tell) {
+        Ok(status) => Ok((status, sandbox::status_code(status))),
+        Err(StartFailure::Program(error)) => Err(Failure::io(&invocation.words[0], &error)),
+        Err(StartFailure::Sandbox(failure) | StartFailure::Other(failure)) => Err(failure),
+    };
     // An agent would take an empty one for a report.
     if let Some(file) = report.filter(|file| file.metadata().is_ok_and(|found| found.len() == 0)) {
         let _ = std::fs::remove_file(file);

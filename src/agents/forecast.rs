@@ -5,8 +5,9 @@ use std::path::Path;
 use memchr::memmem;
 
 use crate::guard::Guard;
-use crate::request::foreign::Forecast;
-use crate::request::{self, Change, Source, content};
+use crate::guard::agent_tool::Prediction;
+use crate::guard::change::{self, Change, Source};
+use crate::guard::content;
 use crate::text::BOM;
 use crate::transform::{Edit, MAX_EDIT_BYTES, is_loose_match};
 
@@ -35,7 +36,7 @@ fn has_mixed_endings(bytes: &[u8]) -> bool {
 }
 
 /// The change as the tool will make it.
-pub(super) fn of(habits: &[Habit], guard: &Guard, mut change: Change) -> (Change, Forecast) {
+pub(super) fn of(habits: &[Habit], guard: &Guard, mut change: Change) -> (Change, Prediction) {
     // A refusal is for the change itself to record.
     let guard = &guard.dry_run();
     let old = |path: &Path| content::bytes(guard, path, MAX_EDIT_BYTES).unwrap_or_default();
@@ -63,12 +64,12 @@ pub(super) fn of(habits: &[Habit], guard: &Guard, mut change: Change) -> (Change
         }
         _ => false,
     };
-    (change, if is_rough || habits.contains(&Habit::Reformats) { Forecast::Rough } else { Forecast::Exact })
+    (change, if is_rough || habits.contains(&Habit::Reformats) { Prediction::Rough } else { Prediction::Exact })
 }
 
 /// Each agent has its own way of fitting new text to a place that differs from the old text.
 fn matches_loosely(dry_run: &Guard, change: Change) -> bool {
-    request::perform(dry_run, change).iter().flat_map(|receipt| receipt.notes()).any(|note| is_loose_match(note))
+    change::perform(dry_run, change).iter().flat_map(|receipt| receipt.notes()).any(|note| is_loose_match(note))
 }
 
 fn keep_form(habits: &[Habit], old: &[u8], new: &mut Vec<u8>) {

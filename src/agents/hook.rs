@@ -12,8 +12,8 @@ use super::{private_tmp, project_variables, shell};
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
+use crate::guard::own_command::command_words;
 use crate::guard::{Guard, GuardBuilder};
-use crate::text::utf8;
 
 pub(super) struct Hook<'a> {
     pub(super) agent: &'a dyn Agent,
@@ -98,9 +98,10 @@ impl Context for Hook<'_> {
 
     fn own_command(&self, guard: &Guard) -> Result<Vec<String>, Failure> {
         let (roots, policies) = self.builder.given();
-        let flags = roots.map(|root| ("--root", root)).chain(policies.iter().map(|file| ("--policy", file)));
-        let flags = flags.map(|(flag, path)| format!("{flag}={}", utf8(&self.environment.absolute(path))));
-        Ok([guard.own_program()?].into_iter().chain(flags).collect())
+        let absolute = |path: &PathBuf| self.environment.absolute(path);
+        let roots: Vec<_> = roots.map(absolute).collect();
+        let policies: Vec<_> = policies.iter().map(absolute).collect();
+        Ok(command_words(guard.environment().own_program()?, &roots, &policies))
     }
 
     fn guard(&self, payload: &Payload, tool: Option<Tool>) -> Result<Guard, Failure> {

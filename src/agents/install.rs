@@ -44,7 +44,7 @@ impl SettingsFile {
     fn read(guard: &Guard, path: PathBuf) -> Result<Self, Failure> {
         // The settings can hold keys, so their copy lives where agents cannot read.
         let name = sha256_hex(path.as_os_str().as_encoded_bytes());
-        let note_path = guard.journal_folder()?.join(format!("install-{}.json", &name[..16]));
+        let note_path = guard.environment().state_folder()?.join(format!("install-{}.json", &name[..16]));
         let note = user_file::read(&note_path)?.and_then(|text| serde_json::from_str(&text).ok());
         Ok(Self { current: user_file::read(&path)?, path, note_path, note })
     }
@@ -83,7 +83,7 @@ impl<'a> Installer<'a> {
         Ok(Self {
             guard,
             agent,
-            program: guard.own_program()?,
+            program: guard.environment().own_program()?,
             files: paths.into_iter().map(|path| SettingsFile::read(guard, path)).collect::<Result<_, _>>()?,
             own_folder: agent.own_folder(guard.environment())?,
         })

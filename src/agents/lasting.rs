@@ -19,7 +19,7 @@ pub(crate) struct LastingProgram {
 
 impl LastingProgram {
     pub(crate) fn of(guard: &Guard) -> Result<Self, Failure> {
-        let running = PathBuf::from(guard.own_program()?);
+        let running = PathBuf::from(guard.environment().own_program()?);
         let copy = is_fleeting(&running, guard.environment()).then(|| place_for_copy(guard.environment()));
         Ok(Self { running, copy: copy.transpose()? })
     }

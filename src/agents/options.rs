@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use crate::run::{Dotenv, Level};
+use crate::sandbox::{Dotenv, Level};
 
 /// A file of saferoot's own, with its text. It has none if this install does without it.
 pub(crate) type OwnFile = (PathBuf, Option<String>);

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::protocol::Tool;
 use crate::error::{Code, Failure};
+use crate::guard::change::{self, Change, Source};
 use crate::guard::{Guard, WriteOptions};
-use crate::request::{self, Change, Source};
 use crate::text::{BOM, sha256_hex, shell_words};
 use crate::transform::Edit;
 
@@ -131,7 +131,7 @@ impl Payload {
         {
             let path = PATH_KEYS.iter().find_map(|key| self.tool_input[key].as_str()).unwrap_or(".");
             // The failure itself blocks the call, and is what the agent is shown.
-            let _ = request::reject(guard, path.as_ref(), failure.clone());
+            let _ = change::reject(guard, path.as_ref(), failure.clone());
         }
         intent
     }

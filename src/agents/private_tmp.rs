@@ -7,19 +7,19 @@ use super::options::Options;
 use super::payload::Intent;
 use crate::footer;
 use crate::guard::Guard;
-use crate::run::{self, Level};
+use crate::sandbox::{self, Level};
 use crate::text::{one_line, utf8};
 
 fn is_in_some_session(path: &Path) -> bool {
     path.to_str()
         .and_then(|path| path.strip_prefix("/tmp/"))
-        .is_some_and(|rest| rest.starts_with(run::SESSION_TEMP_PREFIX))
+        .is_some_and(|rest| rest.starts_with(sandbox::SESSION_TEMP_PREFIX))
 }
 
 /// The session's temp folder, if a change of `paths` may need it.
 pub(super) fn folder_for(guard: &Guard, options: Options, paths: &[PathBuf]) -> Option<PathBuf> {
     let is_needed = options.confine == Some(Level::Full) && paths.iter().any(|path| is_in_some_session(path));
-    is_needed.then(|| run::session_temp(guard))?
+    is_needed.then(|| crate::command::sandbox(guard).session_temp())?
 }
 
 /// The session's temp folder, and where in it a command finds `path`.
@@ -28,10 +28,10 @@ fn counterpart(guard: &Guard, options: Options, path: &Path) -> Option<(PathBuf,
         path.strip_prefix("/tmp").ok().filter(|_| options.confine == Some(Level::Full) && !is_in_some_session(path))?;
     // A command sees the real thing where that holds a root.
     let top = Path::new("/tmp").join(rest.components().next()?);
-    if guard.project_roots()?.iter().any(|root| root.starts_with(&top) || top.starts_with(root)) {
+    if guard.project().work_roots()?.iter().any(|root| root.starts_with(&top) || top.starts_with(root)) {
         return None;
     }
-    let folder = run::session_temp(guard)?;
+    let folder = crate::command::sandbox(guard).session_temp()?;
     let inside = folder.join(rest);
     Some((folder, inside))
 }

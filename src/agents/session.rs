@@ -12,7 +12,7 @@ use super::options::Options;
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{At, Failure};
-use crate::guard::{GuardBuilder, repository};
+use crate::guard::GuardBuilder;
 use crate::secrets::is_secret_name;
 use crate::settings::user_file;
 use crate::text::sha256_hex;
@@ -52,8 +52,10 @@ impl Session {
         }
         let mut builder = if options.no_mask { given.clone() } else { given.clone().mask() };
         if options.project_root {
-            builder = builder
-                .another_root("the session's project", repository::project(&self.start, &environment).to_owned());
+            builder = builder.another_root(
+                "the session's project",
+                crate::project::Project::top_around(&self.start, &environment).to_owned(),
+            );
         }
         if let Some(id) = &self.id {
             builder = builder.default_session(id.clone());

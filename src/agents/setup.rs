@@ -4,7 +4,7 @@ use super::agent::Agent;
 use super::known::AGENTS;
 use super::options::{Options, Setup};
 use crate::guard::Guard;
-use crate::run::{Level, best_level};
+use crate::sandbox::Level;
 
 /// The agents that have a settings folder.
 pub(crate) fn agents_in_use(guard: &Guard) -> Vec<&'static dyn Agent> {
@@ -22,7 +22,7 @@ pub(crate) fn with_defaults(guard: &Guard, given: Setup) -> Setup {
     let mut setup = given;
     setup.options.project_root |= !setup.has_root();
     if setup.options.confine.is_none() {
-        let best = best_options(best_level(guard).0);
+        let best = best_options(crate::command::sandbox(guard).best_level().0);
         setup.options.confine = best.confine;
         setup.options.or_weaker = best.or_weaker;
     }

@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use super::options::{OwnFile, Setup};
+use crate::approvals::Outline;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::text::{shell_words, utf8};
@@ -130,12 +131,12 @@ pub(super) fn without_step<'a>(script: &str, command: &'a str) -> &'a str {
 
 /// Whether a command only shows files that it names, which the gate has judged. An agent runs such a
 /// command unasked, and would ask if a step stood in front of it.
-pub(super) fn only_looks(command: &str) -> bool {
-    let is_plain = |word: &str| {
+pub(super) fn only_looks(outline: &Outline) -> bool {
+    let is_plain = |word: &String| {
         !word.starts_with('/')
             && !word.contains("..")
             && word.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c))
     };
-    let mut words = command.split(' ');
-    words.next().is_some_and(|program| ["ls", "pwd", "cat", "head", "tail"].contains(&program)) && words.all(is_plain)
+    let Some([program, arguments @ ..]) = outline.plain_words.as_deref() else { return false };
+    ["ls", "pwd", "cat", "head", "tail"].contains(&program.as_str()) && arguments.iter().all(is_plain)
 }

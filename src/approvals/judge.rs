@@ -90,7 +90,7 @@ impl Approvals {
                 "matches the hardline blocklist (never allowed, even under --yolo)",
             );
         }
-        let policy = &self.guard.resolver().policy().commands;
+        let policy = &self.guard.project().resolver().policy().commands;
         let has_entries = !(settings.deny.is_empty() && policy.deny.is_empty() && policy.ask.is_empty());
         let line = (has_entries || !policy.allow.is_empty()).then(|| Line::new(&text, &script, &found));
         if let Some(line) = &line

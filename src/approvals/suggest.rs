@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Approvals, CommandVerdict, Judgement, catalog};
 use crate::error::{At, Code, Failure};
-use crate::guard::LogFilter;
+use crate::history::LogFilter;
 use crate::settings::approvals::{ApprovalMode, Settings};
 use crate::text::shortened;
 
@@ -73,7 +73,7 @@ impl Approvals {
         for command in commands {
             *runs.entry(command).or_default() += 1;
         }
-        let masker = self.guard.masker();
+        let masker = self.guard.project().masker();
         let mut proposals: BTreeMap<String, Proposal> = BTreeMap::new();
         for (command, count) in runs {
             let judgement = self.judge(&command, &settings);

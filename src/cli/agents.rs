@@ -92,7 +92,7 @@ pub(super) fn run(mut command: Agents, globals: &Globals, out: &mut Output) -> R
         Agents::Enter { agent, entry } => {
             Ok(match enter(agent, &globals.builder(), entry, &mut |line| out.aside(line)) {
                 Ok((status, code)) => {
-                    crate::run::pass_on_signal(status);
+                    crate::sandbox::pass_on_signal(status);
                     Exit(code)
                 }
                 Err(failure) => out.error(&failure.into()).max(Exit::REFUSED),

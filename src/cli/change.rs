@@ -9,8 +9,8 @@ use clap::{Args, Subcommand};
 use super::globals::any_path;
 use super::output::{Exit, Output, read_stdin};
 use crate::error::{Code, Failure};
+use crate::guard::change::{self, Change, Source};
 use crate::guard::{Existing, Guard, WriteOptions};
-use crate::request::{self, Change, Source};
 use crate::text::{split_ending, without_bom};
 use crate::transform::Edit;
 use crate::transform::dotenv::MAX_DOTENV_BYTES;
@@ -131,18 +131,18 @@ pub(super) fn run(guard: Result<Guard, Failure>, command: ChangeCommand, out: &m
         Ok(guard) if command.is_dry_run() => guard.dry_run(),
         Ok(guard) if matches!(command, ChangeCommand::Rm { no_undo: true, .. }) => guard.without_undo(),
         Ok(guard) => guard,
-        Err(failure) => return out.receipts(&[request::reject_unguarded(&path, failure)]),
+        Err(failure) => return out.receipts(&[change::reject_unguarded(&path, failure)]),
     };
     let is_in_reach = match command {
-        ChangeCommand::Env(_) => crate::run::require_real_file(&guard, &path),
+        ChangeCommand::Env(_) => crate::sandbox::require_real_file(guard.project(), &path),
         _ => Ok(()),
     };
     match is_in_reach.and_then(|()| command.into_changes()) {
         Ok(changes) => {
-            let receipts: Vec<_> = changes.into_iter().flat_map(|change| request::perform(&guard, change)).collect();
+            let receipts: Vec<_> = changes.into_iter().flat_map(|change| change::perform(&guard, change)).collect();
             out.receipts(&receipts)
         }
-        Err(failure) => out.receipts(&[request::reject(&guard, &path, failure)]),
+        Err(failure) => out.receipts(&[change::reject(&guard, &path, failure)]),
     }
 }
 

@@ -9,8 +9,9 @@ use serde_json::json;
 use super::log::{self, Log};
 use super::output::{Exit, Output};
 use crate::error::Error;
-use crate::guard::{Conflicts, Guard, Undo, UndoOptions};
-use crate::request::history;
+use crate::guard::Guard;
+use crate::history::report;
+use crate::history::{Conflicts, Undo, UndoOptions};
 use crate::text::one_line;
 
 #[derive(Subcommand)]
@@ -19,7 +20,7 @@ pub(super) enum History {
     /// Sum up the recent turns under the roots, newest first
     Status {
         /// How many turns to show
-        #[arg(long, short = 'n', value_name = "COUNT", default_value_t = history::USUAL_TURNS)]
+        #[arg(long, short = 'n', value_name = "COUNT", default_value_t = report::USUAL_TURNS)]
         limit: usize,
     },
     /// Show what changed, as a patch. By default the last change under the roots
@@ -106,21 +107,21 @@ pub(super) fn run(guard: &Guard, command: History, out: &mut Output) -> Result<E
         History::Status { limit } => {
             let turns = guard.status(limit)?;
             if out.json {
-                turns.iter().for_each(|turn| out.object(&history::turn_as_json(turn)));
+                turns.iter().for_each(|turn| out.object(&report::turn_as_json(turn)));
             } else {
-                out.line(history::status_text(guard, &turns));
+                out.line(report::status_text(guard.project().cwd(), &turns));
             }
         }
         History::Diff { changes, stat } => {
             let files = guard.diff(changes.which(guard))?;
             if out.json {
-                files.iter().for_each(|file| out.object(&history::diff_as_json(file)));
+                files.iter().for_each(|file| out.object(&report::diff_as_json(file)));
             } else if files.is_empty() {
-                out.aside(history::NO_CHANGES);
+                out.aside(report::NO_CHANGES);
             } else if stat {
-                out.line(history::stat_text(&files));
+                out.line(report::stat_text(&files));
             } else {
-                print_patch(&history::patch_text(&files), out);
+                print_patch(&report::patch_text(&files), out);
             }
         }
         History::Undo(arguments) => return undo(guard, arguments, out),

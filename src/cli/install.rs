@@ -1,5 +1,7 @@
 //! `setup`, `install` and `uninstall`: says what will change, and changes it.
 
+use std::path::PathBuf;
+
 use serde_json::json;
 
 use super::globals::Globals;
@@ -9,7 +11,8 @@ use crate::agents::lasting::LastingProgram;
 use crate::agents::{Agent, Options, Setup, setup};
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
-use crate::run::{self, Level};
+use crate::guard::own_command::command_words;
+use crate::sandbox::Level;
 use crate::text::{one_line, utf8};
 use crate::transform::diff;
 
@@ -28,7 +31,7 @@ pub(super) fn setup(globals: &Globals, is_confirmed: bool, dry_run: bool, out: &
         let advice = "start your agent once, or name it: saferoot install AGENT";
         return Err(Failure::new(Code::NotFound, format!("no agent has a settings folder here; {advice}")));
     }
-    let (level, cause) = run::best_level(&guard);
+    let (level, cause) = crate::command::sandbox(&guard).best_level();
     let options = Options { no_mask: globals.no_mask, ..setup::best_options(level) };
     let wanted = Setup { command: own_command(&guard, globals)?, options };
     let names: Vec<_> = agents.iter().map(|agent| agent.name()).collect();
@@ -137,13 +140,8 @@ pub(super) fn uninstall(
 
 /// This program with the same roots and policy files, as it can be run from anywhere.
 fn own_command(guard: &Guard, globals: &Globals) -> Result<Vec<String>, Failure> {
-    let mut words = vec![LastingProgram::of(guard)?.path()];
-    for (flag, paths) in [("--root", &globals.root), ("--policy", &globals.policy)] {
-        for path in paths {
-            words.extend([flag.to_owned(), utf8(&guard.resolved(path)).into_string()]);
-        }
-    }
-    Ok(words)
+    let resolved = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| guard.project().resolved(path)));
+    Ok(command_words(LastingProgram::of(guard)?.path(), &resolved(&globals.root), &resolved(&globals.policy)))
 }
 
 fn conclude(agent: &dyn Agent, changes: &[FileChange], dry_run: bool, next_step: &str, out: &mut Output) {

@@ -11,7 +11,8 @@ use super::explain::print_decision;
 use super::output::Output;
 use crate::decision::Decision;
 use crate::error::Failure;
-use crate::guard::{Event, Guard, LogFilter};
+use crate::guard::Guard;
+use crate::history::{Event, LogFilter};
 use crate::text::{one_line, timestamp};
 
 const STATUSES: [&str; 8] = ["verified", "refused", "failed", "mismatch", "started", "announced", "changed", "allowed"];
@@ -55,7 +56,7 @@ fn parse_time(text: &str) -> Result<SystemTime, String> {
 }
 
 pub(super) fn log(guard: &Guard, log: Log, out: &mut Output) -> Result<(), Failure> {
-    guard.visit_log(&log.filter(guard.session()), |event| {
+    guard.history().visit_log(&log.filter(guard.session()), |event| {
         print_event(&event, out);
         if out.is_closed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })

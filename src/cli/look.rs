@@ -10,8 +10,9 @@ use super::globals::any_path;
 use super::output::{Exit, Output};
 use crate::error::{At, Error, Failure, within_limit};
 use crate::footer::{self, remark};
-use crate::guard::{FileInfo, FileKind, Guard, Reader, Search};
-use crate::request::content;
+use crate::guard::content;
+use crate::guard::search::Search;
+use crate::guard::{FileInfo, FileKind, Guard, Reader};
 use crate::text::{one_line, timestamp, utf8};
 
 const MAX_JSON_READ_BYTES: u64 = 16 << 20;
@@ -80,7 +81,7 @@ pub(super) struct SearchArgs {
 pub(super) fn run(guard: &Guard, command: Look, out: &mut Output) -> Result<Exit, Error> {
     match command {
         Look::Read { path, offset: 0 | 1, limit: None } if !out.json => {
-            print_file(content::stream(guard, &path)?, &path, out).at(&path)?
+            print_file(guard.open(&path)?, &path, out).at(&path)?
         }
         Look::Read { path, offset, limit } => {
             print_file(content::lines(guard, &path, offset, limit)?, &path, out).at(&path)?
@@ -99,7 +100,7 @@ pub(super) fn run(guard: &Guard, command: Look, out: &mut Output) -> Result<Exit
 }
 
 pub(super) fn keys(guard: &Guard, file: &Path, out: &mut Output) -> Result<Exit, Error> {
-    crate::run::require_real_file(guard, file)?;
+    crate::sandbox::require_real_file(guard.project(), file)?;
     let keys = guard.env_keys(file)?;
     if out.json {
         out.object(&keys)

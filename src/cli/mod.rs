@@ -82,7 +82,7 @@ fn intended_subcommand() -> Option<String> {
 
 fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exit, Error> {
     if matches!(command, Command::History(_)) {
-        crate::run::require_journal()?;
+        crate::sandbox::require_journal()?;
     }
     match command {
         // The process is about to end, so the rules need not be taken apart, nor a watcher waited for.
@@ -99,7 +99,8 @@ fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exi
         Command::Config(command) => Ok(config::run(command, out)?),
         Command::Run(arguments) => Ok(run::run(globals, arguments, out)),
         Command::Mask => {
-            crate::run::mask_standard_input(&globals.guard()?).map_err(Failure::from)?;
+            crate::sandbox::mask_standard_input(&crate::command::sandbox(&globals.guard()?.masking()))
+                .map_err(Failure::from)?;
             Ok(Exit::DONE)
         }
         Command::Agents(command) => Ok(agents::run(command, globals, out)?),

@@ -10,10 +10,11 @@ use super::globals::Globals;
 use super::output::{Exit, Output};
 use super::prompt::Terminal;
 use crate::approvals::{Approval, Approvals, Prompter};
+use crate::command::{self, Ending};
 use crate::environment::Environment;
 use crate::error::Failure;
 use crate::footer;
-use crate::run::{Dotenv, Ending, Invocation, Level};
+use crate::sandbox::{Dotenv, Invocation, Level};
 use crate::text::one_line;
 
 #[derive(Args)]
@@ -86,10 +87,9 @@ fn start(globals: &Globals, arguments: Run, out: &mut Output) -> Result<Exit, Fa
         allow_read: arguments.allow_read,
         allow_write: arguments.allow_write,
         reports_folder: false,
-        takes_checkpoint: !arguments.no_checkpoint,
     };
     if arguments.explain {
-        let layout = crate::run::explain(guard, &invocation)?;
+        let layout = command::sandbox(guard).explain(&invocation)?;
         out.either(&layout.to_json(), &layout);
         return Ok(Exit::DONE);
     }
@@ -103,15 +103,19 @@ fn start(globals: &Globals, arguments: Run, out: &mut Output) -> Result<Exit, Fa
         Some("ask") => channel.as_deref().map(|channel| channel as &dyn Prompter),
         Some(_) => None,
     };
-    Ok(match crate::run::run(guard, approvals, &invocation, prompter, &mut |line| out.aside(line))? {
-        Ending::Exited(status, code) => {
-            crate::run::pass_on_signal(status);
-            Exit(code)
-        }
-        Ending::Refused(approval) => refuse(&approval, out),
-        Ending::NoProgram(error, code) => {
-            out.aside(format_args!("saferoot: {}: {error}", one_line(&invocation.words[0])));
-            Exit(code)
-        }
-    })
+    Ok(
+        match command::run(guard, approvals, &invocation, !arguments.no_checkpoint, prompter, &mut |line| {
+            out.aside(line)
+        })? {
+            Ending::Exited(status, code) => {
+                crate::sandbox::pass_on_signal(status);
+                Exit(code)
+            }
+            Ending::Refused(approval) => refuse(&approval, out),
+            Ending::NoProgram(error, code) => {
+                out.aside(format_args!("saferoot: {}: {error}", one_line(&invocation.words[0])));
+                Exit(code)
+            }
+        },
+    )
 }

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::recorder::Recorder;
-use super::{Guard, HiddenFiles, KnownSecrets, Mode};
+use super::Guard;
+use crate::commit::{Committer, Recorder};
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::Failure;
-use crate::progress::Progress;
+use crate::project::Project;
 use crate::resolve::{Limit, Resolver};
 
 /// Settings for a [`Guard`].
@@ -31,7 +31,6 @@ pub struct GuardBuilder {
     session: Option<String>,
     default_session: Option<String>,
     masks: bool,
-    #[cfg(feature = "journal")]
     journal: bool,
 }
 
@@ -79,7 +78,7 @@ impl GuardBuilder {
         if self.given().0.next().is_some() || !environment.paths(crate::environment::SAFE_ROOT_VARIABLE).is_empty() {
             return self;
         }
-        let project = super::repository::project(&environment.cwd, environment).to_owned();
+        let project = Project::top_around(&environment.cwd, environment).to_owned();
         self.limit("the project, since no --root was given", Access::Write, [project])
     }
 
@@ -124,7 +123,7 @@ impl GuardBuilder {
 
     /// As [`Self::default_session`], with a name that no other session has.
     pub(crate) fn fresh_session(self, prefix: &str) -> Self {
-        self.default_session(format!("{prefix}-{}", crate::resolve::random_name()))
+        self.default_session(format!("{prefix}-{}", crate::text::random_name()))
     }
 
     /// Records attempts and keeps previous versions, for history and undo.
@@ -144,30 +143,10 @@ impl GuardBuilder {
             None => Environment::from_process()?,
         };
         let session = self.session.or_else(|| environment.text("SAFEROOT_SESSION").map(str::to_owned));
-        let mut recorder = Recorder::default();
-        #[cfg(feature = "journal")]
-        if self.journal {
-            recorder.journal = Some(Arc::new(crate::journal::Journal::new(&environment)?));
-        }
-        let resolver = Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?;
-        let (masks, resolver) = (self.masks || resolver.policy().masks, Arc::new(resolver));
-        recorder.session = session.or(self.default_session);
-        let secrets = Arc::new(KnownSecrets::new(Arc::clone(&resolver)));
-        #[cfg(feature = "journal")]
-        if self.journal {
-            recorder.secrets = Some(Arc::clone(&secrets));
-        }
-        Ok(Guard {
-            scratch: self.scratch.iter().map(|place| resolver.resolved(place, crate::resolve::Follow::All)).collect(),
-            resolver,
-            recorder,
-            secrets,
-            masks,
-            mode: Mode::Perform,
-            is_careful: false,
-            hidden_files: HiddenFiles::Replace,
-            cancel: None,
-            progress: Progress::default(),
-        })
+        let resolver = Arc::new(Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?);
+        let project = Arc::new(Project::new(Arc::clone(&resolver), &self.scratch));
+        let recorder = Recorder::new(&project, session.or(self.default_session), self.journal)?;
+        let masks = self.masks || resolver.policy().masks;
+        Ok(Guard { resolver, committer: Committer::new(project, recorder), masks, is_careful: false })
     }
 }

@@ -111,7 +111,7 @@ impl Guard {
         let target = self
             .resolver
             .judge(path, Access::Read, Expect::Anything)
-            .inspect_err(|error| self.record_refusal(error))?;
+            .inspect_err(|error| self.committer.record_refusal(error))?;
         target.existing()?;
         Ok(target)
     }

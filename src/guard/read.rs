@@ -6,13 +6,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Guard;
-use super::secrets::{Masking, masked_file};
+use super::secrets::Masking;
 use crate::change::Fingerprint;
 use crate::change::read_at_most;
 use crate::error::{At, Code, Error, Failure};
 use crate::resolve::Target;
 use crate::secrets::Masker;
 use crate::transform::encoding;
+use crate::transform::masked_file;
 
 const MAX_WHOLE_READ_BYTES: u64 = 256 << 20;
 
@@ -231,6 +232,6 @@ impl Guard {
     }
 
     pub(super) fn open_file(&self, path: &Path) -> Result<(File, Target), Error> {
-        self.resolver.open(path).inspect_err(|error| self.record_refusal(error))
+        self.resolver.open(path).inspect_err(|error| self.committer.record_refusal(error))
     }
 }

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::{Guard, HiddenFiles};
+use super::Guard;
 use crate::change::{Content, Fingerprint, Metadata, Plan, Put, judge_one_locked, require_writable};
 use crate::change::{read_at_most, read_whole};
+use crate::commit::{HiddenFiles, require_not_hidden};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::receipt::{Action, Receipt};
@@ -130,7 +131,7 @@ impl Guard {
     /// no hidden file.
     #[must_use]
     pub fn careful(&self) -> Self {
-        Self { is_careful: true, hidden_files: HiddenFiles::Keep, ..self.clone() }
+        Self { is_careful: true, ..self.forced_if(false) }
     }
 
     /// Answers harm that an edit or a patch does.
@@ -158,8 +159,8 @@ impl Guard {
         require_sha256(&target, options.expected_sha256.as_deref())?;
         require_writable(&target)?;
         let mut receipt = Receipt::new(Action::Created, target.path());
-        if options.careful && !options.append && self.hidden_files != HiddenFiles::ReplaceIfSaved {
-            super::hidden::require_not_hidden(&target)?;
+        if options.careful && !options.append && self.committer.hidden_files != HiddenFiles::ReplaceIfSaved {
+            require_not_hidden(&target)?;
         }
         if target.stat().is_some() {
             // With masking on, a mask may well be one that the caller was shown.

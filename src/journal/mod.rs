@@ -6,7 +6,7 @@
 
 mod choose;
 mod event;
-mod listing;
+mod hidden;
 mod migrations;
 mod prune;
 mod query;
@@ -15,7 +15,6 @@ mod state;
 mod store;
 mod sweep;
 mod trees;
-mod unseen;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -28,13 +27,12 @@ use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 pub(crate) use self::choose::Candidate;
 pub use self::event::Event;
 pub(crate) use self::event::{ChangeId, NewEvent, Origin, Outcome, Subject};
-pub(crate) use self::listing::{FolderStamp, Listed, Listing};
 pub(crate) use self::query::{Attempt, EventQuery, RecordedStep, Steps};
 pub(crate) use self::state::unread;
-pub(crate) use self::state::{State, Traits};
+pub(crate) use self::state::{FileState, State};
 pub(crate) use self::store::Saver;
 pub(crate) use self::store::{Version, Visibility, hash_from_hex};
-pub(crate) use self::trees::{Checkpoint, Sighting, Tree};
+pub(crate) use self::trees::{Checkpoint, SnapshotDelta, Tree};
 pub(crate) use self::write::NewStep;
 pub(crate) use self::write::{Begun, Conclusion, PlannedStep};
 use crate::change::lock_handle;
@@ -42,7 +40,6 @@ use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::sys::{self, Sharing};
 
-const FOLDER_NAME: &str = "saferoot.journal";
 const DATABASE_NAME: &str = "journal.db";
 const DEFAULT_MAX_DAYS: u64 = 30;
 const DEFAULT_MAX_MB: u64 = 512;
@@ -50,8 +47,7 @@ const MAX_MB_VARIABLE: &str = "SAFEROOT_JOURNAL_MAX_MB";
 
 #[derive(Debug)]
 pub(crate) struct Journal {
-    /// `None` if the environment gives no place for one.
-    folder: Option<PathBuf>,
+    folder: Result<PathBuf, Failure>,
     max_age: Duration,
     max_bytes: u64,
     /// Opened on first use, so that a guard that only reads never pays for it.
@@ -93,11 +89,8 @@ impl Journal {
                 .map(u64::from)
                 .map_err(|_| Failure::new(Code::Config, format!("{name} must be a whole number, not {text:?}"))),
         };
-        let state = environment.path("SAFEROOT_STATE_DIR").or_else(|| environment.path("XDG_STATE_HOME"));
         Ok(Self {
-            folder: state
-                .or_else(|| Some(environment.home()?.join(".local/state")))
-                .map(|state| state.join(FOLDER_NAME)),
+            folder: environment.state_folder(),
             max_age: Duration::from_secs(number("SAFEROOT_JOURNAL_MAX_DAYS", DEFAULT_MAX_DAYS)? * 86_400),
             max_bytes: number(MAX_MB_VARIABLE, DEFAULT_MAX_MB)? << 20,
             connection: Mutex::new(None),
@@ -106,9 +99,7 @@ impl Journal {
     }
 
     pub(crate) fn folder(&self) -> Result<&PathBuf, Failure> {
-        self.folder
-            .as_ref()
-            .ok_or_else(|| Failure::new(Code::Journal, "the journal has no place: set HOME or SAFEROOT_STATE_DIR"))
+        self.folder.as_ref().map_err(Failure::clone)
     }
 
     /// The most that previous versions may take, and that the copy of one checkpointed tree may.

@@ -14,8 +14,8 @@ const UNREAD: &str = "unread:";
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub(crate) enum State {
     Absent,
-    File(Traits),
-    Folder(Traits),
+    File(FileState),
+    Folder(FileState),
     Link {
         target: Vec<u8>,
     },
@@ -33,7 +33,7 @@ pub(crate) enum State {
 /// What is known of a file or folder.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Traits {
+pub(crate) struct FileState {
     pub(crate) mode: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) owner: Option<(u32, u32)>,
@@ -55,7 +55,7 @@ pub(crate) fn unread(len: u64, modified: i128) -> String {
     format!("{UNREAD}{len}:{modified}")
 }
 
-impl Traits {
+impl FileState {
     pub(crate) fn is_unread(&self) -> bool {
         self.sha256.as_ref().is_some_and(|hash| hash.starts_with(UNREAD))
     }
@@ -68,14 +68,14 @@ impl Traits {
 impl State {
     /// A file that is known by its hash.
     pub(crate) fn file(mode: Option<u32>, sha256: Option<String>) -> Self {
-        Self::File(Traits { mode, sha256, ..Traits::default() })
+        Self::File(FileState { mode, sha256, ..FileState::default() })
     }
 
     pub(crate) fn folder(mode: Option<u32>) -> Self {
-        Self::Folder(Traits { mode, ..Traits::default() })
+        Self::Folder(FileState { mode, ..FileState::default() })
     }
 
-    pub(crate) fn as_file(&self) -> Option<&Traits> {
+    pub(crate) fn as_file(&self) -> Option<&FileState> {
         if let Self::File(traits) = self { Some(traits) } else { None }
     }
 
@@ -83,8 +83,8 @@ impl State {
     pub(crate) fn of(target: &Target) -> Result<Self, Failure> {
         let Some(stat) = target.stat() else { return Ok(Self::Absent) };
         Ok(match stat.kind {
-            Kind::File => Self::File(Traits::of(stat)),
-            Kind::Folder => Self::Folder(Traits::of(stat)),
+            Kind::File => Self::File(FileState::of(stat)),
+            Kind::Folder => Self::Folder(FileState::of(stat)),
             Kind::Link => Self::Link { target: path_bytes(&target.link_text()?) },
             Kind::Special => Self::Special,
         })
@@ -95,7 +95,7 @@ impl State {
         let mut state = Self::of(target)?;
         if let (Self::File(traits), Some(stat)) = (&mut state, target.stat()) {
             traits.sha256 = match target.open() {
-                _ if expected.as_file().is_some_and(Traits::is_unread) => Some(unread(stat.len, stat.modified)),
+                _ if expected.as_file().is_some_and(FileState::is_unread) => Some(unread(stat.len, stat.modified)),
                 Err(failure) if failure.code() == Code::PermissionDenied => Some(unread(stat.len, stat.modified)),
                 file => Some(Fingerprint::of_stream(file?)?.sha256),
             };
@@ -126,7 +126,8 @@ impl State {
 
     /// Whether `now` has this content and, where both are known, this mode.
     pub(crate) fn describes(&self, now: &Self) -> bool {
-        let same_mode = |one: &Traits, other: &Traits| one.mode.zip(other.mode).is_none_or(|(one, other)| one == other);
+        let same_mode =
+            |one: &FileState, other: &FileState| one.mode.zip(other.mode).is_none_or(|(one, other)| one == other);
         match (self, now) {
             (Self::File(then), Self::File(now)) => {
                 then.sha256.is_some() && then.sha256 == now.sha256 && same_mode(then, now)

@@ -27,7 +27,7 @@ const MOST_BYTES_IN_MEMORY: u64 = 1 << 20;
 
 pub(super) const UNDO_LOCK: &str = "undo.lock";
 
-pub(crate) type Hash = [u8; 32];
+pub(crate) use crate::project::Hash;
 
 pub(crate) fn hash_from_hex(hex: &str) -> Option<Hash> {
     hex::FromHex::from_hex(hex).ok()
@@ -151,7 +151,7 @@ impl Pack {
     pub(super) const PREFIX: &str = "pack-";
 
     pub(super) fn create(folder: &Path) -> io::Result<Self> {
-        let name = format!("{}{}", Self::PREFIX, crate::resolve::random_name());
+        let name = format!("{}{}", Self::PREFIX, crate::text::random_name());
         let path = folder.join(&name);
         let file = BufWriter::with_capacity(256 << 10, sys::create_private_file(&path)?);
         Ok(Self { path, name, file, len: 0, kept: false })

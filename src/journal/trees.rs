@@ -9,13 +9,13 @@ use rusqlite::{OptionalExtension, Transaction};
 use rustc_hash::FxHashMap;
 
 use super::event::{ChangeId, NewEvent, Origin, Outcome, Subject};
-use super::listing::Listing;
 use super::state::State;
 use super::store::{Hash, Saver};
 use super::write::{Begun, NewStep, insert_events, insert_steps, newest_event, update_event};
 use super::{Durability, Journal, now_ms};
 use crate::change::{Locks, lock_handle};
 use crate::error::Failure;
+use crate::project::Listing;
 use crate::sys::{Sharing, path_bytes, path_from_bytes};
 
 /// A tree as it was last seen. Nobody else looks at it while this lives.
@@ -34,7 +34,7 @@ pub(crate) struct Tree {
 pub(crate) struct Checkpoint {
     pub(crate) change: ChangeId,
     pub(crate) root: PathBuf,
-    /// Names the lock that its `run` holds. An agent's own tool holds none.
+    /// The id of the lock that its `run` holds. An agent's own tool holds none.
     pub(crate) lock: Option<String>,
     pub(crate) head: Option<String>,
     pub(crate) session: Option<String>,
@@ -42,18 +42,22 @@ pub(crate) struct Checkpoint {
 }
 
 /// What one look at a tree has found.
-pub(crate) struct Sighting<'a> {
+pub(crate) struct SnapshotDelta<'a> {
     pub(crate) saver: Saver<'a>,
     /// The listings that differ. `None` for a folder that is gone.
     pub(crate) listings: Vec<(Vec<u8>, Option<Listing>)>,
     /// The command that the differences are put down to, with a step for each.
-    pub(crate) charged: Option<(&'a Checkpoint, Vec<NewStep>)>,
+    pub(crate) owner: Option<(&'a Checkpoint, Vec<NewStep>)>,
+}
+
+fn listing(row: &rusqlite::Row<'_>, column: usize) -> rusqlite::Result<Listing> {
+    Ok(Listing(row.get_ref(column)?.as_blob()?.into()))
 }
 
 fn listings(connection: &rusqlite::Connection, root: &Path) -> Result<FxHashMap<Vec<u8>, Listing>, Failure> {
     let query = "SELECT folder, entries FROM listings WHERE tree = (SELECT id FROM trees WHERE root = ?)";
     let mut statement = connection.prepare_cached(query)?;
-    let rows = statement.query_map([path_bytes(root)], |row| Ok((row.get(0)?, Listing(row.get(1)?))))?;
+    let rows = statement.query_map([path_bytes(root)], |row| Ok((row.get(0)?, listing(row, 1)?)))?;
     Ok(rows.collect::<Result<_, _>>()?)
 }
 
@@ -101,24 +105,6 @@ impl Journal {
         })
     }
 
-    /// Takes a lock that lasts as long as this process, by which others can tell that it was killed.
-    /// Returns its name, and its file too.
-    pub(crate) fn hold_run_lock(&self) -> Result<(String, Locks, File), Failure> {
-        let name = format!("run-{}.lock", crate::resolve::random_name());
-        let file = self.lock_file(&name)?;
-        Ok((name, lock_handle(file.try_clone()?, Sharing::Alone)?, file))
-    }
-
-    /// When a run's lock file was last stamped.
-    pub(crate) fn last_sign_of_run(&self, lock: &str) -> Option<std::time::SystemTime> {
-        self.packs_folder().ok()?.join(lock).metadata().ok()?.modified().ok()
-    }
-
-    pub(crate) fn is_run_alive(&self, lock: &str) -> bool {
-        let file = self.packs_folder().ok().and_then(|folder| File::open(folder.join(lock)).ok());
-        file.is_some_and(|file| file.try_lock_shared().is_err())
-    }
-
     /// What saferoot's own verbs and the agents' file tools have left at paths since a tree was last seen.
     pub(crate) fn results_since(&self, tree: &Tree) -> Result<HashMap<PathBuf, State>, Failure> {
         let query = "SELECT steps.path, after FROM steps JOIN events ON events.id = steps.change
@@ -139,29 +125,29 @@ impl Journal {
     }
 
     /// Stores what a look has found. With `opens`, a command is about to start, so it is made durable.
-    pub(crate) fn record_sighting(
+    pub(crate) fn record_snapshot(
         &self,
         tree: Tree,
-        mut sighting: Sighting<'_>,
+        mut delta: SnapshotDelta<'_>,
         opens: Option<&Checkpoint>,
     ) -> Result<(), Failure> {
-        sighting.saver.sync()?;
+        delta.saver.sync()?;
         let durability =
-            if opens.is_some() && !sighting.listings.is_empty() { Durability::Synced } else { Durability::Lazy };
+            if opens.is_some() && !delta.listings.is_empty() { Durability::Synced } else { Durability::Lazy };
         let newest = self.write(durability, |transaction| {
-            sighting.saver.insert(transaction)?;
-            if let Some((checkpoint, steps)) = sighting.charged.as_ref().filter(|(_, steps)| !steps.is_empty()) {
+            delta.saver.insert(transaction)?;
+            if let Some((checkpoint, steps)) = delta.owner.as_ref().filter(|(_, steps)| !steps.is_empty()) {
                 insert_steps(transaction, part_for_steps(transaction, checkpoint)?, steps)?;
             }
-            store_listings(transaction, &tree, &sighting.listings)?;
+            store_listings(transaction, &tree, &delta.listings)?;
             if let Some(Checkpoint { change, root, lock, head, .. }) = opens {
                 let insert = "REPLACE INTO checkpoints VALUES (?, ?, ?, ?)";
                 transaction.prepare_cached(insert)?.execute((change, path_bytes(root), lock, head))?;
             }
             newest_event(transaction)
         })?;
-        let packed_bytes = sighting.saver.packed_bytes();
-        drop((tree, sighting));
+        let packed_bytes = delta.saver.packed_bytes();
+        drop((tree, delta));
         if opens.is_none() {
             self.prune_if_due(Begun { change: newest, first_step: 0, packed_bytes, events: 0 });
         }
@@ -170,15 +156,11 @@ impl Journal {
 
     /// Rewrites a command's event, and ends its checkpoints.
     pub(crate) fn close_command(&self, change: ChangeId, event: &NewEvent) -> Result<(), Failure> {
-        let locks: Vec<Option<String>> = self.write(Durability::Lazy, |transaction| {
+        self.write(Durability::Lazy, |transaction| {
             update_event(transaction, change, event)?;
-            let mut delete = transaction.prepare_cached("DELETE FROM checkpoints WHERE change = ? RETURNING lock")?;
-            Ok(delete.query_map([change], |row| row.get(0))?.collect::<Result<_, _>>()?)
-        })?;
-        for lock in locks.into_iter().flatten() {
-            let _ = std::fs::remove_file(self.packs_folder()?.join(lock));
-        }
-        Ok(())
+            transaction.prepare_cached("DELETE FROM checkpoints WHERE change = ?")?.execute([change])?;
+            Ok(())
+        })
     }
 
     /// Notes that some of a command's changes may be those of another that was running.
@@ -212,7 +194,7 @@ impl Journal {
             }
             let mut uses = BTreeMap::new();
             let mut delete = transaction.prepare_cached("DELETE FROM listings WHERE tree = ? RETURNING entries")?;
-            for listing in delete.query_map([id], |row| row.get(0).map(Listing))? {
+            for listing in delete.query_map([id], |row| listing(row, 0))? {
                 count_uses(&mut uses, Some(&listing?), -1);
             }
             store_uses(transaction, uses)?;
@@ -265,7 +247,7 @@ fn store_listings(
         match listing {
             Some(listing) => {
                 let upsert = "INSERT INTO listings VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET entries = ?3";
-                transaction.prepare_cached(upsert)?.execute((id, folder, &listing.0))?
+                transaction.prepare_cached(upsert)?.execute((id, folder, &listing.0[..]))?
             }
             None => transaction
                 .prepare_cached("DELETE FROM listings WHERE tree = ? AND folder = ?")?

@@ -8,7 +8,7 @@ use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::{Guard, GuardBuilder};
-use crate::sys::Stamp;
+use crate::sys::StampedFile;
 
 const COMMAND_LINE: &str = "the allowed directories";
 const CLIENT: &str = "the client's roots";
@@ -23,7 +23,7 @@ pub(super) struct Scope {
 struct Built {
     guard: Guard,
     client: Folders,
-    policy_files: Vec<Stamp>,
+    policy_files: Vec<StampedFile>,
 }
 
 fn limited(builder: GuardBuilder, source: &str, folders: &[PathBuf]) -> GuardBuilder {
@@ -63,7 +63,7 @@ impl Scope {
         };
         let builder = limited(self.builder.clone(), CLIENT, client);
         let guard = builder.clone().build()?;
-        match guard.common_roots(Access::Read).unwrap_or_default().first() {
+        match crate::policy::roots::common(guard.roots(), Access::Read).unwrap_or_default().first() {
             Some(first) if *first != guard.environment().cwd => builder.working_directory(first).build(),
             _ => Ok(guard),
         }
@@ -74,13 +74,13 @@ impl Scope {
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(built) = &*last
             && built.client == client
-            && built.policy_files.iter().all(Stamp::is_current)
+            && built.policy_files.iter().all(StampedFile::is_current)
         {
-            built.guard.expect_many_calls();
+            built.guard.project().expect_many_calls();
             return Ok(built.guard.clone());
         }
         let guard = self.build(client.as_deref())?;
-        *last = Some(Built { policy_files: guard.policy_stamps(), guard: guard.clone(), client });
+        *last = Some(Built { policy_files: guard.project().policy_stamps(), guard: guard.clone(), client });
         Ok(guard)
     }
 }

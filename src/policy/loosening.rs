@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::file::{Document, Origin, Source};
-use crate::text::sha256_hex;
+use crate::text::{listed, sha256_hex, utf8};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Loosening {
@@ -13,6 +13,17 @@ pub(crate) struct Loosening {
     /// One line for each thing that it loosens.
     pub(crate) parts: Vec<String>,
     pub(crate) is_trusted: bool,
+}
+
+impl super::Policy {
+    /// A line for each project policy that would loosen something, and is not trusted.
+    pub(crate) fn untrusted(&self) -> impl Iterator<Item = String> {
+        self.loosenings.iter().filter(|policy| !policy.is_trusted).map(|policy| {
+            let parts = listed(policy.parts.iter().cloned(), 5);
+            let file = utf8(&policy.file);
+            format!("{file} is not trusted, or has changed since, so this is ignored until `saferoot trust`: {parts}")
+        })
+    }
 }
 
 impl Loosening {

@@ -3,18 +3,15 @@
 //! The resolved path is free of links, and every later use opens it without following any. So the
 //! name that was judged is the name that is opened, whatever is swapped in between.
 
-mod dotenv_files;
 mod explain;
 mod exposure;
-mod left_out;
-mod lister;
 mod load;
 mod locate;
 mod moves;
 mod objection;
 mod open;
 mod other_names;
-mod protected_paths;
+mod protected;
 mod respell;
 mod target;
 #[cfg(test)]
@@ -26,21 +23,17 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use self::dotenv_files::DotenvFiles;
 pub(crate) use self::exposure::Departures;
-pub(crate) use self::left_out::{is_left_out, is_marker};
-pub(crate) use self::lister::{Disk, Lister};
 pub(crate) use self::load::user_policy;
 pub(crate) use self::locate::Follow;
 use self::locate::{Located, Obstacle, leaf, locate};
 pub(crate) use self::moves::with_case_change;
 use self::objection::Objection;
 use self::other_names::{Depth, KnownNames, OtherNames};
-pub(crate) use self::protected_paths::{MOST_SCANNED, Protected, ProtectedPaths};
+pub(crate) use self::protected::{Protected, ProtectedPaths};
 use self::respell::Spellings;
 pub(crate) use self::respell::folded;
 pub(crate) use self::respell::other_listed_name;
-pub(crate) use self::target::random_name;
 pub(crate) use self::target::{
     Place, STAGING_NAME, Target, changed_meanwhile, is_staging_name, mount_point, not_found, staging_name,
 };
@@ -296,8 +289,9 @@ impl Resolver {
         Ok(self.admit(asked, examined)?.0)
     }
 
-    /// Opens a resolved folder for a checkpoint, which copies files to the journal and shows them to nobody.
-    pub(crate) fn open_for_checkpoint(&self, folder: &Path) -> Result<cap_std::fs::Dir, Failure> {
+    /// Opens a resolved folder that no verdict has allowed. For snapshots, which show what they copy to nobody, and
+    /// for the sandbox's care of git's files.
+    pub(crate) fn open_unjudged_folder(&self, folder: &Path) -> Result<cap_std::fs::Dir, Failure> {
         target::open_folder(folder, self.use_openat2)
     }
 

@@ -248,9 +248,5 @@ pub(crate) fn is_staging_name(name: &OsStr) -> bool {
 
 /// A staging name that no other writer uses.
 pub(crate) fn staging_name() -> String {
-    format!("{STAGING_NAME}-{}", random_name())
-}
-
-pub(crate) fn random_name() -> String {
-    format!("{:016x}", getrandom::u64().expect("the system has a source of random numbers"))
+    format!("{STAGING_NAME}-{}", crate::text::random_name())
 }

@@ -9,7 +9,7 @@ use super::hermes;
 use super::variables::Variables;
 use crate::environment::Environment;
 use crate::error::{At, Code, Failure};
-use crate::sys::Stamp;
+use crate::sys::StampedFile;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// As in Hermes, only these strings tell an unattended session to approve.
@@ -104,7 +104,7 @@ pub(crate) struct Settings {
     /// The same with its variables expanded.
     pub(crate) values: Value,
     /// Every file that they come from, or would if it were made.
-    stamps: Vec<Stamp>,
+    stamps: Vec<StampedFile>,
 }
 
 // The document holds API keys.
@@ -131,7 +131,7 @@ impl Settings {
     pub(crate) fn load(environment: &Environment, check: fn(&str) -> Result<(), Failure>) -> Result<Self, Failure> {
         let own = environment.hermes_home().map(|_| hermes::path(environment)).transpose()?;
         let files: Vec<PathBuf> = own.into_iter().chain([hermes::managed_path(environment)]).collect();
-        let mut stamps: Vec<Stamp> = files.iter().map(|file| Stamp::of(file)).collect();
+        let mut stamps: Vec<StampedFile> = files.iter().map(|file| StampedFile::of(file)).collect();
         let mut document = Value::Null;
         for file in &files {
             let layer = hermes::read(file)?;
@@ -148,15 +148,15 @@ impl Settings {
         let has_variables = used.iter().any(|value| value.to_string().contains("${"));
         let dotenv_files: Vec<PathBuf> =
             files.iter().rev().filter(|_| has_variables).map(|file| file.with_file_name(".env")).collect();
-        stamps.extend(dotenv_files.iter().map(|file| Stamp::of(file)));
+        stamps.extend(dotenv_files.iter().map(|file| StampedFile::of(file)));
         Self::of(document, &Variables::load(environment, &dotenv_files)?, stamps)
     }
 
     pub(crate) fn is_current(&self) -> bool {
-        self.stamps.iter().all(Stamp::is_current)
+        self.stamps.iter().all(StampedFile::is_current)
     }
 
-    fn of(document: Value, variables: &Variables<'_>, stamps: Vec<Stamp>) -> Result<Self, Failure> {
+    fn of(document: Value, variables: &Variables<'_>, stamps: Vec<StampedFile>) -> Result<Self, Failure> {
         let values = variables.expand(&document);
         let mode = match values["approvals"].get("mode") {
             None => ApprovalMode::Smart,

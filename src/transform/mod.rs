@@ -7,6 +7,7 @@ pub(crate) mod git_patch;
 pub(crate) mod harm;
 mod lines;
 mod loose;
+mod masked;
 mod miss;
 pub(crate) mod patch;
 pub(crate) mod restore;
@@ -14,6 +15,7 @@ pub(crate) mod splice;
 pub(crate) mod syntax;
 mod typography;
 
+pub(crate) use self::masked::masked_file;
 pub use self::splice::Edit;
 
 /// The largest file that is changed in memory, before or after the change.

@@ -7,17 +7,20 @@ use std::path::Path;
 const LAYERS: &[&str] = &[
     "fuzzing cli",
     "mcp agents",
-    "request run",
+    "command",
+    "sandbox",
     "approvals",
     "guard settings",
+    "history",
+    "commit",
     "journal",
-    "change",
+    "change project",
     "resolve",
     "policy transform secrets",
-    "environment sys receipt footer error decision progress text",
+    "environment run_lock sys receipt footer error decision progress text",
 ];
 const FRONT_ENDS: [&str; 3] = ["cli", "mcp", "agents"];
-const CLOSED_TO_FRONT_ENDS: [&str; 3] = ["journal", "change", "resolve"];
+const CLOSED_TO_FRONT_ENDS: [&str; 4] = ["commit", "journal", "change", "resolve"];
 
 type Module = Vec<String>;
 
@@ -84,7 +87,7 @@ fn imports_point_down_and_form_no_circle() {
             }
         }
     }
-    assert!(edges.contains(&("guard".to_owned(), "journal".to_owned())));
+    assert!(edges.contains(&("history".to_owned(), "journal".to_owned())));
     // What is left once every dead end is taken away lies on a circle, or leads to one.
     while let Some(end) = edges.iter().find(|(_, to)| !edges.iter().any(|(from, _)| from == to)).cloned() {
         edges.remove(&end);

@@ -13,11 +13,11 @@ use crate::agents::protocol::{HookOutput, Moment, Protocol, Tool, leak_notice};
 use crate::agents::report::{Health, Report};
 use crate::agents::shell::{SCRIPT, Scripts};
 use crate::agents::{hook_settings, project_variables};
+use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::Failure;
 use crate::guard::Guard;
-use crate::request::command::Prompt;
-use crate::run::Level;
+use crate::sandbox::Level;
 
 pub(super) struct ClaudeCode;
 

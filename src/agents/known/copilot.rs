@@ -13,10 +13,10 @@ use crate::agents::payload::Payload;
 use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool, leak_notice};
 use crate::agents::report::{Health, Report};
 use crate::agents::shell::{SCRIPT, Scripts};
+use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::Failure;
 use crate::guard::Guard;
-use crate::request::command::Prompt;
 
 pub(super) struct Copilot;
 

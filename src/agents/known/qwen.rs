@@ -96,7 +96,7 @@ impl Agent for Qwen {
 
     /// The shell is not told its session, so it goes by the folder that it starts in.
     fn shell_key(&self, guard: &Guard, _session: &str) -> String {
-        utf8(&guard.resolved(&guard.environment().cwd)).into_string()
+        utf8(&guard.project().resolved(&guard.environment().cwd)).into_string()
     }
 
     fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {

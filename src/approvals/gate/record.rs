@@ -10,7 +10,7 @@ use crate::text::{shortened, utf8};
 impl Approvals {
     /// The decision stands whether or not it can be recorded.
     pub(crate) fn record(&self, approval: &Approval) {
-        self.guard.record_command(self.event_for(approval));
+        self.guard.history().record(self.event_for(approval));
     }
 
     pub(crate) fn event_for(&self, approval: &Approval) -> NewEvent {
@@ -24,8 +24,8 @@ impl Approvals {
     }
 
     fn event(&self, judgement: &Judgement, outcome: Outcome, why: &str, approver: Option<Approver>) -> NewEvent {
-        self.guard.prime_masker();
-        let masker = self.guard.masker();
+        self.guard.history().share_last_snapshots();
+        let masker = self.guard.project().masker();
         let (command, why) = (text_for_log(judgement, &masker), &masker.mask_text(why));
         let detail = serde_json::json!({
             "command": command, "env_type": judgement.env_type, "verdict": judgement.verdict, "rule": judgement.rule,

@@ -6,7 +6,7 @@ use crate::approvals::arguments::is_one_of;
 use crate::approvals::catalog::DATA;
 use crate::approvals::shell::Command;
 use crate::approvals::word::{Word, path_from};
-use crate::guard::{Guard, repository};
+use crate::guard::Guard;
 use crate::resolve::{Follow, Resolver};
 
 const CACHE_SIGNATURE: &str = "Signature: 8a477f597d28d172789f06886806bc55";
@@ -36,20 +36,14 @@ fn reached(resolver: &Resolver, command: &Command, word: &Word) -> PathBuf {
 
 /// Whether a file lies in the working folder, its repository, a root or a temporary folder.
 pub(super) fn is_own_or_temporary(guard: &Guard, command: &Command, word: &Word) -> bool {
-    let resolver = guard.resolver();
+    let resolver = guard.project().resolver();
     let path = reached(resolver, command, word);
     if command.is_remote {
         return path.starts_with("/tmp");
     }
-    let is_in_repository = || {
-        let top = repository::top(&resolver.environment().cwd);
-        top.is_some_and(|top| {
-            path.starts_with(top) && !guard.environment().homes().iter().any(|home| home.starts_with(top))
-        })
-    };
     work_folders(resolver).any(|folder| path.starts_with(folder))
         || temporary_folders(resolver).any(|folder| path.starts_with(folder))
-        || is_in_repository()
+        || (guard.project().top().parent().is_some() && path.starts_with(guard.project().top()))
 }
 
 pub(super) fn is_disposable(guard: &Guard, command: &Command, word: &Word) -> bool {
@@ -59,7 +53,7 @@ pub(super) fn is_disposable(guard: &Guard, command: &Command, word: &Word) -> bo
     if word.taint.is_uncertain || may_climb {
         return false;
     }
-    let path = reached(guard.resolver(), command, word);
+    let path = reached(guard.project().resolver(), command, word);
     if path.file_name().is_some_and(|name| is_one_of(&name.to_string_lossy(), &DATA.lists.caches)) {
         return true;
     }
@@ -83,17 +77,17 @@ fn is_temporary(guard: &Guard, path: &Path) -> bool {
             || kept.starts_with(path)
             || (open_at.is_some() && kept.to_string_lossy().starts_with(known))
     };
-    let Some(temporary) = temporary_folders(guard.resolver()).find(is_beneath) else { return false };
+    let Some(temporary) = temporary_folders(guard.project().resolver()).find(is_beneath) else { return false };
     // Windows keeps the temporary folder inside the home.
     let holds_it = |home: &Path| home.ends_with("tmp") || (temporary.starts_with(home) && temporary != home);
-    !work_folders(guard.resolver()).any(meets)
+    !work_folders(guard.project().resolver()).any(meets)
         && !guard.environment().homes().iter().any(|home| meets(home) && !holds_it(home))
 }
 
 /// Whether the disk shows that a tool made the path or a folder above it.
 fn is_built(guard: &Guard, path: &Path) -> bool {
     let holds_work = |folder: &Path| {
-        work_folders(guard.resolver()).any(|work| work.starts_with(folder)) || folder.join(".git").exists()
+        work_folders(guard.project().resolver()).any(|work| work.starts_with(folder)) || folder.join(".git").exists()
     };
     path.ancestors().take_while(|folder| !holds_work(folder)).any(|folder| {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -101,6 +95,6 @@ fn is_built(guard: &Guard, path: &Path) -> bool {
         tag.is_ok_and(|text| text.is_some_and(|text| text.starts_with(CACHE_SIGNATURE)))
             || is_one_of(&name, &DATA.lists.caches)
             || (name == "node_modules" && folder.with_file_name("package.json").is_file())
-            || (is_one_of(&name, &DATA.lists.outputs) && guard.is_ignored_by_git(folder))
+            || (is_one_of(&name, &DATA.lists.outputs) && guard.project().is_ignored_by_git(folder))
     })
 }

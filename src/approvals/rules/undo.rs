@@ -17,12 +17,13 @@ pub(super) fn inspect(guard: &Guard, command: &Command, arguments: &Arguments<'_
     }
     let cwd = command.cwd.as_deref().unwrap_or(Path::new(""));
     let names_protected_path = arguments.values("--path").any(|path| {
-        guard.resolver().check(&cwd.join(path.text), Access::Write, Expect::Anything).verdict == Verdict::Protected
+        guard.project().resolver().check(&cwd.join(path.text), Access::Write, Expect::Anything).verdict
+            == Verdict::Protected
     });
     let id = operands.next().and_then(|word| word.text.parse().ok());
     // Under other roots, or for a session by name, it chooses among changes anywhere.
     let is_here = cwd == guard.environment().cwd && !arguments.has("--root --session");
-    if names_protected_path || guard.undo_may_reach_protected(id, is_here) {
+    if names_protected_path || guard.history().undo_may_reach_protected(id, is_here) {
         let detail = "it may put back a file that the agent may not write".to_owned();
         found.add_detailed("saferoot undo on a protected path", detail);
     }

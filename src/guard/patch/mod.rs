@@ -34,18 +34,19 @@ impl Guard {
     pub fn patch(&self, patch: impl AsRef<[u8]>) -> Vec<Receipt> {
         let receipts = match patch::parse(patch.as_ref()) {
             Err(failure) => {
-                let failed = |path: &Path| self.failed(Action::Edited, path, Follow::All, failure.clone().into());
+                let failed =
+                    |path: &Path| self.committer.failed(Action::Edited, path, Follow::All, failure.clone().into());
                 match &patch::named_files(patch.as_ref())[..] {
                     [] => vec![failed(Path::new("."))],
                     files => files.iter().map(|path| failed(path)).collect(),
                 }
             }
             Ok(mut sections) => match self.plan_patch(&mut sections) {
-                Ok(plan) => return self.commit(plan),
+                Ok(plan) => return self.settled_committer().commit(plan),
                 Err(error) => self.reject_patch(&sections, &error),
             },
         };
-        self.recorded(receipts)
+        self.committer.recorded(receipts)
     }
 
     fn reject_patch(&self, sections: &[Section<'_>], error: &Error) -> Vec<Receipt> {
@@ -73,7 +74,7 @@ impl Guard {
                 None => error.clone(),
             };
             let follow = if action == Action::Deleted { Follow::Parents } else { Follow::All };
-            let receipt = self.failed(action, path, follow, error);
+            let receipt = self.committer.failed(action, path, follow, error);
             if seen.insert(receipt.path.clone()) {
                 receipts.push(receipt);
             }

@@ -1,7 +1,6 @@
 //! Search by name and by content.
 
 mod globs;
-mod ignores;
 mod query;
 mod walk;
 
@@ -75,16 +74,4 @@ fn matcher(search: &Search) -> Result<Option<RegexMatcher>, Failure> {
         let cause = error.to_string();
         Failure::new(Code::InvalidInput, format!("bad pattern: {}", cause.lines().last().unwrap_or_default()))
     })
-}
-
-impl crate::guard::Guard {
-    /// The user's own patterns, from the file that a key under `[core]` names.
-    pub(crate) fn global_git_file(&self, top: &Path, key: &str, default: &str) -> String {
-        ignores::Ignores::global_text(&self.resolver, top, key, default)
-    }
-
-    /// Whether a resolved path is in a repository whose ignore files name it.
-    pub(crate) fn is_ignored_by_git(&self, path: &std::path::Path) -> bool {
-        path.parent().is_some_and(|folder| ignores::Ignores::new(&self.resolver, folder).git_excludes(path))
-    }
 }

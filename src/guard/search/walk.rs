@@ -11,11 +11,11 @@ use grep_regex::RegexMatcher;
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 
 use super::globs::{Choice, Selection};
-use super::ignores::Ignores;
 use super::query::{Found, Match, Search};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::guard::secrets::Masking;
+use crate::project::ignores::Ignores;
 use crate::resolve::{Entry, Follow, Resolver, Target, Visit};
 use crate::secrets::Masker;
 use crate::sys::Kind;

@@ -11,7 +11,7 @@ use crate::error::{Code, Failure};
 use crate::guard::Guard;
 use crate::secrets::redactions::MASK_START;
 use crate::secrets::{Layout, Masker, Stream};
-use crate::transform::{MAX_EDIT_BYTES, diff, encoding};
+use crate::transform::{MAX_EDIT_BYTES, diff, encoding, masked_file};
 
 /// A file's content, masked as it is read. Its lines keep their numbers.
 #[derive(Debug)]
@@ -58,17 +58,6 @@ impl<R: BufRead> Read for Masking<R> {
             self.refill()?;
         }
         self.ready.read(buffer)
-    }
-}
-
-/// A whole file, masked in its own encoding.
-pub(in crate::guard) fn masked_file<'a>(masker: &Masker, file: &'a [u8]) -> Cow<'a, [u8]> {
-    if !encoding::is_utf16(file) {
-        return masker.mask(file, Layout::SameLines);
-    }
-    match masker.mask(encoding::decode_lossy(file).as_bytes(), Layout::SameLines) {
-        Cow::Borrowed(_) => Cow::Borrowed(file),
-        Cow::Owned(text) => Cow::Owned([&file[..2], &encoding::encode_like(file, &text).unwrap_or_default()].concat()),
     }
 }
 

@@ -42,7 +42,7 @@ impl Guard {
     pub fn env_keys(&self, file: impl AsRef<Path>) -> Result<EnvKeys, Error> {
         let file = file.as_ref();
         let opened = self.resolver.opening_dotenv_files().open(file);
-        let (content, target) = opened.inspect_err(|error| self.record_refusal(error))?;
+        let (content, target) = opened.inspect_err(|error| self.committer.record_refusal(error))?;
         let bytes = read_at_most(content, target.existing()?.len, MAX_DOTENV_BYTES).at(file)?;
         let Keys { listed, unclear_lines } = dotenv::keys(&bytes, Dialect::of(target.path()));
         let (example, wanted) = self.example_for(file).unzip();

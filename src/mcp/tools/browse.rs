@@ -11,9 +11,10 @@ use super::call::{Arguments, Call, bad_arguments};
 use crate::decision::Access;
 use crate::error::{Error, Failure};
 use crate::footer::{self, remark};
-use crate::guard::{FileKind, ListEntry, Search};
+use crate::guard::browse::{self, Area, MAX_ENTRIES};
+use crate::guard::search::Search;
+use crate::guard::{FileKind, ListEntry};
 use crate::mcp::reply::Reply;
-use crate::request::browse::{self, Area, MAX_ENTRIES};
 use crate::text::{one_line, timestamp, utf8};
 
 const MAX_MATCHES: usize = 10_000;
@@ -216,7 +217,11 @@ pub(super) struct Allowed {}
 impl Arguments for Allowed {
     fn run(self, call: &Call) -> Result<Reply, Error> {
         let folders = |access| -> Vec<String> {
-            call.guard.common_roots(access).iter().flatten().map(|folder| utf8(folder).into_string()).collect()
+            crate::policy::roots::common(call.guard.roots(), access)
+                .iter()
+                .flatten()
+                .map(|folder| utf8(folder).into_string())
+                .collect()
         };
         let text = format!("Allowed directories:\n{}", folders(Access::Read).join("\n"));
         Ok(Reply::text(text).with(json!({"writable": folders(Access::Write)})))

@@ -9,25 +9,25 @@ use serde::de::IgnoredAny;
 
 use super::call::{Arguments, Call, bad_arguments};
 use crate::error::Error;
+use crate::guard::change::{self, Change, Source};
 use crate::guard::{Existing, WriteOptions};
 use crate::mcp::reply::Reply;
 use crate::receipt::Receipt;
-use crate::request::{self, Change, Source};
 use crate::text::one_line;
 use crate::transform::Edit;
 
 impl Call {
     fn perform(&self, change: Change) -> Vec<Receipt> {
-        self.owning(request::perform(&self.guard, change))
+        self.owning(change::perform(&self.guard, change))
     }
 
     /// For a change that may replace or delete a file.
     fn perform_with(&self, change: Change, force: bool) -> Vec<Receipt> {
-        self.owning(request::perform(&self.guard.forced_if(force), change))
+        self.owning(change::perform(&self.guard.forced_if(force), change))
     }
 
     fn preview(&self, change: Change) -> Vec<Receipt> {
-        request::perform(&self.guard.dry_run(), change)
+        change::perform(&self.guard.dry_run(), change)
     }
 }
 
@@ -150,7 +150,7 @@ impl Arguments for Patch {
         let change = Change::Patch(self.patch.into_bytes());
         // The caller wrote the diff, and needs it back only as a preview.
         if self.dry_run {
-            let receipts = request::perform(&call.guard.dry_run().forced_if(self.force), change);
+            let receipts = change::perform(&call.guard.dry_run().forced_if(self.force), change);
             return Ok(Reply::of_receipts(&fenced_diff(&receipts), receipts));
         }
         Ok(Reply::of_receipts("", call.perform_with(change, self.force)))
@@ -187,7 +187,7 @@ impl Arguments for SetEnv {
         let Self { path, key, value, generate, unset } = self;
         let receipts = match Change::of_env_key(&path, key, value, generate, unset) {
             Ok(change) => call.perform(change),
-            Err(cause) => vec![request::reject(&call.guard, &path, bad_arguments(cause))],
+            Err(cause) => vec![change::reject(&call.guard, &path, bad_arguments(cause))],
         };
         Ok(Reply::of_receipts("", receipts))
     }

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 
 use super::call::{Arguments, Call, bad_arguments};
 use crate::error::{Error, Failure};
-use crate::guard::{Conflicts, Undo, UndoOptions};
+
+use crate::history::report;
+use crate::history::{Conflicts, Undo, UndoOptions};
 use crate::mcp::reply::Reply;
-use crate::request::history;
 use crate::text::shortened;
 
 const MAX_PATCH_BYTES: usize = 1 << 20;
@@ -19,8 +20,7 @@ fn which(id: Option<u64>, to: Option<u64>, turn: bool, all: bool) -> Result<Undo
     let chosen = [id.map(Undo::Id), to.map(Undo::To), turn.then_some(Undo::Turn), all.then_some(Undo::Session)];
     match chosen.into_iter().flatten().collect::<Vec<_>>()[..] {
         [] => Ok(Undo::LastOfSession),
-        // The first release took both, and went by the id.
-        [one] | [one @ Undo::Id(_), Undo::Session] => Ok(one),
+        [one] => Ok(one),
         _ => Err(bad_arguments("give only one of `id`, `to`, `turn` and `all`")),
     }
 }
@@ -74,13 +74,13 @@ pub(super) struct Diff {
 impl Arguments for Diff {
     fn run(self, call: &Call) -> Result<Reply, Error> {
         let own = call.own.ids().clone();
-        let files = call.guard.diff_among(which(self.id, None, self.turn, self.all)?, Some(&own))?;
+        let files = call.guard.history().diff_among(which(self.id, None, self.turn, self.all)?, Some(&own))?;
         Ok(Reply::text(if files.is_empty() {
-            history::NO_CHANGES.to_owned()
+            report::NO_CHANGES.to_owned()
         } else if self.stat {
-            history::stat_text(&files)
+            report::stat_text(&files)
         } else {
-            shortened(&String::from_utf8_lossy(&history::patch_text(&files)), MAX_PATCH_BYTES).into_owned()
+            shortened(&String::from_utf8_lossy(&report::patch_text(&files)), MAX_PATCH_BYTES).into_owned()
         }))
     }
 }
@@ -91,9 +91,9 @@ pub(super) struct Status {}
 
 impl Arguments for Status {
     fn run(self, call: &Call) -> Result<Reply, Error> {
-        let turns = call.guard.status(history::USUAL_TURNS)?;
-        let objects: Value = turns.iter().map(history::turn_as_json).collect();
-        Ok(Reply::text(history::status_text(&call.guard, &turns)).with(json!({"turns": objects})))
+        let turns = call.guard.status(report::USUAL_TURNS)?;
+        let objects: Value = turns.iter().map(report::turn_as_json).collect();
+        Ok(Reply::text(report::status_text(call.guard.project().cwd(), &turns)).with(json!({"turns": objects})))
     }
 }
 

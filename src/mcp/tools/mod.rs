@@ -18,7 +18,7 @@ use super::order::Footprint;
 use super::reply::Reply;
 use crate::error::Failure;
 use crate::guard::Guard;
-use crate::request;
+use crate::guard::change::{reject, touched_by};
 use crate::text::shortened;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -123,7 +123,7 @@ pub(super) fn run(name: &str, arguments: JsonObject, offer: Offer, call: &Call) 
         if tool.effect == Effect::Read || is_dry_run {
             return Reply::error(&failure.into());
         }
-        Reply::of_receipts("", vec![request::reject(&call.guard, &path, failure)])
+        Reply::of_receipts("", vec![reject(&call.guard, &path, failure)])
     })
 }
 
@@ -133,7 +133,7 @@ pub(super) fn footprint(name: &str, arguments: Option<&JsonObject>, guard: &Guar
     for value in ["path", "paths", "source", "destination"].into_iter().filter_map(|key| arguments?.get(key)) {
         let named = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         for path in named.iter().filter_map(Value::as_str) {
-            paths.extend(request::touched_by(guard, path.as_ref()));
+            paths.extend(touched_by(guard, path.as_ref()));
         }
     }
     let changes = TOOLS.iter().any(|tool| tool.name == name && tool.effect != Effect::Read);

@@ -10,9 +10,9 @@ use serde_json::json;
 use super::call::{Arguments, Call, bad_arguments};
 use crate::error::{Error, Failure};
 use crate::footer::remark;
+use crate::guard::content::{self, Slice, Span, json_cost};
 use crate::mcp::file_uri;
 use crate::mcp::reply::{Reply, wording};
-use crate::request::content::{self, Slice, Span, json_cost};
 
 const MAX_TEXT_BYTES: usize = 4 << 20;
 const MAX_PAGE_BYTES: usize = 256 << 10;
@@ -170,7 +170,7 @@ pub(super) struct Media {
 impl Arguments for Media {
     fn run(self, call: &Call) -> Result<Reply, Error> {
         let data = base64::prelude::BASE64_STANDARD.encode(content::bytes(&call.guard, &self.path, MAX_MEDIA_BYTES)?);
-        let resolved = call.guard.resolved(&self.path);
+        let resolved = call.guard.project().resolved(&self.path);
         let extension =
             resolved.extension().map(|extension| extension.to_string_lossy().to_lowercase()).unwrap_or_default();
         let (kind, subtype) = match extension.as_str() {

@@ -15,10 +15,10 @@ use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, number_after};
 use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool, masked_as_text};
 use crate::agents::shell::{SCRIPT, Scripts};
+use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
-use crate::request::command::Prompt;
 
 pub(super) struct Gemini;
 

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use crate::agents::payload::malformed;
 use crate::agents::protocol::Tool;
 use crate::error::Failure;
-use crate::guard::{Guard, Search};
+use crate::guard::Guard;
+use crate::guard::search::Search;
 
 pub(super) fn exact_input(guard: &Guard, input: &Value, tool: Tool) -> Result<Option<Value>, Failure> {
     let key = if tool == Tool::Search { "dir_path" } else { "file_path" };

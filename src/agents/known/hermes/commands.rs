@@ -11,10 +11,10 @@ use crate::agents::payload::{Payload, malformed};
 use crate::agents::session::RECORDS_FOLDER;
 use crate::agents::shell::INSIDE;
 use crate::approvals::{CommandVerdict, Judgement};
+use crate::command::{self, Asker, Clearance, Prompt};
 use crate::error::Failure;
 use crate::guard::Guard;
-use crate::request::command::{self, Clearance, Prompt};
-use crate::run;
+use crate::history::Runner;
 use crate::settings::approvals::ApprovalMode;
 use crate::text::{sha256_hex, shell_words, utf8};
 
@@ -70,39 +70,41 @@ pub(super) fn judge(
     let level = if backend == "local" { hook.options().confine } else { None };
     let mut approvals = hermes.approvals(guard)?.backend(backend);
     if level.is_some() {
-        approvals = run::with_grants(guard, approvals)?;
+        approvals = hook.with_grants(guard, approvals)?;
     }
     let is_yolo = payload.extra["yolo"] == true;
     approvals.set_yolo(is_yolo);
     // With prompts off Hermes would pass an ask without showing it to anyone.
     let prompts_are_off = is_yolo || approvals.settings()?.mode == ApprovalMode::Off;
     let prompt = if prompts_are_off { Prompt::Unavailable } else { Prompt::Available };
-    let clearance = command::clear(&approvals, text, prompt)?;
-    let (mut reply, approved) = match &clearance {
-        Clearance::Denied(message) => return Ok(json!({"block": message})),
-        Clearance::Granted(_) => (json!({}), &[][..]),
-        Clearance::Ask(judgement) => (question(judgement, text, level.is_some()), &judgement.protected_paths[..]),
+    let cleared = match command::approve(guard, &approvals, text, Asker::Agent(prompt))? {
+        Clearance::Cleared(cleared) => cleared,
+        Clearance::Denied(approval) => return Ok(json!({"block": approval.message})),
+    };
+    let mut reply = match cleared.question() {
+        Some(asked) => question(&asked, cleared.judgement(), text, level.is_some()),
+        None => json!({}),
     };
     reply["command"] = json!(text);
     if level.is_some() && stage == Stage::Run && payload.tool_name()? != "process" {
-        let key = hook.prepare_shell(guard, payload, text, approved)?;
+        let key = hook.prepare_shell(guard, payload, text, cleared.opened_paths())?;
         let enter = enter_words(hook, guard, &key, text)?;
         reply["records"] = json!(hook.own_folder()?.join(RECORDS_FOLDER));
         reply["line"] = json!(foreground_line(&enter));
         reply["enter"] = json!(enter);
     }
-    match (stage, &clearance) {
-        (Stage::Run, _) => command::begin(guard, &approvals, &clearance, &payload.call()),
-        (Stage::Ask, Clearance::Granted(_)) => {}
-        (Stage::Ask, _) => command::record(guard, &approvals, &clearance),
+    match stage {
+        Stage::Run => drop(cleared.begin(Runner::Agent(&payload.call()), true)),
+        Stage::Ask if cleared.question().is_some() => cleared.record(),
+        Stage::Ask => {}
     }
     Ok(reply)
 }
 
-fn question(judgement: &Judgement, text: &str, is_confined: bool) -> Value {
+fn question(asked: &str, judgement: &Judgement, text: &str, is_confined: bool) -> Value {
     // Hermes' own prompt would not say what a yes opens.
     let needs_person = judgement.is_asked_each_time() || (is_confined && !judgement.protected_paths.is_empty());
-    let ask = format!("{} (\"always\" allows this exact command, and no other)", command::question(judgement));
+    let ask = format!("{asked} (\"always\" allows this exact command, and no other)");
     // Hermes remembers "session" and "always" by the key.
     json!({"ask": ask, "key": sha256_hex(text.as_bytes()), "needs_person": needs_person})
 }

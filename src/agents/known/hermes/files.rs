@@ -11,10 +11,11 @@ use crate::agents::payload::{Intent, Payload, is_set, malformed};
 use crate::agents::{Options, private_tmp};
 use crate::error::{Code, Error, Failure};
 use crate::footer;
+use crate::guard::agent_tool::{self, Refusal, remote};
+use crate::guard::change::{self, Change, Source};
+use crate::guard::content;
 use crate::guard::{Existing, Guard, WriteOptions};
 use crate::receipt::{Receipt, footers};
-use crate::request::foreign::{self, Refusal, remote};
-use crate::request::{self, Change, Source, content};
 use crate::transform::{MAX_EDIT_BYTES, restore};
 
 pub(super) fn other_version() -> Failure {
@@ -36,7 +37,7 @@ pub(super) fn admit(guard: &Guard, options: Options, payload: &Payload, intent: 
     let mut reply = json!({"args": payload.tool_input});
     match intent {
         Intent::Read(path) => {
-            match foreign::admit_read(guard, &path) {
+            match agent_tool::admit_read(guard, &path) {
                 Err(Refusal(reason)) => return Ok(error_result(&reason)),
                 // Hermes is given the very path that was judged.
                 Ok(decision) => reply["args"]["path"] = json!(decision.resolved),
@@ -55,7 +56,7 @@ pub(super) fn admit(guard: &Guard, options: Options, payload: &Payload, intent: 
         }
         Intent::Change(change) => {
             let paths = change.paths().unwrap_or_default();
-            if let Some(Refusal(reason)) = foreign::admit_change(guard, change)? {
+            if let Some(Refusal(reason)) = agent_tool::admit_change(guard, change)? {
                 return Ok(error_result(&private_tmp::with_advice_on_write(guard, options, &paths, reason)));
             }
         }
@@ -93,7 +94,7 @@ pub(super) fn step(guard: &Guard, payload: &Payload, whole: Intent) -> Result<Va
     };
     let change = match step {
         Step::Read { paths: [path] } => {
-            let refusal = foreign::admit_read(guard, &path).err().map(|Refusal(reason)| reason);
+            let refusal = agent_tool::admit_read(guard, &path).err().map(|Refusal(reason)| reason);
             return Ok(json!({"error": refusal, "paths": []}));
         }
         Step::Write { paths: [path], content, only_new } => {
@@ -103,8 +104,8 @@ pub(super) fn step(guard: &Guard, payload: &Payload, whole: Intent) -> Result<Va
         Step::Delete { paths: [path] } => Change::Remove(path),
         Step::Move { paths: [from, to] } => Change::Move { from, to, existing: Existing::Keep },
     };
-    let paths: Vec<_> = change.paths()?.iter().map(|path| guard.resolved(path)).collect();
-    let receipts = request::perform(guard, change);
+    let paths: Vec<_> = change.paths()?.iter().map(|path| guard.project().resolved(path)).collect();
+    let receipts = change::perform(guard, change);
     let footer = guard.mask(&footers(&receipts));
     let error = (!receipts.iter().all(Receipt::is_verified)).then_some(&footer);
     Ok(json!({"footer": footer, "error": error, "paths": paths}))
@@ -134,7 +135,9 @@ pub(super) fn conclude(
     let result: Value =
         payload.extra["result"].as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let is_reached = |path: &Path| {
-        payload.extra["reached"].as_array().is_some_and(|reached| reached.contains(&json!(guard.resolved(path))))
+        payload.extra["reached"]
+            .as_array()
+            .is_some_and(|reached| reached.contains(&json!(guard.project().resolved(path))))
     };
     let left: Vec<_> = change.paths()?.into_iter().filter(|path| !is_reached(path)).collect();
     let is_utf16 = |path: &Path| content::utf16_text(guard, path).is_ok_and(|text| text.is_some());
@@ -146,7 +149,7 @@ pub(super) fn conclude(
         _ if left.is_empty() || result["no_change"] == true => (None, None),
         // Hermes has no objection to this edit, and cannot read the file.
         (Some(error), Change::Edit { path, .. }) if error.starts_with("Could not find") && is_utf16(path) => {
-            let receipts = request::perform(guard, change);
+            let receipts = change::perform(guard, change);
             let has_landed = receipts.iter().all(Receipt::is_verified);
             let footer = footers(&receipts);
             if has_landed {
@@ -155,7 +158,7 @@ pub(super) fn conclude(
                 (None, Some(json!({"error": footer})))
             }
         }
-        (Some(error), _) => (Some(foreign::record_failure(guard, &left, error)), None),
+        (Some(error), _) => (Some(agent_tool::record_failure(guard, &left, error)), None),
         (None, _) => (Some(footer::not_verified("Hermes made the change by itself")), None),
     })
 }

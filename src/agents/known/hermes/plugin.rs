@@ -12,8 +12,8 @@ use crate::agents::protocol::Tool;
 use crate::error::{Code, Failure};
 use crate::footer;
 use crate::guard::Guard;
+use crate::guard::change::{self, Change};
 use crate::receipt::{Receipt, footers};
-use crate::request::{self, Change};
 
 /// Before a command, once at the `stage` where Hermes can `ask` and once where it will `run`.
 const COMMAND: &str = "plugin_command";
@@ -51,7 +51,7 @@ pub(super) fn answer(hermes: &dyn Agent, hook: &dyn Context, payload: &Payload) 
         },
         COMMAND_DONE => {
             let command = commands::command_of(hermes, guard, payload)?;
-            let footer = command.and_then(|_| guard.end_call(&payload.call(), hermes.exit_status(payload)));
+            let footer = command.and_then(|_| guard.history().end_call(&payload.call(), hermes.exit_status(payload)));
             json!({"footer": footer, "masked": masked_result(guard, result)})
         }
         FILE_ADMIT => files::admit(guard, hook.options(), payload, intent()?)?,
@@ -69,7 +69,7 @@ pub(super) fn answer(hermes: &dyn Agent, hook: &dyn Context, payload: &Payload) 
     };
     for key in ["result", "footer", "block", "ask", "page", "found"] {
         if let Some(shown) = reply.get_mut(key) {
-            guard.masker().mask_json(shown);
+            guard.project().masker().mask_json(shown);
         }
     }
     Ok(reply)
@@ -103,8 +103,8 @@ fn env_tool(guard: &Guard, payload: &Payload) -> Result<Value, Failure> {
         value => Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned)),
     };
     let receipts = match Change::of_env_key(path, key, value, number(&input["generate"]), is_set(&input["unset"])) {
-        Ok(change) => request::perform(guard, change),
-        Err(cause) => vec![request::reject(guard, path, Failure::new(Code::InvalidInput, cause))],
+        Ok(change) => change::perform(guard, change),
+        Err(cause) => vec![change::reject(guard, path, Failure::new(Code::InvalidInput, cause))],
     };
     let footer = footers(&receipts);
     let has_landed = receipts.iter().all(Receipt::is_verified);

@@ -8,9 +8,10 @@ use serde_json::{Map, Value, json};
 
 use crate::agents::payload::{malformed, number};
 use crate::error::{Error, Failure};
-use crate::guard::{Guard, Match, Search};
-use crate::request::content;
-use crate::request::foreign::remote;
+use crate::guard::Guard;
+use crate::guard::agent_tool::remote;
+use crate::guard::content;
+use crate::guard::search::{Match, Search};
 use crate::text::{counted, shortened};
 
 const DEFAULT_LIMIT: usize = 50;

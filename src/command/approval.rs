@@ -1,0 +1,126 @@
+//! Takes a command through the gate, and begins its row and its checkpoint.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::approvals::{Approval, Approvals, CommandVerdict, Judgement, Prompter, Ruling};
+use crate::decision::Access;
+use crate::error::Failure;
+use crate::footer;
+use crate::guard::Guard;
+use crate::history::{Runner, Watch};
+use crate::journal::NewEvent;
+use crate::text::{one_line, utf8};
+
+/// An agent runs the command when its hook times out, so the reviewer gets well under a hook's minute.
+const REVIEW_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Whether an agent can put a hook's question to its user.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Prompt {
+    Available,
+    Unavailable,
+}
+
+/// Who would put a question to a person.
+#[derive(Clone, Copy)]
+pub(crate) enum Asker<'a> {
+    Saferoot(Option<&'a dyn Prompter>),
+    Agent(Prompt),
+}
+
+pub(crate) enum Clearance<'a> {
+    /// It is recorded already.
+    Denied(Approval),
+    Cleared(Cleared<'a>),
+}
+
+/// A command that may run, or will if the agent's user says yes.
+pub(crate) struct Cleared<'a> {
+    guard: &'a Guard,
+    approvals: &'a Approvals,
+    ruling: Ruling,
+}
+
+pub(crate) fn approve<'a>(
+    guard: &'a Guard,
+    approvals: &'a Approvals,
+    command: &str,
+    asker: Asker<'_>,
+) -> Result<Clearance<'a>, Failure> {
+    let ruling = match asker {
+        Asker::Saferoot(prompter) => Ruling::Settled(approvals.decide(command, prompter)?),
+        Asker::Agent(prompt) => match approvals.rule_on(command, REVIEW_PATIENCE)? {
+            Ruling::NeedsPerson(judgement) if prompt == Prompt::Unavailable => {
+                Ruling::Settled(approvals.without_prompt(judgement)?)
+            }
+            ruling => ruling,
+        },
+    };
+    Ok(match ruling {
+        Ruling::Settled(approval) if !approval.is_granted => {
+            approvals.record(&approval);
+            Clearance::Denied(approval)
+        }
+        ruling => Clearance::Cleared(Cleared { guard, approvals, ruling }),
+    })
+}
+
+impl Cleared<'_> {
+    pub(crate) fn judgement(&self) -> &Judgement {
+        match &self.ruling {
+            Ruling::Settled(approval) => &approval.judgement,
+            Ruling::NeedsPerson(judgement) => judgement,
+        }
+    }
+
+    /// What the agent must ask its user first.
+    pub(crate) fn question(&self) -> Option<String> {
+        let Ruling::NeedsPerson(judgement) = &self.ruling else { return None };
+        let paths: Vec<_> = judgement.protected_paths.iter().map(|(path, _)| utf8(path).into_string()).collect();
+        let opened = if paths.is_empty() { String::new() } else { format!(" (a yes opens {})", paths.join(", ")) };
+        let rule = judgement.rule.as_deref().unwrap_or_default();
+        Some(footer::remark(format_args!("{rule}: {}{opened}", judgement.detail)))
+    }
+
+    /// Says who approved it, if it needed approval.
+    pub(super) fn approval_remark(&self) -> Option<String> {
+        let Ruling::Settled(approval) = &self.ruling else { return None };
+        (approval.judgement.verdict != CommandVerdict::Allow).then(|| footer::remark(&approval.message))
+    }
+
+    /// The protected paths that a person has agreed to, or is about to be asked about.
+    pub(crate) fn opened_paths(&self) -> &[(PathBuf, Access)] {
+        match &self.ruling {
+            Ruling::Settled(approval) => approval.opened_by_a_person(),
+            Ruling::NeedsPerson(judgement) => &judgement.protected_paths,
+        }
+    }
+
+    /// Records it, and takes its first snapshot if it may change this machine's files.
+    pub(crate) fn begin(&self, runner: Runner<'_>, takes_checkpoint: bool) -> Watch {
+        let judgement = self.judgement();
+        let may_write = judgement.may_write && judgement.env_type == "local";
+        self.guard.history().begin_command(self.event(), runner, may_write && takes_checkpoint)
+    }
+
+    /// Records it, where its end will not be reported.
+    pub(crate) fn record(&self) {
+        self.guard.history().record(self.event());
+    }
+
+    /// Records that it did not start after all.
+    pub(super) fn withdraw(&self, watch: Watch, cause: &str) -> Approval {
+        let message = format!("NOT RUN: {}", one_line(cause));
+        let refusal = Approval { is_granted: false, message, judgement: self.judgement().clone(), approver: None };
+        self.guard.history().withdraw_command(watch, self.approvals.event_for(&refusal));
+        refusal
+    }
+
+    fn event(&self) -> NewEvent {
+        match &self.ruling {
+            Ruling::Settled(approval) => self.approvals.event_for(approval),
+            Ruling::NeedsPerson(judgement) => self.approvals.event_for_question(judgement),
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Chooses changes from the history, for undo and for diff alike.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Code, Failure};
+use crate::history::History;
+use crate::journal::{Candidate, ChangeId};
+
+/// Which changes to take back, or to show.
+///
+/// "Under the roots" means under the safe roots, or with none under the project: the working directory's
+/// repository, or else that directory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Undo {
+    /// The newest under the roots. Repeating it goes further back.
+    Last,
+    /// The one with this id. Giving an undo's id redoes what it took back.
+    Id(u64),
+    /// The newest of the guard's session.
+    LastOfSession,
+    /// All of the guard's session. With none named, of the last one that was active under the roots.
+    Session,
+    /// That session's changes since its last end of turn, or else those of the turn that ended last.
+    /// Repeating it goes further back.
+    Turn,
+    /// The one with this id and all later ones: the guard's session's, or with none named all under the roots.
+    To(u64),
+}
+
+/// What narrows a choice.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Narrowing<'a> {
+    /// Only changes at or beneath this resolved path.
+    pub(super) path: Option<&'a Path>,
+    /// Only these changes. They stand in for a session, whose name can be shared.
+    pub(super) own: Option<&'a [u64]>,
+}
+
+pub(super) struct Selection {
+    /// Newest first.
+    pub(super) changes: Vec<Candidate>,
+    /// A change that belongs with them has left the journal altogether.
+    pub(super) is_incomplete: bool,
+}
+
+/// Whose changes count.
+#[derive(Clone, PartialEq)]
+enum Author {
+    Anyone,
+    /// `None` stands for the changes that name no session.
+    Session(Option<String>),
+}
+
+struct Chooser<'a> {
+    history: &'a History,
+    narrowing: Narrowing<'a>,
+    /// Absent where the guard's own session decides.
+    scope: Option<Vec<PathBuf>>,
+}
+
+impl History {
+    /// The changes may be none.
+    pub(super) fn select(&self, which: Undo, narrowing: Narrowing<'_>) -> Result<Selection, Failure> {
+        let named = self.committer.recorder.session.clone().filter(|_| which != Undo::Last);
+        let chooser = Chooser { history: self, narrowing, scope: named.is_none().then(|| self.project.scope()) };
+        let author = named.map_or(Author::Anyone, |session| Author::Session(Some(session)));
+        let unnamed = || Failure::new(Code::InvalidInput, "name the session, with --session or SAFEROOT_SESSION");
+        let whole = |changes| Selection { changes, is_incomplete: false };
+        match which {
+            Undo::Id(id) => chooser.by_id(id).map(whole),
+            Undo::LastOfSession if author == Author::Anyone => Err(unnamed()),
+            Undo::Last | Undo::LastOfSession => match chooser.newest(&author, |_| true)? {
+                Some(newest) => chooser.standing_parts(newest.batch).map(whole),
+                None => Ok(whole(Vec::new())),
+            },
+            Undo::To(id) => {
+                let first = chooser.batch(id)?.first().map_or(id as ChangeId, |part| part.batch);
+                chooser.after(&author, first - 1)
+            }
+            Undo::Session if author != Author::Anyone => chooser.after(&author, 0),
+            Undo::Session => {
+                let newest = chooser.newest(&author, |change| change.session.is_some())?.ok_or_else(unnamed)?;
+                chooser.after(&Author::Session(newest.session), 0)
+            }
+            Undo::Turn => {
+                // A path narrows the turn, and does not choose it.
+                let unnarrowed = Chooser {
+                    narrowing: Narrowing { path: None, ..narrowing },
+                    scope: chooser.scope.clone(),
+                    ..chooser
+                };
+                let Some(newest) = unnarrowed.newest(&author, |_| true)? else { return Ok(whole(Vec::new())) };
+                let ends = self.journal()?.turn_ends(newest.session.as_deref())?;
+                let start = ends.into_iter().rfind(|&end| end < newest.batch).unwrap_or(0);
+                chooser.after(&Author::Session(newest.session), start)
+            }
+        }
+    }
+}
+
+impl Chooser<'_> {
+    fn batch(&self, id: u64) -> Result<Vec<Candidate>, Failure> {
+        if self.narrowing.own.is_some_and(|own| !own.contains(&id)) {
+            return Err(Failure::new(Code::NotFound, "this connection has no such change"));
+        }
+        let parts = self.history.journal()?.batch_of(id as ChangeId)?;
+        parts.ok_or_else(|| Failure::new(Code::NotFound, format!("the journal has no change {id}")))
+    }
+
+    fn by_id(&self, id: u64) -> Result<Vec<Candidate>, Failure> {
+        let parts = self.batch(id)?;
+        if parts.is_empty() {
+            return Err(Failure::new(Code::NotFound, format!("change {id} left nothing to undo")));
+        }
+        Ok(parts)
+    }
+
+    fn standing_parts(&self, batch: ChangeId) -> Result<Vec<Candidate>, Failure> {
+        Ok(self.history.journal()?.batch_of(batch)?.into_iter().flatten().filter(|part| !part.is_undone).collect())
+    }
+
+    fn counts(&self, change: &Candidate, author: &Author) -> Result<bool, Failure> {
+        let journal = self.history.journal()?;
+        let is_authors = !matches!(author, Author::Session(session) if *session != change.session);
+        if !is_authors || self.narrowing.own.is_some_and(|own| !own.contains(&(change.change as u64))) {
+            return Ok(false);
+        }
+        if let Some(path) = self.narrowing.path {
+            let taken_back = journal.paths_taken_back(change.change)?;
+            if !journal
+                .touches(change, |touched| touched.starts_with(path) && !taken_back.contains(touched))?
+                .unwrap_or(path.starts_with(&change.path) || change.path.starts_with(path))
+            {
+                return Ok(false);
+            }
+        }
+        let Some(scope) = &self.scope else { return Ok(true) };
+        let is_within = |path: &Path| scope.iter().any(|folder| path.starts_with(folder));
+        // What a command changed unseen may lie anywhere around the folder that it ran in.
+        let may_have_reached = || change.is_unjudged && scope.iter().any(|folder| folder.starts_with(&change.path));
+        Ok(is_within(&change.path) || journal.touches(change, is_within)?.unwrap_or_else(may_have_reached))
+    }
+
+    /// Visits the standing changes newest first, until `visit` says that it has seen enough.
+    fn visit(&self, mut visit: impl FnMut(Candidate) -> Result<bool, Failure>) -> Result<(), Failure> {
+        const PAGE: i64 = 64;
+        let mut before = ChangeId::MAX;
+        loop {
+            let page = self.history.journal()?.standing(before, PAGE)?;
+            let Some(last) = page.last() else { return Ok(()) };
+            before = last.change;
+            for change in page {
+                if visit(change)? {
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    fn newest(&self, author: &Author, is_wanted: impl Fn(&Candidate) -> bool) -> Result<Option<Candidate>, Failure> {
+        let mut newest = None;
+        self.visit(|change| {
+            if is_wanted(&change) && self.counts(&change, author)? {
+                newest = Some(change);
+            }
+            Ok(newest.is_some())
+        })?;
+        Ok(newest)
+    }
+
+    /// The changes that began after the event `start`.
+    fn after(&self, author: &Author, start: ChangeId) -> Result<Selection, Failure> {
+        let mut changes = Vec::new();
+        self.visit(|change| {
+            let is_too_old = change.change <= start;
+            if change.batch > start && self.counts(&change, author)? {
+                changes.push(change);
+            }
+            Ok(is_too_old)
+        })?;
+        let forgotten = match author {
+            Author::Session(session) => self.history.journal()?.newest_forgotten(session.as_deref())?,
+            Author::Anyone => None,
+        };
+        Ok(Selection { changes, is_incomplete: forgotten.is_some_and(|change| change > start) })
+    }
+}

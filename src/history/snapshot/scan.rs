@@ -1,0 +1,196 @@
+//! Compares a tree on the disk with its listings, by metadata alone.
+//!
+//! An entry counts as unchanged only while its inode, size and both times are. No program can set the
+//! second time, so a change that keeps the size and the first is still seen.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cap_std::fs::Dir;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::error::{Code, Failure};
+use crate::journal::Tree;
+use crate::project::left_out::{is_left_out, is_marker, is_rebuilt};
+use crate::project::survey::{self, MOST_ENTRIES};
+use crate::project::{FolderStamp, Git, Listed, Listing, Project, Repository};
+use crate::sys::{self, Kind, Stamp, Stat, path_from_bytes};
+
+pub(super) type Entry = Listed<Vec<u8>>;
+
+/// A folder whose listing is out of date.
+pub(super) struct Folder {
+    /// Its path below the root, with `/` between names.
+    pub(super) key: Vec<u8>,
+    pub(super) stamp: FolderStamp,
+    pub(super) entries: Vec<Entry>,
+    /// Which of the entries are new, or may have changed.
+    pub(super) doubtful: Vec<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Scan {
+    pub(super) changed: Vec<Folder>,
+    /// The keys of listings whose folders are gone.
+    pub(super) gone: Vec<Vec<u8>>,
+}
+
+/// A visit finds the folder's new listing, if the old one is out of date.
+type Visited = survey::Visited<Vec<u8>, Option<Folder>>;
+/// The files in a repository's index, if git can say.
+type TrackedFiles = Option<Arc<[PathBuf]>>;
+
+pub(super) struct Scanner<'a> {
+    project: &'a Project,
+    tree: &'a Tree,
+    /// A command is running, and it must not change what is covered by adding or removing a marker.
+    keeps_coverage: bool,
+    tracked: Mutex<FxHashMap<PathBuf, TrackedFiles>>,
+}
+
+pub(super) fn child_key(folder: &[u8], name: &[u8]) -> Vec<u8> {
+    if folder.is_empty() { name.to_vec() } else { [folder, b"/", name].concat() }
+}
+
+pub(super) fn path_of(root: &Path, key: &[u8]) -> PathBuf {
+    root.components().chain(path_from_bytes(key).components()).collect()
+}
+
+fn stat(dir: &Dir, name: &[u8]) -> io::Result<Stat> {
+    Stat::of_entry(dir, path_from_bytes(name).as_os_str())
+}
+
+impl<'a> Scanner<'a> {
+    pub(super) fn new(project: &'a Project, tree: &'a Tree, keeps_coverage: bool) -> Self {
+        Self { project, tree, keeps_coverage, tracked: Mutex::default() }
+    }
+
+    pub(super) fn scan(&self) -> Result<Scan, Failure> {
+        let walked = survey::walk(vec![Vec::new()], MOST_ENTRIES, |key: &Vec<u8>| match self.visit(key) {
+            Ok(Visited { found, entries, subfolders }) => {
+                survey::Visited { found: Ok((key.clone(), found)), entries, subfolders }
+            }
+            Err(failure) => survey::Visited::new(Err(failure)),
+        });
+        if walked.cut_at_depth.is_some() {
+            return Err(too_large());
+        }
+        let mut scan = Scan::default();
+        let mut reached = FxHashSet::default();
+        for found in walked.found {
+            let (key, changed) = found?;
+            scan.changed.extend(changed);
+            reached.insert(key);
+        }
+        scan.gone = self.tree.listings.keys().filter(|key| !reached.contains(*key)).cloned().collect();
+        Ok(scan)
+    }
+
+    /// In doubt it does, so that its files are kept.
+    fn holds_tracked_files(&self, folder: &Path) -> bool {
+        let Some(repository) = folder.parent().and_then(Repository::around) else { return false };
+        let mut known = self.tracked.lock().unwrap_or_else(PoisonError::into_inner);
+        let files = known.entry(repository.top.clone()).or_insert_with(|| {
+            let git = Git::find(self.project.environment(), &self.project.folders())?;
+            repository.tracked_files(&git).map(Arc::from)
+        });
+        let Some((files, inner)) = files.as_ref().zip(folder.strip_prefix(&repository.top).ok()) else { return true };
+        files.get(files.partition_point(|file| file.as_path() < inner)).is_some_and(|file| file.starts_with(inner))
+    }
+
+    fn visit(&self, key: &[u8]) -> Result<Visited, Failure> {
+        let (path, old) = (path_of(&self.tree.root, key), self.tree.listings.get(key));
+        match self.compare(key, &path, old) {
+            // What cannot be listed is taken to be as it was. If it was never seen, it is not covered.
+            Err(failure) if failure.code() == Code::PermissionDenied && !key.is_empty() => Ok(match old {
+                Some(old) => unchanged(key, old),
+                None => without_entries(key, FolderStamp { is_left_out: true, ..UNSETTLED }),
+            }),
+            // It went while the scan ran, or the root itself is gone.
+            Err(failure) if matches!(failure.code(), Code::Conflict | Code::NotFound) => {
+                Ok(without_entries(key, UNSETTLED))
+            }
+            Err(failure) if failure.code() != Code::TooLarge => Err(failure.at(path)),
+            outcome => outcome,
+        }
+    }
+
+    fn compare(&self, key: &[u8], path: &Path, old: Option<&Listing>) -> Result<Visited, Failure> {
+        let (now, dir) = (sys::now(), self.project.resolver().open_unjudged_folder(path)?);
+        let own = Stat::from(&dir.dir_metadata()?);
+        let mut stamp = FolderStamp { folder: Stamp::of(&own, now), ..FolderStamp::default() };
+        if let Some(old) = old
+            && old.stamp().folder.vouches_for(&own)
+            && old.entries().all(|entry| stat(&dir, entry.name).is_ok_and(|now| entry.is_still(&now)))
+        {
+            return Ok(unchanged(key, old));
+        }
+
+        let mut names = Vec::new();
+        for entry in dir.entries()?.take(MOST_ENTRIES + 1) {
+            names.push(entry?.file_name().into_encoded_bytes());
+        }
+        let can_be_rebuilt = is_rebuilt(path.file_name().unwrap_or_default().as_encoded_bytes())
+            || names.iter().any(|name| is_marker(name));
+        let is_marked = !key.is_empty() && can_be_rebuilt && !self.holds_tracked_files(path);
+        let stays_out = match old {
+            Some(old) if self.keeps_coverage => old.stamp().is_left_out,
+            _ => is_marked,
+        };
+        // The next snapshot between commands must think again.
+        stamp.folder.is_unsettled |= stays_out != is_marked;
+        if stays_out {
+            return Ok(without_entries(key, FolderStamp { is_left_out: true, ..stamp }));
+        }
+        if names.len() > MOST_ENTRIES {
+            return Err(too_large());
+        }
+        names.sort_unstable();
+        let mut folder =
+            Folder { key: key.to_vec(), stamp, entries: Vec::with_capacity(names.len()), doubtful: Vec::new() };
+        let mut known = old.into_iter().flat_map(Listing::entries).peekable();
+        let name_count = names.len();
+        for name in names {
+            while known.next_if(|entry| entry.name < &name[..]).is_some() {}
+            let found = match stat(&dir, &name) {
+                Err(error) if sys::is_absent(&error) => continue,
+                found => found?,
+            };
+            if let Some(entry) = known.next_if(|entry| entry.name == name && entry.is_still(&found)) {
+                folder.entries.push(entry.to_owned());
+            } else if !is_left_out(self.project.resolver().policy(), &path.join(path_from_bytes(&name)), found.kind) {
+                folder.doubtful.push(folder.entries.len());
+                folder.entries.push(Listed::new(name, &found, now));
+            }
+        }
+        folder.stamp.is_complete = folder.entries.len() == name_count;
+        Ok(Visited {
+            subfolders: subfolders(key, folder.entries.iter().filter(|entry| entry.kind == Kind::Folder).cloned()),
+            entries: name_count,
+            found: Some(folder),
+        })
+    }
+}
+
+pub(super) fn too_large() -> Failure {
+    Failure::new(
+        Code::TooLarge,
+        format!("it holds more than {MOST_ENTRIES} files and folders; name a smaller safe root"),
+    )
+}
+
+const UNSETTLED: FolderStamp =
+    FolderStamp { folder: Stamp { inode: 0, changed: 0, is_unsettled: true }, is_left_out: false, is_complete: false };
+
+fn without_entries(key: &[u8], stamp: FolderStamp) -> Visited {
+    Visited::new(Some(Folder { key: key.to_vec(), stamp, entries: Vec::new(), doubtful: Vec::new() }))
+}
+
+fn unchanged(key: &[u8], old: &Listing) -> Visited {
+    Visited { found: None, entries: old.entries().count(), subfolders: subfolders(key, old.entries()) }
+}
+
+fn subfolders<B: AsRef<[u8]>>(key: &[u8], entries: impl Iterator<Item = Listed<B>>) -> Vec<Vec<u8>> {
+    entries.filter(|entry| entry.kind == Kind::Folder).map(|entry| child_key(key, entry.name.as_ref())).collect()
+}

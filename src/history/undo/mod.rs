@@ -1,0 +1,280 @@
+//! Takes changes back. An undo is a change like any other: judged, journalled and read back.
+//!
+//! Several changes are taken back one at a time, newest first. So that this is all or nothing, it is
+//! first tried against a [`Forecast`] of the disk, and if the disk then fails, what was done is redone.
+
+mod assess;
+mod forecast;
+mod item;
+mod plan;
+
+use std::path::{Path, PathBuf};
+
+use self::assess::{Assessment, Assessor, Obstacle};
+use self::forecast::Forecast;
+use super::select::{Narrowing, Undo};
+use crate::commit::{Committer, HiddenFiles, Mode, Undoing};
+use crate::decision::Access;
+use crate::error::{Code, Failure};
+use crate::history::History;
+use crate::journal::{Candidate, ChangeId};
+use crate::receipt::{Action, Receipt};
+use crate::resolve::Follow;
+
+/// What an undo does about a path that it cannot simply put back.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Conflicts {
+    /// It changes nothing at all.
+    #[default]
+    Stop,
+    /// It puts back the rest. What was skipped gets a failed receipt.
+    Skip,
+    /// It replaces what someone else has written since. That is kept, so this can be undone too.
+    Force,
+}
+
+/// Settings for [`Guard::undo_with`](crate::Guard::undo_with).
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct UndoOptions {
+    path: Option<PathBuf>,
+    conflicts: Conflicts,
+    reaches_protected: bool,
+    own: Option<Vec<u64>>,
+}
+
+impl UndoOptions {
+    /// All or nothing, and no protected path.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Only what lies at or beneath this path.
+    pub fn path(self, path: impl AsRef<Path>) -> Self {
+        Self { path: Some(path.as_ref().to_owned()), ..self }
+    }
+
+    /// What to do about a path that has changed since.
+    pub fn conflicts(self, conflicts: Conflicts) -> Self {
+        Self { conflicts, ..self }
+    }
+
+    /// Also puts back, unseen, what a command changed under an unlocked rule, such as `.env`. Set it
+    /// only for a person's own request: an agent could use it to get round the rule.
+    pub fn protected_too(self) -> Self {
+        Self { reaches_protected: true, ..self }
+    }
+
+    /// Only these changes can be chosen.
+    pub(crate) fn among(self, own: Vec<u64>) -> Self {
+        Self { own: Some(own), ..self }
+    }
+}
+
+impl History {
+    /// Returns a receipt for each path.
+    pub(crate) fn undo(&self, which: Undo, options: &UndoOptions) -> Result<Vec<Receipt>, Failure> {
+        let journal = self.settled_journal()?;
+        let alone = journal.lock_undo()?;
+        let receipts = self.undo_alone(which, options);
+        drop(alone);
+        if receipts.iter().flatten().any(|receipt| receipt.id.is_some()) {
+            journal.prune_after_undo();
+        }
+        receipts
+    }
+
+    fn undo_alone(&self, which: Undo, options: &UndoOptions) -> Result<Vec<Receipt>, Failure> {
+        let journal = self.journal()?;
+        if let Undo::Id(id) = which {
+            self.settle(|open| open.change == id as ChangeId && open.lock.is_none())?;
+        }
+        let _versions = journal.hold_store()?;
+        let path = options.path.as_ref().map(|path| self.project.resolver().resolved(path, Follow::Parents));
+        let mut selection = self.select(which, Narrowing { path: path.as_deref(), own: options.own.as_deref() })?;
+        selection.changes.retain(|change| !change.is_undone);
+        let changes = &selection.changes;
+        let Some(oldest) = changes.last() else { return Err(nothing_to_undo(which, options)) };
+
+        let assessor = Assessor { history: self, options, path: path.as_deref(), selected: changes };
+        let mut forgotten = Vec::new();
+        if selection.is_incomplete {
+            let failure = Failure::new(
+                Code::NotFound,
+                "earlier changes that belong with these have left the journal, and cannot be taken back",
+            );
+            forgotten.push((self.project.resolver().resolved(Path::new("."), Follow::All), failure.into()));
+        }
+        let mut receipts = if self.committer.mode == Mode::Preview || changes.len() > 1 || !forgotten.is_empty() {
+            match self.foresee(&assessor, forgotten.clone())? {
+                Ok(_) if self.committer.mode != Mode::Preview => {
+                    [self.take_back_all(&assessor)?, self.stopped_by(forgotten)].concat()
+                }
+                Ok(receipts) | Err(receipts) => receipts,
+            }
+        } else {
+            self.take_back_all(&assessor)?
+        };
+        if let Some(receipt) = receipts.iter_mut().rfind(|receipt| receipt.error.is_none()) {
+            let scope = self.project.scope();
+            let is_near = |folder: &Path| scope.iter().any(|root| folder.starts_with(root) || root.starts_with(folder));
+            if let Some((command, _)) =
+                journal.head_moves(oldest.batch)?.into_iter().find(|(_, folder)| is_near(folder.as_ref()))
+            {
+                receipt
+                    .note(format!("command {command} moved git's HEAD, and undo never touches .git: see `git reflog`"));
+            }
+            for change in changes {
+                if let Some(other) = journal.event(change.batch)?.and_then(|event| event.detail["ran_beside"].as_i64())
+                {
+                    receipt
+                        .note(format!("some of this may be the work of command {other}, which ran at the same time"));
+                    break;
+                }
+            }
+        }
+        Ok(receipts)
+    }
+
+    /// The receipts of a dry run. The inner error has those of the obstacles that stop the whole.
+    fn foresee(
+        &self,
+        assessor: &Assessor<'_>,
+        mut obstacles: Vec<Obstacle>,
+    ) -> Result<Result<Vec<Receipt>, Vec<Receipt>>, Failure> {
+        let (mut forecast, mut receipts) = (Forecast::default(), Vec::new());
+        for change in assessor.selected {
+            let steps = assessor.remaining_steps(change)?;
+            let assessment = assessor.assess(change, &steps, assessor.judge(change, &steps), &forecast)?;
+            for item in &assessment.items {
+                forecast.expect(item);
+            }
+            forecast.expect_tidied(&assessment.parents)?;
+            receipts.extend(
+                plan::receipts(change, &assessment.items)
+                    .into_iter()
+                    .map(|(_, receipt)| Receipt { dry_run: true, ..receipt }),
+            );
+            obstacles.extend(assessment.obstacles);
+            if assessor.options.conflicts != Conflicts::Skip && !obstacles.is_empty() {
+                return Ok(Err(self.stopped_by(obstacles)));
+            }
+        }
+        Ok(Ok([receipts, self.failures(obstacles)].concat()))
+    }
+
+    fn take_back_all(&self, assessor: &Assessor<'_>) -> Result<Vec<Receipt>, Failure> {
+        let (mut receipts, mut batch) = (Vec::<Receipt>::new(), None);
+        for change in assessor.selected {
+            let done = self
+                .take_back(assessor, change, batch)
+                .unwrap_or_else(|failure| self.stopped_by(vec![(change.path.clone(), failure.into())]));
+            batch = batch.or(done.iter().find_map(Receipt::id).map(|id| id as ChangeId));
+            let has_failed = done.iter().any(|receipt| receipt.error.is_some());
+            let earlier = receipts.len();
+            receipts.extend(done);
+            if has_failed && assessor.options.conflicts != Conflicts::Skip {
+                if earlier > 0
+                    && let Some(batch) = batch
+                    && self.redo(assessor.options, batch)?
+                {
+                    for receipt in &mut receipts[..earlier] {
+                        receipt.fail(Failure::new(
+                            Code::Aborted,
+                            "left as it was, since the rest could not be taken back",
+                        ));
+                    }
+                }
+                break;
+            }
+        }
+        Ok(receipts)
+    }
+
+    /// Takes back a batch of undos. Returns whether all of that landed.
+    fn redo(&self, options: &UndoOptions, batch: ChangeId) -> Result<bool, Failure> {
+        let undos = self.journal()?.batch_of(batch)?.unwrap_or_default();
+        let options = UndoOptions { conflicts: Conflicts::Skip, ..options.clone() };
+        let receipts =
+            self.take_back_all(&Assessor { history: self, options: &options, path: None, selected: &undos })?;
+        Ok(receipts.iter().all(Receipt::is_verified))
+    }
+
+    fn take_back(
+        &self,
+        assessor: &Assessor<'_>,
+        change: &Candidate,
+        batch: Option<ChangeId>,
+    ) -> Result<Vec<Receipt>, Failure> {
+        let steps = assessor.remaining_steps(change)?;
+        let (judged, locks) = assessor.judge_locked(change, &steps)?;
+        let mut assessment = assessor.assess(change, &steps, judged, &Forecast::default())?;
+        let conflicts = assessor.options.conflicts;
+        if !assessment.obstacles.is_empty() && (conflicts != Conflicts::Skip || assessment.items.is_empty()) {
+            return Ok(self.stopped_by(assessment.obstacles));
+        }
+        if assessment.items.is_empty() {
+            return Ok(Vec::new());
+        }
+        let has_second_round = plan::keep_first_round(&mut assessment.items);
+        if has_second_round {
+            assessment = Assessment { items: assessment.items, ..Assessment::default() };
+        }
+        let mut committer = Committer { hidden_files: HiddenFiles::Replace, ..self.committer.clone() };
+        committer.recorder.undoing = Some(Undoing {
+            change: change.change,
+            batch,
+            is_whole: assessment.is_whole,
+            is_forced: conflicts == Conflicts::Force,
+            frees_links: change.is_unjudged && assessor.options.reaches_protected,
+        });
+        let plan = plan::plan(self.project.resolver(), change, assessment.items, assessment.parents, locks);
+        let receipts = match plan {
+            Ok(mut plan) => {
+                assess::recased(&steps).into_iter().for_each(|path| plan.make_way(path));
+                committer.commit(plan)
+            }
+            Err(error) => self.stopped_by(vec![(change.path.clone(), error)]),
+        };
+        if has_second_round && receipts.iter().all(Receipt::is_verified) {
+            let batch = batch.or(receipts.iter().find_map(Receipt::id).map(|id| id as ChangeId));
+            return Ok([receipts, self.take_back(assessor, change, batch)?].concat());
+        }
+        Ok([receipts, self.stopped_by(assessment.obstacles)].concat())
+    }
+
+    fn stopped_by(&self, obstacles: Vec<Obstacle>) -> Vec<Receipt> {
+        if obstacles.is_empty() {
+            return Vec::new();
+        }
+        self.committer.recorded(self.failures(obstacles))
+    }
+
+    fn failures(&self, obstacles: Vec<Obstacle>) -> Vec<Receipt> {
+        let failure = |(path, error): Obstacle| self.committer.failed(Action::Restored, &path, Follow::Nothing, error);
+        obstacles.into_iter().map(failure).collect()
+    }
+
+    /// Whether `undo`, run with this id or with none, could reach a path that the agent may not write.
+    /// If it `is_here`, it has this guard's roots and working directory.
+    pub(crate) fn undo_may_reach_protected(&self, id: Option<u64>, is_here: bool) -> bool {
+        let Ok(journal) = self.journal() else { return false };
+        let policy = self.project.policy();
+        let roots = self.project.scope();
+        let is_protected = |path: &Path| {
+            (id.is_some() || !is_here || roots.iter().any(|root| path.starts_with(root)))
+                && (policy.denial_of(path, false, Access::Write).is_some()
+                    || (self.committer.has_protected_name(path) && path.is_symlink()))
+        };
+        journal.any_unjudged_path(id.map(|id| id as ChangeId), is_protected).unwrap_or(true)
+    }
+}
+
+fn nothing_to_undo(which: Undo, options: &UndoOptions) -> Failure {
+    match which {
+        Undo::Id(id) => Failure::new(Code::NoChange, format!("change {id} is undone already")),
+        _ if options.own.is_some() => Failure::new(Code::NotFound, "this connection has no such change to undo"),
+        _ => Failure::new(Code::NotFound, "there is nothing to undo"),
+    }
+}

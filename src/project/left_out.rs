@@ -1,0 +1,54 @@
+//! What checkpoints and the searches for secrets pass over. The names are data, in `left-out.toml`.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use crate::decision::Access;
+use crate::policy::Policy;
+use crate::sys::Kind;
+
+#[derive(Deserialize)]
+struct LeftOut {
+    rules: Vec<String>,
+    names: Vec<String>,
+    folders: Vec<String>,
+    markers: Vec<String>,
+}
+
+static LEFT_OUT: LazyLock<LeftOut> =
+    LazyLock::new(|| toml::from_str(include_str!("left-out.toml")).expect("left-out.toml is valid"));
+
+fn has(names: &[String], name: &[u8]) -> bool {
+    names.iter().any(|known| known.as_bytes() == name)
+}
+
+/// Whether an entry with this name leaves its whole folder out.
+pub(crate) fn is_marker(name: &[u8]) -> bool {
+    has(&LEFT_OUT.markers, name)
+}
+
+/// Whether a folder of this name is version control's own, or one that a tool can build again.
+pub(super) fn is_left_out_folder(name: &[u8]) -> bool {
+    has(&LEFT_OUT.names, name) || is_rebuilt(name)
+}
+
+pub(super) fn is_kernels(folder: &Path, name: &OsStr) -> bool {
+    folder.parent().is_none() && ["proc", "sys", "dev"].iter().any(|own| name == *own)
+}
+
+pub(crate) fn is_rebuilt(name: &[u8]) -> bool {
+    has(&LEFT_OUT.folders, name)
+}
+
+/// Whether a checkpoint passes over this entry.
+pub(crate) fn is_left_out(policy: &Policy, path: &Path, kind: Kind) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let is_guards_own = || {
+        let rule = policy.denial_of(path, kind == Kind::Folder, Access::Write).map(|hit| policy.rule(hit));
+        rule.is_some_and(|rule| rule.locked && LEFT_OUT.rules.contains(&rule.id))
+    };
+    kind == Kind::Special || has(&LEFT_OUT.names, name) || is_guards_own()
+}

@@ -1,0 +1,88 @@
+//! Git exits 0 when it cannot replace or delete a file during a switch, and the next `commit -a` then takes
+//! back the other branch's work. This finds such files, from the moves that the reflog gained.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use super::tracked::by_repository;
+use crate::project::{Git, is_checkout_of};
+use crate::project::{Project, Repository};
+use crate::sys;
+
+const MAX_NEW_LOG_BYTES: u64 = 4 << 20;
+
+/// A working tree with files that git cannot change.
+pub(in crate::sandbox) struct Tree {
+    top: PathBuf,
+    covered: Vec<String>,
+    log: PathBuf,
+    log_len: u64,
+}
+
+pub(in crate::sandbox) struct Stale {
+    pub(in crate::sandbox) path: PathBuf,
+    pub(in crate::sandbox) top: PathBuf,
+    /// The commit whose version it should have. `None` if it should be gone.
+    pub(in crate::sandbox) source: Option<String>,
+}
+
+pub(in crate::sandbox) fn trees<'a>(covered: impl Iterator<Item = &'a PathBuf>) -> Vec<Tree> {
+    let groups = by_repository(covered.filter(|path| path.iter().all(|part| part != ".git")));
+    let tree = |(top, names): (&Path, Vec<&str>)| {
+        let log = Repository::at(top)?.own.join("logs/HEAD");
+        let log_len = sys::ambient_lstat(&log).map_or(0, |stat| stat.len);
+        Some(Tree { top: top.to_owned(), covered: names.into_iter().map(str::to_owned).collect(), log, log_len })
+    };
+    groups.into_iter().filter_map(tree).collect()
+}
+
+impl Tree {
+    /// The reflog does not say whether a reset was meant to change files, so the caller does.
+    pub(in crate::sandbox) fn stale_files(&self, project: &Project, git: &Git, resets_files: bool) -> Vec<Stale> {
+        let moves = self.moves(project, resets_files).unwrap_or_default();
+        if moves.is_empty() {
+            return Vec::new();
+        }
+        let mut arguments = vec!["diff-tree", "--stdin", "-r", "-z", "--raw", "--no-renames", "--"];
+        arguments.extend(self.covered.iter().map(String::as_str));
+        let answer = git.ask(&self.top, &arguments, moves.as_bytes()).unwrap_or_default();
+        let answer = String::from_utf8_lossy(&answer);
+        let (mut wanted, mut commit) = (BTreeMap::new(), "");
+        let mut fields = answer.split_terminator('\0');
+        while let Some(field) = fields.next() {
+            match field.strip_prefix(':').and_then(|change| change.split(' ').nth(3)) {
+                Some(blob) => wanted.extend(fields.next().map(|name| (name, (commit, blob.to_owned())))),
+                None => commit = field.trim(),
+            }
+        }
+        if wanted.is_empty() {
+            return Vec::new();
+        }
+        let blobs = git.blobs(&self.top, &Vec::from_iter(wanted.values().map(|(_, blob)| blob.clone())));
+        let stale = wanted.into_iter().zip(blobs).filter_map(|((name, (commit, _)), blob)| {
+            let path = self.top.join(name);
+            let is_current = blob.as_ref().map_or_else(|| !path.exists(), |blob| is_checkout_of(&path, blob));
+            (!is_current).then(|| Stale { path, top: self.top.clone(), source: blob.map(|_| commit.to_owned()) })
+        });
+        stale.collect()
+    }
+
+    /// A line "NEW OLD" for each move of `HEAD` that should have changed the files.
+    fn moves(&self, project: &Project, resets_files: bool) -> Option<String> {
+        sys::ambient_lstat(&self.log).ok().filter(|stat| stat.len > self.log_len)?;
+        let (mut file, _) = project.resolver().open(&self.log).ok()?;
+        file.seek(SeekFrom::Start(self.log_len)).ok()?;
+        let mut added = Vec::new();
+        file.take(MAX_NEW_LOG_BYTES).read_to_end(&mut added).ok()?;
+        let is_id = |id: &&str| id.bytes().all(|byte| byte.is_ascii_hexdigit()) && id.bytes().any(|byte| byte != b'0');
+        let as_move = |line: &str| {
+            let (ids, reason) = line.split_once('\t')?;
+            let mut ids = ids.split(' ');
+            let (old, new) = (ids.next().filter(is_id)?, ids.next().filter(is_id)?);
+            let keeps_files = reason.starts_with("commit") || (reason.starts_with("reset") && !resets_files);
+            (old != new && !keeps_files).then(|| format!("{new} {old}\n"))
+        };
+        Some(String::from_utf8_lossy(&added).lines().filter_map(as_move).collect())
+    }
+}

@@ -1,0 +1,109 @@
+//! Turns the policy's `[run]` table, the flags and a person's approval into grants.
+
+mod faults;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use self::faults::ineffective;
+
+use crate::approvals::{Grant, Granted, Place, Reach};
+use crate::decision::{Access, Verdict};
+use crate::environment::Environment;
+use crate::error::{Code, Failure};
+use crate::guard::search::compile_glob;
+use crate::policy::{Anchor, split_anchor};
+use crate::project::Project;
+use crate::resolve::Expect;
+use crate::sandbox::invocation::Invocation;
+
+/// The places that a grant names, read as a rule's pattern is. `None` if it is relative.
+pub(in crate::sandbox) fn places(environment: &Environment, text: &str) -> Option<Vec<PathBuf>> {
+    let (folders, rest) = match split_anchor(text) {
+        Some((Anchor::Home, rest)) => (Vec::from_iter(environment.home()), rest),
+        Some((Anchor::Variable("hermes"), rest)) => (environment.hermes_homes(), rest),
+        Some((Anchor::Variable(name), rest)) => (environment.paths(name), rest),
+        None => return text.starts_with(['/', '~']).then(|| vec![environment.absolute(text.as_ref())]),
+    };
+    // Joining nothing would add a slash, after which a socket is not found.
+    let rest = Path::new(rest.trim_start_matches('/'));
+    Some(folders.iter().map(|folder| folder.components().chain(rest.components()).collect()).collect())
+}
+
+/// Where each place really is. One that is reached through a link which a command could have made is left out.
+pub(in crate::sandbox) fn trusted(project: &Project, places: &[PathBuf]) -> Vec<PathBuf> {
+    places
+        .iter()
+        .filter(|place| planted_link(project, place, places).is_none())
+        .map(|place| project.resolved(place))
+        .collect()
+}
+
+/// A link on the way to `place` that lies in a root, in `/tmp` or within one of the `writable` places.
+pub(in crate::sandbox) fn planted_link(project: &Project, place: &Path, writable: &[PathBuf]) -> Option<PathBuf> {
+    let links = project.resolver().links_on(place);
+    // With no root, a command can write anywhere as it is.
+    let roots = project.write_roots().filter(|_| !links.is_empty())?;
+    let folders: Vec<_> = roots.into_iter().chain(writable.iter().map(|place| project.resolved(place))).collect();
+    links.into_iter().find(|link| {
+        let is_plantable =
+            link.parent() == Some(Path::new("/tmp")) || folders.iter().any(|folder| link.starts_with(folder));
+        is_plantable && !is_protected(project, link, Expect::Entry)
+    })
+}
+
+fn is_protected(project: &Project, path: &Path, expect: Expect) -> bool {
+    project.resolver().check(path, Access::Write, expect).verdict == Verdict::Protected
+}
+
+/// What the policy grants to every command. Only the user's own file opens a locked credential.
+pub(crate) fn by_policy(project: &Project) -> Result<Granted, Failure> {
+    let (run, users) = (&project.policy().run, &project.policy().users_run);
+    let mut grants = Vec::new();
+    for (texts, own, access) in [(&run.read, &users.read, Access::Read), (&run.write, &users.write, Access::Write)] {
+        let mut paths = Vec::new();
+        for text in texts {
+            match places(project.environment(), text) {
+                Some(places) => paths.extend(places),
+                None => {
+                    let pattern = compile_glob(&format!("**/{}", text.trim_start_matches("./")))
+                        .map_err(|failure| failure.during("[run] in the policy"))?;
+                    grants.push(Grant { place: Place::Pattern(pattern), access, reach: Reach::OwnRule });
+                }
+            }
+        }
+        let own = own.iter().filter_map(|text| places(project.environment(), text)).flatten();
+        let own: Vec<PathBuf> = own.map(|place| project.resolved(&place)).collect();
+        for path in trusted(project, &paths) {
+            let reach = if own.contains(&path) { Reach::OwnRuleEvenLocked } else { Reach::OwnRule };
+            grants.push(Grant { place: Place::Path(path), access, reach });
+        }
+    }
+    Ok(Granted(grants))
+}
+
+/// The policy's grants, and those of `--allow-read` and `--allow-write`.
+pub(crate) fn for_invocation(project: &Project, invocation: &Invocation) -> Result<Granted, Failure> {
+    let mut granted = by_policy(project)?;
+    for (paths, access) in [(&invocation.allow_read, Access::Read), (&invocation.allow_write, Access::Write)] {
+        for path in paths {
+            let decision = project.resolver().check(path, access, Expect::Anything);
+            if decision.locked || decision.verdict == Verdict::InvalidPath {
+                return Err(Failure::new(Code::InvalidInput, format!("--allow-{access} cannot open {decision}")));
+            }
+            // The kernel can open only what exists.
+            if access == Access::Write && decision.verdict == Verdict::OutsideRoot && !project.resolved(path).exists() {
+                return Err(Failure::new(Code::NotFound, "--allow-write needs it to exist: make it first").at(path));
+            }
+            granted.0.push(once(project, project.resolved(path), access));
+        }
+    }
+    Ok(granted)
+}
+
+/// A grant for one command. A folder within a project is opened whole, so that it can be moved or removed.
+pub(crate) fn once(project: &Project, path: PathBuf, access: Access) -> Grant {
+    let projects = project.folders();
+    let is_inner = projects.iter().any(|project| path.starts_with(project))
+        && !projects.iter().any(|project| project.starts_with(&path));
+    Grant { place: Place::Path(path), access, reach: if is_inner { Reach::AllBeneath } else { Reach::OwnRule } }
+}
