@@ -216,3 +216,26 @@ fn a_link_that_is_bent_to_other_settings_is_put_back() {
     inside(&world, "full", "git init -q --bare fake; echo 'gitdir: ../fake' > tree/.git").expect(0, "was put back");
     assert_eq!(world.read("tree/.git"), before);
 }
+
+#[rstest]
+fn a_stash_works_beside_local_values_and_loses_none(#[values("full", "writes")] level: &str) {
+    let Some(world) = repository(&["a: one"]) else { return };
+    let script =
+        "echo A=1 > .env.test; git add -f .env.test; git commit -qm a; git switch -qc other; echo B=1 >> .env.test
+        git commit -qam b; git switch -q main; echo A=22 > .env.test; echo two > a";
+    world.shell(script).expect(0, "");
+    let run = |line: &str| world.run(&["run", "--confine", level, "--", line]);
+    run("git stash -q && grep -q one a && git stash pop -q").expect(0, "");
+    run("git stash -q && git merge -q other; git stash pop -q");
+    assert_eq!([world.read(".env.test"), world.read("a")], ["A=22\n", "two\n"]);
+}
+
+#[rstest]
+#[case("rm -rf .git .gitignore", "git init -q; git add -A")]
+#[case("rm .gitignore", "cp -r deep copy; GIT_CONFIG_COUNT=0 git add -A")]
+fn no_dotenv_file_is_staged_from_a_new_repository_or_a_copy(#[case] before: &str, #[case] script: &str) {
+    let Some(world) = repository(&[]) else { return };
+    world.shell(&format!("{before}; rm -r conf .envrc")).expect(0, "");
+    inside(&world, "full", script).expect(0, "");
+    assert!(!world.shell("git ls-files").stdout.contains(".env"));
+}

@@ -46,7 +46,7 @@ pub(in crate::sandbox) fn choose(
             *closed = stand_in;
         }
     }
-    covers.fit_dotenv_files(project, invocation, facts);
+    covers.fit_dotenv_files(project, invocation, outline, facts);
     covers.fit_git(project, outline, facts);
     covers
 }
@@ -88,12 +88,14 @@ impl Covers {
     }
 
     /// A dotenv file shows what git has of it, or else nothing: a program that loads it then goes on.
-    fn fit_dotenv_files(&mut self, project: &Project, invocation: &Invocation, facts: &Facts) {
+    fn fit_dotenv_files(&mut self, project: &Project, invocation: &Invocation, outline: &Outline, facts: &Facts) {
         let files = self.hidden_as_dotenv(project, facts);
         if files.is_empty() {
             return;
         }
         let opened = if invocation.opens_dotenv(project) { project.maskable_dotenv_files() } else { Vec::new() };
+        // A stash fails halfway at a changed file that it cannot replace. Outside, too, what follows one gets git's version.
+        let needs_gits_version = outline.is_only_git() || outline.calls_git("stash").next().is_some();
         for path in files {
             let found = &facts.protected.paths[&path];
             let text = |content| StandIn::Text { content, mode: found.stat.mode & 0o777 };
@@ -103,6 +105,10 @@ impl Covers {
                     continue;
                 }
                 Some(Tracked::Unchanged) => None,
+                Some(Tracked::Changed(content)) if needs_gits_version && opened.contains(&path) => {
+                    self.paths.insert(path, Cover::Hidden(text(content.clone())));
+                    continue;
+                }
                 _ if opened.contains(&path) => None,
                 Some(Tracked::Changed(content)) => Some(text(content.clone())),
                 // An empty key would be used.
