@@ -23,12 +23,16 @@ pub(crate) struct Known {
 impl Known {
     /// Learns whatever is secret in one setting.
     pub(crate) fn add(&mut self, key: &str, value: &str) {
-        let is_plain = |c: &char| c.is_ascii_alphanumeric() || "_.-".contains(*c);
         for part in secret_parts(key, value) {
-            if self.seen.insert(part.clone()) {
-                let key: String = key.chars().filter(is_plain).take(MAX_KEY_BYTES).collect();
-                self.secrets.push((part, if key.is_empty() { "SECRET".to_owned() } else { key }));
-            }
+            self.add_part(key, part);
+        }
+    }
+
+    fn add_part(&mut self, key: &str, part: String) {
+        let is_plain = |c: &char| c.is_ascii_alphanumeric() || "_.-".contains(*c);
+        if self.seen.insert(part.clone()) {
+            let key: String = key.chars().filter(is_plain).take(MAX_KEY_BYTES).collect();
+            self.secrets.push((part, if key.is_empty() { "SECRET".to_owned() } else { key }));
         }
     }
 
@@ -37,6 +41,10 @@ impl Known {
         self.add(key, value);
         let pair = (key.to_owned(), value.trim().to_owned());
         if !key.is_empty() && !is_plain_setting(key, &pair.1) && !self.public_pairs.contains(&pair) {
+            // A search prints a value's later lines with no key before them.
+            for line in value.lines().skip(1).filter(|line| line.trim().contains(' ') && !line.starts_with("-----")) {
+                self.add_part(key, line.trim().to_owned());
+            }
             self.pairs.insert(pair);
         }
     }

@@ -307,6 +307,7 @@ proptest! {
 #[case::inside_json("WHO", "sam", r#""A=1\nWHO=\"sam\"\n""#, r#""A=1\nWHO=\"[masked:WHO]\"\n""#)]
 #[case::a_short_key("K", "ab", "K=ab", "K=[masked:K]")]
 #[case::a_first_line("NOTE", "one two\nthree", "NOTE=\"one two\n", "NOTE=\"[masked:NOTE]\n")]
+#[case::a_later_line("NOTE", "one two\nbattery staple", ".env:2:battery staple\"", ".env:2:[masked:NOTE]\"")]
 #[case::a_mode_as_a_password("DB_PASSWORD", "test", "DB_PASSWORD=test", "DB_PASSWORD=[masked:DB_PASSWORD]")]
 #[case::the_value_alone("DB_USER", "postgres", "image: postgres", "image: postgres")]
 #[case::another_value("NAME", "app", "NAME=apple HOSTNAME=app", "NAME=apple HOSTNAME=app")]

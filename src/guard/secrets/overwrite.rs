@@ -66,12 +66,18 @@ impl Guard {
         let kept: rustc_hash::FxHashSet<&[u8]> =
             masker.find(&new).into_iter().map(|(secret, _)| &new[secret]).collect();
         let is_spelt_out = |value: &[u8]| edits.iter().any(|edit| memmem::find(&edit.old, value).is_some());
-        let is_cut =
-            |value: &[u8]| !kept.contains(value) && !is_spelt_out(value) && memmem::find(&new, value).is_none();
+        let count = |text: &[u8], value: &[u8]| memmem::find_iter(text, value).count();
+        // A value that is masked by its key comes to light when the key changes.
+        let is_cut = |value: &[u8]| {
+            let is_left_bare = count(&new, value) >= count(&old, value);
+            !kept.contains(value) && !is_spelt_out(value) && (count(&new, value) == 0 || is_left_bare)
+        };
         match held.into_iter().find(|(secret, _)| is_cut(&old[secret.clone()])) {
             Some((_, key)) => Err(Failure::new(
                 Code::Masked,
-                format!("the old text also matches inside {MASK_START}{key}]; give more of the text around it"),
+                format!(
+                    "the old text also matches inside {MASK_START}{key}] or its key; give more of the text around it"
+                ),
             )),
             None => Ok(()),
         }
