@@ -14,7 +14,7 @@ pub(crate) fn agents_in_use(guard: &Guard) -> Vec<&'static dyn Agent> {
 /// All that a machine with this level of confinement can give.
 pub(crate) fn best_options(level: Level) -> Options {
     let confine = (level != Level::None).then_some(level);
-    Options { project_root: true, confine, or_weaker: level == Level::Full, ..Options::default() }
+    Options { project_root: true, confine, or_weaker: confine.is_some(), ..Options::default() }
 }
 
 /// What `setup` would choose, less what `given` settles. Roots that are given take the place of the project's.
@@ -29,10 +29,21 @@ pub(crate) fn with_defaults(guard: &Guard, given: Setup) -> Setup {
     setup
 }
 
-/// `wanted`, with the roots, policy files and `--hide-dotenv` of an earlier install, unless it has some of its own.
+/// `wanted`, with all that an earlier install was asked for, unless it has roots or policy files of its own.
 pub(crate) fn carried_over(wanted: &Setup, earlier: Option<&Setup>) -> Setup {
     let mut setup = wanted.clone();
-    setup.options.dotenv.is_hidden = earlier.is_some_and(|earlier| earlier.options.dotenv.is_hidden);
+    if let Some(earlier) = earlier {
+        let asked = earlier.options;
+        setup.options.dotenv.is_hidden = asked.dotenv.is_hidden;
+        setup.options.no_mask |= asked.no_mask;
+        setup.options.project_root = asked.project_root || !earlier.has_root();
+        // `setup` used to record the level that it found as if it had been asked for, beside these two flags.
+        let was_found = asked.or_weaker || (asked.project_root && asked.dotenv.is_shown);
+        if asked.confine.is_some() && !was_found {
+            setup.options.confine = asked.confine;
+            setup.options.or_weaker = false;
+        }
+    }
     for flag in ["--root", "--policy"].into_iter().filter(|flag| wanted.values(flag).next().is_none()) {
         for value in earlier.iter().flat_map(|earlier| earlier.values(flag)) {
             setup.command.extend([flag, value].map(str::to_owned));

@@ -76,3 +76,21 @@ fn force_replaces_a_hidden_file_only_if_the_journal_keeps_it(#[case] state: &str
     assert_eq!([write(false), write(true)], [false, is_replaced]);
     assert_eq!(world.read(".env.local") == "NEW=1\n", is_replaced);
 }
+
+#[test]
+fn an_edit_of_a_key_does_not_show_its_value() {
+    let world = World::new(&[".env.local: PIN=4821\n", "copy.txt: PIN=4821\n"]);
+    let ran = world.run(&["--mask", "edit", "copy.txt", "--old=PIN", "--new=CODE"]);
+    assert!(ran.code == 1 && !ran.stdout.contains("4821"), "{ran:?}");
+}
+
+#[rstest]
+#[case("--root ../outside --confine=full", "outside hook claude-code --confine=full ||")]
+#[case("--no-mask --confine=none", "--confine=none --no-mask ||")]
+#[case("--project-root --confine --dotenv", "--project-root --confine=full --or-weaker ||")]
+fn setup_keeps_what_an_install_asked_for(#[case] flags: &str, #[case] hook: &str) {
+    let Some(world) = confinable(&[]) else { return };
+    world.shell(&format!("$SAFEROOT install claude-code {flags}; $SAFEROOT setup --yes")).expect(0, "");
+    let settings = world.read("~/.claude/settings.json");
+    assert!(settings.contains(hook), "{settings}");
+}
