@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use crate::agents::known::AGENTS;
 use crate::agents::{Options, dispatch};
-use crate::journal::Listing;
 use crate::policy::{Anchors, Draft, IgnoreFile, Origin, Source};
+use crate::project::Listing;
 use crate::secrets::{Known, Layout, Masker, Stream};
 use crate::transform::dotenv::{self, Dialect};
 use crate::transform::git_patch::{self, GitMode, Side};
@@ -102,7 +102,7 @@ fn content(input: &[u8]) {
 /// A folder's listing, as a damaged journal might hold it. What can be read must survive being written again.
 fn listing(input: &[u8]) {
     let owned = |listing: &Listing| listing.entries().map(|entry| entry.to_owned()).collect::<Vec<_>>();
-    let stored = Listing(input.to_vec());
+    let stored = Listing(input.into());
     assert_eq!(owned(&Listing::new(stored.stamp(), &owned(&stored))), owned(&stored));
 }
 
