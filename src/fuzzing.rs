@@ -2,8 +2,9 @@
 
 use std::sync::LazyLock;
 
+use crate::agents::Options;
+use crate::agents::hook::dispatch;
 use crate::agents::known::AGENTS;
-use crate::agents::{Options, dispatch};
 use crate::policy::{Anchors, Draft, IgnoreFile, Origin, Source};
 use crate::project::Listing;
 use crate::secrets::{Known, Layout, Masker, Stream};

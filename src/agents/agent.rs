@@ -6,14 +6,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::forecast::Habit;
 use super::hook_settings;
 pub(super) use super::options::OwnFile;
 use super::options::{Options, Setup};
 use super::payload::Payload;
-use super::protocol::{HookOutput, Message, Protocol, Tool, masked_as_text};
+use super::protocol::{Habit, HookOutput, Message, Protocol, Tool, masked_as_text};
 use super::report::Report;
-use super::session::record_name;
 use super::shell;
 use crate::approvals::Approvals;
 use crate::command::Prompt;
@@ -138,7 +136,7 @@ pub(crate) trait Agent: Sync {
 
     /// The key by which the shell finds its session's record.
     fn shell_key(&self, _guard: &Guard, session: &str) -> String {
-        record_name(session)
+        shell::record_name(session)
     }
 
     /// How the step in front of a command names its script, for an agent that [rewrites](Protocol::rewrite) calls.

@@ -1,25 +1,17 @@
-//! Puts the guard in front of an agent's own tools: hooks, plugins, the confined shell, install and doctor.
+//! Puts the guard in front of an agent's own tools.
 //!
-//! What differs between agents is behind the [`Agent`] trait, one file or folder each, in [`known`].
+//! [`hook`] answers an agent's calls, and [`install`] sets that up. What differs between agents is behind the
+//! [`Agent`] trait, one file or folder each, in [`known`]. The loose files are the terms that all three share.
 
 mod agent;
-pub(crate) mod dispatch;
-pub(crate) mod doctor;
-pub(crate) mod enter;
-mod forecast;
-mod hook;
+pub(crate) mod hook;
 mod hook_settings;
 pub(crate) mod install;
 pub(crate) mod known;
-pub(crate) mod lasting;
 mod options;
 mod payload;
-mod private_tmp;
-mod project_variables;
 mod protocol;
 pub(crate) mod report;
-mod session;
-pub(crate) mod setup;
 mod shell;
 
 pub(crate) use self::agent::Agent;

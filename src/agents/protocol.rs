@@ -36,6 +36,20 @@ impl Tool {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Habit {
+    /// A whole-file write keeps the file's BOM.
+    KeepsBom,
+    /// A whole-file write keeps CRLF.
+    KeepsCrlf,
+    /// An edit that deletes text deletes the line break after it too.
+    DeletesLineBreak,
+    /// A patch ends the file's last line.
+    EndsLastLine,
+    /// A formatter may go over any file that was changed.
+    Reformats,
+}
+
 pub(crate) struct Protocol {
     /// As in `saferoot hook NAME`.
     pub(crate) name: &'static str,

@@ -7,13 +7,18 @@ use super::options::{OwnFile, Setup};
 use crate::approvals::Outline;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
-use crate::text::{shell_words, utf8};
+use crate::text::{sha256_hex, shell_words, utf8};
 
 pub(super) const SCRIPT: &str = "enter.sh";
 const ZSH_SCRIPT: &str = ".zshenv";
 /// Set for all that runs confined, so that a shell within a shell is left alone.
 pub(super) const INSIDE: &str = "SAFEROOT_INSIDE";
 const HEADING: &str = "# Written by saferoot. It hands an agent's shell command over to the confinement.";
+
+/// A name for a session's record that is safe in a path and in a shell.
+pub(super) fn record_name(key: &str) -> String {
+    sha256_hex(key.as_bytes())[..24].to_owned()
+}
 
 pub(super) fn quoted(path: &Path) -> String {
     shell_words(&[utf8(path).into_string()])

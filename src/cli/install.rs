@@ -6,9 +6,10 @@ use serde_json::json;
 
 use super::globals::Globals;
 use super::output::{Exit, Output};
-use crate::agents::install::{FileChange, Installer};
-use crate::agents::lasting::LastingProgram;
-use crate::agents::{Agent, Options, Setup, setup};
+use crate::agents::install::installer::{FileChange, Installer};
+use crate::agents::install::setup;
+use crate::agents::install::stable_path::StableProgram;
+use crate::agents::{Agent, Options, Setup};
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
 use crate::guard::own_command::command_words;
@@ -141,7 +142,7 @@ pub(super) fn uninstall(
 /// This program with the same roots and policy files, as it can be run from anywhere.
 fn own_command(guard: &Guard, globals: &Globals) -> Result<Vec<String>, Failure> {
     let resolved = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| guard.project().resolved(path)));
-    Ok(command_words(LastingProgram::of(guard)?.path(), &resolved(&globals.root), &resolved(&globals.policy)))
+    Ok(command_words(StableProgram::of(guard)?.path(), &resolved(&globals.root), &resolved(&globals.policy)))
 }
 
 fn conclude(agent: &dyn Agent, changes: &[FileChange], dry_run: bool, next_step: &str, out: &mut Output) {

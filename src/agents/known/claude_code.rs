@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files, temp_folders};
-use crate::agents::forecast::Habit;
+use crate::agents::hook::project_variables;
+use crate::agents::hook_settings;
 use crate::agents::hook_settings::needs_install;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, number_after};
-use crate::agents::protocol::{HookOutput, Moment, Protocol, Tool, leak_notice};
+use crate::agents::protocol::{Habit, HookOutput, Moment, Protocol, Tool, leak_notice};
 use crate::agents::report::{Health, Report};
 use crate::agents::shell::{SCRIPT, Scripts};
-use crate::agents::{hook_settings, project_variables};
 use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::Failure;

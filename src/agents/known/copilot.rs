@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files};
-use crate::agents::forecast::Habit;
 use crate::agents::hook_settings;
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
-use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool, leak_notice};
+use crate::agents::protocol::{Habit, HookOutput, Message, Moment, Protocol, Tool, leak_notice};
 use crate::agents::report::{Health, Report};
 use crate::agents::shell::{SCRIPT, Scripts};
 use crate::command::Prompt;

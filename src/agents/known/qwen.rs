@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files};
-use crate::agents::forecast::Habit;
+use crate::agents::hook::project_variables;
+use crate::agents::hook_settings;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, number_after};
-use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool, leak_notice, masked_as_text};
+use crate::agents::protocol::{Habit, HookOutput, Message, Moment, Protocol, Tool, leak_notice, masked_as_text};
 use crate::agents::shell::{SCRIPT, Scripts};
-use crate::agents::{hook_settings, project_variables};
 use crate::environment::Environment;
 use crate::error::Failure;
 use crate::guard::Guard;

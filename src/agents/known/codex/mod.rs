@@ -8,11 +8,10 @@ use serde_json::{Value, json};
 
 use self::config::Config;
 use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files};
-use crate::agents::forecast::Habit;
 use crate::agents::hook_settings;
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
-use crate::agents::protocol::{Moment, Protocol, Tool};
+use crate::agents::protocol::{Habit, Moment, Protocol, Tool};
 use crate::agents::shell::{self, Scripts};
 use crate::environment::Environment;
 use crate::error::{At, Code, Failure};

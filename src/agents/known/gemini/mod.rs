@@ -8,12 +8,11 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files};
-use crate::agents::forecast::Habit;
-use crate::agents::hook::place_of;
+use crate::agents::hook::context::place_of;
 use crate::agents::hook_settings;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, number_after};
-use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool, masked_as_text};
+use crate::agents::protocol::{Habit, HookOutput, Message, Moment, Protocol, Tool, masked_as_text};
 use crate::agents::shell::{SCRIPT, Scripts};
 use crate::command::Prompt;
 use crate::environment::Environment;

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use super::files::other_version;
 
 use crate::agents::agent::{Agent, Context};
+use crate::agents::hook::session::RECORDS_FOLDER;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, malformed};
-use crate::agents::session::RECORDS_FOLDER;
 use crate::agents::shell::INSIDE;
 use crate::approvals::{CommandVerdict, Judgement};
 use crate::command::{self, Asker, Clearance, Prompt};

@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{read, search};
-use crate::agents::forecast::matches_exactly;
+use crate::agents::Options;
+use crate::agents::hook::forecast::matches_exactly;
+use crate::agents::hook::private_tmp;
 use crate::agents::payload::{Intent, Payload, is_set, malformed};
-use crate::agents::{Options, private_tmp};
 use crate::error::{Code, Error, Failure};
 use crate::footer;
 use crate::guard::agent_tool::{self, Refusal, remote};

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files, temp_folders};
-use crate::agents::forecast::Habit;
 use crate::agents::hook_settings::needs_install;
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
-use crate::agents::protocol::{HookOutput, Message, Moment, Protocol, Tool};
+use crate::agents::protocol::{Habit, HookOutput, Message, Moment, Protocol, Tool};
 use crate::agents::shell::{self, Scripts};
 use crate::environment::Environment;
 use crate::error::{Code, Failure};

@@ -11,13 +11,13 @@ use crate::text::utf8;
 /// Folders that package runners unpack into, and empty when they like.
 const CACHES: [&str; 6] = [".cache", "Caches", "_npx", "npm-cache", "archive-v", "bunx-"];
 
-pub(crate) struct LastingProgram {
+pub(crate) struct StableProgram {
     running: PathBuf,
     /// Set if the running program will not outlast an upgrade or a cache clean.
     copy: Option<PathBuf>,
 }
 
-impl LastingProgram {
+impl StableProgram {
     pub(crate) fn of(guard: &Guard) -> Result<Self, Failure> {
         let running = PathBuf::from(guard.environment().own_program()?);
         let copy = is_fleeting(&running, guard.environment()).then(|| place_for_copy(guard.environment()));

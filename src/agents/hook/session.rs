@@ -8,28 +8,28 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::options::Options;
+use crate::agents::options::Options;
+use crate::agents::shell::record_name;
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{At, Failure};
 use crate::guard::GuardBuilder;
 use crate::secrets::is_secret_name;
 use crate::settings::user_file;
-use crate::text::sha256_hex;
 
-pub(super) const RECORDS_FOLDER: &str = "sessions";
+pub(crate) const RECORDS_FOLDER: &str = "sessions";
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Session {
-    pub(super) id: Option<String>,
-    pub(super) start: PathBuf,
+pub(crate) struct Session {
+    pub(crate) id: Option<String>,
+    pub(crate) start: PathBuf,
     /// The agent's own folders that the call may write to.
-    pub(super) scratch: Vec<PathBuf>,
+    pub(crate) scratch: Vec<PathBuf>,
     /// The variables that steer the guard, as the hook had them. The shell's own may differ.
-    pub(super) variables: Option<BTreeMap<String, String>>,
+    pub(crate) variables: Option<BTreeMap<String, String>>,
     /// The protected paths that a person was asked about, in the record of that one command.
-    pub(super) approved: Vec<(PathBuf, Access)>,
+    pub(crate) approved: Vec<(PathBuf, Access)>,
 }
 
 fn steers_the_guard(name: &str) -> bool {
@@ -37,14 +37,14 @@ fn steers_the_guard(name: &str) -> bool {
     (is_ours || name.ends_with("HOME") || name.ends_with("_CONFIG_DIR")) && !is_secret_name(name)
 }
 
-pub(super) fn steering_variables(environment: &Environment) -> BTreeMap<String, String> {
+pub(crate) fn steering_variables(environment: &Environment) -> BTreeMap<String, String> {
     let texts = environment.vars.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_str()?)));
     texts.filter(|(name, _)| steers_the_guard(name)).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
 impl Session {
     /// All that the session's guard lets out is on its way to a model, so it masks by default.
-    pub(super) fn builder(&self, given: &GuardBuilder, options: Options, environment: &Environment) -> GuardBuilder {
+    pub(crate) fn builder(&self, given: &GuardBuilder, options: Options, environment: &Environment) -> GuardBuilder {
         let mut environment = environment.clone();
         if let Some(variables) = &self.variables {
             environment.vars.retain(|name, _| !name.to_str().is_some_and(steers_the_guard));
@@ -64,31 +64,26 @@ impl Session {
     }
 }
 
-/// A name for a session's record that is safe in a path and in a shell.
-pub(super) fn record_name(key: &str) -> String {
-    sha256_hex(key.as_bytes())[..24].to_owned()
-}
-
 /// The key of the record that holds an approval, which is for one command alone.
-pub(super) fn command_key(key: &str, command: &str) -> String {
+pub(crate) fn command_key(key: &str, command: &str) -> String {
     format!("{key}\n{}", command.trim())
 }
 
 /// The records of one agent. They lie in saferoot's folder among its settings, where it cannot write.
-pub(super) struct Records(PathBuf);
+pub(crate) struct Records(PathBuf);
 
 impl Records {
-    pub(super) fn within(own_folder: &Path) -> Self {
+    pub(crate) fn within(own_folder: &Path) -> Self {
         Self(own_folder.join(RECORDS_FOLDER))
     }
 
-    pub(super) fn load(&self, key: &str) -> Result<Option<Session>, Failure> {
+    pub(crate) fn load(&self, key: &str) -> Result<Option<Session>, Failure> {
         let text = user_file::read(&self.0.join(record_name(key)))?;
         // A record is not synced, so a crash may leave it empty. The next hook writes it again.
         Ok(text.and_then(|text| serde_json::from_str(&text).ok()))
     }
 
-    pub(super) fn save(&self, key: &str, session: &Session) -> Result<(), Failure> {
+    pub(crate) fn save(&self, key: &str, session: &Session) -> Result<(), Failure> {
         if self.load(key)?.as_ref() == Some(session) {
             return Ok(());
         }
@@ -99,7 +94,7 @@ impl Records {
         file.persist(self.0.join(record_name(key))).map(drop).map_err(|failed| failed.error).at(&self.0)
     }
 
-    pub(super) fn remove(&self, key: &str) -> Result<(), Failure> {
+    pub(crate) fn remove(&self, key: &str) -> Result<(), Failure> {
         match std::fs::remove_file(self.0.join(record_name(key))) {
             Err(error) if crate::sys::is_absent(&error) => Ok(()),
             other => other.at(&self.0),

@@ -6,12 +6,13 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::agent::{Agent, Context};
-use super::hook::Hook;
-use super::options::Options;
-use super::payload::{Intent, Payload, malformed};
-use super::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment, Tool};
-use super::{forecast, private_tmp, shell};
+use super::context::Hook;
+use super::{forecast, private_tmp};
+use crate::agents::agent::{Agent, Context};
+use crate::agents::options::Options;
+use crate::agents::payload::{Intent, Payload, malformed};
+use crate::agents::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment, Tool};
+use crate::agents::shell;
 use crate::approvals::Outline;
 use crate::command::{self, Asker, Clearance};
 use crate::environment::Environment;
@@ -214,7 +215,7 @@ fn before_command(
     // A list of words needs no shell, and Codex reads a patch's heredoc itself.
     let needs_shell = !payload.tool_input["command"].is_array() && !text.starts_with("apply_patch <<");
     let usual = agent.windows_shell().filter(|_| cfg!(windows) && needs_shell);
-    let text = &match if is_powershell { Some(super::agent::POWERSHELL) } else { usual } {
+    let text = &match if is_powershell { Some(crate::agents::agent::POWERSHELL) } else { usual } {
         Some([shell, option]) => crate::text::shell_words(&[shell, option, text].map(str::to_owned)),
         None => text.to_owned(),
     };

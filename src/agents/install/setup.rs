@@ -1,8 +1,8 @@
 //! `setup`: which agents are in use here, and what each of them gets.
 
-use super::agent::Agent;
-use super::known::AGENTS;
-use super::options::{Options, Setup};
+use crate::agents::agent::Agent;
+use crate::agents::known::AGENTS;
+use crate::agents::options::{Options, Setup};
 use crate::guard::Guard;
 use crate::sandbox::Level;
 

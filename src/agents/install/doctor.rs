@@ -5,12 +5,12 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::agent::Agent;
-use super::hook_settings::needs_install;
-use super::install::Installer;
-use super::known::AGENTS;
-use super::options::Setup;
-use super::report::{Health, Report};
+use super::installer::Installer;
+use crate::agents::agent::Agent;
+use crate::agents::hook_settings::needs_install;
+use crate::agents::known::AGENTS;
+use crate::agents::options::Setup;
+use crate::agents::report::{Health, Report};
 use crate::environment::SAFE_ROOT_VARIABLE;
 use crate::error::{At, Failure};
 use crate::guard::Guard;

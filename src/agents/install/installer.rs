@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::{Agent, Settings};
-use super::lasting::LastingProgram;
-use super::options::Setup;
-use super::session::RECORDS_FOLDER;
+use super::stable_path::StableProgram;
+use crate::agents::agent::{Agent, Settings};
+use crate::agents::hook::session::RECORDS_FOLDER;
+use crate::agents::options::Setup;
 use crate::error::{At, Failure};
 use crate::guard::Guard;
 use crate::settings::user_file;
@@ -138,7 +138,7 @@ impl<'a> Installer<'a> {
     }
 
     pub(crate) fn install(&self, changes: &[FileChange]) -> Result<(), Failure> {
-        LastingProgram::of(self.guard)?.put_in_place()?;
+        StableProgram::of(self.guard)?.put_in_place()?;
         if changes.is_empty() {
             return Ok(());
         }

@@ -3,15 +3,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::hook_settings;
-use super::shell::INSIDE;
+use crate::agents::hook_settings;
+use crate::agents::shell::INSIDE;
 use crate::environment::{Environment, SAFE_ROOT_VARIABLE};
 use crate::error::{Code, Failure};
 use crate::secrets::is_secret_name;
 use crate::settings::user_file;
 
 /// Takes out the variables that `files` set. Each is a dotenv file, or JSON with an `env`.
-pub(super) fn remove(environment: &mut Environment, files: &[PathBuf]) {
+pub(crate) fn remove(environment: &mut Environment, files: &[PathBuf]) {
     for file in files {
         // What cannot be read here, the agent could not read either.
         let Ok(Some(text)) = user_file::read(file) else { continue };
@@ -36,7 +36,7 @@ fn assigns(text: &str, name: &str, value: &str) -> bool {
 }
 
 /// Fails if one of `files` sets a variable on which the confinement of the agent's shell depends.
-pub(super) fn require_unset(files: &[PathBuf], names: &[&str]) -> Result<(), Failure> {
+pub(crate) fn require_unset(files: &[PathBuf], names: &[&str]) -> Result<(), Failure> {
     for file in files {
         let Ok(Some(text)) = user_file::read(file) else { continue };
         if let Some(name) = names.iter().chain(&[INSIDE]).find(|name| sets(file, &text)(name, "")) {

@@ -5,10 +5,10 @@ use std::process::ExitStatus;
 
 use clap::Args;
 
-use super::agent::Agent;
-use super::options::Options;
 use super::session::{Records, Session, command_key};
-use super::shell::step;
+use crate::agents::agent::Agent;
+use crate::agents::options::Options;
+use crate::agents::shell::step;
 use crate::command::{self, StartFailure};
 use crate::environment::Environment;
 use crate::error::{Code, Failure};

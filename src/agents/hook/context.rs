@@ -3,12 +3,13 @@
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
-use super::agent::{Agent, Context};
-use super::options::Options;
-use super::payload::Payload;
-use super::protocol::Tool;
 use super::session::{Records, Session, command_key, steering_variables};
-use super::{private_tmp, project_variables, shell};
+use super::{private_tmp, project_variables};
+use crate::agents::agent::{Agent, Context};
+use crate::agents::options::Options;
+use crate::agents::payload::Payload;
+use crate::agents::protocol::Tool;
+use crate::agents::shell;
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
@@ -161,7 +162,7 @@ fn variable_in_the_way(agent: &dyn Agent, given: &Environment, trusted: &Environ
 }
 
 /// The start of `path` that `pattern` names. A `*` in it stands for one name.
-pub(super) fn place_of(pattern: &Path, path: &Path) -> Option<PathBuf> {
+pub(crate) fn place_of(pattern: &Path, path: &Path) -> Option<PathBuf> {
     let mut parts = path.components();
     let matched = |wanted: Component<'_>| {
         parts

@@ -3,8 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::options::Options;
-use super::payload::Intent;
+use crate::agents::options::Options;
+use crate::agents::payload::Intent;
 use crate::footer;
 use crate::guard::Guard;
 use crate::sandbox::{self, Level};
@@ -17,7 +17,7 @@ fn is_in_some_session(path: &Path) -> bool {
 }
 
 /// The session's temp folder, if a change of `paths` may need it.
-pub(super) fn folder_for(guard: &Guard, options: Options, paths: &[PathBuf]) -> Option<PathBuf> {
+pub(crate) fn folder_for(guard: &Guard, options: Options, paths: &[PathBuf]) -> Option<PathBuf> {
     let is_needed = options.confine == Some(Level::Full) && paths.iter().any(|path| is_in_some_session(path));
     is_needed.then(|| crate::command::sandbox(guard).session_temp())?
 }
@@ -49,7 +49,7 @@ fn advice(folder: &Path, inside: &Path) -> String {
 }
 
 /// Set if a command has made the file that a tool is about to look for in vain.
-pub(super) fn advice_on_read(guard: &Guard, options: Options, intent: &Intent) -> Option<String> {
+pub(crate) fn advice_on_read(guard: &Guard, options: Options, intent: &Intent) -> Option<String> {
     let path = match intent {
         Intent::Read(path) => path,
         Intent::Search { paths, .. } => &paths[0],
@@ -62,7 +62,7 @@ pub(super) fn advice_on_read(guard: &Guard, options: Options, intent: &Intent) -
 }
 
 /// `refusal`, with where the model can put a temp file instead.
-pub(super) fn with_advice_on_write(guard: &Guard, options: Options, paths: &[PathBuf], refusal: String) -> String {
+pub(crate) fn with_advice_on_write(guard: &Guard, options: Options, paths: &[PathBuf], refusal: String) -> String {
     match paths.iter().find_map(|path| counterpart(guard, options, path)) {
         Some((folder, inside)) => format!("{refusal}\n{}", advice(&folder, &inside)),
         None => refusal,

@@ -4,26 +4,13 @@ use std::path::Path;
 
 use memchr::memmem;
 
+use crate::agents::protocol::Habit;
 use crate::guard::Guard;
 use crate::guard::agent_tool::Prediction;
 use crate::guard::change::{self, Change, Source};
 use crate::guard::content;
 use crate::text::BOM;
 use crate::transform::{Edit, MAX_EDIT_BYTES, is_loose_match};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Habit {
-    /// A whole-file write keeps the file's BOM.
-    KeepsBom,
-    /// A whole-file write keeps CRLF.
-    KeepsCrlf,
-    /// An edit that deletes text deletes the line break after it too.
-    DeletesLineBreak,
-    /// A patch ends the file's last line.
-    EndsLastLine,
-    /// A formatter may go over any file that was changed.
-    Reformats,
-}
 
 fn has(bytes: &[u8], piece: &[u8]) -> bool {
     memmem::find(bytes, piece).is_some()
@@ -36,7 +23,7 @@ fn has_mixed_endings(bytes: &[u8]) -> bool {
 }
 
 /// The change as the tool will make it.
-pub(super) fn of(habits: &[Habit], guard: &Guard, mut change: Change) -> (Change, Prediction) {
+pub(crate) fn of(habits: &[Habit], guard: &Guard, mut change: Change) -> (Change, Prediction) {
     // A refusal is for the change itself to record.
     let guard = &guard.dry_run();
     let old = |path: &Path| content::bytes(guard, path, MAX_EDIT_BYTES).unwrap_or_default();
@@ -89,7 +76,7 @@ fn take_line_break(edit: &mut Edit, file: &[u8]) {
 }
 
 /// Whether each of `edits` finds its very text.
-pub(super) fn matches_exactly(guard: &Guard, path: &Path, edits: &[Edit]) -> bool {
+pub(crate) fn matches_exactly(guard: &Guard, path: &Path, edits: &[Edit]) -> bool {
     let receipt = guard.dry_run().edit_expecting(path, edits, None);
     receipt.error().is_none() && !receipt.notes().iter().any(|note| is_loose_match(note))
 }

@@ -1,0 +1,9 @@
+//! Answers an agent's hooks, and runs the shell that they have prepared.
+
+pub(super) mod context;
+pub(crate) mod dispatch;
+pub(crate) mod enter;
+pub(super) mod forecast;
+pub(super) mod private_tmp;
+pub(super) mod project_variables;
+pub(super) mod session;
