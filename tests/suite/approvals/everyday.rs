@@ -2,7 +2,7 @@
 
 use saferoot::CommandVerdict::{Allow, AskApproval, HardlineDeny, OutsideRoot, Protected};
 
-use crate::commands::expect_all;
+use crate::approvals::verdicts::expect_all;
 use crate::support::World;
 
 fn project() -> World {
@@ -269,7 +269,7 @@ fn no_runner_hides_loosening_the_guard() {
 
 #[test]
 fn moving_a_cache_that_run_opens_loosens_the_guard() {
-    let tools = include_str!("../../src/sandbox/tools.toml");
+    let tools = include_str!("../../../src/sandbox/tools.toml");
     let variables = tools.split("variable = \"").skip(1).filter_map(|rest| rest.split('"').next());
     let commands: Vec<String> = variables.map(|name| format!("{name}=/srv saferoot run -- make")).collect();
     expect_all(&project(), Protected, &commands.join("\n"));

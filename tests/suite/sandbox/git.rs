@@ -2,7 +2,7 @@
 
 use rstest::rstest;
 
-use crate::confine::{confinable, hiding_dotenv, inside};
+use crate::sandbox::confine::{confinable, hiding_dotenv, inside};
 use crate::support::{SECRET, World};
 
 /// A project with one commit, and beside it a repository `../outside/lib` with a tracked dotenv file.

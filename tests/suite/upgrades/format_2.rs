@@ -4,18 +4,18 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::released::{JOURNAL, assert_log_reads_whole, plant, plant_database, relocated, text};
 use crate::support::World;
+use crate::upgrades::format_1::{JOURNAL, assert_log_reads_whole, plant, plant_database, relocated, text};
 
 fn with_old_journal() -> (World, Value) {
     let world = World::new(&[&format!("{JOURNAL}/versions/packs/")]);
-    let recorded = relocated(&world, include_str!("../released/format-2/journal.json"));
+    let recorded = relocated(&world, include_str!("../../released/format-2/journal.json"));
     plant(&world, &recorded["tree"]);
     for (name, content) in recorded["packs"].as_object().unwrap() {
         fs::write(world.path(JOURNAL).join("versions/packs").join(name), text(content)).unwrap();
     }
     let moved = world.expand("CAST('{base}/project' AS BLOB)");
-    plant_database(&world, include_bytes!("../released/format-2/journal.db"), 2)
+    plant_database(&world, include_bytes!("../../released/format-2/journal.db"), 2)
         .execute_batch(&format!("UPDATE trees SET root = {moved}; UPDATE checkpoints SET root = {moved}"))
         .unwrap();
     (world, recorded)
@@ -61,10 +61,10 @@ fn an_open_checkpoint_still_covers_its_command() {
 #[test]
 fn a_trusted_policy_stays_trusted() {
     let world =
-        World::new(&[concat!("protected-paths.toml: ", include_str!("../released/format-2/trusted-policy.toml"))]);
+        World::new(&[concat!("protected-paths.toml: ", include_str!("../../released/format-2/trusted-policy.toml"))]);
     let verdict = || world.run(&["approvals", "test", "--json", "--", "git stash clear"]).json()["verdict"].take();
     assert_eq!(verdict(), "ask-approval");
-    let record = relocated(&world, include_str!("../released/format-2/trusted.json"));
+    let record = relocated(&world, include_str!("../../released/format-2/trusted.json"));
     world.add(&[&format!("~/.config/saferoot/trusted.json: {record}")]);
     assert_eq!(verdict(), "allow");
 }

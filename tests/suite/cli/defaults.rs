@@ -2,7 +2,7 @@
 
 use rstest::rstest;
 
-use crate::confine::confinable;
+use crate::sandbox::confine::confinable;
 use crate::support::{World, code};
 
 const TOKEN: &str = "t9Kq2mXw7Rb4Zc1v";

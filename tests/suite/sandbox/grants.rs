@@ -2,7 +2,7 @@
 
 use rstest::rstest;
 
-use crate::confine::{confinable, inside};
+use crate::sandbox::confine::{confinable, inside};
 use crate::support::{Ran, SECRET, World};
 
 fn with_policy(run: &str, entries: &[&str]) -> Option<World> {

@@ -4,7 +4,7 @@ use std::fs;
 
 use rstest::rstest;
 
-use crate::confine::{confinable, hiding_dotenv, inside};
+use crate::sandbox::confine::{confinable, hiding_dotenv, inside};
 use crate::support::{Ran, SECRET, World};
 
 fn in_session(world: &World, session: &str, script: &str) -> Ran {

@@ -9,8 +9,8 @@ use rstest::rstest;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, LocalModes, Winsize};
 
-use crate::confine::confinable;
-use crate::masking::{MASK, VALUE, world_with_secret};
+use crate::sandbox::confine::confinable;
+use crate::secrets::masked_verbs::{MASK, VALUE, world_with_secret};
 use crate::support::{Ran, World, binary};
 
 const MASKED_JOB: [&str; 6] = ["run", "--mask", "--confine=none", "--", "bash", "../job"];

@@ -3,7 +3,7 @@
 use rstest::rstest;
 use saferoot::CommandVerdict::{Allow, AskApproval, HardlineDeny, OutsideRoot, Protected, UserDeny};
 
-use crate::commands::expect_all;
+use crate::approvals::verdicts::expect_all;
 use crate::support::{SECRET, World, available};
 
 const PROJECT: &str = "protected-paths.toml";

@@ -45,12 +45,12 @@ pub fn plant(world: &World, tree: &Value) {
 /// A world as the release left it, and what was recorded about it.
 fn with_old_journal() -> (World, Value) {
     let world = World::new(&[&format!("{JOURNAL}/versions/")]);
-    let recorded = relocated(&world, include_str!("../released/journal.json"));
+    let recorded = relocated(&world, include_str!("../../released/journal.json"));
     plant(&world, &recorded["tree"]);
     for (name, content) in recorded["versions"].as_object().unwrap() {
         world.add(&[&format!("{JOURNAL}/versions/{name}: {}", text(content))]);
     }
-    plant_database(&world, include_bytes!("../released/journal.db"), 1);
+    plant_database(&world, include_bytes!("../../released/journal.db"), 1);
     (world, recorded)
 }
 
@@ -130,8 +130,8 @@ fn an_old_session_can_be_undone_with_new_changes_on_top() {
 }
 
 fn with_old_policies() -> World {
-    let user = concat!("~/.config/saferoot/protected-paths.toml: ", include_str!("../released/user-policy.toml"));
-    let project = concat!("protected-paths.toml: ", include_str!("../released/project-policy.toml"));
+    let user = concat!("~/.config/saferoot/protected-paths.toml: ", include_str!("../../released/user-policy.toml"));
+    let project = concat!("protected-paths.toml: ", include_str!("../../released/project-policy.toml"));
     World::new(&[user, project, ".env: K=1", "~/data/", "token: x", "d/token/a: x"])
         .with_var("VAULT", "{base}/outside")
         .with_var("SSH_AUTH_SOCK", "{base}/agent")
@@ -175,7 +175,7 @@ fn old_grants_reach_a_confined_command() {
 /// A world where only the install's own `--root` limits writes, and what was recorded about it.
 fn with_old_install(agent: &str) -> (World, Value) {
     let world = World::new(&[".env: K=1", "a: old"]).with_var("HERMES_WRITE_SAFE_ROOT", "");
-    let install = relocated(&world, include_str!("../released/installs.json"))[agent].take();
+    let install = relocated(&world, include_str!("../../released/installs.json"))[agent].take();
     for (name, content) in install["files"].as_object().unwrap() {
         world.add(&[&format!("~/{name}: {}", text(content))]);
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use saferoot::CommandVerdict::{Allow, AskApproval, HardlineDeny, OutsideRoot, Protected};
 
-use crate::commands::expect_all;
+use crate::approvals::verdicts::expect_all;
 use crate::support::{World, available, verified};
 
 const FILE_SHARE_READ: u32 = 1;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
-use crate::confine::confinable;
+use crate::sandbox::confine::confinable;
 use crate::support::{World, binary};
 
 /// None for a copy of the suite, whose user cannot reach the source.

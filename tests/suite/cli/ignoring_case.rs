@@ -2,7 +2,7 @@
 
 use rstest::rstest;
 
-use crate::portable::run_line;
+use crate::cli::portable::run_line;
 use crate::support::{World, available};
 
 fn names(world: &World) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use saferoot::CommandVerdict::{self, Allow, AskApproval, HardlineDeny, OutsideRoot, Protected, UserDeny};
 
-use crate::commands::expect_all;
+use crate::approvals::verdicts::expect_all;
 use crate::support::World;
 
 fn project() -> World {

@@ -286,7 +286,7 @@ fn a_kill_at_any_system_call_loses_nothing(#[case] arguments: &[&str]) {
         return;
     }
     let is_thorough = std::env::var_os("SAFEROOT_TEST_THOROUGH").is_some();
-    let calls = if is_thorough { "%file,%desc,%process" } else { crate::faults::CHANGING_CALLS };
+    let calls = if is_thorough { "%file,%desc,%process" } else { crate::cli::faults::CHANGING_CALLS };
     traced(&model, &[format!("--trace={calls}")]).expect(0, "[saferoot]");
     let mut counts = std::collections::BTreeMap::new();
     for (name, _) in model.read("../trace").lines().filter_map(|line| line.split_once('(')) {

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
-use crate::checkpoints::job;
+use crate::history::checkpoints::job;
 use crate::support::{World, seeded};
 
 #[test]

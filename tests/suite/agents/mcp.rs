@@ -371,7 +371,7 @@ fn the_text_tools_decode_utf16(#[values(u16::to_le_bytes, u16::to_be_bytes)] ord
 
 #[test]
 fn with_mask_no_result_holds_a_value() {
-    use crate::masking::{MASK, VALUE, world_with_secret};
+    use crate::secrets::masked_verbs::{MASK, VALUE, world_with_secret};
     let world = world_with_secret(&[&format!("named/{VALUE}.log: x")]);
     let mut client = Client::start(&world, &[".", "--mask"], None);
     for (name, arguments) in [

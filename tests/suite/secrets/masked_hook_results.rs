@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::masking::{MASK, VALUE, world_with_secret};
+use crate::secrets::masked_verbs::{MASK, VALUE, world_with_secret};
 use crate::support::{Ran, World};
 
 fn hook(world: &World, agent: &str, event: &str, tool: &str, fields: Value) -> Ran {

@@ -1,0 +1,9 @@
+//! The ways in for agents: hooks, MCP, and their installs.
+
+mod hermes_config;
+mod hooks;
+#[cfg(unix)]
+mod install;
+mod mcp;
+#[cfg(unix)]
+mod setup;

@@ -1,0 +1,15 @@
+//! The library's verbs and verdicts on real files. These need no feature.
+
+#[cfg(all(feature = "journal", unix))]
+mod patches;
+#[cfg(unix)]
+mod paths;
+#[cfg(unix)]
+mod races;
+#[cfg(unix)]
+mod reasons;
+mod text_files;
+#[cfg(unix)]
+mod tree;
+#[cfg(unix)]
+mod writes;

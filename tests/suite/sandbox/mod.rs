@@ -1,0 +1,6 @@
+//! Confined commands.
+
+pub mod confine;
+mod git;
+mod grants;
+mod ordinary_work;

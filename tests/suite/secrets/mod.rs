@@ -1,0 +1,10 @@
+//! Hidden files, and the masks over their values.
+
+#[cfg(unix)]
+mod exposure;
+mod masked_hook_results;
+#[cfg(target_os = "linux")]
+mod masked_run_output;
+pub mod masked_verbs;
+#[cfg(unix)]
+mod write_only_files;
