@@ -13,6 +13,7 @@ mod judge;
 mod outline;
 mod rules;
 mod shell;
+#[cfg(feature = "cli")]
 pub(crate) mod suggest;
 mod word;
 

@@ -6,6 +6,7 @@ mod command;
 mod diff;
 mod log;
 mod past_secrets;
+#[cfg(feature = "cli")]
 pub(crate) mod report;
 mod select;
 mod snapshot;

@@ -184,6 +184,7 @@ fn staging_names_differ() {
 }
 
 #[test]
+#[cfg(feature = "journal")]
 fn stored_versions_are_not_listed_for_a_verdict_and_their_hard_links_are_still_caught() {
     let folder = tempfile::tempdir().unwrap();
     let top = folder.path().canonicalize().unwrap();
