@@ -36,7 +36,9 @@ ERRNOS = {
     "too-large": errno.EFBIG,
     "cancelled": errno.ECANCELED,
     "unsupported": errno.ENOTSUP,
-    **dict.fromkeys(["no-match", "ambiguous", "no-change", "invalid-input", "config", "masked", "hidden"], errno.EINVAL),
+    **dict.fromkeys(
+        ["no-match", "ambiguous", "no-change", "invalid-input", "config", "masked", "hidden"], errno.EINVAL
+    ),
 }
 
 
