@@ -35,7 +35,7 @@ def write_file(context: RunContext[saferoot.Guard], path: str, content: str) -> 
 def shell(context: RunContext[saferoot.Guard], command: str) -> str:
     """Run a shell command."""
     try:
-        done = context.deps.run(command, dotenv=True, timeout=60)
+        done = context.deps.run(command, timeout=60)
     except OSError as error:
         return str(error)
     return f"{done.stdout}{done.stderr_and_footer}(exit {done.returncode})"

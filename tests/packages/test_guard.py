@@ -172,12 +172,12 @@ def test_other_threads_run_during_a_call(guard, world):
 
 def test_a_command_is_confined_masked_and_checkpointed(guard, world):
     world.put("job.sh", "cat .env; echo made > made; echo out > ../out; exit 7")
-    hidden = guard.run("sh job.sh")
+    hidden = guard.run("sh job.sh", dotenv=False)
     assert hidden.returncode == 7 and "API_TOKEN" not in hidden.stdout
     assert "made" in hidden.footer and not (world.base / "out").exists()
     guard.undo()
     assert not (world.project / "made").exists()
-    assert guard.run(["sh", "job.sh"], dotenv=True).stdout == "API_TOKEN=[masked:API_TOKEN]\n"
+    assert guard.run(["sh", "job.sh"]).stdout == "API_TOKEN=[masked:API_TOKEN]\n"
 
 
 def test_a_commands_words_folder_and_variables(world):
