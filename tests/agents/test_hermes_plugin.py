@@ -91,7 +91,7 @@ def test_nothing_that_hermes_refuses_masks_or_warns_of_is_lost(machine):
             machine.put(name, content)
         if has_plugin:
             # With no root, so that none of Hermes' own refusals is hidden by one of saferoot's.
-            machine.saferoot("install", "hermes", "--confine")
+            machine.saferoot("install", "hermes", "--root", "/")
         results = hermes(machine, {name: call for name, (call, _) in cases.items()})
         assert {name: results[name] for name, (_, words) in cases.items() if words not in results[name]} == {}
         assert TOKEN not in "".join(results.values())
@@ -200,14 +200,15 @@ def test_doctor_tries_the_plugin_in_hermes_python(machine):
     assert "this version of Hermes has no" in machine.run(machine.binary, "doctor").stdout
 
 
-def test_the_first_releases_plugin_works_with_todays_settings(machine):
+def test_the_first_releases_plugin_has_its_calls_blocked(machine):
     """That is what a running Hermes has, when `setup` brings its install up to date."""
     machine.set_up(HERMES)
     installs = json.loads((Path(__file__).parents[1] / "released/installs.json").read_text())
     name = ".hermes/plugins/saferoot/__init__.py"
     (machine.home / name).write_text(installs["hermes"]["files"][name])
     shutil.rmtree(machine.home / ".hermes/plugins/saferoot/__pycache__", ignore_errors=True)
-    machine.put("sub/look.sh", "cat ~/.aws/credentials\n")
-    results = hermes(machine, {"cd": terminal("cd sub"), "write": write("b.txt", "b"), "look": terminal("sh look.sh")})
-    assert f"VERIFIED created {machine.project}/sub/b.txt" in results["write"]
-    assert "Permission denied" in results["look"]
+    machine.put("sub/look.sh", "echo x > ran.txt; cat ~/.aws/credentials\n")
+    before = machine.files()
+    results = hermes(machine, {"write": write("b.txt", "b"), "look": terminal("sh sub/look.sh")})
+    assert all("saferoot" in json.loads(result)["error"] for result in results.values()), results
+    assert machine.files() == before and "cloud words" not in results["look"]

@@ -139,9 +139,9 @@ fn on_another_machine_the_plugin_judges_names_and_claims_nothing() {
         let payload = json!({"hook_event_name": event, "tool_name": tool, "tool_input": input, "cwd": "/workspace", "extra": {"backend": "ssh", "result": result}});
         world.pipe(payload.to_string(), &["hook", "hermes"]).expect(0, "").json()
     };
-    assert_eq!(ask("plugin_file_tool", "write_file", json!({"path": "a", "content": "x"}), "")["args"]["path"], "a");
+    assert_eq!(ask("plugin_file_admit", "write_file", json!({"path": "a", "content": "x"}), "")["args"]["path"], "a");
     assert!(
-        ask("plugin_file_tool", "write_file", json!({"path": ".env", "content": "x"}), "")["result"]["error"]
+        ask("plugin_file_admit", "write_file", json!({"path": ".env", "content": "x"}), "")["result"]["error"]
             .is_string()
     );
     let hits = json!({"total_count": 2, "matches_text": "a\n  1: open\nb/.env\n  1: secret", "files": [".envrc"]});
@@ -187,7 +187,8 @@ fn an_agents_write_that_destroys_needs_force() {
         assert!(decision(&ran) != "silent" && ran.stdout.contains("delete the file first"), "{ran:?}");
     }
     let plugin = |input: &Value| {
-        let payload = json!({"hook_event_name": "plugin_file_tool", "tool_name": "write_file", "tool_input": input, "cwd": world.path("sub"), "extra": {"backend": "local"}});
+        let step = json!({"backend": "local", "action": "write", "paths": [world.path("sub/a")], "content": input["content"], "only_new": false});
+        let payload = json!({"hook_event_name": "plugin_file_step", "tool_name": "write_file", "tool_input": input, "cwd": world.path("sub"), "extra": step});
         world.pipe(payload.to_string(), &["hook", "hermes"])
     };
     plugin(&input).expect(0, "force: true");

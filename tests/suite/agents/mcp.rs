@@ -359,8 +359,8 @@ fn the_text_tools_decode_utf16(#[values(u16::to_le_bytes, u16::to_be_bytes)] ord
     assert_eq!(world.guard().read_text("a").unwrap(), "é\n\u{10a}\nend");
     assert_eq!(world.run(&["read", "a", "--offset=2", "--limit=1"]).stdout, "\u{10a}\n");
     world.shell("$SAFEROOT read a | cmp - a").expect(0, "");
-    let payload = json!({"hook_event_name": "plugin_file_tool", "tool_name": "read_file", "tool_input": {"path": "a", "offset": 2}, "extra": {"backend": "local"}});
-    assert_eq!(world.pipe(payload.to_string(), &["hook", "hermes"]).json()["result"]["content"], "2|\u{10a}\n3|end");
+    let payload = json!({"hook_event_name": "plugin_file_admit", "tool_name": "read_file", "tool_input": {"path": "a", "offset": 2}, "extra": {"backend": "local"}});
+    assert_eq!(world.pipe(payload.to_string(), &["hook", "hermes"]).json()["page"]["content"], "2|\u{10a}\n3|end");
     let page = client.request("tools/call", json!({"name": "read_file_page", "arguments": {"path": "a", "limit": 1}}));
     let hash = &page["structuredContent"]["sha256"];
     assert!(
