@@ -172,12 +172,11 @@ fn the_user_grants_more() {
         r#"python3 -c 'import os, socket; socket.socket(socket.AF_UNIX).connect(os.environ["SSH_AUTH_SOCK"])'"#;
     assert_ne!(inside(&world, "full", connect).code, 0);
     world.add(&[&format!("~/.config/saferoot/protected-paths.toml: {grants}")]);
-    inside(
-        &world,
-        "full",
-        &format!("{connect}; cat .env; touch ../outside/b; git config a.b c; cat ~/.ssh/id; if echo x > .env; then exit 1; fi"),
-    )
-    .expect(0, SECRET);
+    let script = format!(
+        "{connect}; cat .env; touch ../outside/b; git config a.b c; cat ~/.ssh/id; if echo x > .env; then exit 1; fi"
+    );
+    world.add(&[&format!("../script: {script}")]);
+    world.run(&["run", "--confine=full", "--no-mask", "--", "sh", "-e", "../script"]).expect(0, &SECRET.repeat(2));
 }
 
 #[test]

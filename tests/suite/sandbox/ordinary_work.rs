@@ -27,11 +27,13 @@ fn npmrc_keeps_its_registries_and_loses_its_tokens() {
 }
 
 #[test]
-fn a_session_is_told_once_that_a_dotenv_file_was_hidden_from_a_program_that_opened_it() {
+fn a_session_is_told_once_that_a_dotenv_file_is_hidden() {
     let Some(world) = confinable(&["protected-paths.toml: [run]\ndotenv = false"]) else { return };
     let is_told = |session, script| in_session(&world, session, script).stderr.contains("--hide-dotenv");
-    let told = [is_told("a", "ls"), is_told("a", ". ./.env"), is_told("a", ". ./.env"), is_told("b", ". ./.env")];
-    assert_eq!(told, [false, true, false, true]);
+    let told = [is_told("a", ". ./.env"), is_told("a", ". ./.env"), is_told("b", ". ./.env")];
+    assert_eq!(told, [true, false, true]);
+    // A plain look starts no program that could need the values.
+    assert_eq!(world.run(&["--session", "c", "run", "--", "ls"]).expect(0, "").stderr, "");
 }
 
 #[test]
