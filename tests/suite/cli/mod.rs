@@ -17,6 +17,8 @@ mod mounts;
 #[cfg(unix)]
 mod packages;
 mod portable;
+#[cfg(unix)]
+mod processes;
 mod search;
 #[cfg(windows)]
 mod windows;

@@ -150,7 +150,6 @@ fn a_file_of_newlines_is_patched_in_little_memory() {
     world.shell("ulimit -d 100000; $SAFEROOT patch < ../p").expect(0, "VERIFIED");
 }
 
-#[cfg(feature = "journal")]
 #[test]
 fn a_patch_that_names_no_file_is_in_the_turns_footer_until_it_is_retried() {
     let world = World::new(&[]);

@@ -66,33 +66,6 @@ fn canonicalize_then_open_escapes(#[values("../outside", ".ssh")] victim: &str) 
     }));
 }
 
-#[cfg(feature = "cli")]
-#[test]
-fn four_processes_lose_no_edit() {
-    let lines = |word: &str| (0..1000).map(|number| format!("<{word} {number}>\n")).collect::<String>();
-    let world = World::new(&[&format!("a: {}", lines("old"))]);
-    std::thread::scope(|scope| {
-        for writer in 0..4 {
-            let world = &world;
-            scope.spawn(move || {
-                for number in (writer..1000).step_by(4) {
-                    let ran = world.run(&[
-                        "edit",
-                        "a",
-                        "--old",
-                        &format!("<old {number}>"),
-                        "--new",
-                        &format!("<new {number}>"),
-                    ]);
-                    assert!(ran.code == 0 && ran.stdout.ends_with(")\n"), "{ran:?}");
-                }
-            });
-        }
-    });
-    assert_eq!(world.read("a"), lines("new"));
-    assert_eq!(world.run(&["log", "--status", "verified"]).stdout.lines().count(), 1000);
-}
-
 /// On ext4, the inode of a replaced file goes to the next file that is made.
 #[test]
 fn a_reused_inode_is_not_taken_for_a_hard_link() {

@@ -55,14 +55,6 @@ fn the_mode_is_kept(#[case] before: u32, #[case] after: u32) {
     assert_eq!((world.mode("a"), receipt.notes().is_empty()), (after, before == after));
 }
 
-#[cfg(feature = "cli")]
-#[test]
-fn new_files_follow_the_umask_unless_they_are_secret() {
-    let world = World::new(&[]);
-    world.shell("umask 022; echo | $SAFEROOT write a; echo | $SAFEROOT write .env.local").expect(0, "VERIFIED");
-    assert_eq!([world.mode("a"), world.mode(".env.local")], [0o644, 0o600]);
-}
-
 #[test]
 fn owner_and_attributes_are_kept() {
     let world = World::new(&["a: old"]);
