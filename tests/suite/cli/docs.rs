@@ -44,21 +44,55 @@ fn every_link_leads_to_a_file_and_a_heading() {
     }
 }
 
+/// The shown commands that are meant to fail: how each starts, its exit status, and what it says. Every other must succeed.
+const REFUSALS: &[(&str, i32, &str)] = &[
+    ("read .env", 3, "dotenv"),
+    ("check .env", 3, "dotenv"),
+    ("check --read .env", 3, "dotenv"),
+    ("check ~/.ssh/", 3, "protected"),
+    ("--root . check ../", 3, "outside"),
+    ("approvals test -- 'cd api && git push -f'", 2, "force-push"),
+    ("approvals test -- 'git push -f'", 2, "force-push"),
+    ("approvals test -- \"pwsh ", 3, "protected"),
+    ("approvals test -- \"cmd ", 2, "recursive-delete"),
+];
+
 #[test]
-fn every_command_that_a_page_shows_is_understood() {
-    let shown = Regex::new(r"(?m)^(?:\$ )?(saferoot [a-z-].*)$").unwrap();
+fn every_command_that_a_page_shows_ends_as_it_should() {
+    let shown = Regex::new(r"(?m)^(?:\$ )?saferoot ([a-z-].*)$").unwrap();
     let block = Regex::new(r"(?s)```(?:sh|console)\n(.*?)```").unwrap();
+    if confinable(&[]).is_none() {
+        return;
+    }
+    let files = [
+        "~/project/",
+        "~/.claude/",
+        "app.toml: port = 81\nworkers = 80\n",
+        ".env.local: NAME=x\n",
+        "protected-paths.toml: [commands]\nallow = [\"make\"]\n",
+    ];
+    let mut wrong = Vec::new();
     for (page, text) in pages() {
-        let world = installed(World::new(&["~/project/"]));
+        let world = installed(World::new(&files));
         for command in block.captures_iter(&text).flat_map(|block| shown.captures_iter(block.get(1).unwrap().as_str()))
         {
             // The examples' own programs are not the subject.
-            let command =
-                command[1].split_once(" -- ").map_or(command[1].to_owned(), |(own, _)| format!("{own} -- true"));
-            let ran = world.shell(&command);
-            assert!(ran.code <= 3 && !ran.stderr.contains("try '--help'"), "{page:?}: {command}: {ran:?}");
+            let command = match command[1].split_once(" -- ") {
+                Some((own, _)) if own.starts_with("run") => format!("{own} -- true"),
+                _ => command[1].to_owned(),
+            };
+            if command.starts_with("undo") || command.starts_with("diff") {
+                world.shell("saferoot run -- 'echo more >> notes.txt'").expect(0, "CHANGED");
+            }
+            let refusal = REFUSALS.iter().find(|(start, ..)| command.starts_with(start));
+            let (_, code, words) = refusal.unwrap_or(&("", 0, ""));
+            let ran = world.shell(&format!("saferoot {command}"));
+            if ran.code != *code || !(ran.stdout.contains(words) || ran.stderr.contains(words)) {
+                wrong.push(format!("{page:?}: {command}: {ran:?}"));
+            }
         }
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]

@@ -110,8 +110,7 @@ fn the_user_can_switch_it_off_and_a_project_cannot() {
     assert_eq!(job(&World::new(&[]).with_var("SAFEROOT_CHECKPOINTS", "off"), "touch a").stderr, "");
     assert_eq!(job(&World::new(&[&format!("~/.config/saferoot/protected-paths.toml: {off}")]), "touch a").stderr, "");
     assert_eq!(World::new(&[]).run(&["run", "--confine=none", "--no-checkpoint", "--", "touch a"]).stderr, "");
-    let ran = job(&World::new(&[&format!("protected-paths.toml: {off}")]), "touch a");
-    assert!(ran.stderr.contains("CHANGED") || ran.code != 0, "{ran:?}");
+    job(&World::new(&[&format!("protected-paths.toml: {off}")]), "touch a").expect(0, "CHANGED 1 file: created a.");
 }
 
 #[rstest]

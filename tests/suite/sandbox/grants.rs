@@ -124,5 +124,6 @@ fn a_cache_variable_does_not_lead_out(#[case] cache: &str) {
     let Some(world) = confinable(&["store -> ../home"]).map(|world| world.with_var("npm_config_cache", cache)) else {
         return;
     };
-    assert_ne!(inside(&world, "full", "touch ~/a").code, 0);
+    inside(&world, "full", "touch began; touch ~/a").expect(1, "Read-only file system");
+    assert!(world.exists("began") && !world.exists("~/a"));
 }
