@@ -86,7 +86,8 @@ fn every_command_that_a_page_shows_ends_as_it_should() {
             }
             let refusal = REFUSALS.iter().find(|(start, ..)| command.starts_with(start));
             let (_, code, words) = refusal.unwrap_or(&("", 0, ""));
-            let ran = world.shell(&format!("saferoot {command}"));
+            // `setup` asks before it changes anything.
+            let ran = world.shell(&format!("echo y | saferoot {command}"));
             if ran.code != *code || !(ran.stdout.contains(words) || ran.stderr.contains(words)) {
                 wrong.push(format!("{page:?}: {command}: {ran:?}"));
             }
