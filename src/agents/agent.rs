@@ -194,16 +194,10 @@ pub(crate) trait Agent: Sync {
         hook_settings::installed(self.protocol(), &settings[0].text, program).at(&settings[0].path)
     }
 
-    /// Whether an earlier release made the install, which then lacks some of today's protections.
-    fn is_outdated(&self, settings: &[Settings], _own_folder: &Path, setup: &Setup) -> Result<bool, Failure> {
-        hook_settings::is_outdated(self.protocol(), &settings[0].text, setup)
-    }
-
-    /// Fails if a part of the install has gone from the settings.
-    fn require_whole(&self, environment: &Environment, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
-        let variables = setup.options.confine.map(|_| self.own_folder(environment)).transpose()?;
-        let variables = variables.map(|own_folder| self.confining_env(&own_folder)).unwrap_or_default();
-        hook_settings::require_complete(self.protocol(), &settings[0].text, setup, &variables)
+    /// Fails unless saferoot's entries in the settings are what `install` writes for `setup`.
+    fn require_as_written(&self, settings: &[Settings], own_folder: &Path, setup: &Setup) -> Result<(), Failure> {
+        let variables = if setup.options.confine.is_some() { self.confining_env(own_folder) } else { Vec::new() };
+        hook_settings::require_as_written(self.protocol(), &settings[0].text, setup, &variables).at(&settings[0].path)
     }
 
     /// Fails if the agent, started here, would not run the installed guard.

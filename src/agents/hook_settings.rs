@@ -1,5 +1,6 @@
 //! Adds saferoot's hooks to an agent's JSON settings, and takes them out, keeping the rest and its comments.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
@@ -98,41 +99,50 @@ pub(super) fn needs_install(fault: &str) -> Failure {
     Failure::new(Code::Config, format!("{fault}; run `saferoot setup`, or `saferoot install` again"))
 }
 
-/// Our group of hooks for `event`, and what its command says.
-fn our_group(protocol: &Protocol, settings: &Value, event: &str, binary: &str) -> Option<(Value, Setup)> {
-    settings["hooks"][event].as_array()?.iter().find_map(|group| {
-        let mut commands = group["hooks"].as_array()?.iter().filter_map(|hook| hook["command"].as_str());
-        Some((group.clone(), commands.find_map(|command| setup_of(protocol, binary, command))?))
-    })
+/// One of saferoot's hooks in the settings.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct OurHook {
+    event: String,
+    matcher: String,
+    command: String,
+}
+
+fn our_hooks(protocol: &Protocol, settings: &Value, binary: &str) -> Vec<OurHook> {
+    let mut found = Vec::new();
+    for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
+        for group in groups.as_array().into_iter().flatten() {
+            let matcher = group["matcher"].as_str().unwrap_or_default();
+            for hook in group["hooks"].as_array().into_iter().flatten() {
+                if let Some(command) = hook["command"].as_str()
+                    && setup_of(protocol, binary, command).is_some()
+                {
+                    found.push(OurHook { event: event.clone(), matcher: matcher.into(), command: command.into() });
+                }
+            }
+        }
+    }
+    found
 }
 
 pub(super) fn installed(protocol: &Protocol, text: &str, binary: &str) -> Result<Option<Setup>, Failure> {
-    Ok(our_group(protocol, &parse_value(text)?, protocol.first_event(), binary).map(|(_, setup)| setup))
+    let hooks = our_hooks(protocol, &parse_value(text)?, binary);
+    let before_tools = hooks.iter().find(|hook| hook.event == protocol.first_event());
+    Ok(before_tools.and_then(|hook| setup_of(protocol, binary, &hook.command)))
 }
 
-/// Whether a hook after a tool or a turn is missing, or is not as `install` writes it today.
-pub(super) fn is_outdated(protocol: &Protocol, text: &str, setup: &Setup) -> Result<bool, Failure> {
-    let settings = parse_value(text)?;
-    Ok(protocol.events[1..].iter().any(|&(event, moment)| {
-        let wanted = &group(protocol, moment, setup)["hooks"][0]["command"];
-        our_group(protocol, &settings, event, setup.program()).is_none_or(|(found, _)| {
-            let has_command = found["hooks"].as_array().into_iter().flatten().any(|hook| hook["command"] == *wanted);
-            !has_command || !matches_all(found["matcher"].as_str().unwrap_or_default())
-        })
-    }))
-}
-
-/// Fails unless the hook runs before every tool that touches files, and `variables` are set.
-pub(super) fn require_complete(
+/// Fails unless saferoot's hooks and `variables` are as [`with_hooks`] writes them.
+pub(super) fn require_as_written(
     protocol: &Protocol,
     text: &str,
     setup: &Setup,
     variables: &[(&str, PathBuf)],
 ) -> Result<(), Failure> {
     let settings = parse_value(text)?;
-    let found = our_group(protocol, &settings, protocol.first_event(), setup.program()).unwrap_or_default().0;
-    if !covers_every_tool(protocol, found["matcher"].as_str().unwrap_or_default()) {
-        return Err(needs_install("the hook's matcher leaves out some of the tools that touch files"));
+    let fresh = parse_value(&with_hooks(protocol, "", setup, &[])?)?;
+    let found = BTreeSet::from_iter(our_hooks(protocol, &settings, setup.program()));
+    let wanted = BTreeSet::from_iter(our_hooks(protocol, &fresh, setup.program()));
+    if let Some(hook) = wanted.symmetric_difference(&found).next() {
+        return Err(needs_install(&format!("the {} hook is not as `install` writes it", hook.event)));
     }
     match variables.iter().find(|(name, path)| settings["env"][name] != utf8(path).as_str()) {
         Some((name, _)) => Err(needs_install(&format!("`env.{name}` has been changed, so commands are not confined"))),
@@ -155,14 +165,6 @@ pub(super) fn require_switched_on(files: &[PathBuf], pointer: &str, off: bool) -
     let Some((_, file)) = first_switch(files, pointer)?.filter(|(value, _)| *value == off) else { return Ok(()) };
     let name = pointer[1..].replace('/', ".");
     Err(Failure::new(Code::Config, format!("{name} is set to {off}, so the guard never runs here")).at(file))
-}
-
-fn matches_all(matcher: &str) -> bool {
-    matches!(matcher, "" | "*" | ".*")
-}
-
-fn covers_every_tool(protocol: &Protocol, matcher: &str) -> bool {
-    matches_all(matcher) || protocol.tools.iter().all(|(tool, _)| matcher.split('|').any(|listed| listed == *tool))
 }
 
 /// `variables` go too, where they have these values.

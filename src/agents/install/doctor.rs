@@ -135,14 +135,7 @@ fn installation(
     for root in setup.values("--root") {
         report.root(Path::new(root), &format!("the {name} install"));
     }
-    if agent.is_outdated(&settings, &agent.own_folder(guard.environment())?, setup)? {
-        report.add(Health::Warning, name, needs_install("the install is outdated, so it lacks some protections"));
-    } else {
-        agent.require_whole(guard.environment(), &settings, setup)?;
-        if let Some(file) = installer.own_file_changes(setup)?.iter().find(|file| file.old != file.new) {
-            return Err(needs_install("it is missing, or from another version").at(&file.path));
-        }
-    }
+    installer.require_as_written(setup)?;
     agent.require_running(guard, &settings, setup)?;
     let mut confine = setup.options.confine;
     if setup.options.or_weaker && best == Level::Writes {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::stable_path::StableProgram;
 use crate::agents::agent::{Agent, Settings};
 use crate::agents::hook::session::RECORDS_FOLDER;
+use crate::agents::hook_settings::needs_install;
 use crate::agents::options::Setup;
 use crate::error::{At, Failure};
 use crate::guard::Guard;
@@ -105,8 +106,17 @@ impl<'a> Installer<'a> {
         Ok(self.files.iter().zip(stripped).map(|(file, stripped)| file.original(stripped.text)).collect())
     }
 
+    /// Fails unless the install is what this program writes for `setup`.
+    pub(super) fn require_as_written(&self, setup: &Setup) -> Result<(), Failure> {
+        self.agent.require_as_written(&self.settings(), &self.own_folder, setup)?;
+        match self.own_file_changes(setup)?.iter().find(|file| file.old != file.new) {
+            Some(file) => Err(needs_install("it is missing, or is not as `install` writes it").at(&file.path)),
+            None => Ok(()),
+        }
+    }
+
     /// What saferoot's own files need, to be as `setup` has them.
-    pub(super) fn own_file_changes(&self, setup: &Setup) -> Result<Vec<FileChange>, Failure> {
+    fn own_file_changes(&self, setup: &Setup) -> Result<Vec<FileChange>, Failure> {
         let mut changes = Vec::new();
         for (path, new) in self.agent.own_files(self.guard.environment(), setup)? {
             changes.push(FileChange { old: user_file::read(&path)?, new, path });

@@ -12,18 +12,15 @@ use crate::settings::{user_file, yaml};
 
 pub(super) const PLUGIN_NAME: &str = "saferoot";
 const SETTINGS_FILE: &str = "settings.json";
-const ENTRY_FILE: &str = "__init__.py";
 /// Each comes after those that it imports.
 const CODE_FILES: [(&str, &str); 6] = [
     ("host.py", include_str!("python/host.py")),
     ("bridge.py", include_str!("python/bridge.py")),
     ("files.py", include_str!("python/files.py")),
     ("commands.py", include_str!("python/commands.py")),
-    (ENTRY_FILE, include_str!("python/__init__.py")),
+    ("__init__.py", include_str!("python/__init__.py")),
     ("plugin.yaml", include_str!("python/plugin.yaml")),
 ];
-/// The hashes of the released versions of `__init__.py`, which this program still answers.
-const EARLIER_CODE: [&str; 1] = ["3a007f080f9dcc4b3a532c59b88f20bc88cf2f6c91879e9c8bffe549fa6402b6"];
 /// How long the plugin waits for an answer. A large search takes the longest.
 const TIMEOUT_SECONDS: u64 = 120;
 
@@ -71,11 +68,6 @@ pub(super) fn enabled(config: &str) -> Result<String, Failure> {
 
 pub(super) fn not_enabled(config: &str) -> Result<String, Failure> {
     with_list(config, "enabled", |names| names.retain(|name| name != PLUGIN_NAME))
-}
-
-pub(super) fn is_outdated(own_folder: &Path) -> Result<bool, Failure> {
-    let code = user_file::read(&own_folder.join(ENTRY_FILE))?.unwrap_or_default();
-    Ok(EARLIER_CODE.contains(&crate::text::sha256_hex(code.as_bytes()).as_str()))
 }
 
 fn is_enabled(config: &Settings) -> Result<bool, Failure> {

@@ -128,12 +128,8 @@ impl Agent for Hermes {
         install::installed(&settings[0], own_folder)
     }
 
-    fn is_outdated(&self, _settings: &[Settings], own_folder: &Path, _setup: &Setup) -> Result<bool, Failure> {
-        install::is_outdated(own_folder)
-    }
-
     /// The plugin is all in saferoot's own files.
-    fn require_whole(&self, _environment: &Environment, _settings: &[Settings], _setup: &Setup) -> Result<(), Failure> {
+    fn require_as_written(&self, _settings: &[Settings], _own_folder: &Path, _setup: &Setup) -> Result<(), Failure> {
         Ok(())
     }
 
@@ -143,7 +139,7 @@ impl Agent for Hermes {
 
     fn examine(&self, guard: &Guard, installed: Option<&Setup>, report: &mut Report) -> Result<(), Failure> {
         let own_folder = self.own_folder(guard.environment())?;
-        if installed.is_some() && !install::is_outdated(&own_folder)? {
+        if installed.is_some() {
             report.check(self.name(), |report| doctor::try_plugin(guard.environment(), &own_folder, report));
         }
         doctor::examine(guard, report)

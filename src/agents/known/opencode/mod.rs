@@ -136,12 +136,8 @@ impl Agent for Opencode {
         Ok(Setup::from_words(&words, self.name()))
     }
 
-    fn is_outdated(&self, _settings: &[Settings], _own_folder: &Path, _setup: &Setup) -> Result<bool, Failure> {
-        Ok(false)
-    }
-
-    fn require_whole(&self, environment: &Environment, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
-        if settings[0].text != plugin(&self.own_folder(environment)?, setup) {
+    fn require_as_written(&self, settings: &[Settings], own_folder: &Path, setup: &Setup) -> Result<(), Failure> {
+        if settings[0].text != plugin(own_folder, setup) {
             return Err(needs_install("the plugin has been changed, or is from another version"));
         }
         Ok(())
