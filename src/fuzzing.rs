@@ -44,9 +44,10 @@ fn halves(input: &[u8]) -> (&[u8], &[u8]) {
 fn patch(input: &[u8]) {
     let (text, file) = halves(input);
     for section in patch::parse(text).into_iter().flatten() {
-        let _ = patch::apply(file, &section.hunks, &mut Vec::new()).map(|new| diff::unified("a", file, "b", &new));
+        let _ =
+            patch::apply(file, &section.hunks, &mut Default::default()).map(|new| diff::unified("a", file, "b", &new));
     }
-    let _ = splice::apply(file, &[Edit::new(text, "a\n b")], &mut Vec::new());
+    let _ = splice::apply(file, &[Edit::new(text, "a\n b")], &mut Default::default());
 }
 
 /// A dotenv file, then a value. Setting it twice must equal setting it once.

@@ -77,6 +77,8 @@ pub struct Receipt {
     pub(crate) bytes: Option<u64>,
     pub(crate) sha256: Option<String>,
     pub(crate) notes: Vec<String>,
+    /// An edit or a hunk matched text that differs from its own.
+    pub(crate) is_loose_match: bool,
     pub(crate) diff: Option<String>,
     pub(crate) id: Option<u64>,
     pub(crate) dry_run: bool,
@@ -94,6 +96,7 @@ impl Receipt {
             bytes: None,
             sha256: None,
             notes: Vec::new(),
+            is_loose_match: false,
             diff: None,
             id: None,
             dry_run: false,
@@ -121,6 +124,7 @@ impl Receipt {
         self.sha256 = None;
         self.diff = None;
         self.notes.clear();
+        self.is_loose_match = false;
         self.error = Some(error.into());
     }
 

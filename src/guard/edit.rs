@@ -11,7 +11,7 @@ use crate::error::{Code, Error, Failure, within_limit};
 use crate::receipt::{Action, Receipt};
 use crate::resolve::{Expect, Follow};
 use crate::transform::dotenv::{self, Dialect, MAX_DOTENV_BYTES};
-use crate::transform::{Edit, MAX_EDIT_BYTES, harm, review, splice};
+use crate::transform::{Edit, Fit, MAX_EDIT_BYTES, harm, review, splice};
 
 const MOST_GENERATED_BYTES: usize = 1024;
 
@@ -40,7 +40,10 @@ impl Guard {
             let old = read_whole(&target, MAX_EDIT_BYTES)?;
             require_writable(&target)?;
             let mut receipt = Receipt::new(Action::Edited, target.path());
-            let new = self.change_content(path, &old, |file| splice::apply(file, edits, &mut receipt.notes))?;
+            let mut fit = Fit::default();
+            let new = self.change_content(path, &old, |file| splice::apply(file, edits, &mut fit))?;
+            receipt.notes = fit.notes;
+            receipt.is_loose_match = fit.is_loose;
             self.require_values_kept(&old, &new)?;
             self.require_no_value_cut(&old, &new, edits)?;
             self.fail_or_note(harm::to_content(target.path(), &new, || Some(&old)), &mut receipt)?;

@@ -21,6 +21,14 @@ pub use self::splice::Edit;
 /// The largest file that is changed in memory, before or after the change.
 pub(crate) const MAX_EDIT_BYTES: u64 = 64 << 20;
 
+/// How edits or hunks fitted a file.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Fit {
+    pub(crate) notes: Vec<String>,
+    /// Whether one of them matched text that differs from its own, as in blanks or quotes.
+    pub(crate) is_loose: bool,
+}
+
 /// The other notes for such a change.
 pub(crate) fn review(path: &std::path::Path, old: &[u8], new: &[u8]) -> impl Iterator<Item = String> {
     [syntax::breakage(path, new, || Some(old)), harm::lost_bulk(old.len() as u64, new.len() as u64)]
@@ -32,9 +40,4 @@ pub(crate) fn review(path: &std::path::Path, old: &[u8], new: &[u8]) -> impl Ite
 fn split_bom(bytes: &[u8]) -> (&[u8], &[u8]) {
     let bom = crate::text::BOM.as_bytes();
     bytes.split_at(if bytes.starts_with(bom) { bom.len() } else { 0 })
-}
-
-/// Whether a note says that an edit or a hunk did not match exactly.
-pub(crate) fn is_loose_match(note: &str) -> bool {
-    note.contains(" despite different ")
 }

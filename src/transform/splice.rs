@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use memchr::memmem::{self, Finder};
 
+use super::Fit;
 use super::lines::Lines;
 use super::loose::{Runs, Shift, ambiguous};
 use super::miss::nearest_miss;
@@ -48,15 +49,15 @@ impl Edit {
 }
 
 /// Applies each edit to the result of the one before.
-pub(crate) fn apply(original: &[u8], edits: &[Edit], notes: &mut Vec<String>) -> Result<Vec<u8>, Failure> {
+pub(crate) fn apply(original: &[u8], edits: &[Edit], fit: &mut Fit) -> Result<Vec<u8>, Failure> {
     // An old text with NULs is in the file's own encoding already.
     if edits.iter().any(|edit| edit.old.contains(&0)) {
-        return apply_to_text(original, edits, notes);
+        return apply_to_text(original, edits, fit);
     }
-    encoding::change_text(original, |text| apply_to_text(text, edits, notes))
+    encoding::change_text(original, |text| apply_to_text(text, edits, fit))
 }
 
-fn apply_to_text(original: &[u8], edits: &[Edit], notes: &mut Vec<String>) -> Result<Vec<u8>, Failure> {
+fn apply_to_text(original: &[u8], edits: &[Edit], fit: &mut Fit) -> Result<Vec<u8>, Failure> {
     if edits.is_empty() {
         return Err(Failure::new(Code::InvalidInput, "no edit was given"));
     }
@@ -67,7 +68,7 @@ fn apply_to_text(original: &[u8], edits: &[Edit], notes: &mut Vec<String>) -> Re
     for (index, edit) in edits.iter().enumerate() {
         let numbered =
             |failure: Failure| if edits.len() > 1 { failure.during(format!("edit {}", index + 1)) } else { failure };
-        content = Cow::Owned(apply_one(&content, edit, notes).map_err(numbered)?);
+        content = Cow::Owned(apply_one(&content, edit, fit).map_err(numbered)?);
     }
     // A model that read the file echoes its BOM.
     if content.starts_with(BOM.repeat(2).as_bytes()) && !original.starts_with(BOM.repeat(2).as_bytes()) {
@@ -79,7 +80,7 @@ fn apply_to_text(original: &[u8], edits: &[Edit], notes: &mut Vec<String>) -> Re
     Ok(content.into_owned())
 }
 
-fn apply_one(content: &[u8], edit: &Edit, notes: &mut Vec<String>) -> Result<Vec<u8>, Failure> {
+fn apply_one(content: &[u8], edit: &Edit, fit: &mut Fit) -> Result<Vec<u8>, Failure> {
     if edit.old.is_empty() {
         return Err(Failure::new(Code::InvalidInput, "the old text is empty"));
     }
@@ -93,7 +94,7 @@ fn apply_one(content: &[u8], edit: &Edit, notes: &mut Vec<String>) -> Result<Vec
         }
         if count > 0 {
             if count > 1 {
-                notes.push(format!("{count} places replaced"));
+                fit.notes.push(format!("{count} places replaced"));
             }
             return Ok(out.finish());
         }
@@ -109,7 +110,8 @@ fn apply_one(content: &[u8], edit: &Edit, notes: &mut Vec<String>) -> Result<Vec
         let wanted: Vec<&[u8]> = lines(&edit.old).collect();
         return Err(nearest_miss(&Lines::new(split_bom(content).1), &wanted, "the old text"));
     };
-    notes.push(format!(
+    fit.is_loose = true;
+    fit.notes.push(format!(
         "matched at line {} despite different {}",
         line_at(content, found.region.start),
         found.difference
@@ -322,7 +324,7 @@ mod tests {
     #[case::indent_removed(b"a\n b\n", "  a\n   b\n", "  c\n", b"c\n")]
     #[case::indent_after_bom(b"\xef\xbb\xbf a\n b", "a\nb\n", "c\n", b"\xef\xbb\xbf c")]
     fn replaces(#[case] file: &[u8], #[case] old: &str, #[case] new: &str, #[case] expected: &[u8]) {
-        assert_eq!(apply(file, &[Edit::new(old, new)], &mut Vec::new()).unwrap(), expected);
+        assert_eq!(apply(file, &[Edit::new(old, new)], &mut Default::default()).unwrap(), expected);
     }
 
     #[rstest]
@@ -333,9 +335,9 @@ mod tests {
     #[case::plain_file("it's 5 km\n", "it’s 5\u{a0}km", "it’s 6\u{a0}km", "it's 6 km\n")]
     #[case::with_tabs("a\n\tsay “x”…\n", "a\n    say \"x\"...", "a\n    ask \"x\"...", "a\n\task “x”…\n")]
     fn matches_across_spellings(#[case] file: &str, #[case] old: &str, #[case] new: &str, #[case] expected: &str) {
-        let mut notes = Vec::new();
-        let edited = apply(file.as_bytes(), &[Edit::new(old, new)], &mut notes).unwrap();
-        assert_eq!((str::from_utf8(&edited).unwrap(), notes.len()), (expected, 1));
+        let mut fit = super::Fit::default();
+        let edited = apply(file.as_bytes(), &[Edit::new(old, new)], &mut fit).unwrap();
+        assert_eq!((str::from_utf8(&edited).unwrap(), fit.notes.len(), fit.is_loose), (expected, 1, true));
     }
 
     #[rstest]
@@ -343,7 +345,7 @@ mod tests {
     #[case("total = 1\n", "total\u{200b} = 1", r"holds \u{200b}")]
     #[case("cafe\u{301} noir\n", "café noir", r"`cafe\u{301} noir`")]
     fn a_miss_shows_what_cannot_be_seen(#[case] file: &str, #[case] old: &str, #[case] shown: &str) {
-        let failure = apply(file.as_bytes(), &[Edit::new(old, "x")], &mut Vec::new()).unwrap_err();
+        let failure = apply(file.as_bytes(), &[Edit::new(old, "x")], &mut Default::default()).unwrap_err();
         assert!(failure.message().contains(shown), "{failure}");
     }
 
@@ -352,7 +354,10 @@ mod tests {
     #[case("a a", "a", "aa", "aa aa")]
     #[case("a\nb\r\na\r\nb", "a\nb", "x\ny", "x\ny\r\nx\r\ny")]
     fn replaces_all(#[case] file: &str, #[case] old: &str, #[case] new: &str, #[case] expected: &str) {
-        assert_eq!(apply(file.as_bytes(), &[Edit::new(old, new).all()], &mut Vec::new()).unwrap(), expected.as_bytes());
+        assert_eq!(
+            apply(file.as_bytes(), &[Edit::new(old, new).all()], &mut Default::default()).unwrap(),
+            expected.as_bytes()
+        );
     }
 
     #[rstest]
@@ -367,7 +372,7 @@ mod tests {
     #[case::empty("a", "", "b", Code::InvalidInput)]
     #[case::same("a\r\nb", "a\r\nb", "a\nb", Code::NoChange)]
     fn fails(#[case] file: &str, #[case] old: &str, #[case] new: &str, #[case] code: Code) {
-        assert_eq!(apply(file.as_bytes(), &[Edit::new(old, new)], &mut Vec::new()).unwrap_err().code(), code);
+        assert_eq!(apply(file.as_bytes(), &[Edit::new(old, new)], &mut Default::default()).unwrap_err().code(), code);
     }
 
     #[rstest]
@@ -375,7 +380,7 @@ mod tests {
     #[case("fn total(item) {\n    sum + 2\n}", "line 3: `    sum + 1`")]
     fn points_to_the_nearest_miss(#[case] old: &str, #[case] pointer: &str) {
         let file = b"// sums\nfn total(item) {\n    sum + 1\n}\n";
-        let failure = apply(file, &[Edit::new(old, "x")], &mut Vec::new()).unwrap_err();
+        let failure = apply(file, &[Edit::new(old, "x")], &mut Default::default()).unwrap_err();
         assert!(failure.message().ends_with(pointer), "{failure}");
     }
 }

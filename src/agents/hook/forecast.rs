@@ -10,7 +10,7 @@ use crate::guard::agent_tool::Prediction;
 use crate::guard::change::{self, Change, Source};
 use crate::guard::content;
 use crate::text::BOM;
-use crate::transform::{Edit, MAX_EDIT_BYTES, is_loose_match};
+use crate::transform::{Edit, MAX_EDIT_BYTES};
 
 fn has(bytes: &[u8], piece: &[u8]) -> bool {
     memmem::find(bytes, piece).is_some()
@@ -56,7 +56,7 @@ pub(crate) fn of(habits: &[Habit], guard: &Guard, mut change: Change) -> (Change
 
 /// Each agent has its own way of fitting new text to a place that differs from the old text.
 fn matches_loosely(dry_run: &Guard, change: Change) -> bool {
-    change::perform(dry_run, change).iter().flat_map(|receipt| receipt.notes()).any(|note| is_loose_match(note))
+    change::perform(dry_run, change).iter().any(|receipt| receipt.is_loose_match)
 }
 
 fn keep_form(habits: &[Habit], old: &[u8], new: &mut Vec<u8>) {
@@ -78,5 +78,5 @@ fn take_line_break(edit: &mut Edit, file: &[u8]) {
 /// Whether each of `edits` finds its very text.
 pub(crate) fn matches_exactly(guard: &Guard, path: &Path, edits: &[Edit]) -> bool {
     let receipt = guard.dry_run().edit_expecting(path, edits, None);
-    receipt.error().is_none() && !receipt.notes().iter().any(|note| is_loose_match(note))
+    receipt.error().is_none() && !receipt.is_loose_match
 }

@@ -264,7 +264,8 @@ impl Guard {
         }
         let mut receipt =
             Receipt::new(if state.original.is_some() { Action::Edited } else { Action::Created }, target.path());
-        receipt.notes.clone_from(&new.notes);
+        receipt.notes.clone_from(&new.fit.notes);
+        receipt.is_loose_match = new.fit.is_loose;
         let old = origin.and_then(|origin| origin.original.as_ref()).map(|old| &old.bytes[..]);
         if target.is_readable() {
             // A file that is deleted and added again is overwritten.

@@ -9,6 +9,7 @@ use crate::error::{At, Code, Failure, within_limit};
 use crate::guard::Guard;
 use crate::resolve::{Target, not_found};
 use crate::sys::Kind;
+use crate::transform::Fit;
 use crate::transform::MAX_EDIT_BYTES;
 use crate::transform::encoding::as_text;
 use crate::transform::patch::{self, Section};
@@ -28,7 +29,7 @@ pub(super) struct Draft {
     pub(super) executable: Option<bool>,
     /// The path on the disk that it comes from.
     pub(super) origin: Option<PathBuf>,
-    pub(super) notes: Vec<String>,
+    pub(super) fit: Fit,
 }
 
 impl Draft {
@@ -72,7 +73,7 @@ fn load(target: &Target) -> Result<PathState, Failure> {
         is_link,
         executable: None,
         origin: Some(target.path().to_owned()),
-        notes: Vec::new(),
+        fit: Fit::default(),
     });
     Ok(PathState { target: target.clone(), current: original.clone(), original, displaced: None })
 }
@@ -93,8 +94,13 @@ pub(super) fn simulate(
     }
     let last_to_leave: BTreeMap<&Path, usize> = leaving(sections, ends).map(|(index, path)| (path, index)).collect();
     for (index, (section, [source, destination])) in sections.iter().zip(ends).enumerate() {
-        let mut version =
-            Draft { bytes: Rc::default(), is_link: section.is_link, executable: None, origin: None, notes: Vec::new() };
+        let mut version = Draft {
+            bytes: Rc::default(),
+            is_link: section.is_link,
+            executable: None,
+            origin: None,
+            fit: Fit::default(),
+        };
         if let Some((source, state)) = source.as_ref().and_then(|source| Some((source, states.get_mut(source.path())?)))
         {
             let leaves = section.from != section.to;
@@ -120,7 +126,7 @@ pub(super) fn simulate(
                 )
                 .at(named.asked()));
             }
-            let apply = |file: &[u8]| patch::apply(file, &section.hunks, &mut version.notes);
+            let apply = |file: &[u8]| patch::apply(file, &section.hunks, &mut version.fit);
             version.bytes = guard.change_content(named.asked(), &version.bytes, apply)?.into();
         }
         version.executable = section.executable.or(version.executable);

@@ -4,45 +4,42 @@ use super::place::{Placed, Progress, place};
 use super::{Hunk, Line, Sign};
 use crate::error::{Code, Failure};
 use crate::text::{BOM, split_ending};
+use crate::transform::Fit;
 use crate::transform::lines::Lines;
 use crate::transform::loose::Runs;
 use crate::transform::{encoding, split_bom};
 
-pub(crate) fn apply(content: &[u8], hunks: &[Hunk<'_>], notes: &mut Vec<String>) -> Result<Vec<u8>, Failure> {
+pub(crate) fn apply(content: &[u8], hunks: &[Hunk<'_>], fit: &mut Fit) -> Result<Vec<u8>, Failure> {
     // A diff with NULs is of the file's bytes, and not of its text.
     if hunks.iter().flat_map(|hunk| &hunk.lines).any(|line| line.text.contains(&0)) {
-        return apply_to_text(content, hunks, notes);
+        return apply_to_text(content, hunks, fit);
     }
-    encoding::change_text(content, |text| apply_to_text(text, hunks, notes))
+    encoding::change_text(content, |text| apply_to_text(text, hunks, fit))
 }
 
-fn apply_to_text(content: &[u8], hunks: &[Hunk<'_>], notes: &mut Vec<String>) -> Result<Vec<u8>, Failure> {
+fn apply_to_text(content: &[u8], hunks: &[Hunk<'_>], fit: &mut Fit) -> Result<Vec<u8>, Failure> {
     // Only a diff of exact bytes can add or remove a BOM.
     let mut patch_lines = hunks.iter().filter(|hunk| hunk.is_counted).flat_map(|hunk| &hunk.lines);
     let names_bom = patch_lines.any(|line| line.text.starts_with(BOM.as_bytes()));
     let (bom, body) = if names_bom { (&b""[..], content) } else { split_bom(content) };
     let file = Lines::new(body);
-    let placed = place_all(&file, hunks, notes)?;
+    let placed = place_all(&file, hunks, fit)?;
     compose(bom, &file, &placed)
 }
 
 /// The hunks in the file's order.
-fn place_all<'a>(
-    file: &'a Lines<&'a [u8]>,
-    hunks: &[Hunk<'a>],
-    notes: &mut Vec<String>,
-) -> Result<Vec<Placed<'a>>, Failure> {
+fn place_all<'a>(file: &'a Lines<&'a [u8]>, hunks: &[Hunk<'a>], fit: &mut Fit) -> Result<Vec<Placed<'a>>, Failure> {
     let runs = Runs::new(file);
     let mut placed = Vec::new();
     let mut progress = Progress::default();
     for hunk in hunks {
-        let found = place(&runs, hunk, progress, notes);
+        let found = place(&runs, hunk, progress, fit);
         let found = found.map_err(|failure| failure.during(format!("hunk at patch line {}", hunk.patch_line)))?;
         if hunk.is_counted && is_applied_already(&found, file) {
             let message = format!("the hunk at patch line {} is applied already", hunk.patch_line);
             return Err(Failure::new(Code::NoChange, message));
         }
-        notes.extend(off_its_edge(hunk, &found, file));
+        fit.notes.extend(off_its_edge(hunk, &found, file));
         // A hunk that is all context changes nothing, and says that the next comes after it.
         let changes = found.trailing_context() < found.lines.len();
         progress = Progress {

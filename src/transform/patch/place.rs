@@ -10,6 +10,7 @@ use super::hints::{Hinted, in_another_block};
 use super::{Hunk, Line, Sign};
 use crate::error::{Code, Failure};
 use crate::text::split_ending;
+use crate::transform::Fit;
 use crate::transform::lines::Lines;
 use crate::transform::loose::{Runs, Shift, ambiguous};
 use crate::transform::miss::nearest_miss;
@@ -52,13 +53,13 @@ pub(super) fn place<'a>(
     runs: &Runs<'a>,
     hunk: &Hunk<'a>,
     progress: Progress,
-    notes: &mut Vec<String>,
+    fit: &mut Fit,
 ) -> Result<Placed<'a>, Failure> {
     let mut attempt = |lines: Vec<Line<'a>>, at_end: bool| {
         let old: Vec<Line<'a>> = lines.iter().copied().filter(|line| line.sign != Sign::Added).collect();
         let wanted = old.iter().map(|line| line.text).collect();
         let seeker = Seeker { runs, file: runs.lines, hunk, old, wanted, at_end, progress };
-        let (start, shift) = seeker.find(notes)?;
+        let (start, shift) = seeker.find(fit)?;
         Ok(Placed { lines, start, shift, literal: hunk.is_counted && seeker.is_literal(start) })
     };
     let is_absent =
@@ -110,7 +111,7 @@ fn prefer(starts: &mut Vec<usize>, test: impl Fn(usize) -> bool) {
 }
 
 impl<'a> Seeker<'_, 'a> {
-    fn find(&self, notes: &mut Vec<String>) -> Result<(usize, Shift<'a>), Failure> {
+    fn find(&self, fit: &mut Fit) -> Result<(usize, Shift<'a>), Failure> {
         if self.old.is_empty() {
             return Ok((self.insertion_point()?, Shift::NONE));
         }
@@ -146,10 +147,11 @@ impl<'a> Seeker<'_, 'a> {
             }
         }
         if !self.is_exact(start) {
-            notes.push(format!("a hunk matched at line {} despite different blanks", start + 1));
+            fit.is_loose = true;
+            fit.notes.push(format!("a hunk matched at line {} despite different blanks", start + 1));
         }
         if hinted.is_partial {
-            notes.push(format!("the text after `@@` was not found; the hunk matched once, at line {}", start + 1));
+            fit.notes.push(format!("the text after `@@` was not found; the hunk matched once, at line {}", start + 1));
         }
         Ok((start, self.shift(start).unwrap_or(Shift::NONE)))
     }

@@ -5,7 +5,7 @@ use crate::{Code, Failure};
 
 fn patched(file: &str, patch: &str) -> Result<String, Failure> {
     let sections = parse(patch.as_bytes())?;
-    Ok(String::from_utf8(apply(file.as_bytes(), &sections[0].hunks, &mut Vec::new())?).unwrap())
+    Ok(String::from_utf8(apply(file.as_bytes(), &sections[0].hunks, &mut Default::default())?).unwrap())
 }
 
 fn v4a(body: &str) -> String {
