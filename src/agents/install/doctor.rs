@@ -154,17 +154,24 @@ fn installation(
     Ok(())
 }
 
-/// Asks the installed program about a key that does not exist. Its journal is a scratch one.
+/// Gives the installed program one more rule, and a call that breaks it. Only a refusal can name that rule.
+/// The journal is a scratch one.
 fn refuses(agent: &dyn Agent, setup: &Setup) -> Result<bool, Failure> {
-    let (program, words) = (setup.program(), setup.words("hook", agent.name()));
+    const RULE: &str = "doctor-test-rule";
+    const FILE: &str = "saferoot-probe";
+    let program = setup.program();
     let scratch = tempfile::tempdir()?;
-    let payload = agent.test_call(utf8(&scratch.path().join(".ssh/id_probe")).as_str());
+    let policy = scratch.path().join("policy.toml");
+    let rule = format!("[[rule]]\nid = {RULE:?}\npaths = [{FILE:?}]\ndeny = ['read', 'write']\nreason = 'A test.'\n");
+    std::fs::write(&policy, rule).at(&policy)?;
+    let payload = agent.test_call(utf8(&scratch.path().join(FILE)).as_str());
     let mut command = Command::new(program);
-    command.args(&words[1..]).env("SAFEROOT_STATE_DIR", scratch.path());
+    command.arg("--policy").arg(&policy).args(&setup.words("hook", agent.name())[1..]);
+    command.env("SAFEROOT_STATE_DIR", scratch.path());
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().at(program)?;
     if let Some(mut stdin) = child.stdin.take() {
         // A program that does not read its input has not refused, which the answer shows.
         let _ = stdin.write_all(payload.to_string().as_bytes());
     }
-    Ok(String::from_utf8_lossy(&child.wait_with_output()?.stdout).contains("protected by rule ssh"))
+    Ok(String::from_utf8_lossy(&child.wait_with_output()?.stdout).contains(RULE))
 }

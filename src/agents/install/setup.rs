@@ -37,9 +37,8 @@ pub(crate) fn carried_over(wanted: &Setup, earlier: Option<&Setup>) -> Setup {
         setup.options.dotenv.is_hidden = asked.dotenv.is_hidden;
         setup.options.no_mask |= asked.no_mask;
         setup.options.project_root = asked.project_root || !earlier.has_root();
-        // `setup` used to record the level that it found as if it had been asked for, beside these two flags.
-        let was_found = asked.or_weaker || (asked.project_root && asked.dotenv.is_shown);
-        if asked.confine.is_some() && !was_found {
+        // A level that `setup` found is looked for again.
+        if asked.confine.is_some() && !asked.or_weaker {
             setup.options.confine = asked.confine;
             setup.options.or_weaker = false;
         }

@@ -91,7 +91,7 @@ fn doctor_notices_a_narrowed_matcher() {
     let world = World::new(&[]);
     world
         .shell("$SAFEROOT install claude-code; sed -i.old 's/Read|//' ~/.claude/settings.json; $SAFEROOT doctor")
-        .expect(1, "matcher leaves out");
+        .expect(1, "the PreToolUse hook is not as `install` writes it");
 }
 
 #[rstest]

@@ -87,7 +87,6 @@ fn an_edit_of_a_key_does_not_show_its_value() {
 #[rstest]
 #[case("--root ../outside --confine=full", "outside hook claude-code --confine=full ||")]
 #[case("--no-mask --confine=none", "--confine=none --no-mask ||")]
-#[case("--project-root --confine --dotenv", "--project-root --confine=full --or-weaker ||")]
 fn setup_keeps_what_an_install_asked_for(#[case] flags: &str, #[case] hook: &str) {
     let Some(world) = confinable(&[]) else { return };
     world.shell(&format!("$SAFEROOT install claude-code {flags}; $SAFEROOT setup --yes")).expect(0, "");
