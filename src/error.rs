@@ -244,6 +244,18 @@ pub(crate) fn within_limit(what: &str, bytes: u64, limit: u64) -> Result<(), Fai
     Err(Failure::new(Code::TooLarge, format!("{what} is over the limit of {limit}")))
 }
 
+/// For an error that must not stop the work.
+pub(crate) trait OrWarn<T> {
+    /// Logs the error, with its `effect` on the user and the path that it is about.
+    fn or_warn(self, effect: &str, path: &Path) -> Option<T>;
+}
+
+impl<T, E: std::fmt::Display> OrWarn<T> for Result<T, E> {
+    fn or_warn(self, effect: &str, path: &Path) -> Option<T> {
+        self.inspect_err(|error| tracing::warn!("{effect}: {}: {error}", path.display())).ok()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::io::{Error, ErrorKind};

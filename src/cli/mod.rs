@@ -12,6 +12,7 @@ mod help;
 mod history;
 mod install;
 mod log;
+mod logging;
 mod look;
 mod output;
 mod progress;
@@ -31,6 +32,7 @@ use crate::mcp::{self, Offer, Refusals};
 
 /// Runs the `saferoot` command. Not part of the library's interface.
 pub fn main() -> ExitCode {
+    logging::start();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         // The grouped page takes time to make, so only a line that has failed is read again with it.

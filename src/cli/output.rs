@@ -65,7 +65,9 @@ impl Output {
 
     pub(super) fn object(&mut self, value: &impl Serialize) {
         if let Some(channel) = &self.channel {
-            let _ = channel.send(value);
+            if let Err(error) = channel.send(value) {
+                tracing::warn!("the caller did not get a message: {error}");
+            }
             return;
         }
         self.attempt(|stdout| {

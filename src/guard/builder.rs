@@ -10,6 +10,7 @@ use crate::environment::Environment;
 use crate::error::Failure;
 use crate::project::Project;
 use crate::resolve::{Limit, Resolver};
+use crate::secrets::log_mask;
 
 /// Settings for a [`Guard`].
 ///
@@ -145,6 +146,10 @@ impl GuardBuilder {
         let session = self.session.or_else(|| environment.text("SAFEROOT_SESSION").map(str::to_owned));
         let resolver = Arc::new(Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?);
         let project = Arc::new(Project::new(Arc::clone(&resolver), &self.scratch));
+        if log_mask::is_on() {
+            // The log must know this project's secrets before anything is logged about it.
+            log_mask::add(&project.masker());
+        }
         let recorder = Recorder::new(&project, session.or(self.default_session), self.journal)?;
         let masks = self.masks || resolver.policy().masks;
         Ok(Guard { resolver, committer: Committer::new(project, recorder), masks, is_careful: false })

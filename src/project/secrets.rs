@@ -48,6 +48,7 @@ impl Project {
     fn with_secrets<T>(&self, take: impl FnOnce(&Search) -> T) -> T {
         let mut last = self.secrets.0.lock().unwrap_or_else(PoisonError::into_inner);
         let search = self.search_again(last.take());
+        crate::secrets::log_mask::add(&search.masker);
         take(last.insert(search))
     }
 

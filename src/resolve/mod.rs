@@ -414,7 +414,9 @@ impl Resolver {
             }
             let resolved = Some(located.path.as_path()).filter(|_| !matches!(located.obstacle, Some(Obstacle::Loop)));
             let hops = &located.hops[..located.hops.len().min(8)];
-            return Err(Box::new(self.explain(asked, resolved, hops, access, objection)));
+            let decision = self.explain(asked, resolved, hops, access, objection);
+            tracing::debug!("{decision}");
+            return Err(Box::new(decision));
         }
     }
 

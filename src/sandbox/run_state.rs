@@ -12,6 +12,7 @@ use super::git_files::GitFiles;
 use super::kernel;
 use super::span::Span;
 use super::temp::Temp;
+use crate::error::OrWarn;
 use crate::project::Project;
 use crate::run_lock::{RunLock, RunStatus, is_unused, runs_folder};
 use crate::sys;
@@ -53,16 +54,19 @@ impl RunState {
             git,
         };
         let mut state = Self { saved, file };
-        let _ = state.save();
+        state.save();
         state
     }
 
-    fn save(&mut self) -> io::Result<()> {
-        let Some((_, file)) = &mut self.file else { return Ok(()) };
-        let text = serde_json::to_vec(&self.saved)?;
-        file.rewind()?;
-        file.write_all(&text)?;
-        file.set_len(text.len() as u64)
+    fn save(&mut self) {
+        let Some((path, file)) = &mut self.file else { return };
+        let mut write = || -> io::Result<()> {
+            let text = serde_json::to_vec(&self.saved)?;
+            file.rewind()?;
+            file.write_all(&text)?;
+            file.set_len(text.len() as u64)
+        };
+        write().or_warn("this run's state was not saved, so nothing would tidy up after a kill", path);
     }
 
     /// Of a command that has just ended.
@@ -80,15 +84,15 @@ impl RunState {
     pub(super) fn close(mut self, project: &Project, has_jobs: bool) {
         if has_jobs {
             self.saved.started = None;
-            let _ = self.save();
+            self.save();
             return;
         }
         self.saved.git.remove_copies(project);
         if !self.saved.keeps_temp {
-            let _ = fs::remove_dir_all(&self.saved.temp);
+            fs::remove_dir_all(&self.saved.temp).or_warn("the run's temp folder was not removed", &self.saved.temp);
         }
         if let Some((path, _)) = &self.file {
-            let _ = fs::remove_file(path);
+            fs::remove_file(path).or_warn("the run's state was not removed", path);
         }
     }
 

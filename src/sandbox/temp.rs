@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::Sandbox;
-use crate::error::{Code, Failure};
+use crate::error::{Code, Failure, OrWarn};
 use crate::run_lock::is_unused;
 use crate::sys;
 
@@ -78,7 +78,7 @@ fn remove_unused(owner: u32) {
     for entry in fs::read_dir("/tmp").into_iter().flatten().flatten() {
         let is_sessions = entry.file_name().as_encoded_bytes().starts_with(SESSION_PREFIX.as_bytes());
         if is_sessions && is_unused(&entry.path()) && is_private_folder(&entry.path(), owner) {
-            let _ = fs::remove_dir_all(entry.path());
+            fs::remove_dir_all(entry.path()).or_warn("an unused temp folder was not removed", &entry.path());
         }
     }
 }

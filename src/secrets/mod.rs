@@ -2,6 +2,7 @@
 
 mod finder;
 mod known;
+pub(crate) mod log_mask;
 mod masker;
 mod needles;
 mod pairs;

@@ -11,7 +11,7 @@ use crate::agents::options::Options;
 use crate::agents::shell::step;
 use crate::command::{self, StartFailure};
 use crate::environment::Environment;
-use crate::error::{Code, Failure};
+use crate::error::{Code, Failure, OrWarn};
 use crate::guard::GuardBuilder;
 use crate::run_lock::RunLock;
 use crate::sandbox::{self, Invocation, Level};
@@ -86,7 +86,7 @@ pub(crate) fn enter(
     };
     // An agent would take an empty one for a report.
     if let Some(file) = report.filter(|file| file.metadata().is_ok_and(|found| found.len() == 0)) {
-        let _ = std::fs::remove_file(file);
+        std::fs::remove_file(&file).or_warn("an empty report was not removed", &file);
     }
     ending
 }

@@ -12,7 +12,7 @@ use crate::agents::options::Options;
 use crate::agents::shell::record_name;
 use crate::decision::Access;
 use crate::environment::Environment;
-use crate::error::{At, Failure};
+use crate::error::{At, Failure, OrWarn};
 use crate::guard::GuardBuilder;
 use crate::secrets::is_secret_name;
 use crate::settings::user_file;
@@ -105,7 +105,7 @@ impl Records {
         for entry in std::fs::read_dir(&self.0).into_iter().flatten().flatten() {
             let age = entry.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
             if age.is_some_and(|age| age > KEPT_FOR) {
-                let _ = std::fs::remove_file(entry.path());
+                std::fs::remove_file(entry.path()).or_warn("an old session's record was not removed", &entry.path());
             }
         }
     }

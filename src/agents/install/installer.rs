@@ -12,7 +12,7 @@ use crate::agents::agent::{Agent, Settings};
 use crate::agents::hook::session::RECORDS_FOLDER;
 use crate::agents::hook_settings::needs_install;
 use crate::agents::options::Setup;
-use crate::error::{At, Failure};
+use crate::error::{At, Failure, OrWarn};
 use crate::guard::Guard;
 use crate::settings::user_file;
 use crate::text::sha256_hex;
@@ -46,7 +46,8 @@ impl SettingsFile {
         // The settings can hold keys, so their copy lives where agents cannot read.
         let name = sha256_hex(path.as_os_str().as_encoded_bytes());
         let note_path = guard.environment().state_folder()?.join(format!("install-{}.json", &name[..16]));
-        let note = user_file::read(&note_path)?.and_then(|text| serde_json::from_str(&text).ok());
+        let note = user_file::read(&note_path)?
+            .and_then(|text| serde_json::from_str(&text).or_warn("the install's note is ignored", &note_path));
         Ok(Self { current: user_file::read(&path)?, path, note_path, note })
     }
 
@@ -171,10 +172,15 @@ impl<'a> Installer<'a> {
     pub(crate) fn uninstall(&self, changes: &[FileChange]) -> Result<(), Failure> {
         write(changes)?;
         for file in &self.files {
-            let _ = std::fs::remove_file(&file.note_path);
+            if file.note_path.exists() {
+                std::fs::remove_file(&file.note_path).or_warn("the install's note was not removed", &file.note_path);
+            }
         }
         for made_in_use in ["__pycache__", RECORDS_FOLDER] {
-            let _ = std::fs::remove_dir_all(self.own_folder.join(made_in_use));
+            let folder = self.own_folder.join(made_in_use);
+            if folder.exists() {
+                std::fs::remove_dir_all(&folder).or_warn("a folder of the install was not removed", &folder);
+            }
         }
         let inner = changes
             .iter()

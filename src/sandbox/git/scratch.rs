@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::OrWarn;
 use crate::project::Project;
 use crate::sys::{self, Stamp};
 
@@ -53,7 +54,8 @@ impl Scratch {
         let mut all = Self::load(project).0;
         all.extend(changed);
         if let (Ok(journal), Ok(text)) = (project.environment().state_folder(), serde_json::to_vec(&all)) {
-            let _ = std::fs::write(journal.join(FILE), text);
+            let path = journal.join(FILE);
+            std::fs::write(&path, text).or_warn("the list of scratch repositories was not saved", &path);
         }
     }
 }

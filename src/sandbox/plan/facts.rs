@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::approvals::{Granted, Outline};
 use crate::decision::{Access, Verdict};
+use crate::error::OrWarn;
 use crate::project::{Git, Project, Repository};
 use crate::resolve::{Expect, ProtectedPaths};
 use crate::sandbox::git::tracked::{Tracked, tracked};
@@ -26,12 +27,12 @@ pub(in crate::sandbox) fn make_missing_folders(project: &Project, started: &BTre
         wanted
             .extend(trusted(project, &Vec::from_iter(caches.filter_map(|cache| cache.folder(project.environment())))));
         for folder in wanted.iter().filter(|folder| !folder.exists()) {
-            let _ = std::fs::create_dir_all(folder);
+            std::fs::create_dir_all(folder).or_warn("a folder that commands may write was not made", folder);
         }
     }
     // Made later, the journal would not be hidden.
     if let Ok(folder) = project.environment().state_folder() {
-        let _ = sys::create_private_folder(&folder);
+        sys::create_private_folder(&folder).or_warn("the journal's folder was not made", &folder);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod exposure;
+mod log;
 mod masked_hook_results;
 #[cfg(target_os = "linux")]
 mod masked_run_output;
