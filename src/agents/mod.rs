@@ -10,6 +10,7 @@ pub(crate) mod install;
 pub(crate) mod known;
 mod options;
 mod payload;
+mod probe;
 mod protocol;
 pub(crate) mod report;
 mod shell;

@@ -10,6 +10,7 @@ use crate::agents::agent::Agent;
 use crate::agents::hook_settings::needs_install;
 use crate::agents::known::AGENTS;
 use crate::agents::options::Setup;
+use crate::agents::probe::Probe;
 use crate::agents::report::{Health, Report};
 use crate::environment::SAFE_ROOT_VARIABLE;
 use crate::error::{At, Failure};
@@ -154,24 +155,17 @@ fn installation(
     Ok(())
 }
 
-/// Gives the installed program one more rule, and a call that breaks it. Only a refusal can name that rule.
-/// The journal is a scratch one.
 fn refuses(agent: &dyn Agent, setup: &Setup) -> Result<bool, Failure> {
-    const RULE: &str = "doctor-test-rule";
-    const FILE: &str = "saferoot-probe";
     let program = setup.program();
-    let scratch = tempfile::tempdir()?;
-    let policy = scratch.path().join("policy.toml");
-    let rule = format!("[[rule]]\nid = {RULE:?}\npaths = [{FILE:?}]\ndeny = ['read', 'write']\nreason = 'A test.'\n");
-    std::fs::write(&policy, rule).at(&policy)?;
-    let payload = agent.test_call(utf8(&scratch.path().join(FILE)).as_str());
+    let probe = Probe::new()?;
+    let payload = agent.test_call(utf8(&probe.file()).as_str());
     let mut command = Command::new(program);
-    command.arg("--policy").arg(&policy).args(&setup.words("hook", agent.name())[1..]);
-    command.env("SAFEROOT_STATE_DIR", scratch.path());
+    command.arg("--policy").arg(probe.policy()).args(&setup.words("hook", agent.name())[1..]);
+    command.env("SAFEROOT_STATE_DIR", probe.folder());
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().at(program)?;
     if let Some(mut stdin) = child.stdin.take() {
         // A program that does not read its input has not refused, which the answer shows.
         let _ = stdin.write_all(payload.to_string().as_bytes());
     }
-    Ok(String::from_utf8_lossy(&child.wait_with_output()?.stdout).contains(RULE))
+    Ok(Probe::is_refused_in(&child.wait_with_output()?.stdout))
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use crate::agents::probe::Probe;
 use crate::agents::report::{Health, Report};
 use crate::approvals::Approvals;
 use crate::environment::{Environment, SAFE_ROOT_VARIABLE};
@@ -108,13 +109,14 @@ pub(super) fn try_plugin(environment: &Environment, own_folder: &Path, report: &
         );
         return Ok(());
     };
-    // Importing Hermes makes files in its home.
-    let scratch = tempfile::tempdir()?;
+    let probe = Probe::new()?;
     let mut command = Command::new(&python);
-    command.args(["-B", "-c", TRIAL]).arg(own_folder).arg(scratch.path().join(".ssh/id_probe"));
-    command.env("HERMES_HOME", scratch.path().join("hermes")).env("SAFEROOT_STATE_DIR", scratch.path());
-    let ran = command.current_dir(scratch.path()).stdin(Stdio::null()).output().at(&python)?;
-    if !String::from_utf8_lossy(&ran.stdout).contains("protected by rule ssh") {
+    command.args(["-B", "-c", TRIAL]).arg(own_folder).arg(probe.file());
+    // Importing Hermes makes files in its home.
+    command.env("HERMES_HOME", probe.folder().join("hermes"));
+    command.env("SAFEROOT_STATE_DIR", probe.folder()).env("XDG_CONFIG_HOME", probe.folder());
+    let ran = command.current_dir(probe.folder()).stdin(Stdio::null()).output().at(&python)?;
+    if !Probe::is_refused_in(&ran.stdout) {
         let stderr = String::from_utf8_lossy(&ran.stderr);
         let cause = stderr.lines().last().unwrap_or("it did not refuse a test call");
         return Err(Failure::new(
