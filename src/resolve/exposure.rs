@@ -258,8 +258,16 @@ impl Resolver {
     /// Visits what a resolved folder holds, to read metadata alone. Returns whether it saw everything.
     fn look_through(&self, folder: &Path, access: Access, mut visit: impl FnMut(&Entry, &cap_std::fs::Dir)) -> bool {
         let (path, asked) = (folder.to_owned(), folder.to_owned());
-        let top =
-            Target { path, asked, stat: None, missing: 0, readable: false, route: None, use_openat2: self.use_openat2 };
+        let top = Target {
+            path,
+            asked,
+            stat: None,
+            missing: 0,
+            readable: false,
+            route: None,
+            root: None,
+            use_openat2: self.use_openat2,
+        };
         let mut count = 0;
         let unreadable = self.walk(&top, access, |entry, dir| {
             visit(entry, dir);

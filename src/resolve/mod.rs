@@ -13,6 +13,7 @@ mod open;
 mod other_names;
 mod protected;
 mod respell;
+mod root;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -34,6 +35,7 @@ pub(crate) use self::protected::{Protected, ProtectedPaths};
 use self::respell::Spellings;
 pub(crate) use self::respell::folded;
 pub(crate) use self::respell::other_listed_name;
+use self::root::Root;
 pub(crate) use self::target::{
     Place, STAGING_NAME, Target, changed_meanwhile, is_staging_name, mount_point, not_found, staging_name,
 };
@@ -104,6 +106,7 @@ struct Examined {
     /// The path that was asked for and where it led, if that was through a link.
     route: Option<(PathBuf, Follow, PathBuf)>,
     readable: bool,
+    access: Access,
 }
 
 #[derive(Debug)]
@@ -356,15 +359,14 @@ impl Resolver {
     }
 
     fn admit(&self, asked: &Path, examined: Examined) -> Result<(Target, cap_std::fs::Dir), Failure> {
-        let Examined { located, route, readable } = examined;
+        let Examined { located, route, readable, access } = examined;
         let Located { dir, path, missing, stat, obstacle, .. } = located;
         if let Some(Obstacle::Io(error)) = obstacle {
             return Err(Failure::io(asked, &error));
         }
-        Ok((
-            Target { path, asked: asked.to_owned(), stat, missing, readable, route, use_openat2: self.use_openat2 },
-            dir,
-        ))
+        let root = if access == Access::Write { Root::around(&path, &self.roots)? } else { None };
+        let use_openat2 = self.use_openat2;
+        Ok((Target { path, asked: asked.to_owned(), stat, missing, readable, route, root, use_openat2 }, dir))
     }
 
     fn examine(
@@ -410,7 +412,7 @@ impl Resolver {
                 continue;
             }
             if objection.is_none() {
-                return Ok(Examined { located, route, readable });
+                return Ok(Examined { located, route, readable, access });
             }
             let resolved = Some(located.path.as_path()).filter(|_| !matches!(located.obstacle, Some(Obstacle::Loop)));
             let hops = &located.hops[..located.hops.len().min(8)];

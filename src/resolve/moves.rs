@@ -52,7 +52,7 @@ impl Resolver {
         self.explain(path, Some(path), &[], access, Some(Objection::Protected(denial))).into()
     }
 
-    fn descendant(&self, entry: &Entry, dir: &Dir) -> Result<Target, Failure> {
+    fn descendant(&self, top: &Target, entry: &Entry, dir: &Dir) -> Result<Target, Failure> {
         let stat = Stat::of_entry(dir, leaf(&entry.path)).at(&entry.path)?;
         let (path, asked) = (entry.path.clone(), entry.path.clone());
         Ok(Target {
@@ -62,6 +62,7 @@ impl Resolver {
             missing: 0,
             readable: false,
             route: None,
+            root: top.root.clone(),
             use_openat2: self.use_openat2,
         })
     }
@@ -70,14 +71,14 @@ impl Resolver {
     pub(crate) fn judge_descendants(&self, top: &Target) -> Result<Vec<Target>, Error> {
         let mut unreadable = HashSet::new();
         self.walk_whole(top, Access::Read, |entry, dir| {
-            if self.denial_of_entry(entry, &self.descendant(entry, dir)?, Access::Read).is_some() {
+            if self.denial_of_entry(entry, &self.descendant(top, entry, dir)?, Access::Read).is_some() {
                 unreadable.insert(entry.path.clone());
             }
             Ok(())
         })?;
         let mut targets = Vec::new();
         self.walk_whole(top, Access::Write, |entry, dir| {
-            let mut target = self.descendant(entry, dir)?;
+            let mut target = self.descendant(top, entry, dir)?;
             if !target.is_leftover() {
                 if let Some(denial) = self.denial_of_entry(entry, &target, Access::Write) {
                     return Err(self.refuse_entry(&entry.path, Access::Write, denial));
@@ -100,7 +101,7 @@ impl Resolver {
     pub(crate) fn judge_readable_descendants(&self, top: &Target) -> Result<Vec<Target>, Error> {
         let mut targets = Vec::new();
         self.walk_whole(top, Access::Read, |entry, dir| {
-            let target = Target { readable: true, ..self.descendant(entry, dir)? };
+            let target = Target { readable: true, ..self.descendant(top, entry, dir)? };
             match self.denial_of_entry(entry, &target, Access::Read) {
                 Some(_) if target.is_leftover() => {}
                 Some(denial) => return Err(self.refuse_entry(&entry.path, Access::Read, denial)),
@@ -173,7 +174,7 @@ impl Resolver {
         let mut descendants = Vec::new();
         self.walk_whole(source, access, |entry, dir| {
             let moved = destination.path().join(entry.path.strip_prefix(source.path()).unwrap_or(&entry.path));
-            let descendant = self.descendant(entry, dir)?;
+            let descendant = self.descendant(source, entry, dir)?;
             let stat = descendant.existing()?;
             for pair in denials_at(&old_known, &entry.path, stat).into_iter().zip(denials_at(&new_known, &moved, stat))
             {

@@ -9,6 +9,7 @@ use cap_std::fs::Dir;
 
 use super::locate::{Follow, Obstacle, leaf, locate};
 use super::respell::{folded, other_listed_name};
+use super::root::Root;
 use crate::error::{At, Code, Failure};
 use crate::sys::{self, Kind, Stat};
 
@@ -27,6 +28,8 @@ pub(crate) struct Target {
     pub(super) readable: bool,
     /// The absolute path that was asked for, if it led here through a link, and how it spelt this place.
     pub(super) route: Option<(PathBuf, Follow, PathBuf)>,
+    /// For a target to write: the safe root beneath which its folder is opened.
+    pub(super) root: Option<Root>,
     pub(super) use_openat2: bool,
 }
 
@@ -125,6 +128,7 @@ impl Target {
             path: path.to_owned(),
             stat: None,
             missing: self.missing - index - 1,
+            root: self.root_for(path).cloned(),
             route: None,
             ..self.clone()
         };
@@ -163,7 +167,16 @@ impl Target {
     }
 
     pub(crate) fn open_existing_ancestor(&self) -> Result<Dir, Failure> {
-        self.open_folder(self.existing_ancestor())
+        let folder = self.existing_ancestor();
+        if self.root_for(folder).is_none() {
+            return open_folder(folder, self.use_openat2).at(&self.asked);
+        }
+        self.open_folder(folder)
+    }
+
+    /// The root for a folder above this target. A root that does not exist yet is made from outside it.
+    fn root_for(&self, above: &Path) -> Option<&Root> {
+        self.root.as_ref().filter(|root| !root.is_at_or_beneath(above))
     }
 
     pub(crate) fn open_parent(&self) -> Result<Dir, Failure> {
@@ -175,7 +188,10 @@ impl Target {
     }
 
     fn open_folder(&self, folder: &Path) -> Result<Dir, Failure> {
-        open_folder(folder, self.use_openat2).at(&self.asked)
+        match &self.root {
+            Some(root) => root.open_folder(folder, self.use_openat2).at(&self.asked),
+            None => open_folder(folder, self.use_openat2).at(&self.asked),
+        }
     }
 
     pub(crate) fn place(&self) -> Result<Place<'_>, Failure> {

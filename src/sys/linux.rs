@@ -25,6 +25,14 @@ pub(crate) fn open_folder_without_links(path: &Path) -> Option<Dir> {
     open_without_links(path, OFlags::PATH | OFlags::DIRECTORY).map(Dir::from_std_file)
 }
 
+/// As [`open_folder_without_links`], for a relative path, which the kernel keeps beneath `dir`.
+pub(crate) fn open_folder_beneath(dir: &Dir, path: &Path) -> Option<Dir> {
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let opened =
+        rustix::fs::openat2(dir, path, flags, Mode::empty(), ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS);
+    opened.ok().map(Dir::from)
+}
+
 /// As [`open_folder_without_links`], for a file to read.
 pub(crate) fn open_file_without_links(path: &Path) -> Option<File> {
     open_without_links(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)

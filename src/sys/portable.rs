@@ -11,6 +11,10 @@ pub(crate) fn open_folder_without_links(_path: &Path) -> Option<Dir> {
     None
 }
 
+pub(crate) fn open_folder_beneath(_dir: &Dir, _path: &Path) -> Option<Dir> {
+    None
+}
+
 pub(crate) fn open_file_without_links(_path: &Path) -> Option<File> {
     None
 }
