@@ -55,7 +55,8 @@ impl Stream {
     }
 }
 
-/// For a program's live output.
+/// For a program's live output, which only Unix relays.
+#[cfg_attr(not(unix), allow(dead_code))]
 impl Stream {
     pub(crate) fn has_masked(&self) -> bool {
         self.has_masked

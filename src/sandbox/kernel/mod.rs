@@ -15,6 +15,7 @@ pub(crate) enum NotStarted {
     /// The level cannot be had.
     Unconfined(String),
     /// Level `full` cannot be had, since the system allows no namespace here.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     NoNamespaces(String),
     /// The program cannot be run.
     Program(io::Error),

@@ -89,10 +89,9 @@ fn with_context(guard: &Guard, matches: &[Match], context: usize) -> Vec<Value> 
         let mut bytes = Vec::new();
         if context > 0
             && let Ok(reader) = content::lines(guard, found.path.as_ref(), first, Some(line + context + 1 - first))
+            && let Err(error) = reader.take(1 << 20).read_to_end(&mut bytes)
         {
-            if let Err(error) = reader.take(1 << 20).read_to_end(&mut bytes) {
-                tracing::warn!("a file that matched was read only in part: {error}");
-            }
+            tracing::warn!("a file that matched was read only in part: {error}");
         }
         for (number, text) in (first..).zip(String::from_utf8_lossy(&bytes).lines()) {
             lines.entry((found.path.as_str(), number)).or_insert_with(|| shortened(text, 500).into_owned());
