@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use crate::agents::Options;
 use crate::agents::hook::dispatch;
-use crate::agents::known::AGENTS;
+use crate::agents::known::{self, AGENTS};
 use crate::policy::{Anchors, Draft, IgnoreFile, Origin, Source};
 use crate::project::Listing;
 use crate::secrets::{Known, Layout, Masker, Stream};
@@ -165,7 +165,8 @@ fn payload(input: &[u8]) {
     let builder =
         Guard::builder().environment(nowhere()).limit("none", Access::Write, []).limit("none", Access::Read, []);
     for &agent in AGENTS {
-        let reply = dispatch::respond(agent, &builder, Ok(nowhere()), Options::default(), Ok(input.to_vec()));
+        let reply =
+            dispatch::respond(agent, known::answer, &builder, Ok(nowhere()), Options::default(), Ok(input.to_vec()));
         assert!(reply.exit == 0 || reply.stdout.is_some());
         assert!(reply.stderr.is_none_or(|reason| !reason.contains("an internal error")));
     }

@@ -1,7 +1,7 @@
 //! Puts the guard in front of an agent's own tools.
 //!
-//! [`hook`] answers an agent's calls, and [`install`] sets that up. What differs between agents is behind the
-//! [`Agent`] trait, one file or folder each, in [`known`]. The loose files are the terms that all three share.
+//! [`hook`] answers an agent's calls, and [`install`] sets that up. What differs between agents is in [`known`]:
+//! a static `Spec` each, and the [`Agent`] trait for its quirks. The loose files are the terms that all three share.
 
 mod agent;
 pub(crate) mod hook;
@@ -14,6 +14,7 @@ mod probe;
 mod protocol;
 pub(crate) mod report;
 mod shell;
+mod spec;
 
 pub(crate) use self::agent::Agent;
 pub(crate) use self::options::{Options, Setup};

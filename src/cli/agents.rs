@@ -9,7 +9,7 @@ use super::output::{Exit, Output, read_stdin};
 use crate::agents::hook::dispatch;
 use crate::agents::hook::enter::{Entry, enter};
 use crate::agents::install::doctor;
-use crate::agents::known::AGENTS;
+use crate::agents::known::{self, AGENTS};
 use crate::agents::report::Health;
 use crate::agents::{Agent, Options};
 use crate::environment::Environment;
@@ -82,7 +82,14 @@ pub(super) fn run(mut command: Agents, globals: &Globals, out: &mut Output) -> R
     match command {
         Agents::Hook { agent, options } => {
             let payload = read_stdin("the hook's payload", dispatch::MAX_PAYLOAD_BYTES);
-            let output = dispatch::respond(agent, &globals.builder(), Environment::from_process(), options, payload);
+            let output = dispatch::respond(
+                agent,
+                known::answer,
+                &globals.builder(),
+                Environment::from_process(),
+                options,
+                payload,
+            );
             if let Some(object) = &output.stdout {
                 out.object(object);
             }

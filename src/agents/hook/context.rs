@@ -5,19 +5,20 @@ use std::path::{Component, Path, PathBuf};
 
 use super::session::{Records, Session, command_key, steering_variables};
 use super::{private_tmp, project_variables};
-use crate::agents::agent::{Agent, Context};
+use crate::agents::agent::Agent;
 use crate::agents::options::Options;
 use crate::agents::payload::Payload;
 use crate::agents::protocol::Tool;
 use crate::agents::shell;
+use crate::approvals::Approvals;
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::own_command::command_words;
 use crate::guard::{Guard, GuardBuilder};
 
-pub(super) struct Hook<'a> {
-    pub(super) agent: &'a dyn Agent,
+pub(crate) struct Hook<'a> {
+    pub(crate) agent: &'a dyn Agent,
     options: Options,
     builder: &'a GuardBuilder,
     environment: Environment,
@@ -35,8 +36,8 @@ impl<'a> Hook<'a> {
         payload: &Payload,
     ) -> Result<Self, Failure> {
         let folder = environment.absolute(payload.folder());
-        let known_start = agent.start_folder(&environment, payload);
-        let files = agent.project_variable_files(&environment, known_start.as_ref().unwrap_or(&folder));
+        let known_start = agent.spec().start_folder(&environment, payload);
+        let files = agent.spec().project_variable_files(&environment, known_start.as_ref().unwrap_or(&folder));
         let given = environment.clone();
         project_variables::remove(&mut environment, &files);
         let in_the_way = options.confine.and_then(|_| variable_in_the_way(agent, &given, &environment));
@@ -86,18 +87,25 @@ impl<'a> Hook<'a> {
         scratch.retain(|place| !place.is_symlink());
         Session { scratch, ..self.session.clone() }
     }
-}
 
-impl Context for Hook<'_> {
-    fn options(&self) -> Options {
+    /// Commands that will be confined get the policy's grants, so those count in the verdict too.
+    pub(crate) fn with_grants(&self, guard: &Guard, approvals: Approvals) -> Result<Approvals, Failure> {
+        if self.options.confine.is_none() {
+            return Ok(approvals);
+        }
+        Ok(approvals.granting(crate::sandbox::grants::by_policy(guard.project())?))
+    }
+
+    pub(crate) fn options(&self) -> Options {
         self.options
     }
 
-    fn own_folder(&self) -> Result<PathBuf, Failure> {
-        self.agent.own_folder(&self.environment)
+    pub(crate) fn own_folder(&self) -> Result<PathBuf, Failure> {
+        self.agent.spec().own_folder(&self.environment)
     }
 
-    fn own_command(&self, guard: &Guard) -> Result<Vec<String>, Failure> {
+    /// This program, with the roots and policy files that the hook was given.
+    pub(crate) fn own_command(&self, guard: &Guard) -> Result<Vec<String>, Failure> {
         let (roots, policies) = self.builder.given();
         let absolute = |path: &PathBuf| self.environment.absolute(path);
         let roots: Vec<_> = roots.map(absolute).collect();
@@ -105,7 +113,8 @@ impl Context for Hook<'_> {
         Ok(command_words(guard.environment().own_program()?, &roots, &policies))
     }
 
-    fn guard(&self, payload: &Payload, tool: Option<Tool>) -> Result<Guard, Failure> {
+    /// The session's guard, in the folder where the call's tool will work.
+    pub(crate) fn guard(&self, payload: &Payload, tool: Option<Tool>) -> Result<Guard, Failure> {
         let folder = payload.working_folder(tool)?;
         let build = |session: &Session| {
             session.builder(self.builder, self.options, &self.environment).working_directory(&folder).build()
@@ -120,7 +129,9 @@ impl Context for Hook<'_> {
         build(&session)
     }
 
-    fn prepare_shell(
+    /// Leaves the record from which the shell of `command` gets this guard, and returns its key.
+    /// `approved` are the paths that a person is about to be asked about.
+    pub(crate) fn prepare_shell(
         &self,
         guard: &Guard,
         payload: &Payload,
@@ -131,7 +142,7 @@ impl Context for Hook<'_> {
             let cause = format!("the project or the environment sets {name}, so the command would not be confined");
             return Err(Failure::new(Code::Config, cause));
         }
-        let key = self.agent.shell_key(guard, self.session.id.as_deref().unwrap_or_default());
+        let key = self.agent.spec().shell_key(guard, self.session.id.as_deref().unwrap_or_default());
         let variables = Some(steering_variables(&self.environment));
         let (records, session) =
             (self.records()?, Session { variables, ..self.session_for(payload, Some(Tool::Shell)) });
@@ -151,7 +162,7 @@ fn variable_in_the_way(agent: &dyn Agent, given: &Environment, trusted: &Environ
     if given.var(shell::INSIDE) != trusted.var(shell::INSIDE) {
         return Some(shell::INSIDE);
     }
-    let needed = agent.confining_env(&agent.own_folder(trusted).ok()?);
+    let needed = agent.spec().confining_env(&agent.spec().own_folder(trusted).ok()?);
     // Right under sshd, bash reads no `BASH_ENV`. The hook's own shell has counted as one level.
     let is_under_sshd = given.var("SSH_CLIENT").is_some() && matches!(given.text("SHLVL"), None | Some("0" | "1"));
     if is_under_sshd && needed.iter().any(|(name, _)| *name == "BASH_ENV") {

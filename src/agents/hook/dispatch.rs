@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::context::Hook;
 use super::{forecast, private_tmp};
-use crate::agents::agent::{Agent, Context};
+use crate::agents::agent::Agent;
 use crate::agents::options::Options;
 use crate::agents::payload::{Intent, Payload, malformed};
 use crate::agents::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment, Tool};
@@ -29,6 +29,7 @@ const MAX_MESSAGE_BYTES: usize = 9000;
 
 pub(crate) fn respond(
     agent: &dyn Agent,
+    answer: fn(&Hook<'_>, &mut Payload) -> Result<HookOutput, Failure>,
     builder: &GuardBuilder,
     environment: Result<Environment, Failure>,
     options: Options,
@@ -73,11 +74,9 @@ fn render(agent: &dyn Agent, event: &str, mut message: Message) -> HookOutput {
     agent.render(event, &message)
 }
 
-fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> {
+/// Answers in the hook protocol that most agents share.
+pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> {
     let agent = hook.agent;
-    if let Some(output) = agent.intercept(hook, payload)? {
-        return Ok(output);
-    }
     let event = &payload.hook_event_name;
     match agent.protocol().moment(event) {
         Some(Moment::After) => after(hook, payload),
@@ -214,8 +213,8 @@ fn before_command(
     // Text for another shell is judged as the command that gives it to that shell.
     // A list of words needs no shell, and Codex reads a patch's heredoc itself.
     let needs_shell = !payload.tool_input["command"].is_array() && !text.starts_with("apply_patch <<");
-    let usual = agent.windows_shell().filter(|_| cfg!(windows) && needs_shell);
-    let text = &match if is_powershell { Some(crate::agents::agent::POWERSHELL) } else { usual } {
+    let usual = agent.spec().windows_shell.filter(|_| cfg!(windows) && needs_shell);
+    let text = &match if is_powershell { Some(crate::agents::spec::POWERSHELL) } else { usual } {
         Some([shell, option]) => crate::text::shell_words(&[shell, option, text].map(str::to_owned)),
         None => text.to_owned(),
     };

@@ -158,7 +158,7 @@ fn installation(
 fn refuses(agent: &dyn Agent, setup: &Setup) -> Result<bool, Failure> {
     let program = setup.program();
     let probe = Probe::new()?;
-    let payload = agent.test_call(utf8(&probe.file()).as_str());
+    let payload = (agent.spec().test_call)(utf8(&probe.file()).as_str());
     let mut command = Command::new(program);
     command.arg("--policy").arg(probe.policy()).args(&setup.words("hook", agent.name())[1..]);
     command.env("SAFEROOT_STATE_DIR", probe.folder());

@@ -81,13 +81,13 @@ pub(crate) struct Installer<'a> {
 
 impl<'a> Installer<'a> {
     pub(crate) fn new(guard: &'a Guard, agent: &'a dyn Agent) -> Result<Self, Failure> {
-        let paths = agent.settings_paths(guard.environment())?;
+        let paths = agent.spec().settings_paths(guard.environment())?;
         Ok(Self {
             guard,
             agent,
             program: guard.environment().own_program()?,
             files: paths.into_iter().map(|path| SettingsFile::read(guard, path)).collect::<Result<_, _>>()?,
-            own_folder: agent.own_folder(guard.environment())?,
+            own_folder: agent.spec().own_folder(guard.environment())?,
         })
     }
 

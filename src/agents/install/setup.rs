@@ -8,7 +8,11 @@ use crate::sandbox::Level;
 
 /// The agents that have a settings folder.
 pub(crate) fn agents_in_use(guard: &Guard) -> Vec<&'static dyn Agent> {
-    AGENTS.iter().copied().filter(|agent| agent.home(guard.environment()).is_ok_and(|home| home.is_dir())).collect()
+    AGENTS
+        .iter()
+        .copied()
+        .filter(|agent| agent.spec().home(guard.environment()).is_ok_and(|home| home.is_dir()))
+        .collect()
 }
 
 /// All that a machine with this level of confinement can give.

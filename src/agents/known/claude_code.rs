@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files, temp_folders};
+use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook::project_variables;
 use crate::agents::hook_settings;
 use crate::agents::hook_settings::needs_install;
@@ -13,6 +13,7 @@ use crate::agents::payload::{Payload, number_after};
 use crate::agents::protocol::{Habit, HookOutput, Moment, Protocol, Tool, leak_notice};
 use crate::agents::report::{Health, Report};
 use crate::agents::shell::{SCRIPT, Scripts};
+use crate::agents::spec::{OwnPlaces, ShellKey, Spec, Start, folder, temp_folders};
 use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::Failure;
@@ -45,6 +46,22 @@ const PROTOCOL: Protocol = Protocol {
     timeout: 60,
     rewrite: None,
 };
+static SPEC: Spec = Spec {
+    protocol: &PROTOCOL,
+    home: |environment| folder(environment, "CLAUDE_CONFIG_DIR", ".claude"),
+    settings_files: &["settings.json"],
+    own_folder: "hooks/saferoot",
+    test_call: |path| json!({"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"file_path": path}}),
+    start: Start::Variable("CLAUDE_PROJECT_DIR"),
+    variable_files: &[".claude/settings.local.json", ".claude/settings.json"],
+    file_tool_places: &["plans", "projects/*/memory", "agent-memory"],
+    command_places: &[],
+    habits: &[Habit::KeepsBom, Habit::DeletesLineBreak],
+    prompt: Prompt::Available,
+    windows_shell: None,
+    shell_key: ShellKey::Session,
+    confining_variable: Some(PREFIX_VARIABLE),
+};
 const PREFIX_VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 /// Ends the script of each of the model's commands, before the name of a file.
 const FOLDER_REPORT: &str = "pwd -P >| ";
@@ -59,30 +76,12 @@ fn temp_folder_name() -> String {
 }
 
 impl Agent for ClaudeCode {
-    fn protocol(&self) -> &'static Protocol {
-        &PROTOCOL
-    }
-
-    fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
-        folder(environment, "CLAUDE_CONFIG_DIR", ".claude")
-    }
-
-    fn test_call(&self, path: &str) -> Value {
-        json!({"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"file_path": path}})
-    }
-
-    fn start_folder(&self, environment: &Environment, _payload: &Payload) -> Option<PathBuf> {
-        environment.path("CLAUDE_PROJECT_DIR")
-    }
-
-    fn project_variable_files(&self, environment: &Environment, start: &Path) -> Vec<PathBuf> {
-        project_files(environment, start, &[".claude/settings.local.json", ".claude/settings.json"])
+    fn spec(&self) -> &'static Spec {
+        &SPEC
     }
 
     fn own_places(&self, environment: &Environment, _start: &Path, payload: &Payload) -> OwnPlaces {
-        let Ok(home) = self.home(environment) else { return OwnPlaces::default() };
-        let mut file_tools = Vec::from(["plans", "projects/*/memory", "agent-memory"].map(|name| home.join(name)));
-        let mut commands = Vec::new();
+        let OwnPlaces { mut file_tools, mut commands } = SPEC.places_in_home(environment);
         // The transcript's folder is named after the project, as the session's temp folder is.
         let project = payload.transcript_path.as_deref().and_then(|path| path.parent()?.file_name());
         for temp in temp_folders(environment, &["CLAUDE_CODE_TMPDIR", "TMPDIR"]) {
@@ -91,10 +90,6 @@ impl Agent for ClaudeCode {
             file_tools.push(temp);
         }
         OwnPlaces { file_tools, commands }
-    }
-
-    fn habits(&self, _payload: &Payload) -> &'static [Habit] {
-        &[Habit::KeepsBom, Habit::DeletesLineBreak]
     }
 
     fn exit_status(&self, payload: &Payload) -> Option<i64> {
@@ -132,13 +127,9 @@ impl Agent for ClaudeCode {
     /// In other modes, it drops a hook's question wherever its own check of sensitive files would have asked too.
     fn prompt(&self, _environment: &Environment, payload: &Payload) -> Prompt {
         match payload.permission_mode.as_deref() {
-            None | Some("default" | "acceptEdits" | "plan") => Prompt::Available,
+            None | Some("default" | "acceptEdits" | "plan") => SPEC.prompt,
             Some(_) => Prompt::Unavailable,
         }
-    }
-
-    fn shell_key(&self, _guard: &Guard, session: &str) -> String {
-        session.to_owned()
     }
 
     fn command_in(&self, script: &str) -> Option<String> {
@@ -151,7 +142,7 @@ impl Agent for ClaudeCode {
     }
 
     fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
-        let own_folder = self.own_folder(environment)?;
+        let own_folder = SPEC.own_folder(environment)?;
         let exempt = format!(
             r#"# Hooks and MCP servers come this way too. They alone are told the project, and report no folder.
 case $1 in *'{FOLDER_REPORT}'*) ;; *) [ -z "${{CLAUDE_PROJECT_DIR-}}" ] || exec /bin/sh -c "$1" ;; esac"#
@@ -160,16 +151,12 @@ case $1 in *'{FOLDER_REPORT}'*) ;; *) [ -z "${{CLAUDE_PROJECT_DIR-}}" ] || exec 
         Ok(vec![(own_folder.join(SCRIPT), scripts.map(|scripts| scripts.as_program(&exempt)))])
     }
 
-    fn confining_env(&self, own_folder: &Path) -> Vec<(&'static str, PathBuf)> {
-        vec![(PREFIX_VARIABLE, own_folder.join(SCRIPT))]
-    }
-
     /// No further namespace can be made inside Claude Code's own sandbox.
     fn examine(&self, guard: &Guard, installed: Option<&Setup>, report: &mut Report) -> Result<(), Failure> {
         let Some(setup) = installed.filter(|setup| setup.options.confine == Some(Level::Full)) else { return Ok(()) };
         let environment = guard.environment();
-        let project = self.project_variable_files(environment, &environment.cwd);
-        let files = [MANAGED_SETTINGS.map(PathBuf::from).into(), project, self.settings_paths(environment)?].concat();
+        let project = SPEC.project_variable_files(environment, &environment.cwd);
+        let files = [MANAGED_SETTINGS.map(PathBuf::from).into(), project, SPEC.settings_paths(environment)?].concat();
         if hook_settings::first_switch(&files, "/sandbox/enabled")?.is_none_or(|(is_on, _)| !is_on) {
             return Ok(());
         }
@@ -185,7 +172,7 @@ case $1 in *'{FOLDER_REPORT}'*) ;; *) [ -z "${{CLAUDE_PROJECT_DIR-}}" ] || exec 
 
     fn require_running(&self, guard: &Guard, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
         let managed = MANAGED_SETTINGS.map(PathBuf::from);
-        let project = self.project_variable_files(guard.environment(), &guard.environment().cwd);
+        let project = SPEC.project_variable_files(guard.environment(), &guard.environment().cwd);
         hook_settings::require_switched_on(&managed, "/allowManagedHooksOnly", true)?;
         hook_settings::require_switched_on(
             &[&managed[..], &project, &[settings[0].path.clone()]].concat(),

@@ -1,17 +1,18 @@
 //! GitHub Copilot CLI. Given Claude Code's event names, it uses Claude Code's tool names too. Its shell
 //! is confined by a step in front of the command.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files};
+use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook_settings;
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
 use crate::agents::protocol::{Habit, HookOutput, Message, Moment, Protocol, Tool, leak_notice};
 use crate::agents::report::{Health, Report};
 use crate::agents::shell::{SCRIPT, Scripts};
+use crate::agents::spec::{POWERSHELL, ShellKey, Spec, Start, folder, project_files};
 use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::Failure;
@@ -44,32 +45,26 @@ const PROTOCOL: Protocol = Protocol {
         answer["hookSpecificOutput"]["updatedInput"] = input;
     }),
 };
+static SPEC: Spec = Spec {
+    protocol: &PROTOCOL,
+    home: |environment| folder(environment, "COPILOT_HOME", ".copilot"),
+    settings_files: &["hooks/saferoot.json"],
+    own_folder: "hooks/saferoot",
+    test_call: |path| json!({"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"path": path}}),
+    start: Start::Variable("COPILOT_PROJECT_DIR"),
+    variable_files: &[],
+    file_tool_places: &["session-state/*/plan.md", "session-state/*/files"],
+    command_places: &[],
+    habits: &[Habit::EndsLastLine],
+    prompt: Prompt::Available,
+    windows_shell: Some(POWERSHELL),
+    shell_key: ShellKey::Hash,
+    confining_variable: None,
+};
 
 impl Agent for Copilot {
-    fn protocol(&self) -> &'static Protocol {
-        &PROTOCOL
-    }
-
-    fn windows_shell(&self) -> Option<[&'static str; 2]> {
-        Some(crate::agents::agent::POWERSHELL)
-    }
-
-    fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
-        folder(environment, "COPILOT_HOME", ".copilot")
-    }
-
-    fn test_call(&self, path: &str) -> Value {
-        json!({"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"path": path}})
-    }
-
-    fn start_folder(&self, environment: &Environment, _payload: &Payload) -> Option<PathBuf> {
-        environment.path("COPILOT_PROJECT_DIR")
-    }
-
-    fn own_places(&self, environment: &Environment, _start: &Path, _payload: &Payload) -> OwnPlaces {
-        let Ok(home) = self.home(environment) else { return OwnPlaces::default() };
-        let file_tools = ["session-state/*/plan.md", "session-state/*/files"].map(|name| home.join(name)).into();
-        OwnPlaces { file_tools, commands: Vec::new() }
+    fn spec(&self) -> &'static Spec {
+        &SPEC
     }
 
     /// Some models get `apply_patch` or one editor for everything, and either arrives as `Edit`.
@@ -81,14 +76,6 @@ impl Agent for Copilot {
             ("Edit", Some("insert")) => Some(Tool::EditMany),
             _ => PROTOCOL.tool(name),
         }
-    }
-
-    fn habits(&self, _payload: &Payload) -> &'static [Habit] {
-        &[Habit::EndsLastLine]
-    }
-
-    fn prompt(&self, _environment: &Environment, _payload: &Payload) -> Prompt {
-        Prompt::Available
     }
 
     fn exit_status(&self, payload: &Payload) -> Option<i64> {
@@ -122,12 +109,8 @@ impl Agent for Copilot {
         format!(r#""${{COPILOT_HOME:-$HOME/.copilot}}/hooks/saferoot/{SCRIPT}""#)
     }
 
-    fn settings_paths(&self, environment: &Environment) -> Result<Vec<PathBuf>, Failure> {
-        Ok(vec![self.home(environment)?.join("hooks").join("saferoot.json")])
-    }
-
     fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
-        let own_folder = self.own_folder(environment)?;
+        let own_folder = SPEC.own_folder(environment)?;
         let scripts = Scripts::new(self.name(), setup, &own_folder, r#""${1-}""#);
         Ok(vec![(own_folder.join(SCRIPT), scripts.map(|scripts| scripts.for_step()))])
     }
@@ -154,7 +137,7 @@ impl Agent for Copilot {
             ".claude/settings.json",
         ];
         let mut files = project_files(environment, &environment.cwd, &names);
-        let home = self.home(environment)?;
+        let home = SPEC.home(environment)?;
         files.extend(["settings.json", "config.json"].map(|name| home.join(name)));
         hook_settings::require_switched_on(&files, "/disableAllHooks", true)
     }

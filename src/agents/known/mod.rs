@@ -9,6 +9,11 @@ mod opencode;
 mod qwen;
 
 use super::agent::Agent;
+use super::hook::context::Hook;
+use super::hook::dispatch;
+use super::payload::Payload;
+use super::protocol::HookOutput;
+use crate::error::Failure;
 
 pub(crate) const AGENTS: &[&dyn Agent] = &[
     &hermes::Hermes,
@@ -19,3 +24,12 @@ pub(crate) const AGENTS: &[&dyn Agent] = &[
     &copilot::Copilot,
     &qwen::Qwen,
 ];
+
+/// Answers a call in its agent's protocol.
+pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> {
+    if hook.agent.name() == hermes::Hermes.name() {
+        hermes::answer(hook, payload)
+    } else {
+        dispatch::answer(hook, payload)
+    }
+}

@@ -2,17 +2,18 @@
 
 mod config;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use self::config::Config;
-use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files};
+use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook_settings;
 use crate::agents::options::Setup;
-use crate::agents::payload::Payload;
 use crate::agents::protocol::{Habit, Moment, Protocol, Tool};
 use crate::agents::shell::{self, Scripts};
+use crate::agents::spec::{POWERSHELL, ShellKey, Spec, Start, folder, project_files};
+use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::{At, Code, Failure};
 use crate::guard::Guard;
@@ -33,23 +34,30 @@ const PROTOCOL: Protocol = Protocol {
     timeout: 60,
     rewrite: None,
 };
-
-impl Agent for Codex {
-    fn protocol(&self) -> &'static Protocol {
-        &PROTOCOL
-    }
-
-    fn windows_shell(&self) -> Option<[&'static str; 2]> {
-        Some(crate::agents::agent::POWERSHELL)
-    }
-
-    fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
-        folder(environment, "CODEX_HOME", ".codex")
-    }
-
-    fn test_call(&self, path: &str) -> Value {
+static SPEC: Spec = Spec {
+    protocol: &PROTOCOL,
+    home: |environment| folder(environment, "CODEX_HOME", ".codex"),
+    settings_files: &["hooks.json", "config.toml"],
+    own_folder: "hooks/saferoot",
+    test_call: |path| {
         let input = json!({"command": format!("*** Delete File: {path}")});
         json!({"hook_event_name": "PreToolUse", "tool_name": "apply_patch", "tool_input": input})
+    },
+    // The payload's folder follows a command's `workdir`, and the hook's own does not.
+    start: Start::HookFolder,
+    variable_files: &[],
+    file_tool_places: &["memories"],
+    command_places: &["memories"],
+    habits: &[Habit::EndsLastLine],
+    prompt: Prompt::Unavailable,
+    windows_shell: Some(POWERSHELL),
+    shell_key: ShellKey::Session,
+    confining_variable: None,
+};
+
+impl Agent for Codex {
+    fn spec(&self) -> &'static Spec {
+        &SPEC
     }
 
     fn tool(&self, name: &str, input: &Value) -> Option<Tool> {
@@ -61,24 +69,6 @@ impl Agent for Codex {
         }
     }
 
-    /// The payload's folder follows a command's `workdir`, and the hook's own does not.
-    fn start_folder(&self, environment: &Environment, _payload: &Payload) -> Option<PathBuf> {
-        Some(environment.cwd.clone())
-    }
-
-    fn own_places(&self, environment: &Environment, _start: &Path, _payload: &Payload) -> OwnPlaces {
-        let memories = Vec::from_iter(self.home(environment).map(|home| home.join("memories")));
-        OwnPlaces { file_tools: memories.clone(), commands: memories }
-    }
-
-    fn habits(&self, _payload: &Payload) -> &'static [Habit] {
-        &[Habit::EndsLastLine]
-    }
-
-    fn shell_key(&self, _guard: &Guard, session: &str) -> String {
-        session.to_owned()
-    }
-
     /// Once Codex has a snapshot of the user's shell, it loads that first.
     fn command_in(&self, script: &str) -> Option<String> {
         match script.split_once("\n\nexec ").filter(|(start, _)| start.contains("__CODEX_SNAPSHOT")) {
@@ -87,13 +77,8 @@ impl Agent for Codex {
         }
     }
 
-    fn settings_paths(&self, environment: &Environment) -> Result<Vec<PathBuf>, Failure> {
-        let home = self.home(environment)?;
-        Ok(vec![home.join("hooks.json"), home.join("config.toml")])
-    }
-
     fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
-        let own_folder = self.own_folder(environment)?;
+        let own_folder = SPEC.own_folder(environment)?;
         let scripts = Scripts::new(self.name(), setup, &own_folder, r#""${CODEX_SESSION_ID-}""#);
         Ok(shell::startup_files(scripts, &own_folder, environment))
     }
@@ -125,7 +110,7 @@ impl Agent for Codex {
 
     fn require_running(&self, guard: &Guard, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
         let environment = guard.environment();
-        let own_folder = setup.options.confine.map(|_| self.own_folder(environment)).transpose()?;
+        let own_folder = setup.options.confine.map(|_| SPEC.own_folder(environment)).transpose()?;
         for file in project_files(environment, &environment.cwd, &[".codex/config.toml"]) {
             let config = Config::parse(&user_file::read(&file)?.unwrap_or_default()).at(&file)?;
             config.require_nothing_against(own_folder.as_deref()).at(&file)?;

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files};
+use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook::context::place_of;
 use crate::agents::hook_settings;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, number_after};
 use crate::agents::protocol::{Habit, HookOutput, Message, Moment, Protocol, Tool, masked_as_text};
 use crate::agents::shell::{SCRIPT, Scripts};
+use crate::agents::spec::{OwnPlaces, POWERSHELL, ShellKey, Spec, Start, folder};
 use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
@@ -39,6 +40,22 @@ const PROTOCOL: Protocol = Protocol {
     rewrite: Some(|answer, input| {
         answer["hookSpecificOutput"] = json!({"hookEventName": "BeforeTool", "tool_input": input})
     }),
+};
+static SPEC: Spec = Spec {
+    protocol: &PROTOCOL,
+    home: |environment| Ok(folder(environment, "GEMINI_CLI_HOME", "")?.join(".gemini")),
+    settings_files: &["settings.json"],
+    own_folder: "extensions/saferoot",
+    test_call: |path| json!({"hook_event_name": "BeforeTool", "tool_name": "read_file", "tool_input": {"file_path": path}}),
+    start: Start::Variable("GEMINI_PROJECT_DIR"),
+    variable_files: &[".gemini/.env", ".env"],
+    file_tool_places: &["GEMINI.md", "tmp/*/memory", "tmp/*/*/plans"],
+    command_places: &[],
+    habits: &[Habit::KeepsCrlf],
+    prompt: Prompt::Available,
+    windows_shell: Some(POWERSHELL),
+    shell_key: ShellKey::Hash,
+    confining_variable: None,
 };
 
 /// Without a screen, Gemini ends the turn at a hook's question. It tells a hook nothing of that, so
@@ -77,36 +94,18 @@ fn step_policy(script: &str) -> String {
 }
 
 impl Agent for Gemini {
-    fn protocol(&self) -> &'static Protocol {
-        &PROTOCOL
-    }
-
-    fn windows_shell(&self) -> Option<[&'static str; 2]> {
-        Some(crate::agents::agent::POWERSHELL)
-    }
-
-    fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
-        Ok(folder(environment, "GEMINI_CLI_HOME", "")?.join(".gemini"))
-    }
-
-    fn test_call(&self, path: &str) -> Value {
-        json!({"hook_event_name": "BeforeTool", "tool_name": "read_file", "tool_input": {"file_path": path}})
-    }
-
-    fn start_folder(&self, environment: &Environment, _payload: &Payload) -> Option<PathBuf> {
-        environment.path("GEMINI_PROJECT_DIR")
-    }
-
-    fn project_variable_files(&self, environment: &Environment, start: &Path) -> Vec<PathBuf> {
-        project_files(environment, start, &[".gemini/.env", ".env"])
+    fn spec(&self) -> &'static Spec {
+        &SPEC
     }
 
     fn own_places(&self, environment: &Environment, _start: &Path, payload: &Payload) -> OwnPlaces {
-        let Ok(home) = self.home(environment) else { return OwnPlaces::default() };
+        let Ok(home) = SPEC.home(environment) else { return OwnPlaces::default() };
         // Not all of `tmp`, where Gemini also keeps programs that it runs.
         let temp = payload.transcript_path.as_deref().and_then(|path| place_of(&home.join("tmp/*"), path));
-        let named = ["GEMINI.md", "tmp/*/memory", "tmp/*/*/plans"].map(|name| home.join(name));
-        OwnPlaces { file_tools: named.into_iter().chain(temp.clone()).collect(), commands: Vec::from_iter(temp) }
+        let mut places = SPEC.places_in_home(environment);
+        places.file_tools.extend(temp.clone());
+        places.commands.extend(temp);
+        places
     }
 
     fn exact_input(&self, guard: &Guard, payload: &Payload, tool: Tool) -> Result<Option<Value>, Failure> {
@@ -118,12 +117,8 @@ impl Agent for Gemini {
         payload.tool_response["llmContent"].as_str()?.lines().next()?.contains(plan.to_str()?).then_some(plan)
     }
 
-    fn habits(&self, _payload: &Payload) -> &'static [Habit] {
-        &[Habit::KeepsCrlf]
-    }
-
     fn prompt(&self, environment: &Environment, _payload: &Payload) -> Prompt {
-        if is_interactive(environment) == Some(true) { Prompt::Available } else { Prompt::Unavailable }
+        if is_interactive(environment) == Some(true) { SPEC.prompt } else { Prompt::Unavailable }
     }
 
     /// Gemini names the status only when it is not 0.
@@ -160,17 +155,13 @@ impl Agent for Gemini {
         shlex::split(script.split_once("_bgpids_file=")?.1.lines().next()?)?.pop().map(PathBuf::from)
     }
 
-    fn own_folder(&self, environment: &Environment) -> Result<PathBuf, Failure> {
-        Ok(self.home(environment)?.join("extensions").join("saferoot"))
-    }
-
     fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
-        let own_folder = self.own_folder(environment)?;
+        let own_folder = SPEC.own_folder(environment)?;
         let scripts = Scripts::new(self.name(), setup, &own_folder, r#""${1-}""#);
         let policy = scripts.is_some().then(|| step_policy(&self.script_in_step(&own_folder)));
         Ok(vec![
             (own_folder.join(SCRIPT), scripts.map(|scripts| scripts.for_step())),
-            (self.home(environment)?.join("policies").join("saferoot.toml"), policy),
+            (SPEC.home(environment)?.join("policies").join("saferoot.toml"), policy),
             (own_folder.join("hooks").join("hooks.json"), Some(hook_settings::with_hooks(&PROTOCOL, "", setup, &[])?)),
             (
                 own_folder.join("gemini-extension.json"),

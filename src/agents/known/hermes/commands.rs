@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::files::other_version;
 
-use crate::agents::agent::{Agent, Context};
+use crate::agents::agent::Agent;
+use crate::agents::hook::context::Hook;
 use crate::agents::hook::session::RECORDS_FOLDER;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, malformed};
@@ -60,7 +61,7 @@ pub(super) fn command_of(hermes: &dyn Agent, guard: &Guard, payload: &Payload) -
 /// Answers with `block`, `ask` or neither, and with what starts the command if it is to be confined.
 pub(super) fn judge(
     hermes: &dyn Agent,
-    hook: &dyn Context,
+    hook: &Hook<'_>,
     guard: &Guard,
     payload: &Payload,
     text: &str,
@@ -109,7 +110,7 @@ fn question(asked: &str, judgement: &Judgement, text: &str, is_confined: bool) -
     json!({"ask": ask, "key": sha256_hex(text.as_bytes()), "needs_person": needs_person})
 }
 
-fn enter_words(hook: &dyn Context, guard: &Guard, key: &str, text: &str) -> Result<Vec<String>, Failure> {
+fn enter_words(hook: &Hook<'_>, guard: &Guard, key: &str, text: &str) -> Result<Vec<String>, Failure> {
     let setup = Setup { command: hook.own_command(guard)?, options: hook.options() };
     let rest =
         [format!("--records={}", utf8(&hook.own_folder()?)), format!("--key={key}"), format!("--command={text}")];

@@ -10,7 +10,7 @@ use crate::agents::options::{Options, Setup};
 use crate::error::{At, Code, Failure};
 use crate::settings::{user_file, yaml};
 
-pub(super) const PLUGIN_NAME: &str = "saferoot";
+const PLUGIN_NAME: &str = "saferoot";
 const SETTINGS_FILE: &str = "settings.json";
 /// Each comes after those that it imports.
 const CODE_FILES: [(&str, &str); 6] = [

@@ -8,16 +8,20 @@ mod plugin;
 mod read;
 mod search;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::agents::agent::{Agent, Context, OwnFile, OwnPlaces, Settings};
+use crate::agents::agent::{Agent, OwnFile, Settings};
+use crate::agents::hook::context::Hook;
+use crate::agents::hook::dispatch;
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
 use crate::agents::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment, Protocol, Tool};
 use crate::agents::report::Report;
+use crate::agents::spec::{ShellKey, Spec, Start};
 use crate::approvals::Approvals;
+use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::Failure;
 use crate::guard::Guard;
@@ -37,32 +41,44 @@ const PROTOCOL: Protocol = Protocol {
     timeout: 60,
     rewrite: None,
 };
-
-impl Agent for Hermes {
-    fn protocol(&self) -> &'static Protocol {
-        &PROTOCOL
-    }
-
-    fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
-        crate::settings::hermes::home(environment)
-    }
-
-    fn start_folder(&self, _environment: &Environment, payload: &Payload) -> Option<PathBuf> {
-        payload.extra["start"].as_str().map(PathBuf::from)
-    }
-
-    fn own_places(&self, environment: &Environment, _start: &Path, _payload: &Payload) -> OwnPlaces {
-        let Ok(home) = self.home(environment) else { return OwnPlaces::default() };
-        OwnPlaces {
-            file_tools: ["memories", "plans"].map(|name| home.join(name)).into(),
-            // The terminal may have a home of its own.
-            commands: ["home/.cache", "home/.npm"].map(|name| home.join(name)).into(),
-        }
-    }
-
-    fn test_call(&self, path: &str) -> Value {
+static SPEC: Spec = Spec {
+    protocol: &PROTOCOL,
+    home: crate::settings::hermes::home,
+    settings_files: &["config.yaml"],
+    own_folder: "plugins/saferoot",
+    test_call: |path| {
         let (input, extra) = (json!({"path": path}), json!({"backend": "local"}));
         json!({"hook_event_name": plugin::FILE_ADMIT, "tool_name": "read_file", "tool_input": input, "extra": extra})
+    },
+    start: Start::Extra("start"),
+    variable_files: &[],
+    file_tool_places: &["memories", "plans"],
+    // The terminal may have a home of its own.
+    command_places: &["home/.cache", "home/.npm"],
+    habits: &[],
+    prompt: Prompt::Unavailable,
+    windows_shell: None,
+    shell_key: ShellKey::Hash,
+    confining_variable: None,
+};
+
+/// The plugin has a protocol of its own. Plain shell hooks are answered as any agent's are.
+pub(super) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> {
+    let event = payload.hook_event_name.as_str();
+    if event.starts_with("plugin_") {
+        return Ok(HookOutput::json(plugin::answer(&Hermes, hook, payload)?));
+    }
+    // Hermes shows a tool's result to other events too, and reports on a call that it never made.
+    let was_blocked = PROTOCOL.moment(event) == Some(Moment::After) && payload.extra["status"] == "blocked";
+    if event.starts_with("transform_") || was_blocked {
+        return Ok(HookOutput::default());
+    }
+    dispatch::answer(hook, payload)
+}
+
+impl Agent for Hermes {
+    fn spec(&self) -> &'static Spec {
+        &SPEC
     }
 
     fn tool(&self, name: &str, input: &Value) -> Option<Tool> {
@@ -77,16 +93,6 @@ impl Agent for Hermes {
 
     fn exit_status(&self, payload: &Payload) -> Option<i64> {
         serde_json::from_str::<Value>(payload.extra["result"].as_str()?).ok()?["exit_code"].as_i64()
-    }
-
-    fn intercept(&self, hook: &dyn Context, payload: &Payload) -> Result<Option<HookOutput>, Failure> {
-        let event = payload.hook_event_name.as_str();
-        if event.starts_with("plugin_") {
-            return Ok(Some(HookOutput::json(plugin::answer(self, hook, payload)?)));
-        }
-        // Hermes shows a tool's result to other events too, and reports on a call that it never made.
-        let was_blocked = PROTOCOL.moment(event) == Some(Moment::After) && payload.extra["status"] == "blocked";
-        Ok((event.starts_with("transform_") || was_blocked).then(HookOutput::default))
     }
 
     /// A shell hook cannot replace a result. The plugin does.
@@ -104,16 +110,8 @@ impl Agent for Hermes {
         Some(commands::resuming(script, is_foreground))
     }
 
-    fn settings_paths(&self, environment: &Environment) -> Result<Vec<PathBuf>, Failure> {
-        Ok(vec![crate::settings::hermes::path(environment)?])
-    }
-
-    fn own_folder(&self, environment: &Environment) -> Result<PathBuf, Failure> {
-        Ok(self.home(environment)?.join("plugins").join(install::PLUGIN_NAME))
-    }
-
     fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
-        Ok(install::files(&self.own_folder(environment)?, setup))
+        Ok(install::files(&SPEC.own_folder(environment)?, setup))
     }
 
     fn add_guard(&self, settings: &mut [Settings], _own_folder: &Path, _setup: &Setup) -> Result<(), Failure> {
@@ -138,7 +136,7 @@ impl Agent for Hermes {
     }
 
     fn examine(&self, guard: &Guard, installed: Option<&Setup>, report: &mut Report) -> Result<(), Failure> {
-        let own_folder = self.own_folder(guard.environment())?;
+        let own_folder = SPEC.own_folder(guard.environment())?;
         if installed.is_some() {
             report.check(self.name(), |report| doctor::try_plugin(guard.environment(), &own_folder, report));
         }

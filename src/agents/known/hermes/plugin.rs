@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::files::{self, error_result, other_version};
 use super::{commands, search};
-use crate::agents::agent::{Agent, Context};
+use crate::agents::agent::Agent;
+use crate::agents::hook::context::Hook;
 use crate::agents::payload::{Intent, Payload, is_set, number};
 use crate::agents::protocol::Tool;
 use crate::error::{Code, Failure};
@@ -34,7 +35,7 @@ const ENV_TOOL: &str = "plugin_env_tool";
 /// Answered with the turn's `footer`.
 const TURN_END: &str = "plugin_turn_end";
 
-pub(super) fn answer(hermes: &dyn Agent, hook: &dyn Context, payload: &Payload) -> Result<Value, Failure> {
+pub(super) fn answer(hermes: &dyn Agent, hook: &Hook<'_>, payload: &Payload) -> Result<Value, Failure> {
     let tool = payload.tool_name.as_ref().and_then(|name| hermes.tool(name, &payload.tool_input));
     let is_script = payload.tool_name.as_deref() == Some("execute_code");
     let guard = hook.guard(payload, if is_script { Some(Tool::Shell) } else { tool })?;

@@ -1,16 +1,18 @@
 //! opencode. It has no command hooks, so a small plugin turns its events into hook calls, and gives its
 //! shell a start-up file.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use crate::agents::agent::{Agent, OwnFile, OwnPlaces, Settings, folder, project_files, temp_folders};
+use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook_settings::needs_install;
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
 use crate::agents::protocol::{Habit, HookOutput, Message, Moment, Protocol, Tool};
 use crate::agents::shell::{self, Scripts};
+use crate::agents::spec::{OwnPlaces, ShellKey, Spec, Start, folder, temp_folders};
+use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
@@ -39,6 +41,22 @@ const PROTOCOL: Protocol = Protocol {
     timeout: 60_000,
     rewrite: None,
 };
+static SPEC: Spec = Spec {
+    protocol: &PROTOCOL,
+    home: |environment| Ok(folder(environment, "XDG_CONFIG_HOME", ".config")?.join("opencode")),
+    settings_files: &["plugin/saferoot.js"],
+    own_folder: "plugin/saferoot",
+    test_call: |path| json!({"hook_event_name": PROTOCOL.first_event(), "tool_name": "read", "tool_input": {"filePath": path}}),
+    start: Start::CallFolder,
+    variable_files: &[".env"],
+    file_tool_places: &[],
+    command_places: &[],
+    habits: &[Habit::KeepsBom, Habit::EndsLastLine],
+    prompt: Prompt::Unavailable,
+    windows_shell: None,
+    shell_key: ShellKey::Session,
+    confining_variable: None,
+};
 const PLUGIN: &str = include_str!("plugin.js");
 /// Starts the plugin's line that `install` fills in.
 const SETTINGS_LINE: &str = "const SETTINGS = ";
@@ -54,24 +72,8 @@ fn plugin(own_folder: &Path, setup: &Setup) -> String {
 }
 
 impl Agent for Opencode {
-    fn protocol(&self) -> &'static Protocol {
-        &PROTOCOL
-    }
-
-    fn home(&self, environment: &Environment) -> Result<PathBuf, Failure> {
-        Ok(folder(environment, "XDG_CONFIG_HOME", ".config")?.join("opencode"))
-    }
-
-    fn test_call(&self, path: &str) -> Value {
-        json!({"hook_event_name": PROTOCOL.first_event(), "tool_name": "read", "tool_input": {"filePath": path}})
-    }
-
-    fn start_folder(&self, environment: &Environment, payload: &Payload) -> Option<PathBuf> {
-        Some(environment.absolute(payload.folder()))
-    }
-
-    fn project_variable_files(&self, environment: &Environment, start: &Path) -> Vec<PathBuf> {
-        project_files(environment, start, &[".env"])
+    fn spec(&self) -> &'static Spec {
+        &SPEC
     }
 
     fn own_places(&self, environment: &Environment, _start: &Path, _payload: &Payload) -> OwnPlaces {
@@ -83,7 +85,7 @@ impl Agent for Opencode {
     }
 
     fn habits(&self, payload: &Payload) -> &'static [Habit] {
-        if payload.extra["formats"] == true { &[Habit::Reformats] } else { &[Habit::KeepsBom, Habit::EndsLastLine] }
+        if payload.extra["formats"] == true { &[Habit::Reformats] } else { SPEC.habits }
     }
 
     fn exit_status(&self, payload: &Payload) -> Option<i64> {
@@ -102,20 +104,8 @@ impl Agent for Opencode {
         })
     }
 
-    fn shell_key(&self, _guard: &Guard, session: &str) -> String {
-        session.to_owned()
-    }
-
-    fn settings_paths(&self, environment: &Environment) -> Result<Vec<PathBuf>, Failure> {
-        Ok(vec![self.own_folder(environment)?.with_extension("js")])
-    }
-
-    fn own_folder(&self, environment: &Environment) -> Result<PathBuf, Failure> {
-        Ok(self.home(environment)?.join("plugin").join("saferoot"))
-    }
-
     fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
-        let own_folder = self.own_folder(environment)?;
+        let own_folder = SPEC.own_folder(environment)?;
         let scripts = Scripts::new(self.name(), setup, &own_folder, r#""${SAFEROOT_SESSION-}""#);
         Ok(shell::startup_files(scripts, &own_folder, environment))
     }
