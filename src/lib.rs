@@ -38,6 +38,7 @@
 //! A guard binds only the code that calls it. It does not stop a shell or a script.
 
 #![warn(missing_docs)]
+#![cfg_attr(test, allow(clippy::disallowed_methods, reason = "tests look at the disk for themselves"))]
 // Features gate whole modules. What only those use is left over in a smaller build, and the full one still finds dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 

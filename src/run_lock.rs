@@ -1,6 +1,8 @@
 //! Shows that a running command's saferoot is alive. After a kill, history and the sandbox both learn from it when
 //! the command ended, and so tell its changes from the user's later ones.
 
+#![allow(clippy::disallowed_methods, reason = "the locks are in the journal's folder")]
+
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};

@@ -1,6 +1,8 @@
 //! Times each operation beside the bare call that it guards, in turns, and prints the ratio of the
 //! medians. `cargo bench -- WORD` runs the rows whose name holds the word.
 
+#![allow(clippy::disallowed_methods, reason = "the bare calls are the measure")]
+
 mod history;
 mod masking;
 

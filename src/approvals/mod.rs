@@ -2,6 +2,8 @@
 //!
 //! This is a check against mistakes, and no sandbox: it cannot see inside a script.
 
+#![allow(clippy::disallowed_methods, reason = "it expands globs and reads the reviewer's certificates")]
+
 mod arguments;
 mod catalog;
 mod entries;

@@ -16,7 +16,7 @@ impl Channel {
     #[cfg(unix)]
     pub(super) fn take_stdin() -> io::Result<Self> {
         let socket = rustix::stdio::stdin().try_clone_to_owned()?;
-        rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+        rustix::stdio::dup2_stdin(crate::sys::ambient::open_device("/dev/null")?)?;
         Ok(Self(socket.into()))
     }
 

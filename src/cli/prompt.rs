@@ -16,7 +16,10 @@ impl Terminal {
     /// `None` if this process has no terminal.
     pub(super) fn open() -> Option<Self> {
         let (input, output) = if cfg!(windows) { ("CONIN$", "CONOUT$") } else { ("/dev/tty", "/dev/tty") };
-        Some(Self { input: File::open(input).ok()?, output: File::options().write(true).open(output).ok()? })
+        Some(Self {
+            input: crate::sys::ambient::open_device(input).ok()?,
+            output: crate::sys::ambient::open_device_to_write(output).ok()?,
+        })
     }
 
     fn converse(&self, question: &Question) -> io::Result<Answer> {

@@ -4,6 +4,8 @@
 //! A change is written twice: what it is about to do, with the versions it replaces, synced before
 //! the disk is touched; then its outcome. A row that is still `started` marks a crash between them.
 
+#![allow(clippy::disallowed_methods, reason = "the journal keeps its own folder")]
+
 mod choose;
 mod event;
 mod hidden;

@@ -7,6 +7,8 @@
 //! | What does a folder hold? | [`survey`], for snapshots, protected names and dotenv files |
 //! | Which values are secret? | [`Project::masker`] |
 
+#![allow(clippy::disallowed_methods, reason = "it reads git's files, dotenv files and listings, and writes nothing")]
+
 mod dotenv_files;
 mod git;
 #[cfg(feature = "search")]

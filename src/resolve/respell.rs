@@ -22,7 +22,7 @@ pub(crate) fn folded(path: impl AsRef<OsStr>) -> Vec<u8> {
 pub(crate) fn other_listed_name(path: &Path) -> Option<OsString> {
     let (folder, name, entry) = (path.parent()?, path.file_name()?, identity(path)?);
     let (wanted, mut found) = (folded(name), None);
-    for listed in std::fs::read_dir(folder).ok()? {
+    for listed in crate::sys::ambient::read_dir(folder).ok()? {
         let listed = listed.ok()?.file_name();
         if listed == name {
             return None;

@@ -14,6 +14,8 @@
 //! `run_state` keeps what `after_run` needs on the disk, so that the next run can do it if this one is killed.
 //! Whether a command may start at all, and what it changed, are not asked here: see `command`.
 
+#![allow(clippy::disallowed_methods, reason = "it builds the confinement, from outside it")]
+
 mod after_run;
 mod confined;
 mod diagnose;

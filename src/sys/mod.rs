@@ -1,5 +1,8 @@
 //! What differs between platforms, and the calls that start from a path and not from a handle.
 
+#![allow(clippy::disallowed_methods, reason = "ambient access is taken here")]
+
+pub(crate) mod ambient;
 mod clock;
 mod git_bash;
 mod lock;

@@ -1,5 +1,6 @@
 //! Tests on real files and processes. They share one binary, since linking is the slow part.
 
+#![allow(clippy::disallowed_methods, reason = "tests look at the disk for themselves")]
 #![cfg_attr(not(all(feature = "cli", target_os = "linux")), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]

@@ -1,5 +1,7 @@
 //! `enter`: runs the shell that an agent has started, under its session's guard.
 
+#![allow(clippy::disallowed_methods, reason = "it makes the agent's report file before the sandbox starts")]
+
 use std::path::PathBuf;
 use std::process::ExitStatus;
 

@@ -1,6 +1,8 @@
 //! One session of an agent: where it started, and so which guard it gets. A hook works that out, and
 //! leaves a record from which the agent's shell gets the same guard.
 
+#![allow(clippy::disallowed_methods, reason = "the records are in saferoot's own folder")]
+
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -122,7 +122,7 @@ fn files_beneath(folders: &[Alias]) -> FxHashMap<Identity, PathBuf> {
     let mut files = FxHashMap::default();
     let mut pending = folders.to_vec();
     while let Some(folder) = pending.pop() {
-        for entry in std::fs::read_dir(&folder.real).into_iter().flatten().flatten() {
+        for entry in sys::ambient::read_dir(&folder.real).into_iter().flatten().flatten() {
             let spelling = folder.spelling.join(entry.file_name());
             match sys::ambient_lstat(&entry.path()) {
                 Ok(stat) if stat.kind == Kind::Folder => pending.push(Alias { real: entry.path(), spelling }),
@@ -188,7 +188,7 @@ impl Scanner<'_> {
         let literal: Vec<_> = matcher.literal_names(cursor, self.access).collect();
         let must_list = inside || literal.len() > MOST_PROBES || matcher.has_wildcards(cursor, self.access);
         let mut entries = Vec::new();
-        if must_list && let Some(listing) = self.scan.unless_faulty(folder, std::fs::read_dir(folder)) {
+        if must_list && let Some(listing) = self.scan.unless_faulty(folder, sys::ambient::read_dir(folder)) {
             for entry in listing.map_while(|entry| self.scan.unless_faulty(folder, entry)) {
                 let name = entry.file_name();
                 if let Ok(kind) = entry.file_type()

@@ -19,6 +19,7 @@ use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
+use crate::sys::ambient;
 
 pub(super) struct Gemini;
 
@@ -62,21 +63,21 @@ static SPEC: Spec = Spec {
 /// the process above the hook's shell is looked at.
 fn is_interactive(environment: &Environment) -> Option<bool> {
     let is_in_ci = ["CI", "GITHUB_ACTIONS"].iter().any(|name| environment.text(name) == Some("true"));
-    let mut process = PathBuf::from("/proc/self");
+    let mut process = "self".to_owned();
     let words = loop {
-        let status = std::fs::read_to_string(process.join("status")).ok()?;
-        process.set_file_name(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim());
-        let line = std::fs::read_to_string(process.join("cmdline")).ok()?;
+        let status = ambient::process_file(&process, "status").ok()?;
+        process = status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().to_owned();
+        let line = ambient::process_file(&process, "cmdline").ok()?;
         if Path::new(line.split('\0').next()?).file_name()? != "bash" {
             break line;
         }
     };
     let has_prompt = words.split('\0').any(|word| word == "-p" || word == "--prompt" || word.starts_with("--prompt="));
     let is_terminal = |stream| {
-        std::fs::read_link(process.join(stream))
+        ambient::process_stream(&process, stream)
             .is_ok_and(|device| device.starts_with("/dev/pts") || device.to_string_lossy().starts_with("/dev/tty"))
     };
-    Some(!is_in_ci && !has_prompt && is_terminal("fd/0") && is_terminal("fd/1"))
+    Some(!is_in_ci && !has_prompt && is_terminal(0) && is_terminal(1))
 }
 
 /// Allows the step, and nothing that follows it, so that the user's own rules decide on the command. Gemini

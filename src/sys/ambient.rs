@@ -1,0 +1,29 @@
+//! Reads by path alone, with no verdict. Nothing here writes a file, and what it reads is not shown to a caller.
+
+use std::fs::{self, File, ReadDir};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// For the resolver, which must see names to judge them.
+pub(crate) fn read_dir(folder: &Path) -> io::Result<ReadDir> {
+    fs::read_dir(folder)
+}
+
+/// One of the kernel's files about a process.
+pub(crate) fn process_file(process: &str, name: &str) -> io::Result<String> {
+    fs::read_to_string(Path::new("/proc").join(process).join(name))
+}
+
+/// What a process has open as `descriptor`.
+pub(crate) fn process_stream(process: &str, descriptor: u32) -> io::Result<PathBuf> {
+    fs::read_link(format!("/proc/{process}/fd/{descriptor}"))
+}
+
+/// A terminal, or `/dev/null`.
+pub(crate) fn open_device(device: &str) -> io::Result<File> {
+    File::open(device)
+}
+
+pub(crate) fn open_device_to_write(device: &str) -> io::Result<File> {
+    File::options().write(true).open(device)
+}
