@@ -87,10 +87,14 @@ impl Decision {
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 
+    /// The rule that refused the path, if one did.
+    pub(crate) fn protecting_rule(&self) -> Option<&str> {
+        if self.verdict == Verdict::Protected { self.rule.as_deref() } else { None }
+    }
+
     /// The rule, reason and remedy, without the path.
     pub(crate) fn explanation(&self) -> String {
-        let rule = self.rule.as_ref().filter(|_| self.verdict == Verdict::Protected);
-        let rule = rule.map(|rule| format!("protected by rule {rule} ({}).", self.origin()));
+        let rule = self.protecting_rule().map(|rule| format!("protected by rule {rule} ({}).", self.origin()));
         let parts = [rule.as_deref(), self.reason.as_deref(), self.remedy.as_deref()];
         parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }

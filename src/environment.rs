@@ -110,7 +110,7 @@ impl Environment {
         let homes = [
             self.home(),
             self.path("HERMES_REAL_HOME"),
-            self.path("USERPROFILE").filter(|_| cfg!(windows)),
+            if cfg!(windows) { self.path("USERPROFILE") } else { None },
             self.account_home.clone(),
         ];
         homes.into_iter().flatten().collect()

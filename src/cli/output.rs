@@ -168,7 +168,7 @@ impl Output {
                 input.skip_until(b'\n')?;
             }
             let text = split_ending(&line).0;
-            let without_bom = text.strip_prefix(crate::text::BOM.as_bytes()).filter(|_| is_first);
+            let without_bom = if is_first { text.strip_prefix(crate::text::BOM.as_bytes()) } else { None };
             exit = exit.max(answer(without_bom.unwrap_or(text), self));
             is_first = false;
         }

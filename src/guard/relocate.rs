@@ -171,7 +171,7 @@ fn receipt_for(
 /// A new file gets the original's permissions, unless it is to hold secrets. One that is replaced keeps its own.
 fn metadata_of_copy(original: &Target, copy: &Target) -> Metadata {
     let mode = original.stat().map(|stat| stat.mode & 0o777);
-    Metadata { mode: mode.filter(|_| copy.is_readable() && copy.stat().is_none()), ..Metadata::default() }
+    Metadata { mode: if copy.is_readable() && copy.stat().is_none() { mode } else { None }, ..Metadata::default() }
 }
 
 /// The step that makes another entry like `original`.

@@ -136,7 +136,9 @@ impl Guard {
 
     /// Answers harm that an edit or a patch does.
     pub(super) fn fail_or_note(&self, harm: Option<String>, receipt: &mut Receipt) -> Result<(), Failure> {
-        if let Some(harm) = harm.as_ref().filter(|_| self.is_careful) {
+        if self.is_careful
+            && let Some(harm) = &harm
+        {
             return Err(Failure::new(Code::InvalidInput, format!("{harm}. {HOW_TO_INSIST_ON_EDIT}")));
         }
         receipt.notes.extend(harm);
@@ -198,7 +200,9 @@ fn unseen_harm(new: &[u8]) -> Option<String> {
 }
 
 fn fail_or_note(harm: Option<String>, options: &WriteOptions, receipt: &mut Receipt) -> Result<(), Failure> {
-    if let Some(harm) = harm.as_ref().filter(|_| options.careful) {
+    if options.careful
+        && let Some(harm) = &harm
+    {
         return Err(Failure::new(Code::InvalidInput, format!("{harm}. {HOW_TO_INSIST}")));
     }
     receipt.notes.extend(harm);

@@ -89,7 +89,7 @@ fn parse(line: &[u8]) -> serde_json::Result<ClientJsonRpcMessage> {
     let mut json: Value = serde_json::from_slice(line)?;
     let is_tool_call = json["method"] == "tools/call";
     let arguments = json.pointer_mut("/params/arguments").and_then(Value::as_object_mut);
-    let arguments = arguments.filter(|_| is_tool_call).map(std::mem::take);
+    let arguments = if is_tool_call { arguments.map(std::mem::take) } else { None };
     let mut message = serde_json::from_value(json)?;
     if let JsonRpcMessage::Request(JsonRpcRequest { request: ClientRequest::CallToolRequest(call), .. }) = &mut message
     {

@@ -78,7 +78,9 @@ impl Resolver {
         for &target in &departures.removed {
             if is_link(&target) {
                 self.require_link_unneeded(target, &Fate::Removed(&removed), &mut routes)?;
-            } else if let Some(stat) = target.stat().filter(|_| !target.readable) {
+            } else if !target.readable
+                && let Some(stat) = target.stat()
+            {
                 self.require_no_hard_link_left(target, target.path(), stat)?;
                 self.require_links_to_it_unneeded(target, &routes, |name| removed.contains(name))?;
             }

@@ -141,9 +141,11 @@ impl Resolver {
         let use_openat2 = environment.text("SAFEROOT_RESOLVER") != Some("walk");
         let mut spellings = Spellings::default();
         // Rules are anchored at the homes, so their drive letters come first.
-        for home in environment.homes().iter().chain(&environment.hermes_homes()).filter(|_| cfg!(windows)) {
-            if let Ok(located) = locate(home, Follow::All, use_openat2) {
-                spellings.settle(&located.path);
+        if cfg!(windows) {
+            for home in environment.homes().iter().chain(&environment.hermes_homes()) {
+                if let Ok(located) = locate(home, Follow::All, use_openat2) {
+                    spellings.settle(&located.path);
+                }
             }
         }
         let mut resolve = |folder: &PathBuf| {
@@ -248,8 +250,11 @@ impl Resolver {
 
     /// The spelling that the disk lists, if the path has another. One that follows nothing is meant letter for letter.
     fn respelt(&self, located: &Located, follow: Follow) -> Option<PathBuf> {
+        if follow == Follow::Nothing {
+            return None;
+        }
         let absent = if located.stat.is_some() { 0 } else { located.missing + 1 };
-        let existing = located.path.ancestors().nth(absent).filter(|_| follow != Follow::Nothing)?;
+        let existing = located.path.ancestors().nth(absent)?;
         self.spellings.of(&located.path, existing)
     }
 
@@ -414,7 +419,8 @@ impl Resolver {
             if objection.is_none() {
                 return Ok(Examined { located, route, readable, access });
             }
-            let resolved = Some(located.path.as_path()).filter(|_| !matches!(located.obstacle, Some(Obstacle::Loop)));
+            let resolved =
+                if let Some(Obstacle::Loop) = located.obstacle { None } else { Some(located.path.as_path()) };
             let hops = &located.hops[..located.hops.len().min(8)];
             let decision = self.explain(asked, resolved, hops, access, objection);
             tracing::debug!("{decision}");
@@ -462,8 +468,10 @@ impl Resolver {
             return Some(Objection::Outside(roots));
         }
         let removes = expect == Expect::Entry && access == Access::Write && kind.is_some();
-        let parent = located.path.parent().filter(|_| removes)?;
-        self.outside(parent, access).map(Objection::IsRoot)
+        if !removes {
+            return None;
+        }
+        self.outside(located.path.parent()?, access).map(Objection::IsRoot)
     }
 
     fn outside(&self, path: &Path, access: Access) -> Option<&Roots> {

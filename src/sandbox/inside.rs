@@ -12,7 +12,7 @@ use crate::sys;
 
 /// These need the journal or a hidden file. They keep to the policy by themselves, and start no other program.
 const NEED_REAL_FILES: [&str; 7] = ["status", "diff", "undo", "log", "why", "footer", "env"];
-/// These would make it another project than the one that confines the command.
+/// These would make it another guard than the one that confines the command.
 const GUARDS_FLAGS: [&str; 3] = ["--root", "--policy", "--session"];
 
 pub(crate) fn is_inside() -> bool {

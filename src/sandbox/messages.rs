@@ -7,7 +7,7 @@ use super::diagnose::Cause;
 use super::git::stale::Stale;
 use super::notice::Notice;
 use crate::approvals::is_never_lifted;
-use crate::decision::{Access, Verdict};
+use crate::decision::Access;
 use crate::project::Project;
 use crate::resolve::Expect;
 use crate::text::{listed, shell_words, shortened, utf8};
@@ -79,7 +79,7 @@ pub(super) fn for_cause(project: &Project, cause: &Cause) -> Notice {
 
 fn for_covered(project: &Project, path: &Path, access: Access) -> String {
     let decision = project.resolver().check(path, access, Expect::Anything);
-    let rule = decision.rule.as_deref().filter(|_| decision.verdict == Verdict::Protected);
+    let rule = decision.protecting_rule();
     let remedy = match rule {
         Some(rule) if is_never_lifted(rule) => "Nothing allows that".to_owned(),
         _ if decision.locked => format!("To allow it, the user can {}", in_policy(project, setting(access, path))),

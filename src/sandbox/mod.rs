@@ -59,7 +59,7 @@ pub(crate) struct Sandbox<'a> {
     pub(crate) project: &'a Project,
     pub(crate) session: Option<&'a str>,
     pub(crate) masks: bool,
-    /// Starts saferoot again for the same project and session.
+    /// Starts saferoot again with the same roots, policy files and session.
     pub(crate) own_command: Result<Vec<String>, Failure>,
 }
 

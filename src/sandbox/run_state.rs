@@ -100,7 +100,7 @@ impl RunState {
         kernel::has_processes_of(&self.saved.id)
     }
 
-    /// The records that earlier runs in these projects have left. Others' are removed when they are old.
+    /// The states that earlier runs in these projects have left. Others' are removed when they are old.
     pub(super) fn leftovers(project: &Project) -> Vec<Self> {
         let projects = project.folders();
         let is_ours = |other: &String| {

@@ -10,7 +10,10 @@ const BOM_LEN: usize = 2;
 
 fn utf16_of(head: &[u8]) -> Option<&'static Encoding> {
     // UTF-32's mark starts with UTF-16's.
-    let (encoding, _) = Encoding::for_bom(head).filter(|_| !head.starts_with(b"\xff\xfe\0\0"))?;
+    if head.starts_with(b"\xff\xfe\0\0") {
+        return None;
+    }
+    let (encoding, _) = Encoding::for_bom(head)?;
     (encoding != UTF_8).then_some(encoding)
 }
 

@@ -157,8 +157,11 @@ fn without_number(line: &[u8]) -> Option<&[u8]> {
     let line = split_bom(line).1.trim_ascii_start();
     let line = line.strip_prefix(b"L").unwrap_or(line);
     let digits = line.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    if digits == 0 {
+        return None;
+    }
     let marks = ["|", " |", "│", " │", "\t", "→", ":"];
-    marks.iter().find_map(|mark| line[digits..].strip_prefix(mark.as_bytes())).filter(|_| digits > 0)
+    marks.iter().find_map(|mark| line[digits..].strip_prefix(mark.as_bytes()))
 }
 
 /// Whether most lines are new and numbered, and some of those are the old file's once the number is off.

@@ -52,7 +52,7 @@ impl<'a> Shift<'a> {
             have.strip_suffix(*want).map(Self::Add).or_else(|| want.strip_suffix(*have).map(Self::Remove))
         });
         let first = shifts.next().unwrap_or(Some(Self::NONE));
-        first.filter(|_| shifts.all(|shift| shift == first))
+        if shifts.all(|shift| shift == first) { first } else { None }
     }
 
     /// Appends `line` with the file's indent.

@@ -31,7 +31,10 @@ fn format_of(path: &Path) -> Option<(&'static str, Parser)> {
 
 /// A note, if the file parsed before and does not now. `old` is asked for only then.
 pub(crate) fn breakage<B: AsRef<[u8]>>(path: &Path, new: &[u8], old: impl FnOnce() -> Option<B>) -> Option<String> {
-    let (format, parser) = format_of(path).filter(|_| new.len() <= MAX_CHECKED_BYTES)?;
+    if new.len() > MAX_CHECKED_BYTES {
+        return None;
+    }
+    let (format, parser) = format_of(path)?;
     let fault = |bytes: &[u8]| parser(without_bom(&String::from_utf8_lossy(&as_text(bytes))));
     let line = fault(new)?;
     let was_valid = old().is_some_and(|old| old.as_ref().len() <= MAX_CHECKED_BYTES && fault(old.as_ref()).is_none());

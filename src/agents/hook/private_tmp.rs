@@ -24,8 +24,10 @@ pub(crate) fn folder_for(guard: &Guard, options: Options, paths: &[PathBuf]) -> 
 
 /// The session's temp folder, and where in it a command finds `path`.
 fn counterpart(guard: &Guard, options: Options, path: &Path) -> Option<(PathBuf, PathBuf)> {
-    let rest =
-        path.strip_prefix("/tmp").ok().filter(|_| options.confine == Some(Level::Full) && !is_in_some_session(path))?;
+    let rest = path.strip_prefix("/tmp").ok()?;
+    if options.confine != Some(Level::Full) || is_in_some_session(path) {
+        return None;
+    }
     // A command sees the real thing where that holds a root.
     let top = Path::new("/tmp").join(rest.components().next()?);
     if guard.project().work_roots()?.iter().any(|root| root.starts_with(&top) || top.starts_with(root)) {

@@ -54,7 +54,7 @@ fn fault_of_place(
         return Some(format!("it leads through {}, a link that a command could change", utf8(&link)));
     }
     let decision = project.resolver().check(place, access, Expect::Anything);
-    let rule = decision.rule.as_deref().filter(|_| decision.verdict == Verdict::Protected && !is_socket);
+    let rule = if is_socket { None } else { decision.protecting_rule() };
     match rule {
         Some(rule) if !granted.lifts(project.resolver(), &project.resolved(place), access, rule, decision.locked) => {
             Some(format!("rule {rule} cannot be lifted"))

@@ -41,8 +41,11 @@ pub(in crate::sandbox) fn trusted(project: &Project, places: &[PathBuf]) -> Vec<
 /// A link on the way to `place` that lies in a root, in `/tmp` or within one of the `writable` places.
 pub(in crate::sandbox) fn planted_link(project: &Project, place: &Path, writable: &[PathBuf]) -> Option<PathBuf> {
     let links = project.resolver().links_on(place);
+    if links.is_empty() {
+        return None;
+    }
     // With no root, a command can write anywhere as it is.
-    let roots = project.write_roots().filter(|_| !links.is_empty())?;
+    let roots = project.write_roots()?;
     let folders: Vec<_> = roots.into_iter().chain(writable.iter().map(|place| project.resolved(place))).collect();
     links.into_iter().find(|link| {
         let is_plantable =

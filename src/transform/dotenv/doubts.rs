@@ -58,7 +58,7 @@ pub(super) fn require_clear(
     for assignment in assignments {
         let (value, at) = (&text[assignment.value.clone()], assignment.lines.start);
         let is_ours = text[assignment.key.clone()] == *key.as_bytes();
-        let rest = after_quoted(value).filter(|_| dialect == Dialect::Dotenv);
+        let rest = if dialect == Dialect::Dotenv { after_quoted(value) } else { None };
         let runs_on = value.contains(&b'\n') && rest.is_some_and(|rest| !rest.is_empty() && !rest.starts_with(b"#"));
         if runs_on || (is_ours && holds_assignments(value)) {
             return Err(doubt(text, at, "opens a quote that seems to run on over other lines"));

@@ -138,7 +138,11 @@ impl<'a> Parser<'_, 'a> {
         if section.from.is_none() || section.to.is_none() || (adds && deletes) {
             return Err(malformed(start, "the header does not name one file"));
         }
-        Ok(Section { from: section.from.filter(|_| !adds), to: section.to.filter(|_| !deletes), ..section })
+        Ok(Section {
+            from: if adds { None } else { section.from },
+            to: if deletes { None } else { section.to },
+            ..section
+        })
     }
 
     fn hunks(&mut self) -> Result<Vec<Hunk<'a>>, Failure> {

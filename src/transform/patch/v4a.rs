@@ -63,7 +63,7 @@ pub(super) fn parse<'a>(lines: &[&'a [u8]]) -> Result<Vec<Section<'a>>, Failure>
             [] => Err(malformed(index, "the header names no file")),
             name => Ok(Some(PathBuf::from(&*path_from_bytes(name)))),
         };
-        let current = sections.last_mut().map(|(_, section)| section).filter(|_| in_section);
+        let current = if in_section { sections.last_mut().map(|(_, section)| section) } else { None };
         // An indented marker counts wherever it cannot be a line of context.
         let takes_context = current.as_ref().is_some_and(|section| section.from.is_some() && section.to.is_some());
         let indented = marker(line.trim_ascii_start()).filter(|marker| {

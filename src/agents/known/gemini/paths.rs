@@ -49,7 +49,7 @@ fn repaired(folder: &Path, given: &str) -> Result<String, Failure> {
 fn decoded(name: &str) -> String {
     let is_escape =
         |rest: &str| rest.get(..2).is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
-    let text = percent_decode_str(name).decode_utf8().ok().filter(|_| name.split('%').skip(1).all(is_escape));
+    let text = if name.split('%').skip(1).all(is_escape) { percent_decode_str(name).decode_utf8().ok() } else { None };
     text.map_or_else(|| name.to_owned(), String::from)
 }
 
