@@ -4,7 +4,7 @@ use std::fs::{self, File, ReadDir};
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// For the resolver, which must see names to judge them.
+/// The resolver must see names to judge them, and undo asks whether a folder can be listed.
 pub(crate) fn read_dir(folder: &Path) -> io::Result<ReadDir> {
     fs::read_dir(folder)
 }

@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::journal::{Candidate, FileState, State};
 use crate::receipt::{Action, Receipt};
 use crate::resolve::{Resolver, Target};
-use crate::sys::{Kind, path_from_bytes};
+use crate::sys::{Kind, ambient, path_from_bytes};
 use crate::text::utf8;
 
 /// The mode bits that let a folder's owner work in it.
@@ -38,7 +38,10 @@ pub(super) fn receipts(change: &Candidate, items: &[Item<'_>]) -> Vec<(usize, Re
                 "the folder stays, since it holds other files"
             });
         }
-        if matches!(need, Need::Mode) && target.kind() == Some(Kind::Folder) && target.path().read_dir().is_err() {
+        if matches!(need, Need::Mode)
+            && target.kind() == Some(Kind::Folder)
+            && ambient::read_dir(target.path()).is_err()
+        {
             receipt.note("the folder was closed, so what the command changed inside it is not known and stays");
         }
         receipts.push((index, receipt));
