@@ -11,6 +11,7 @@ use std::path::{Component, Path, PathBuf};
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
+use crate::error::{Code, Failure};
 use crate::sys::{self, Kind, Stat};
 
 const MAX_LINKS: usize = 40;
@@ -74,6 +75,24 @@ pub(super) fn locate(absolute: &Path, follow: Follow, use_openat2: bool) -> io::
         return Ok(located);
     }
     Walk::start(absolute)?.run(follow)
+}
+
+pub(crate) fn changed_meanwhile() -> Failure {
+    Failure::new(Code::Conflict, "another process changed the path during the operation")
+}
+
+/// Opens a resolved folder, and fails if a link has appeared on its path.
+pub(super) fn open_folder(folder: &Path, use_openat2: bool) -> Result<Dir, Failure> {
+    if use_openat2 && let Some(dir) = sys::open_folder_without_links(folder) {
+        return Ok(dir);
+    }
+    // Locating any entry opens its folder.
+    let located = locate(&folder.join("x"), Follow::Nothing, false)?;
+    match located.obstacle {
+        _ if located.missing == 0 => Ok(located.dir),
+        Some(Obstacle::Io(error)) if !sys::is_absent(&error) => Err(error.into()),
+        _ => Err(changed_meanwhile()),
+    }
 }
 
 /// The resolved paths at which a link would change where `absolute` leads.

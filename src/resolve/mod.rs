@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 pub(crate) use self::exposure::Departures;
 pub(crate) use self::load::user_policy;
-pub(crate) use self::locate::Follow;
+pub(crate) use self::locate::{Follow, changed_meanwhile};
 use self::locate::{Located, Obstacle, leaf, locate};
 pub(crate) use self::moves::with_case_change;
 use self::objection::Objection;
@@ -36,9 +36,7 @@ use self::respell::Spellings;
 pub(crate) use self::respell::folded;
 pub(crate) use self::respell::other_listed_name;
 use self::root::Root;
-pub(crate) use self::target::{
-    Place, STAGING_NAME, Target, changed_meanwhile, is_staging_name, mount_point, not_found, staging_name,
-};
+pub(crate) use self::target::{Place, STAGING_NAME, Target, is_staging_name, mount_point, not_found, staging_name};
 pub(crate) use self::trust::{parse_trust_record, trust_file};
 pub(crate) use self::walk::Entry;
 pub(crate) use self::walk::Visit;
@@ -300,7 +298,7 @@ impl Resolver {
     /// Opens a resolved folder that no verdict has allowed. For snapshots, which show what they copy to nobody, and
     /// for the sandbox's care of git's files.
     pub(crate) fn open_unjudged_folder(&self, folder: &Path) -> Result<cap_std::fs::Dir, Failure> {
-        target::open_folder(folder, self.use_openat2)
+        locate::open_folder(folder, self.use_openat2)
     }
 
     /// Judges a path for writing, and for reading too, as every change that builds on content needs.

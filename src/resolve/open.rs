@@ -3,9 +3,8 @@
 use std::fs::File;
 
 use super::Resolver;
-use super::locate::leaf;
+use super::locate::{leaf, open_folder};
 use super::other_names::Depth;
-use super::target::open_folder;
 use super::walk::Entry;
 use crate::decision::Access;
 use crate::error::Failure;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
-use super::target::{changed_meanwhile, open_folder};
+use super::locate::{changed_meanwhile, open_folder};
 use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::policy::Roots;

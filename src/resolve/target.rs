@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
 
-use super::locate::{Follow, Obstacle, leaf, locate};
+use super::locate::{Follow, changed_meanwhile, leaf, locate, open_folder};
 use super::respell::{folded, other_listed_name};
 use super::root::Root;
 use crate::error::{At, Code, Failure};
@@ -38,10 +38,6 @@ pub(crate) struct Place<'a> {
     pub(crate) dir: Dir,
     pub(crate) name: &'a OsStr,
     pub(crate) stat: Option<Stat>,
-}
-
-pub(crate) fn changed_meanwhile() -> Failure {
-    Failure::new(Code::Conflict, "another process changed the path during the operation")
 }
 
 pub(crate) fn not_found() -> Failure {
@@ -238,20 +234,6 @@ impl Target {
         self.route.as_ref().is_none_or(|(absolute, follow, reached)| {
             locate(absolute, *follow, self.use_openat2).is_ok_and(|located| located.path == *reached)
         })
-    }
-}
-
-/// Opens a resolved folder, and fails if a link has appeared on its path.
-pub(super) fn open_folder(folder: &Path, use_openat2: bool) -> Result<Dir, Failure> {
-    if use_openat2 && let Some(dir) = sys::open_folder_without_links(folder) {
-        return Ok(dir);
-    }
-    // Locating any entry opens its folder.
-    let located = locate(&folder.join("x"), Follow::Nothing, false)?;
-    match located.obstacle {
-        _ if located.missing == 0 => Ok(located.dir),
-        Some(Obstacle::Io(error)) if !sys::is_absent(&error) => Err(error.into()),
-        _ => Err(changed_meanwhile()),
     }
 }
 
