@@ -196,8 +196,10 @@ impl Resolver {
         let stat = route.stat;
         let is_folder = stat.kind == Kind::Folder;
         let known = self.names_known_in(route.path.parent().unwrap_or(&route.path), access);
-        let beneath =
-            || self.policy.denial_beneath(&self.policy.matcher.walk(name, true), access).filter(|_| is_folder);
+        let beneath = || {
+            let hit = self.policy.denial_beneath(&self.policy.matcher.walk(name, true), access)?;
+            (is_folder && self.holds_protected(name, &route.path, access)).then_some(hit)
+        };
         let is_known = known.scans.iter().flat_map(|scan| &scan.links).any(|alias| alias.spelling == name);
         if let Some(hit) = self.policy.denial_of(name, is_folder, access).or_else(beneath)
             && is_known
@@ -207,6 +209,26 @@ impl Resolver {
             return Err(self.exposing(link, &route.path, Denial::from(hit)));
         }
         if access == Access::Read { self.require_no_hard_link_left(link, name, &stat) } else { Ok(()) }
+    }
+
+    /// Whether a folder holds an entry that is protected when the folder goes by `name`. In doubt it does.
+    fn holds_protected(&self, name: &Path, folder: &Path, access: Access) -> bool {
+        const MOST_FOLDERS: usize = 1000;
+        let mut pending = vec![PathBuf::new()];
+        for _ in 0..MOST_FOLDERS {
+            let Some(inner) = pending.pop() else { return false };
+            let listed = self.open_unjudged_folder(&folder.join(&inner)).and_then(|dir| Ok(dir.entries()?));
+            let Ok(entries) = listed else { return true };
+            for entry in entries {
+                let Ok((kind, entry)) = entry.and_then(|entry| Ok((entry.file_type()?, entry))) else { return true };
+                let path = inner.join(entry.file_name());
+                if kind.is_symlink() || self.policy.denial_of(&name.join(&path), kind.is_dir(), access).is_some() {
+                    return true;
+                }
+                pending.extend(kind.is_dir().then_some(path));
+            }
+        }
+        true
     }
 
     /// The scans that could protect `path` or, for a folder, something in it.
