@@ -80,6 +80,7 @@ impl Scan {
     fn unless_faulty<T>(&mut self, folder: &Path, result: io::Result<T>) -> Option<T> {
         let is_harmless = |error: &io::Error| {
             sys::is_absent(error)
+                || is_link_loop(error)
                 || matches!(
                     error.kind(),
                     io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidFilename | io::ErrorKind::InvalidInput
@@ -249,4 +250,12 @@ impl Scanner<'_> {
         }
         Some((Alias { real: located.path, spelling: link.spelling }, located.stat?))
     }
+}
+
+/// A link that leads round in a circle leads to nothing.
+fn is_link_loop(error: &io::Error) -> bool {
+    #[cfg(unix)]
+    return error.raw_os_error() == Some(rustix::io::Errno::LOOP.raw_os_error());
+    #[cfg(not(unix))]
+    return error.raw_os_error() == Some(1921);
 }
