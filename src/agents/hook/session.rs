@@ -21,6 +21,8 @@ use crate::settings::user_file;
 
 pub(crate) const RECORDS_FOLDER: &str = "sessions";
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+/// Room that is set aside for records, for when the disk is full.
+const RESERVE_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Session {
@@ -91,9 +93,23 @@ impl Records {
         }
         crate::sys::create_private_folder(&self.0).at(&self.0)?;
         self.remove_old();
-        let mut file = tempfile::NamedTempFile::new_in(&self.0).at(&self.0)?;
-        file.write_all(&serde_json::to_vec(session)?).at(&self.0)?;
-        file.persist(self.0.join(record_name(key))).map(drop).map_err(|failed| failed.error).at(&self.0)
+        let content = serde_json::to_vec(session)?;
+        // With no record a command is blocked, and on a full disk the agent must still be able to free space.
+        let reserve = self.0.join("reserve");
+        if self.write(key, &content).is_err() {
+            let _ = std::fs::remove_file(&reserve);
+            return self.write(key, &content).at(&self.0);
+        }
+        if let Ok(mut file) = crate::sys::create_private_file(&reserve) {
+            let _ = file.write_all(&[0; RESERVE_BYTES]);
+        }
+        Ok(())
+    }
+
+    fn write(&self, key: &str, content: &[u8]) -> std::io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        file.write_all(content)?;
+        file.persist(self.0.join(record_name(key))).map(drop).map_err(|failed| failed.error)
     }
 
     pub(crate) fn remove(&self, key: &str) -> Result<(), Failure> {
