@@ -167,6 +167,7 @@ pub(super) struct Data {
     files: Vec<Files>,
     interpreter: Vec<Interpreter>,
     read_only: ReadOnly,
+    pub(super) plain_writers: std::collections::HashMap<String, String>,
     pub(super) path_keys: BTreeMap<String, String>,
 }
 

@@ -63,6 +63,7 @@ impl Approvals {
             may_hold_secret: false,
             is_simple: false,
             may_write: true,
+            writes: Default::default(),
             protected_paths: Vec::new(),
             waived_by: None,
         };
@@ -144,6 +145,9 @@ impl Approvals {
         }
         judgement.may_hold_secret = inspection.writes_unseen || script.fault.is_some();
         judgement.may_write = writes::may_write(script);
+        if judgement.may_write {
+            judgement.writes = writes::named(self.guard.project().resolver(), script);
+        }
         judgement.is_simple = !script.is_compound;
         inspection.found
     }

@@ -115,6 +115,8 @@ pub struct Judgement {
     /// Nothing proves that it writes no file.
     #[serde(skip)]
     pub(crate) may_write: bool,
+    #[serde(skip)]
+    pub(crate) writes: crate::project::Writes,
     /// The protected paths that it would read or change. A person who is asked is shown them all.
     #[serde(skip)]
     pub(crate) protected_paths: Vec<(std::path::PathBuf, crate::decision::Access)>,
@@ -198,6 +200,10 @@ impl Approvals {
     }
 
     /// For commands that `run` will start with these grants.
+    pub(crate) fn granted(&self) -> &Granted {
+        &self.granted
+    }
+
     pub(crate) fn granting(self, granted: Granted) -> Self {
         Self { granted, ..self }
     }

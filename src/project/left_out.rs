@@ -16,6 +16,9 @@ struct LeftOut {
     names: Vec<String>,
     folders: Vec<String>,
     markers: Vec<String>,
+    agent_state: Vec<String>,
+    environment_markers: Vec<String>,
+    environment_entries: Vec<String>,
 }
 
 static LEFT_OUT: LazyLock<LeftOut> =
@@ -28,6 +31,36 @@ fn has(names: &[String], name: &[u8]) -> bool {
 /// Whether an entry with this name leaves its whole folder out.
 pub(crate) fn is_marker(name: &[u8]) -> bool {
     has(&LEFT_OUT.markers, name)
+}
+
+/// Whether a granted folder is one that nobody keeps work in.
+pub(super) fn is_disposable(folder: &Path) -> bool {
+    let is_systems = ["/", "/tmp", "/var/tmp"].iter().any(|own| folder == Path::new(own))
+        || ["/dev", "/proc", "/sys", "/run"].iter().any(|own| folder.starts_with(own));
+    let is_cache =
+        folder.iter().any(|name| name == ".cache" || name == "Caches" || is_rebuilt(name.as_encoded_bytes()));
+    is_systems || is_cache || folder.join("CACHEDIR.TAG").exists()
+}
+
+/// Below the home.
+pub(super) fn agent_state() -> impl Iterator<Item = &'static str> {
+    LEFT_OUT.agent_state.iter().map(String::as_str)
+}
+
+/// Whether a tool can build a folder with these entries again, all of it.
+pub(crate) fn can_be_rebuilt(folder: &Path, names: &[Vec<u8>]) -> bool {
+    let name = folder.file_name().unwrap_or_default().as_encoded_bytes();
+    let is_in_environment = |parent: &Path| {
+        LEFT_OUT.environment_markers.iter().any(|marker| crate::sys::ambient_lstat(&parent.join(marker)).is_ok())
+    };
+    if is_rebuilt(name) || (has(&LEFT_OUT.environment_entries, name) && folder.parent().is_some_and(is_in_environment))
+    {
+        return true;
+    }
+    if names.iter().any(|name| has(&LEFT_OUT.environment_markers, name)) {
+        return names.iter().all(|name| has(&LEFT_OUT.environment_entries, name));
+    }
+    names.iter().any(|name| is_marker(name))
 }
 
 /// Whether a folder of this name is version control's own, or one that a tool can build again.

@@ -19,6 +19,7 @@ mod protected_paths;
 mod repository;
 mod secrets;
 pub(crate) mod survey;
+mod writes;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -28,6 +29,7 @@ pub(crate) use self::listing::{FolderStamp, Hash, Listed, Listing};
 pub(crate) use self::repository::Repository;
 use self::secrets::KnownSecrets;
 use self::survey::Survey;
+pub(crate) use self::writes::Writes;
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::policy::{Policy, roots};
@@ -105,6 +107,24 @@ impl Project {
         folders.sort();
         folders.dedup();
         folders
+    }
+
+    /// Of some granted places, the folders that may hold work: no credential, cache, device or temp folder.
+    pub(crate) fn work_among<'a>(&self, places: impl Iterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
+        let is_work = |place: &&PathBuf| {
+            let is_protected = [Access::Read, Access::Write]
+                .iter()
+                .any(|&access| self.policy().denial_of(place, true, access).is_some());
+            place.is_dir() && !is_protected && !left_out::is_disposable(place) && !self.is_agents_own(place)
+        };
+        places.filter(is_work).cloned().collect()
+    }
+
+    /// Whether a path is where an agent keeps its own state, which changes while any command runs.
+    pub(crate) fn is_agents_own(&self, path: &Path) -> bool {
+        let homes = self.environment().homes();
+        let is_in = |folder: &Path| path.starts_with(folder) && !self.top().starts_with(folder);
+        homes.iter().any(|home| path.starts_with(home) && left_out::agent_state().any(|state| is_in(&home.join(state))))
     }
 
     pub(crate) fn resolver(&self) -> &Resolver {
