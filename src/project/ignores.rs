@@ -38,6 +38,30 @@ impl Project {
     }
 }
 
+/// Answers for many paths whether git ignores them, or a folder above them.
+pub(crate) struct IgnoredPaths<'a> {
+    project: &'a Project,
+    /// `None` for a folder that is ignored itself.
+    folders: std::collections::HashMap<PathBuf, Option<Ignores<'a>>>,
+}
+
+impl<'a> IgnoredPaths<'a> {
+    pub(crate) fn new(project: &'a Project) -> Self {
+        Self { project, folders: std::collections::HashMap::new() }
+    }
+
+    pub(crate) fn holds(&mut self, path: &Path) -> bool {
+        let Some(folder) = path.parent() else { return false };
+        if !self.folders.contains_key(folder) {
+            // What lies in a repository of its own is that one's to ignore.
+            let is_ignored = Repository::top_around(folder).is_some_and(|top| top != folder) && self.holds(folder);
+            let rules = (!is_ignored).then(|| Ignores::new(&self.project.resolver, folder));
+            self.folders.insert(folder.to_owned(), rules);
+        }
+        self.folders[folder].as_ref().is_none_or(|rules| rules.git_excludes(path))
+    }
+}
+
 pub(crate) struct Ignores<'a> {
     resolver: &'a Resolver,
     /// Outermost first.
