@@ -118,6 +118,8 @@ pub enum Code {
     Masked,
     /// The change would replace or delete a file that the caller cannot read.
     Hidden,
+    /// Undo would take back a change that may be someone else's work.
+    Uncertain,
 }
 
 /// An allowed operation that went wrong.

@@ -8,7 +8,7 @@ use crate::decision::Access;
 use crate::error::Failure;
 use crate::footer;
 use crate::guard::Guard;
-use crate::history::{Runner, Watch};
+use crate::history::{Coverage, Runner, Watch};
 use crate::journal::NewEvent;
 use crate::text::{one_line, utf8};
 
@@ -101,7 +101,11 @@ impl Cleared<'_> {
     pub(crate) fn begin(&self, runner: Runner<'_>, takes_checkpoint: bool) -> Watch {
         let judgement = self.judgement();
         let may_write = judgement.may_write && judgement.env_type == "local";
-        self.guard.history().begin_command(self.event(), runner, may_write && takes_checkpoint)
+        let coverage = (may_write && takes_checkpoint).then(|| Coverage {
+            writes: judgement.writes.clone(),
+            granted: self.guard.project().work_among(self.approvals.granted().paths(Access::Write)),
+        });
+        self.guard.history().begin_command(self.event(), runner, coverage)
     }
 
     /// Records it, where its end will not be reported.

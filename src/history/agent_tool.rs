@@ -81,6 +81,30 @@ impl History {
         Ok(footers)
     }
 
+    /// The agent's hooks have all run. What they did to the files that `call` had just written, as a formatter does,
+    /// becomes part of that write.
+    pub(crate) fn take_in_hooks_work(&self, call: &str) -> Result<(), Failure> {
+        let journal = self.journal()?;
+        let Some((change, next_call_ms)) = journal.verified_call(self.session(), call)? else { return Ok(()) };
+        let mut states = Vec::new();
+        for (path, step) in journal.steps(change)?.into_iter().filter(|(_, step)| step.after.as_file().is_some()) {
+            let Ok(target) = self.project.resolver().judge(&path, Access::Write, Expect::File) else { continue };
+            let Some(stat) = target.stat() else { continue };
+            // The hooks of one call end before the next call is announced.
+            if next_call_ms.is_some_and(|next| stat.changed / 1_000_000 >= i128::from(next)) {
+                continue;
+            }
+            let now = State::observed(&target, &step.after)?;
+            if !step.after.describes(&now) && journal.later_changes(change, &path)?.is_empty() {
+                states.push((step.row, now));
+            }
+        }
+        if states.is_empty() {
+            return Ok(());
+        }
+        journal.conclude(change, &Conclusion { states, changed_disk: true, ..Conclusion::default() })
+    }
+
     /// Closes what `call` announced, since its tool wrote `actual` instead. Returns the footer.
     pub(crate) fn withdraw_announced(&self, call: &str, actual: &Path) -> Result<String, Failure> {
         let journal = self.journal()?;

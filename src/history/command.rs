@@ -1,22 +1,22 @@
 //! A shell command from its start to its end: its row in the history, and the checkpoint around it.
 
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
-use super::snapshot::Phase;
+use super::snapshot::{Ending, Phase};
 use super::summary::Summary;
 use crate::error::{Code, Failure};
 use crate::footer;
 use crate::history::History;
-use crate::journal::{ChangeId, Checkpoint, NewEvent, Origin, Outcome, Subject};
-use crate::project::Repository;
-use crate::run_lock::{RunLock, RunStatus};
-use crate::text::utf8;
+use crate::journal::{ChangeId, Checkpoint, CommandFacts, Event, Journal, NewEvent, Origin, Outcome, Start, Subject};
+use crate::project::{Repository, Writes, outermost};
+use crate::run_lock::RunLock;
+use crate::text::{sha256_hex, utf8};
 
 const OFF_SWITCH: &str = "SAFEROOT_CHECKPOINTS";
-/// After this long, an agent's call that has not reported back is taken to be over.
-const LONGEST_CALL: Duration = Duration::from_secs(6 * 3600);
+const NEVER_REPORTED: &str = "it never reported back";
 
 /// Who runs a command.
 #[derive(Clone, Copy)]
@@ -24,6 +24,15 @@ pub(crate) enum Runner<'a> {
     Saferoot(&'a RunLock),
     /// An agent's own tool, in the call of this name.
     Agent(&'a str),
+    /// The same, with a confined shell that will say when it starts the command that has this text.
+    ConfinedAgent(&'a str, &'a str),
+}
+
+/// What a command's checkpoint must cover.
+pub(crate) struct Coverage {
+    pub(crate) writes: Writes,
+    /// Folders outside the roots that it may write.
+    pub(crate) granted: Vec<PathBuf>,
 }
 
 /// How a command ended.
@@ -54,32 +63,71 @@ impl History {
         !is_off && self.project.resolver().policy().run.checkpoints != Some(false)
     }
 
-    /// Records a command that is about to start, and takes a checkpoint if it `may_write`. Whatever
-    /// goes wrong here is told when it ends.
-    pub(crate) fn begin_command(&self, event: NewEvent, runner: Runner<'_>, may_write: bool) -> Watch {
-        let is_wanted = may_write && self.keeps_checkpoints();
-        let begin = || -> Result<ChangeId, Failure> {
-            let journal = self.journal()?;
-            self.settle_killed_commands()?;
-            let (outcome, call, lock) = match runner {
-                Runner::Saferoot(lock) => (Outcome::Started, None, lock.is_held().then(|| lock.id.clone())),
-                Runner::Agent(call) => (Outcome::Announced, Some(call), None),
-            };
-            let change = journal
-                .append(&[NewEvent { outcome, ..event }], Origin { call, ..self.committer.recorder.origin() })?;
-            if !is_wanted {
-                return Ok(change);
+    /// The size of the largest file that a checkpoint can keep. `None` if there are no checkpoints.
+    pub(crate) fn largest_kept(&self) -> Option<u64> {
+        let journal = self.journal().ok()?;
+        self.keeps_checkpoints().then(|| journal.max_bytes())
+    }
+
+    /// Records a command that is about to start, and takes a checkpoint if it has something to cover. Whatever goes
+    /// wrong here is told when it ends.
+    pub(crate) fn begin_command(&self, event: NewEvent, runner: Runner<'_>, coverage: Option<Coverage>) -> Watch {
+        let coverage = if self.keeps_checkpoints() { coverage } else { None };
+        Watch { is_wanted: coverage.is_some(), change: self.open_command(event, runner, coverage) }
+    }
+
+    fn open_command(
+        &self,
+        event: NewEvent,
+        runner: Runner<'_>,
+        coverage: Option<Coverage>,
+    ) -> Result<ChangeId, Failure> {
+        let journal = self.journal()?;
+        self.settle_killed_commands()?;
+        let (outcome, call, lock, start) = match runner {
+            Runner::Saferoot(lock) => {
+                let id = lock.is_held().then(|| lock.id.clone());
+                (Outcome::Started, None, id, Start::Seen(Journal::now_ms(), None))
             }
-            for root in self.project.trees() {
-                let (head, session) = (head_of(&root), self.committer.recorder.session.clone());
-                let checkpoint = Checkpoint { change, root, lock: lock.clone(), head, session, age: Duration::ZERO };
-                if let Err(failure) = self.take_snapshot(&checkpoint.root, Phase::Before(&checkpoint)) {
-                    journal.mark_loss(change, &not_checkpointed(&checkpoint, &failure))?;
-                }
+            Runner::Agent(call) => (Outcome::Announced, Some(call), None, Start::Unknown),
+            Runner::ConfinedAgent(call, text) => {
+                (Outcome::Announced, Some(call), None, Start::Awaited(sha256_hex(text.as_bytes())))
             }
-            Ok(change)
         };
-        Watch { change: begin(), is_wanted }
+        let origin = Origin { call, ..self.committer.recorder.origin() };
+        let change = journal.append(&[NewEvent { outcome, ..event }], origin)?;
+        let Some(Coverage { writes, granted }) = coverage else { return Ok(change) };
+        let facts = CommandFacts { writes, start, granted: granted.clone(), ..CommandFacts::default() };
+        for root in outermost([self.project.trees(), granted].concat()) {
+            let checkpoint = Checkpoint {
+                change,
+                head: head_of(&root),
+                root,
+                lock: lock.clone(),
+                session: self.committer.recorder.session.clone(),
+                age: Duration::ZERO,
+                facts: facts.clone(),
+            };
+            match self.take_snapshot(&checkpoint.root, Phase::Before(&checkpoint)) {
+                Ok(grown) => journal.prune_if_due(grown),
+                Err(failure) => self.mark_not_checkpointed(&checkpoint, &failure)?,
+            }
+        }
+        // A first snapshot can take a while, which is not the command's time.
+        if matches!(runner, Runner::Saferoot(_))
+            && matches!(facts.start, Start::Seen(then, _) if Journal::now_ms() - then > 200)
+        {
+            journal.update_facts(change, |facts| facts.start = Start::Seen(Journal::now_ms(), None))?;
+        }
+        Ok(change)
+    }
+
+    pub(super) fn mark_not_checkpointed(&self, checkpoint: &Checkpoint, failure: &Failure) -> Result<(), Failure> {
+        let cause = match failure.path() {
+            Some(_) => failure.to_string(),
+            None => format!("{}: {failure}", utf8(&checkpoint.root)),
+        };
+        self.journal()?.update_facts(checkpoint.change, |facts| facts.not_checkpointed = Some(cause))
     }
 
     /// Looks again, and completes the command's row. Returns the footer, unless nothing changed.
@@ -110,95 +158,94 @@ impl History {
         self.end_command(Watch { change: find(), is_wanted: self.keeps_checkpoints() }, CommandEnd::Ran(exit_status))
     }
 
-    /// Ends the commands under the roots whose `run` was killed, or whose agent went away.
-    pub(crate) fn settle_killed_commands(&self) -> Result<(), Failure> {
-        if self.journal().is_err() {
-            return Ok(());
-        }
-        self.settle(|open| match &open.lock {
-            Some(lock) => RunLock::status(self.project.environment(), lock) != RunStatus::Alive,
-            None => open.age > LONGEST_CALL,
-        })
-    }
-
-    /// Ends the chosen commands. Another project's are left for a guard that has its rules.
-    pub(crate) fn settle(&self, is_over: impl Fn(&Checkpoint) -> bool) -> Result<(), Failure> {
-        let mut over: Vec<_> = self.journal()?.checkpoints()?.into_iter().filter(is_over).collect();
-        over.retain(|open| {
-            self.project.trees().iter().any(|root| root.starts_with(&open.root) || open.root.starts_with(root))
-        });
-        over.dedup_by_key(|open| open.change);
-        // The newest is the likeliest author of what has not been seen yet.
-        for open in over.into_iter().rev() {
-            self.close_command(
-                open.change,
-                if open.lock.is_some() { CommandEnd::Killed } else { CommandEnd::Unreported },
-            )?;
-        }
-        Ok(())
-    }
-
-    fn close_command(&self, change: ChangeId, end: CommandEnd) -> Result<Option<String>, Failure> {
+    pub(super) fn close_command(&self, change: ChangeId, end: CommandEnd) -> Result<Option<String>, Failure> {
         let journal = self.journal()?;
         let is_open = |status: &str| [Outcome::Started, Outcome::Announced].map(Outcome::as_str).contains(&status);
-        let Some(mut event) = journal.event(change)?.filter(|event| is_open(&event.status)) else { return Ok(None) };
-        for open in journal.checkpoints()?.into_iter().filter(|open| open.change == change) {
-            let ended = match open.lock.as_ref().map(|lock| RunLock::status(self.project.environment(), lock)) {
-                Some(RunStatus::Killed(ended)) => Some(ended),
-                _ => None,
-            };
-            if let Err(failure) = self.take_snapshot(&open.root, Phase::After { change, ended }) {
-                event.no_undo = Some(not_checkpointed(&open, &failure));
+        let Some(event) = journal.event(change)?.filter(|event| is_open(&event.status)) else { return Ok(None) };
+        let is_reported = matches!(end, CommandEnd::Ran(_));
+        let mut checkpoints = journal.checkpoints()?;
+        checkpoints.retain(|open| open.change == change);
+        let is_late = checkpoints.is_empty() && is_reported;
+        if is_late {
+            checkpoints = reopened(&event, journal.facts(change)?);
+        }
+        let mut growth = Vec::new();
+        for open in &checkpoints {
+            let time = if is_reported { None } else { self.end_time(open) };
+            let phase = if is_late { Phase::Late(open) } else { Phase::After(Ending { change, is_reported, time }) };
+            match self.take_snapshot(&open.root, phase) {
+                Ok(grown) => growth.push(grown),
+                Err(failure) => self.mark_not_checkpointed(open, &failure)?,
             }
             if head_of(&open.root) != open.head {
-                event.detail["moved_head"] = json!(true);
+                journal.update_facts(change, |facts| facts.moved_head = true)?;
             }
         }
-        // The look may have added to the row.
-        if let Some(other) = journal.event(change)?.and_then(|event| event.detail["ran_beside"].as_i64()) {
-            event.detail["ran_beside"] = json!(other);
+        let facts = journal.facts(change)?;
+        if !is_reported && matches!(facts.start, Start::Awaited(_)) {
+            journal.forget_steps_of_command(change)?;
         }
-        let summary = Summary::of(self, change)?;
-        let mut lines: Vec<String> = summary.footer(change, &event.detail).into_iter().collect();
-        lines.extend(
-            event.no_undo.as_deref().map(|cause| footer::not_checkpointed(cause.trim_start_matches(NOT_CHECKPOINTED))),
-        );
-        let (outcome, ending) = match end {
-            CommandEnd::Ran(status) => (Outcome::Allowed, status.map(|status| format!("exit {status}"))),
-            CommandEnd::Killed => (Outcome::Allowed, Some("saferoot was killed before it ended".to_owned())),
-            CommandEnd::Unreported => (Outcome::Announced, Some("it never reported back".to_owned())),
-        };
-        event.detail["exit_status"] = json!(if let CommandEnd::Ran(status) = end { status } else { None });
-        // The agent put it to its user, and it ran.
-        if matches!(end, CommandEnd::Ran(_))
-            && event.detail["verdict"] == "ask-approval"
-            && event.detail["approver"].is_null()
-        {
-            event.detail["approver"] = json!("user");
+        let summary = Summary::of(self, change, facts)?;
+        journal.close_command(change, &final_event(event, end, &summary))?;
+        for grown in growth {
+            journal.prune_if_due(grown);
         }
-        summary.describe(&mut event.detail);
-        for note in ending.into_iter().chain(summary.list()) {
-            event.footer += &footer::note(note);
+        Ok(summary.footer(change))
+    }
+
+    /// When a command ended that nobody saw end, if its lock or its shell tells.
+    fn end_time(&self, open: &Checkpoint) -> Option<SystemTime> {
+        match (open.facts.ended_ms, self.status_of(open)) {
+            (Some(ended), _) => Some(SystemTime::UNIX_EPOCH + Duration::from_millis(ended as u64 + 1)),
+            (None, Some(crate::run_lock::RunStatus::Killed(ended))) => Some(ended),
+            _ => None,
         }
-        let (path, detail) = (event.path.into_string(), event.detail.to_string());
-        let loss = event.no_undo.or_else(|| summary.loss());
-        journal.close_command(
-            change,
-            &NewEvent { subject: Subject::Command, outcome, path, footer: event.footer, detail, stamp: None, loss },
-        )?;
-        Ok(Some(lines.join("\n")).filter(|footer| !footer.is_empty()))
     }
 }
 
-fn head_of(root: &std::path::Path) -> Option<String> {
+/// The checkpoints of a command that was given up on, and has reported back after all.
+fn reopened(event: &Event, facts: CommandFacts) -> Vec<Checkpoint> {
+    let checkpoint = |root: &PathBuf| Checkpoint {
+        change: event.id as ChangeId,
+        root: root.clone(),
+        lock: None,
+        head: head_of(root),
+        session: event.session.clone(),
+        age: Duration::ZERO,
+        facts: CommandFacts { has_outlived_turn: true, ..facts.clone() },
+    };
+    facts.trees.iter().map(checkpoint).collect()
+}
+
+fn final_event(mut event: Event, end: CommandEnd, summary: &Summary<'_>) -> NewEvent {
+    let (outcome, ending) = match end {
+        CommandEnd::Ran(status) => (Outcome::Allowed, status.map(|status| format!("exit {status}"))),
+        CommandEnd::Killed => (Outcome::Allowed, Some("saferoot was killed before it ended".to_owned())),
+        CommandEnd::Unreported => (Outcome::Announced, Some(NEVER_REPORTED.to_owned())),
+    };
+    event.detail["exit_status"] = json!(if let CommandEnd::Ran(status) = end { status } else { None });
+    // The agent put it to its user, and it ran.
+    if matches!(end, CommandEnd::Ran(_))
+        && event.detail["verdict"] == "ask-approval"
+        && event.detail["approver"].is_null()
+    {
+        event.detail["approver"] = json!("user");
+    }
+    summary.describe(&mut event.detail);
+    for note in ending.into_iter().chain(summary.list()) {
+        event.footer += &footer::note(note);
+    }
+    NewEvent {
+        subject: Subject::Command,
+        outcome,
+        path: event.path.into_string(),
+        footer: event.footer,
+        detail: event.detail.to_string(),
+        stamp: None,
+        loss: summary.not_checkpointed().map(|cause| format!("not checkpointed: {cause}")).or_else(|| summary.loss()),
+    }
+}
+
+fn head_of(root: &Path) -> Option<String> {
     Repository::around(root)?.head()
-}
-
-const NOT_CHECKPOINTED: &str = "not checkpointed: ";
-
-fn not_checkpointed(checkpoint: &Checkpoint, failure: &Failure) -> String {
-    match failure.path() {
-        Some(_) => format!("{NOT_CHECKPOINTED}{failure}"),
-        None => format!("{NOT_CHECKPOINTED}{}: {failure}", utf8(&checkpoint.root)),
-    }
 }

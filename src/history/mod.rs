@@ -8,6 +8,7 @@ mod log;
 mod past_secrets;
 #[cfg(feature = "cli")]
 pub(crate) mod report;
+mod running;
 mod select;
 mod snapshot;
 mod status;
@@ -17,7 +18,7 @@ mod undo;
 
 use std::sync::Arc;
 
-pub(crate) use self::command::{CommandEnd, Runner, Watch};
+pub(crate) use self::command::{CommandEnd, Coverage, Runner, Watch};
 pub use self::diff::FileDiff;
 pub use self::log::LogFilter;
 pub use self::select::Undo;
@@ -46,6 +47,11 @@ impl History {
     /// Records an event that stands whether or not that can be done.
     pub(crate) fn record(&self, event: NewEvent) {
         self.committer.recorder.event(event);
+    }
+
+    /// What is wrong with the store, if anything.
+    pub(crate) fn damage(&self) -> Result<Option<String>, Failure> {
+        self.journal()?.damage()
     }
 
     fn session(&self) -> Option<&str> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Code, Failure};
 use crate::history::History;
 use crate::journal::{Candidate, ChangeId};
+use crate::text::shell_words;
 
 /// Which changes to take back, or to show.
 ///
@@ -22,10 +23,13 @@ pub enum Undo {
     /// All of the guard's session. With none named, of the last one that was active under the roots.
     Session,
     /// That session's changes since its last end of turn, or else those of the turn that ended last.
-    /// Repeating it goes further back.
+    /// Repeating it goes further back. If the last turn changed nothing, it has nothing to undo.
     Turn,
     /// The one with this id and all later ones: the guard's session's, or with none named all under the roots.
     To(u64),
+    /// The newest undo that still stands: the guard's session's, or with none named any under the roots. To take it
+    /// back is to redo.
+    LastUndo,
 }
 
 /// What narrows a choice.
@@ -74,6 +78,14 @@ impl History {
                 Some(newest) => chooser.standing_parts(newest.batch).map(whole),
                 None => Ok(whole(Vec::new())),
             },
+            Undo::LastUndo => {
+                for undo in self.journal()?.standing_undos()? {
+                    if chooser.counts(&undo, &author)? {
+                        return chooser.standing_parts(undo.batch).map(whole);
+                    }
+                }
+                Ok(whole(Vec::new()))
+            }
             Undo::To(id) => {
                 let first = chooser.batch(id)?.first().map_or(id as ChangeId, |part| part.batch);
                 chooser.after(&author, first - 1)
@@ -96,6 +108,36 @@ impl History {
                 chooser.after(&Author::Session(newest.session), start)
             }
         }
+    }
+
+    /// Fails if the last turn changed nothing, so that `changes` are those of an earlier one.
+    pub(super) fn require_last_turn(&self, changes: &[Candidate]) -> Result<(), Failure> {
+        let (Some(newest), Some(oldest)) = (changes.first(), changes.last()) else { return Ok(()) };
+        let (journal, scope) = (self.journal()?, self.project.scope());
+        let last_undo = journal.standing_undos()?.first().map_or(0, |undo| undo.change);
+        for (session, folder) in journal.empty_turns_since(newest.change.max(last_undo))? {
+            let is_ours = match self.session() {
+                Some(own) => own == session,
+                None => scope.iter().any(|root| folder.starts_with(root)),
+            };
+            if is_ours {
+                let whose = newest
+                    .session
+                    .as_ref()
+                    .map(|name| format!(" --session {}", shell_words(std::slice::from_ref(name))));
+                let command = format!("saferoot undo --to {}{}", oldest.batch, whose.unwrap_or_default());
+                let message =
+                    format!("the last turn changed nothing, so it has nothing to undo. For the turn before: {command}");
+                return Err(Failure::new(Code::NotFound, message));
+            }
+        }
+        Ok(())
+    }
+
+    /// The id of what `redo` would take back.
+    pub(crate) fn last_undo(&self) -> Option<u64> {
+        let chosen = self.select(Undo::LastUndo, Narrowing::default()).ok()?;
+        Some(chosen.changes.first()?.batch as u64)
     }
 }
 

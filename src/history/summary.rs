@@ -9,7 +9,7 @@ use crate::decision::Access;
 use crate::error::Failure;
 use crate::footer;
 use crate::history::History;
-use crate::journal::{ChangeId, RecordedStep, State};
+use crate::journal::{ChangeId, CommandFacts, RecordedStep, State};
 use crate::policy::Rule;
 use crate::receipt::Action;
 use crate::text::{counted, listed, shortened, utf8};
@@ -24,6 +24,7 @@ struct Changed<'a> {
     action: Action,
     path: PathBuf,
     is_folder: bool,
+    is_uncertain: bool,
     rule: Option<&'a Rule>,
     /// Why it cannot be put back.
     loss: Option<&'static str>,
@@ -31,17 +32,19 @@ struct Changed<'a> {
 
 pub(super) struct Summary<'a> {
     files: Vec<Changed<'a>>,
+    facts: CommandFacts,
     cwd: &'a Path,
 }
 
 impl<'a> Summary<'a> {
-    pub(super) fn of(history: &'a History, command: ChangeId) -> Result<Self, Failure> {
+    pub(super) fn of(history: &'a History, command: ChangeId, facts: CommandFacts) -> Result<Self, Failure> {
         let (journal, policy) = (history.journal()?, history.project.policy());
         let mut steps: BTreeMap<PathBuf, RecordedStep> = BTreeMap::new();
         for part in journal.batch_of(command)?.into_iter().flatten() {
             for (path, mut step) in journal.steps(part.change)? {
                 if let Some(later) = steps.remove(&path) {
                     step.after = later.after;
+                    step.is_uncertain |= later.is_uncertain;
                 }
                 steps.insert(path, step);
             }
@@ -68,10 +71,17 @@ impl<'a> Summary<'a> {
             } else {
                 step.lacks_version().then_some("too large for what is left of the journal's budget, or not readable")
             };
-            files.push(Changed { action, path, is_folder, rule: unwritable.or(unreadable), loss });
+            files.push(Changed {
+                action,
+                path,
+                is_folder,
+                is_uncertain: step.is_uncertain,
+                rule: unwritable.or(unreadable),
+                loss,
+            });
         }
         files.sort_by_key(|file| ORDER.iter().position(|action| *action == file.action));
-        Ok(Self { files, cwd: history.project.cwd() })
+        Ok(Self { files, facts, cwd: history.project.cwd() })
     }
 
     fn name(&self, file: &Changed<'_>) -> String {
@@ -92,7 +102,24 @@ impl<'a> Summary<'a> {
         Some(listed(lost, MOST_NAMED)).filter(|list| !list.is_empty())
     }
 
-    pub(super) fn footer(&self, command: ChangeId, detail: &Value) -> Option<String> {
+    pub(super) fn not_checkpointed(&self) -> Option<&str> {
+        self.facts.not_checkpointed.as_deref()
+    }
+
+    /// `None` if there is nothing to say.
+    pub(super) fn footer(&self, command: ChangeId) -> Option<String> {
+        let mut lines = Vec::from_iter(self.changes(command));
+        lines.extend(self.not_checkpointed().map(footer::not_checkpointed));
+        let writes = &self.facts.writes;
+        for folder in &self.facts.oversized {
+            if !writes.is_complete || writes.names(folder) || writes.passes_through(folder) {
+                lines.push(footer::not_checkpointed(format_args!("{}: it holds too many files", utf8(folder))));
+            }
+        }
+        (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+
+    fn changes(&self, command: ChangeId) -> Option<String> {
         let mut line = footer::changed(format_args!("{}.", self.list()?));
         if self.files.iter().any(|file| file.loss.is_none()) {
             let rest = if self.loss().is_some() { " --skip-conflicts" } else { "" };
@@ -100,14 +127,18 @@ impl<'a> Summary<'a> {
         }
         let protected =
             self.files.iter().filter_map(|file| Some(format!("{} (rule {})", self.name(file), file.rule?.id)));
+        let uncertain = self.files.iter().filter(|file| file.is_uncertain).map(|file| self.name(file));
         let notes = [
+            Some(listed(uncertain, MOST_NAMED))
+                .filter(|list| !list.is_empty())
+                .map(|list| format!("changed while it ran, and perhaps not by it: {list}")),
             Some(listed(protected, MOST_NAMED))
                 .filter(|list| !list.is_empty())
                 .map(|list| format!("PROTECTED: {list}")),
             self.loss().map(|list| format!("no undo: {list}")),
-            (detail["moved_head"] == true).then(|| "it moved git's HEAD, which undo leaves as it is".to_owned()),
-            detail["ran_beside"]
-                .as_i64()
+            self.facts.moved_head.then(|| "it moved git's HEAD, which undo leaves as it is".to_owned()),
+            self.facts
+                .possible_other_author()
                 .map(|other| format!("command {other} was running too, and may have made some of these")),
         ];
         line.extend(notes.into_iter().flatten().map(footer::note));
@@ -120,5 +151,11 @@ impl<'a> Summary<'a> {
             self.files.iter().take(MOST_LOGGED).map(|file| json!({"path": utf8(&file.path), "action": file.action}));
         detail["files"] = files.collect();
         detail["file_count"] = json!(self.files.len());
+        if self.facts.moved_head {
+            detail["moved_head"] = json!(true);
+        }
+        if let Some(other) = self.facts.possible_other_author() {
+            detail["ran_beside"] = json!(other);
+        }
     }
 }

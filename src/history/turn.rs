@@ -57,15 +57,36 @@ impl History {
     /// As [`Self::turn_report`], and starts a new turn.
     pub(crate) fn end_turn(&self) -> Result<TurnReport, Failure> {
         let journal = self.settled_journal()?;
-        // What the user changes from now on must not be put down to a call that was declined.
-        self.settle(|open| open.lock.is_none() && open.session.as_deref() == self.session())?;
+        self.settle_turn()?;
         let attempts = journal.attempts_of_turn(self.session())?;
         let report = self.review(&attempts)?;
         if let Some(last) = attempts.last() {
             journal.end_turn(self.session(), last.id)?;
         }
+        if self.changed_nothing(&attempts)? {
+            journal.end_empty_turn(self.session(), self.project.cwd())?;
+        }
         journal.clear_spilled(self.session());
         Ok(report)
+    }
+
+    /// A new prompt ends a turn that was cut short. Returns that turn's report.
+    pub(crate) fn end_open_turn(&self) -> Result<TurnReport, Failure> {
+        if self.journal()?.attempts_of_turn(self.session())?.is_empty() {
+            return Ok(TurnReport::default());
+        }
+        self.end_turn()
+    }
+
+    fn changed_nothing(&self, attempts: &[Attempt]) -> Result<bool, Failure> {
+        let (journal, running) = (self.journal()?, self.running()?);
+        for attempt in attempts {
+            let is_running = running.iter().any(|open| open.change == attempt.change);
+            if is_running || journal.batch_of(attempt.change)?.is_some_and(|parts| !parts.is_empty()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn review(&self, attempts: &[Attempt]) -> Result<TurnReport, Failure> {

@@ -38,7 +38,7 @@ fn candidate(row: &Row<'_>) -> rusqlite::Result<Candidate> {
 }
 
 impl Journal {
-    fn rows<T>(
+    pub(super) fn rows<T>(
         &self,
         query: &str,
         values: impl Params,
@@ -50,13 +50,13 @@ impl Journal {
     }
 
     /// Up to `count` changes before `before` that still stand, newest first. Undos are not among them,
-    /// nor a command that is running, nor an agent's call that never reported back.
+    /// nor a command that is running, nor a file tool's call that never reported back.
     pub(crate) fn standing(&self, before: ChangeId, count: i64) -> Result<Vec<Candidate>, Failure> {
         let query = format!(
             "{CANDIDATES} AND id < ? AND reverts IS NULL AND NOT undone
              AND coalesce(batch, id) NOT IN (SELECT change FROM checkpoints)
              AND NOT EXISTS (SELECT 1 FROM events AS head WHERE head.id = coalesce(events.batch, events.id)
-                             AND (status = 'announced' OR (status = 'started' AND call IS NOT NULL)))
+                             AND kind = 'change' AND (status = 'announced' OR (status = 'started' AND call IS NOT NULL)))
              ORDER BY id DESC LIMIT ?"
         );
         self.rows(&query, (before, count), candidate)
@@ -104,7 +104,8 @@ impl Journal {
     /// The later changes to a path that still stand.
     pub(crate) fn later_changes(&self, change: ChangeId, path: &Path) -> Result<Vec<ChangeId>, Failure> {
         let query = "SELECT DISTINCT steps.change FROM steps JOIN events ON events.id = steps.change
-             WHERE steps.change > ? AND steps.path = ? AND reverts IS NULL AND NOT undone AND status != 'announced'";
+             WHERE steps.change > ? AND steps.path = ? AND reverts IS NULL AND NOT undone
+               AND (status != 'announced' OR kind = 'command')";
         self.rows(query, (change, path_bytes(path)), |row| row.get(0))
     }
 
@@ -125,10 +126,20 @@ impl Journal {
         })
     }
 
-    /// The commands from this id on that moved a repository's `HEAD`, with the folders that they ran in.
-    pub(crate) fn head_moves(&self, from: ChangeId) -> Result<Vec<(ChangeId, String)>, Failure> {
-        let query = "SELECT id, path FROM events WHERE id >= ? AND action = 'command' AND detail ->> 'moved_head'";
-        self.rows(query, [from], |row| row.try_into())
+    /// The undos of ordinary changes that have not been taken back in their turn, newest first.
+    pub(crate) fn standing_undos(&self) -> Result<Vec<Candidate>, Failure> {
+        let query = format!(
+            "{CANDIDATES} AND reverts IS NOT NULL AND NOT undone
+             AND (SELECT target.reverts FROM events AS target WHERE target.id = events.reverts) IS NULL ORDER BY id DESC"
+        );
+        self.rows(&query, [], candidate)
+    }
+
+    /// The sessions whose last turn changed nothing and ended no earlier than this event, with their folders.
+    pub(crate) fn empty_turns_since(&self, event: i64) -> Result<Vec<(String, PathBuf)>, Failure> {
+        self.rows("SELECT session, folder FROM empty_turns WHERE event >= ? ORDER BY event DESC", [event], |row| {
+            Ok((row.get(0)?, path_from_bytes(&row.get::<_, Vec<u8>>(1)?).into_owned()))
+        })
     }
 
     /// Whether `is_sought` accepts any path that a command or an undo has changed: in the batch of

@@ -7,6 +7,9 @@
 #![allow(clippy::disallowed_methods, reason = "the journal keeps its own folder")]
 
 mod choose;
+mod commands;
+mod damage;
+pub(crate) mod database;
 mod event;
 mod hidden;
 mod migrations;
@@ -27,6 +30,7 @@ use std::time::Duration;
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 pub(crate) use self::choose::Candidate;
+pub(crate) use self::commands::{Checkpoint, CommandFacts, Start};
 pub use self::event::Event;
 pub(crate) use self::event::{ChangeId, NewEvent, Origin, Outcome, Subject};
 pub(crate) use self::query::{Attempt, EventQuery, RecordedStep, Steps};
@@ -34,7 +38,7 @@ pub(crate) use self::state::unread;
 pub(crate) use self::state::{FileState, State};
 pub(crate) use self::store::Saver;
 pub(crate) use self::store::{Version, Visibility, hash_from_hex};
-pub(crate) use self::trees::{Checkpoint, SnapshotDelta, Tree};
+pub(crate) use self::trees::{FileCall, OwnedSteps, SnapshotDelta, Tree};
 pub(crate) use self::write::NewStep;
 pub(crate) use self::write::{Begun, Conclusion, PlannedStep};
 use crate::change::lock_handle;

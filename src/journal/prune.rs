@@ -1,15 +1,16 @@
 //! Keeps the journal within its age and size.
 //!
-//! For size, the oldest versions go first and their rows stay, marked, so that undo can say what it
-//! cannot take back. Rows go by age, or when they take the room themselves. Unseen content may exist
-//! nowhere else, so it leaves by age alone, and so do the rows of a turn that has not ended.
+//! Room is made file by file, in the order of [`Tier`], and within a tier the oldest first. A step that has lost its
+//! version stays, so that undo can say what it cannot take back. Rows go by age, or when they take the room themselves.
+//!
+//! History gets one budget, and the copies of trees get another. Content that both name counts for the trees.
 
 use std::fs::TryLockError;
 
 use rusqlite::{Connection, Transaction};
 
 use super::event::ChangeId;
-use super::store::UNDO_LOCK;
+use super::store::{Hash, UNDO_LOCK};
 use super::write::{Begun, forget_steps};
 use super::{Durability, Journal, now_ms};
 use crate::error::Failure;
@@ -19,7 +20,32 @@ use crate::sys::{Lockable, Sharing};
 const EVENTS_BETWEEN_PRUNES: i64 = 64;
 /// About what an event's row takes.
 const ROW_BYTES: i64 = 512;
+/// The same for a step, with the row of its content.
+const STEP_BYTES: i64 = 448;
+/// A version is large if it takes more than this share of the budget.
+const LARGE_SHARE: u64 = 64;
 const PRUNED: &str = "its saved versions were pruned to keep the journal within its size";
+
+/// What is let go of first comes first. A result only serves to show or merge a change, and a version to undo it.
+/// Hidden content may exist nowhere else.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tier {
+    LargeResult,
+    LargeVersion,
+    LargeHiddenVersion,
+    SmallResult,
+    SmallVersion,
+    SmallHiddenVersion,
+}
+
+/// One use of stored content by a change.
+struct Held {
+    tier: Tier,
+    change: ChangeId,
+    /// The row of its step. `None` for a result.
+    step: Option<i64>,
+    hash: Hash,
+}
 
 /// The oldest change after some id.
 struct Oldest {
@@ -29,32 +55,32 @@ struct Oldest {
 
 impl Journal {
     /// A failure here loses nothing, and the next prune tries again.
-    pub(crate) fn prune_if_due(&self, Begun { change, events, packed_bytes, .. }: Begun) {
+    pub(crate) fn prune_if_due(&self, Begun { change, events, added_bytes, .. }: Begun) {
         let is_due = (change - 1) / EVENTS_BETWEEN_PRUNES != (change - 1 + events as i64) / EVENTS_BETWEEN_PRUNES
-            || packed_bytes > self.max_bytes / EVENTS_BETWEEN_PRUNES as u64;
+            || added_bytes > self.max_bytes / EVENTS_BETWEEN_PRUNES as u64;
         // A journal that is seldom written must still let go of old secrets on time.
         let has_expired = || {
             self.with_connection(|connection| self.oldest(connection, 0, change))
                 .is_ok_and(|oldest| oldest.is_some_and(|oldest| oldest.is_expired))
         };
         if is_due || has_expired() {
-            let _ = self.prune_and_sweep(change);
+            self.prune_now();
         }
     }
 
-    /// Makes up for the pruning that was put off while an undo ran.
-    pub(crate) fn prune_after_undo(&self) {
-        let newest = "SELECT coalesce(max(change), 0) FROM steps";
-        let _ = self.read(|connection| number(connection, newest, [])).and_then(|newest| self.prune_and_sweep(newest));
+    pub(crate) fn prune_now(&self) {
+        if let Err(failure) = self.prune_and_sweep() {
+            tracing::warn!("the journal was not pruned: {failure}");
+        }
     }
 
-    fn prune_and_sweep(&self, newest: ChangeId) -> Result<(), Failure> {
+    fn prune_and_sweep(&self) -> Result<(), Failure> {
         // The oldest versions are the very ones that a running undo is about to restore.
         let mut undo_lock = Lockable::from(self.lock_file(UNDO_LOCK)?);
-        if matches!(undo_lock.try_lock(Sharing::Shared), Err(TryLockError::WouldBlock)) {
+        if matches!(undo_lock.try_lock(Sharing::Alone), Err(TryLockError::WouldBlock)) {
             return Ok(());
         }
-        self.write(Durability::Lazy, |transaction| self.prune(transaction, newest))?;
+        self.write(Durability::Lazy, |transaction| self.prune(transaction))?;
         drop(undo_lock);
         self.sweep()
     }
@@ -63,17 +89,19 @@ impl Journal {
         now_ms().saturating_sub(self.max_age.as_millis() as i64)
     }
 
-    /// The newest change always stays, which also keeps ids from being used twice.
+    /// The newest change always stays, which also keeps ids from being used twice. A row from the future is passed
+    /// over, or it would keep all that follow from expiring.
     fn oldest(&self, connection: &Connection, after: ChangeId, newest: ChangeId) -> Result<Option<Oldest>, Failure> {
-        let query = "SELECT id, time_ms < ? FROM events WHERE id > ? AND id < ? AND id = change ORDER BY id LIMIT 1";
+        let query = "SELECT id, time_ms < ? FROM events WHERE id > ? AND id < ? AND id = change AND time_ms <= ?
+                     ORDER BY id LIMIT 1";
         let mut statement = connection.prepare_cached(query)?;
-        let mut rows = statement.query_map((self.cutoff(), after, newest), |row| {
+        let mut rows = statement.query_map((self.cutoff(), after, newest, now_ms()), |row| {
             Ok(Oldest { change: row.get(0)?, is_expired: row.get(1)? })
         })?;
         Ok(rows.next().transpose()?)
     }
 
-    fn bytes_on_disk(&self, connection: &Connection) -> Result<u64, Failure> {
+    pub(super) fn bytes_on_disk(&self, connection: &Connection) -> Result<u64, Failure> {
         let pages = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
         let mut bytes = number(connection, pages, [])? as u64;
         let files = std::fs::read_dir(self.packs_folder()?).into_iter().flatten().flatten();
@@ -81,39 +109,52 @@ impl Journal {
         Ok(bytes)
     }
 
-    fn prune(&self, transaction: &Transaction<'_>, newest: ChangeId) -> Result<(), Failure> {
+    fn prune(&self, transaction: &Transaction<'_>) -> Result<(), Failure> {
+        let newest =
+            number(transaction, "SELECT coalesce((SELECT change FROM events ORDER BY id DESC LIMIT 1), 0)", [])?;
         while let Some(Oldest { change, is_expired: true }) = self.oldest(transaction, 0, newest)? {
             forget_change(transaction, change)?;
         }
         self.forget_idle_trees(transaction)?;
         // Counting is slow, and needless while the files themselves are within the budget.
-        let mut excess = if self.bytes_on_disk(transaction)? > self.max_bytes {
-            used_bytes(transaction)? - self.max_bytes as i64
-        } else {
-            0
-        };
-        let mut after = 0;
-        // Rows that take under half of the room stay, whatever the versions take.
-        let mut spare_rows = if excess > 0 { row_bytes(transaction)? - self.max_bytes as i64 / 2 } else { 0 };
-        while excess > 0 {
-            let next = if spare_rows > 0 {
-                self.oldest(transaction, after, newest)?.map(|oldest| oldest.change)
-            } else {
-                next_with_versions(transaction, after, newest)?
-            };
-            let Some(change) = next else { break };
-            excess -= drop_versions(transaction, change)?;
-            if spare_rows > 0 && may_forget(transaction, change)? {
-                let freed = forget_change(transaction, change)? * ROW_BYTES;
-                excess -= freed;
-                spare_rows -= freed;
-            }
-            after = change;
+        if self.bytes_on_disk(transaction)? > self.max_bytes {
+            self.make_room(transaction, newest)?;
         }
         transaction.execute_batch(
             "DELETE FROM turn_ends WHERE event < (SELECT min(id) FROM events);
+             DELETE FROM empty_turns WHERE event < (SELECT min(id) FROM events);
              DELETE FROM forgotten WHERE session != '' AND NOT EXISTS (SELECT 1 FROM events WHERE events.session = forgotten.session)",
         )?;
+        Ok(())
+    }
+
+    fn make_room(&self, transaction: &Transaction<'_>, newest: ChangeId) -> Result<(), Failure> {
+        let budget = self.max_bytes as i64;
+        if used_bytes(transaction)? <= budget {
+            return Ok(());
+        }
+        let spared = oldest_spared(transaction)?;
+        // Rows that take under half of the room stay, whatever the versions take.
+        let mut spare_rows = row_bytes(transaction)? - budget / 2;
+        let mut after = 0;
+        while spare_rows > 0
+            && let Some(Oldest { change, .. }) = self.oldest(transaction, after, newest)?
+        {
+            let steps = number(transaction, "SELECT count(*) FROM steps WHERE change = ?", [change])?;
+            if (change < spared || steps == 0) && may_forget(transaction, change)? {
+                spare_rows -= steps * STEP_BYTES + forget_change(transaction, change)? * ROW_BYTES;
+            }
+            after = change;
+        }
+        let mut excess = used_bytes(transaction)? - budget;
+        for held in held_content(transaction, self.max_bytes / LARGE_SHARE)? {
+            if excess <= 0 {
+                break;
+            }
+            if held.step.is_none() || held.change < spared {
+                excess -= let_go(transaction, &held)?;
+            }
+        }
         Ok(())
     }
 }
@@ -123,52 +164,74 @@ fn number(connection: &Connection, query: &str, values: impl rusqlite::Params) -
 }
 
 fn row_bytes(connection: &Connection) -> Result<i64, Failure> {
-    Ok(number(connection, "SELECT count(*) FROM events", [])? * ROW_BYTES)
+    let query = "SELECT (SELECT count(*) FROM events) * ? + (SELECT count(*) FROM steps) * ?";
+    number(connection, query, (ROW_BYTES, STEP_BYTES))
 }
 
-/// What counts against the budget: rows, and the readable versions that history names.
+/// What counts against history's budget: rows, and the content that only history names.
 fn used_bytes(connection: &Connection) -> Result<i64, Failure> {
-    let stored = "SELECT coalesce(sum(size + ?), 0) FROM blobs WHERE in_history > 0 AND NOT secret";
-    Ok(row_bytes(connection)? + number(connection, stored, [ROW_BYTES])?)
+    let stored = "SELECT coalesce(sum(size), 0) FROM blobs WHERE in_history > 0 AND in_trees = 0";
+    Ok(row_bytes(connection)? + number(connection, stored, [])?)
 }
 
-fn next_with_versions(connection: &Connection, after: ChangeId, newest: ChangeId) -> Result<Option<ChangeId>, Failure> {
-    let query = "SELECT coalesce(min(change), 0) FROM steps WHERE change > ? AND change < ?";
-    Ok(Some(number(connection, query, (after, newest))?).filter(|&change| change > 0))
+/// The last change that has steps keeps its versions, in all its parts, since its footer has just offered an undo.
+fn oldest_spared(connection: &Connection) -> Result<ChangeId, Failure> {
+    let query =
+        "SELECT coalesce((SELECT coalesce(batch, id) FROM events WHERE id = (SELECT max(change) FROM steps)), 0)";
+    number(connection, query, [])
 }
 
-/// Lets go of a change's readable versions, and marks it. Returns about how much that frees.
-fn drop_versions(transaction: &Transaction<'_>, change: ChangeId) -> Result<i64, Failure> {
-    let mut hashes = transaction.prepare_cached(
-        "SELECT unhex(file) FROM steps WHERE change = ?1 AND length(file) = 64 AND NOT unseen
-         UNION SELECT hash FROM results WHERE change = ?1",
-    )?;
-    let hashes: Vec<Vec<u8>> = hashes.query_map([change], |row| row.get(0))?.collect::<Result<_, _>>()?;
-    let mut freed = 0;
-    transaction.prepare_cached("DELETE FROM results WHERE change = ?")?.execute([change])?;
-    let emptied = "UPDATE steps SET file = NULL WHERE change = ? AND NOT unseen AND file IS NOT NULL";
-    if transaction.prepare_cached(emptied)?.execute([change])? > 0 {
-        transaction.prepare_cached("UPDATE events SET loss = ? WHERE id = ?")?.execute((PRUNED, change))?;
-        if !holds_unseen(transaction, change)? {
-            forget_steps(transaction, change)?;
+/// The uses of content that no tree names, in the order in which they are let go of.
+fn held_content(connection: &Connection, large: u64) -> Result<Vec<Held>, Failure> {
+    let query = "SELECT change, steps.rowid, hash, blobs.size > ?1, unseen FROM steps JOIN blobs ON hash = unhex(file)
+                 WHERE in_trees = 0
+                 UNION ALL
+                 SELECT change, NULL, hash, size > ?1, 0 FROM results JOIN blobs USING (hash) WHERE in_trees = 0";
+    let held = |row: &rusqlite::Row<'_>| {
+        let (change, step, hash, is_large, is_hidden): (_, Option<i64>, _, bool, bool) = row.try_into()?;
+        let tier = match (step, is_large, is_hidden) {
+            (None, true, _) => Tier::LargeResult,
+            (None, false, _) => Tier::SmallResult,
+            (Some(_), true, false) => Tier::LargeVersion,
+            (Some(_), true, true) => Tier::LargeHiddenVersion,
+            (Some(_), false, false) => Tier::SmallVersion,
+            (Some(_), false, true) => Tier::SmallHiddenVersion,
+        };
+        Ok(Held { tier, change, step, hash })
+    };
+    let mut all: Vec<Held> = connection.prepare(query)?.query_map([large as i64], held)?.collect::<Result<_, _>>()?;
+    all.sort_by_key(|held| (held.tier, held.change));
+    Ok(all)
+}
+
+/// Returns how much that frees.
+fn let_go(transaction: &Transaction<'_>, held: &Held) -> Result<i64, Failure> {
+    match held.step {
+        Some(row) => {
+            transaction.prepare_cached("UPDATE steps SET file = NULL WHERE rowid = ?")?.execute([row])?;
+            transaction.prepare_cached("UPDATE events SET loss = ? WHERE id = ?")?.execute((PRUNED, held.change))?
         }
-    }
-    for hash in hashes {
-        let unused = "SELECT coalesce(sum(size + ?), 0) FROM blobs WHERE hash = ? AND in_history = 0 AND NOT secret";
-        freed += number(transaction, unused, (ROW_BYTES, hash))?;
-    }
-    Ok(freed)
+        None => transaction
+            .prepare_cached("DELETE FROM results WHERE change = ? AND hash = ?")?
+            .execute((held.change, held.hash))?,
+    };
+    number(transaction, "SELECT coalesce(sum(size), 0) FROM blobs WHERE hash = ? AND in_history = 0", [held.hash])
 }
 
 fn holds_unseen(connection: &Connection, change: ChangeId) -> Result<bool, Failure> {
-    Ok(connection.prepare_cached("SELECT 1 FROM steps WHERE change = ? AND unseen")?.exists([change])?)
+    Ok(connection
+        .prepare_cached("SELECT 1 FROM steps WHERE change = ? AND unseen AND file IS NOT NULL")?
+        .exists([change])?)
 }
 
 fn may_forget(connection: &Connection, change: ChangeId) -> Result<bool, Failure> {
     let is_awaited =
         "SELECT 1 FROM events WHERE id = ? AND kind != 'read' AND status NOT IN ('verified', 'changed', 'allowed')
          AND id > coalesce((SELECT max(event) FROM turn_ends WHERE turn_ends.session = coalesce(events.session, '')), 0)";
-    Ok(!connection.prepare_cached(is_awaited)?.exists([change])? && !holds_unseen(connection, change)?)
+    let is_running = "SELECT 1 FROM checkpoints WHERE change = ?";
+    Ok(!connection.prepare_cached(is_awaited)?.exists([change])?
+        && !connection.prepare_cached(is_running)?.exists([change])?
+        && !holds_unseen(connection, change)?)
 }
 
 /// Removes a change whole, and remembers that its session had it. Returns how many rows that was.
@@ -178,6 +241,7 @@ fn forget_change(transaction: &Transaction<'_>, change: ChangeId) -> Result<i64,
     transaction.prepare_cached(remember)?.execute([change])?;
     forget_steps(transaction, change)?;
     transaction.prepare_cached("DELETE FROM checkpoints WHERE change = ?")?.execute([change])?;
+    transaction.prepare_cached("DELETE FROM commands WHERE change = ?")?.execute([change])?;
     let mut delete = transaction.prepare_cached("DELETE FROM events WHERE id = ? AND change = ?")?;
     let mut rows = 0;
     while delete.execute((change + rows, change))? > 0 {

@@ -62,15 +62,20 @@ pub(crate) struct RecordedStep {
     pub(crate) incidental: bool,
     /// The agent could not read the path.
     pub(crate) unseen: bool,
+    /// It changed while a command ran, and may be someone else's work.
+    pub(crate) is_uncertain: bool,
 }
 
 impl RecordedStep {
     /// Whether a file kept its content, and only got another mode.
     pub(crate) fn keeps_content(&self) -> bool {
-        self.before
-            .as_file()
-            .zip(self.after.as_file())
-            .is_some_and(|(before, after)| before.sha256.is_some() && before.sha256 == after.sha256)
+        self.before.as_file().zip(self.after.as_file()).is_some_and(|(before, after)| {
+            before.sha256.is_some() && before.sha256 == after.sha256 && before.pages == after.pages
+        })
+    }
+
+    pub(crate) fn is_database(&self) -> bool {
+        [&self.before, &self.after].iter().any(|state| state.as_file().is_some_and(|file| file.pages.is_some()))
     }
 
     /// Whether it destroyed content that the journal does not have.
@@ -173,10 +178,23 @@ impl Journal {
         })
     }
 
+    /// The verified file change of an agent's own tool call, and when the session's next call was announced.
+    pub(crate) fn verified_call(
+        &self,
+        session: Option<&str>,
+        call: &str,
+    ) -> Result<Option<(ChangeId, Option<i64>)>, Failure> {
+        let query = "SELECT change, (SELECT min(time_ms) FROM events AS next
+                                     WHERE next.id > events.id AND next.change != events.change AND next.session IS ?2)
+             FROM events WHERE id > (SELECT max(id) FROM events) - ?3 AND call = ?1 AND session IS ?2 AND kind = 'change'
+               AND status IN ('verified', 'changed') AND NOT undone ORDER BY id DESC LIMIT 1";
+        Ok(self.rows(query, (call, session, super::trees::RECENT_EVENTS), |row| row.try_into())?.pop())
+    }
+
     /// For each path, the state before its first step and after its last.
     pub(crate) fn steps(&self, change: ChangeId) -> Result<Steps, Failure> {
         let query = format!(
-            "SELECT path, steps.rowid, before, after, passing, unseen, {VERSION_COLUMNS}
+            "SELECT path, steps.rowid, before, after, passing, unseen, uncertain, {VERSION_COLUMNS}
              FROM steps LEFT JOIN blobs ON hash = unhex(file) {SMALL_BLOBS} WHERE change = ? ORDER BY steps.rowid"
         );
         let packs = self.packs_folder()?;
@@ -191,6 +209,7 @@ impl Journal {
                     earlier.row = step.row;
                     earlier.after = step.after;
                     earlier.incidental &= step.incidental;
+                    earlier.is_uncertain |= step.is_uncertain;
                 } else {
                     steps.insert(path, step);
                 }
@@ -210,7 +229,8 @@ impl Journal {
             after: state(3)?,
             incidental: row.get(4)?,
             unseen: row.get(5)?,
-            version: Self::version_in(row, 6, packs)?,
+            is_uncertain: row.get(6)?,
+            version: Self::version_in(row, 7, packs)?,
         })
     }
 }

@@ -40,6 +40,12 @@ pub(crate) struct FileState {
     /// A file's hash, or [`unread`] in its place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) sha256: Option<String>,
+    /// For a SQLite database, the hash of its pages, wherever they are: in the file or in its log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pages: Option<String>,
+    /// It was being written while it was copied.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) torn: bool,
     /// This and the time are kept only before a delete. A file that is replaced hands its attributes on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) attributes: Option<sys::Attributes>,
@@ -130,7 +136,11 @@ impl State {
             |one: &FileState, other: &FileState| one.mode.zip(other.mode).is_none_or(|(one, other)| one == other);
         match (self, now) {
             (Self::File(then), Self::File(now)) => {
-                then.sha256.is_some() && then.sha256 == now.sha256 && same_mode(then, now)
+                let is_same = match (&then.pages, &now.pages) {
+                    (Some(then), Some(now)) => then == now,
+                    _ => then.sha256.is_some() && then.sha256 == now.sha256,
+                };
+                is_same && same_mode(then, now)
             }
             (Self::Folder(then), Self::Folder(now)) => same_mode(then, now),
             (Self::MovedFrom { holds: Some(moved), .. }, _) => moved.describes(now),

@@ -90,15 +90,17 @@ impl Journal {
         Ok(self.versions_folder()?.join("packs"))
     }
 
-    /// Opens one of the empty files that serve as locks.
+    /// Opens one of the empty files that serve as locks. NFS gives a lock alone only to a file that is open for writing.
     pub(super) fn lock_file(&self, name: &str) -> Result<File, Failure> {
         let open = || {
             let path = self.packs_folder()?.join(name);
-            if let Ok(file) = File::open(&path) {
+            let existing = || File::options().read(true).write(true).open(&path).or_else(|_| File::open(&path));
+            if let Ok(file) = existing() {
                 return Ok(file);
             }
             sys::create_private_folder(&self.packs_folder()?)?;
-            Ok(sys::create_private_file(&path).or_else(|error| File::open(&path).map_err(|_| error))?)
+            let created = sys::create_private_file(&path);
+            Ok(existing().or(created)?)
         };
         open().map_err(|failure: Failure| self.blame(&failure))
     }
@@ -108,9 +110,14 @@ impl Journal {
         lock_handle(self.lock_file("store.lock")?, Sharing::Shared)
     }
 
-    /// Keeps other undos out, so that two cannot choose the same change, and keeps what is chosen from being pruned.
-    pub(crate) fn lock_undo(&self) -> Result<Locks, Failure> {
-        lock_handle(self.lock_file(UNDO_LOCK)?, Sharing::Alone)
+    /// Keeps other undos out of a project, so that two cannot choose the same change, and keeps what is chosen from
+    /// being pruned.
+    pub(crate) fn lock_undo(&self, project: &Path) -> Result<[Locks; 2], Failure> {
+        let name = format!("undo-{}.lock", &crate::text::sha256_hex(&sys::path_bytes(project))[..2]);
+        Ok([
+            lock_handle(self.lock_file(&name)?, Sharing::Alone)?,
+            lock_handle(self.lock_file(UNDO_LOCK)?, Sharing::Shared)?,
+        ])
     }
 
     pub(crate) fn version(&self, hash: &Hash) -> Result<Option<Version>, Failure> {
@@ -140,7 +147,7 @@ impl Journal {
 
 /// A pack that is being written. Unless it is `kept`, dropping it removes it.
 pub(super) struct Pack {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     pub(super) name: String,
     pub(super) file: BufWriter<File>,
     pub(super) len: u64,
@@ -155,6 +162,12 @@ impl Pack {
         let path = folder.join(&name);
         let file = BufWriter::with_capacity(256 << 10, sys::create_private_file(&path)?);
         Ok(Self { path, name, file, len: 0, kept: false })
+    }
+
+    /// Its row is how a pack that has gone is noticed.
+    pub(super) fn insert(&self, transaction: &Transaction<'_>) -> Result<(), Failure> {
+        transaction.prepare_cached("REPLACE INTO packs VALUES (?, ?)")?.execute((&self.name, self.len as i64))?;
+        Ok(())
     }
 
     pub(super) fn sync(&mut self) -> io::Result<()> {
@@ -280,9 +293,8 @@ impl<'a> Saver<'a> {
         }
     }
 
-    /// How much was written to packs.
-    pub(super) fn packed_bytes(&self) -> u64 {
-        self.packs.iter().flatten().map(|pack| pack.len).sum()
+    pub(super) fn added_bytes(&self) -> u64 {
+        self.small_bytes + self.packs.iter().flatten().map(|pack| pack.len).sum::<u64>()
     }
 
     /// Makes the packs durable. It comes before the transaction that names their content.
@@ -301,6 +313,9 @@ impl<'a> Saver<'a> {
             "INSERT INTO blobs (hash, size, pack, position, secret) VALUES (?, ?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET pack = excluded.pack, position = excluded.position, secret = secret OR excluded.secret",
         )?;
+        for pack in self.packs.iter().flatten().filter(|pack| pack.len > 0) {
+            pack.insert(transaction)?;
+        }
         for (hash, len, visibility, place) in &self.blobs {
             let (len, is_secret) = (*len as i64, *visibility == Visibility::Secret);
             match place {

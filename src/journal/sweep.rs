@@ -41,19 +41,24 @@ impl Journal {
             let mut statement = transaction
                 .prepare("SELECT pack, sum(size), min(secret) FROM blobs WHERE pack IS NOT NULL GROUP BY pack")?;
             let mut rows = statement.query([])?;
-            while !packs.is_empty()
-                && let Some(row) = rows.next()?
-            {
+            while let Some(row) = rows.next()? {
                 usage.insert(
                     row.get::<_, String>(0)?,
                     Usage { bytes: row.get::<_, i64>(1)? as u64, holds_secrets: row.get(2)? },
                 );
             }
+            transaction.execute(
+                "DELETE FROM packs WHERE name NOT IN (SELECT value FROM json_each(?))",
+                [serde_json::to_string(&Vec::from_iter(usage.keys()))?],
+            )?;
             Ok(usage)
         })?;
+        // A pack may stay half empty, unless the journal is short of room.
+        let is_tight = self.read(|connection| self.bytes_on_disk(connection))? > self.max_bytes * 3 / 2;
         for (name, len) in packs {
+            let enough = if is_tight { len - len / 8 } else { len / 2 };
             match usage.get(&name) {
-                Some(used) if used.bytes >= len || (used.bytes >= len / 2 && !used.holds_secrets) => continue,
+                Some(used) if used.bytes >= len || (used.bytes >= enough && !used.holds_secrets) => continue,
                 Some(_) => self.repack(&name)?,
                 None => {}
             }
@@ -84,7 +89,8 @@ impl Journal {
             for (hash, position, _) in blobs {
                 update.execute((&new.name, position, hash, name))?;
             }
-            Ok(())
+            transaction.execute("DELETE FROM packs WHERE name = ?", [name])?;
+            new.insert(transaction)
         })
     }
 }

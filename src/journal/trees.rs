@@ -1,22 +1,27 @@
-//! The trees that checkpoints cover, and the commands that are running in them.
+//! The trees that checkpoints cover, as they were last seen.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use rusqlite::{OptionalExtension, Transaction};
 use rustc_hash::FxHashMap;
 
+use super::commands::{Checkpoint, update_facts};
 use super::event::{ChangeId, NewEvent, Origin, Outcome, Subject};
 use super::state::State;
 use super::store::{Hash, Saver};
-use super::write::{Begun, NewStep, insert_events, insert_steps, newest_event, update_event};
+use super::write::{Begun, NewStep, insert_events, insert_steps, newest_event};
 use super::{Durability, Journal, now_ms};
 use crate::change::{Locks, lock_handle};
 use crate::error::Failure;
 use crate::project::Listing;
 use crate::sys::{Sharing, path_bytes, path_from_bytes};
+
+/// How far back a file tool's call is sought that was under way at some moment.
+pub(super) const RECENT_EVENTS: i64 = 256;
+/// About what the rows of one step take.
+const STEP_BYTES: u64 = 448;
 
 /// A tree as it was last seen. Nobody else looks at it while this lives.
 pub(crate) struct Tree {
@@ -25,20 +30,32 @@ pub(crate) struct Tree {
     pub(crate) listings: FxHashMap<Vec<u8>, Listing>,
     pub(crate) kept_bytes: u64,
     pub(crate) is_new: bool,
+    /// The content that the listings name and the store has lost.
+    pub(crate) lost: HashSet<Hash>,
     seen_event: i64,
+    seen_ms: i64,
+    /// When this look began.
+    locked_ms: i64,
     _lock: Locks,
 }
 
-/// A command that has started in a tree, and whose end has not been seen.
-#[derive(Debug, Clone)]
-pub(crate) struct Checkpoint {
+/// What one of saferoot's verbs, or an agent's file tool, has done to a path.
+pub(crate) struct FileCall {
     pub(crate) change: ChangeId,
-    pub(crate) root: PathBuf,
-    /// The id of the lock that its `run` holds. An agent's own tool holds none.
-    pub(crate) lock: Option<String>,
-    pub(crate) head: Option<String>,
-    pub(crate) session: Option<String>,
-    pub(crate) age: Duration,
+    pub(crate) before: State,
+    pub(crate) after: State,
+    /// It may not have landed.
+    pub(crate) is_unconfirmed: bool,
+    /// It was under way at the last look, which may have seen its result.
+    pub(crate) is_earlier: bool,
+}
+
+/// Steps that are put down to one command.
+pub(crate) struct OwnedSteps<'a> {
+    pub(crate) owner: &'a Checkpoint,
+    /// They came before this file tool's call, so they are undone after it.
+    pub(crate) precede: Option<ChangeId>,
+    pub(crate) steps: Vec<NewStep>,
 }
 
 /// What one look at a tree has found.
@@ -46,8 +63,7 @@ pub(crate) struct SnapshotDelta<'a> {
     pub(crate) saver: Saver<'a>,
     /// The listings that differ. `None` for a folder that is gone.
     pub(crate) listings: Vec<(Vec<u8>, Option<Listing>)>,
-    /// The command that the differences are put down to, with a step for each.
-    pub(crate) owner: Option<(&'a Checkpoint, Vec<NewStep>)>,
+    pub(crate) owned: Vec<OwnedSteps<'a>>,
 }
 
 fn listing(row: &rusqlite::Row<'_>, column: usize) -> rusqlite::Result<Listing> {
@@ -70,18 +86,22 @@ impl Journal {
     pub(crate) fn lock_tree(&self, root: &Path) -> Result<Tree, Failure> {
         self.require_usable()?;
         let lock = lock_handle(self.tree_lock(&path_bytes(root))?, Sharing::Alone)?;
+        let lost = self.lost_content()?;
         self.with_connection(|connection| {
             let snapshot = connection.transaction()?;
-            let query = "SELECT id, seen_event, kept_bytes FROM trees WHERE root = ?";
+            let query = "SELECT seen_ms, seen_event, kept_bytes FROM trees WHERE root = ?";
             let found: Option<(i64, i64, i64)> =
                 snapshot.prepare_cached(query)?.query_row([path_bytes(root)], |row| row.try_into()).optional()?;
-            let (_, seen_event, kept_bytes) = found.unwrap_or_default();
+            let (seen_ms, seen_event, kept_bytes) = found.unwrap_or_default();
             Ok(Tree {
                 root: root.to_owned(),
                 listings: listings(&snapshot, root)?,
                 kept_bytes: kept_bytes as u64,
                 is_new: found.is_none(),
+                lost,
                 seen_event,
+                seen_ms,
+                locked_ms: now_ms(),
                 _lock: lock,
             })
         })
@@ -92,87 +112,67 @@ impl Journal {
         self.read(|connection| listings(connection, root))
     }
 
-    /// Oldest first.
-    pub(crate) fn checkpoints(&self) -> Result<Vec<Checkpoint>, Failure> {
-        let query = "SELECT checkpoints.change, root, lock, head, session, time_ms FROM checkpoints JOIN events ON id = checkpoints.change ORDER BY 1";
-        self.read(|connection| {
-            let checkpoint = |row: &rusqlite::Row<'_>| {
-                let (change, root, lock, head, session, time): (_, Vec<u8>, _, _, _, i64) = row.try_into()?;
-                let age = Duration::from_millis((now_ms() - time).max(0) as u64);
-                Ok(Checkpoint { change, root: path_from_bytes(&root).into_owned(), lock, head, session, age })
-            };
-            Ok(connection.prepare_cached(query)?.query_map([], checkpoint)?.collect::<Result<_, _>>()?)
-        })
-    }
-
-    /// What saferoot's own verbs and the agents' file tools have left at paths since a tree was last seen.
-    pub(crate) fn results_since(&self, tree: &Tree) -> Result<HashMap<PathBuf, State>, Failure> {
-        let query = "SELECT steps.path, after FROM steps JOIN events ON events.id = steps.change
-             WHERE steps.change > ? AND kind = 'change' AND status != 'announced' ORDER BY steps.rowid";
+    /// The file tools' calls since a tree was last seen, for each path in their order.
+    pub(crate) fn file_calls_since(&self, tree: &Tree) -> Result<HashMap<PathBuf, Vec<FileCall>>, Failure> {
+        let query = "SELECT steps.path, id, before, after, status IN ('announced', 'started')
+             FROM events CROSS JOIN steps ON steps.change = id
+             WHERE id > ?1 - ?3 AND kind = 'change' AND (id > ?1 OR concluded_ms >= ?2 OR status IN ('announced', 'started'))
+             ORDER BY steps.rowid";
         self.read(|connection| {
             let mut statement = connection.prepare_cached(query)?;
-            let mut rows = statement.query([tree.seen_event])?;
-            let mut results = HashMap::new();
+            let mut rows = statement.query((tree.seen_event, tree.seen_ms, RECENT_EVENTS))?;
+            let mut calls: HashMap<PathBuf, Vec<FileCall>> = HashMap::new();
             while let Some(row) = rows.next()? {
-                let state: State = serde_json::from_str(&row.get::<_, String>(1)?)?;
-                if let State::MovedFrom { path, .. } = &state {
-                    results.insert(path_from_bytes(path).into_owned(), State::Absent);
+                let (path, change, before, after, is_unconfirmed): (Vec<u8>, _, String, String, _) = row.try_into()?;
+                let is_earlier = change <= tree.seen_event;
+                let mut add = |path: &[u8], before, after| {
+                    let call = FileCall { change, before, after, is_unconfirmed, is_earlier };
+                    calls.entry(path_from_bytes(path).into_owned()).or_default().push(call);
+                };
+                let after: State = serde_json::from_str(&after)?;
+                if let State::MovedFrom { path: from, .. } = &after {
+                    add(from, State::Unknown, State::Absent);
                 }
-                results.insert(path_from_bytes(&row.get::<_, Vec<u8>>(0)?).into_owned(), state);
+                add(&path, serde_json::from_str(&before)?, after);
             }
-            Ok(results)
+            Ok(calls)
         })
     }
 
     /// Stores what a look has found. With `opens`, a command is about to start, so it is made durable.
     pub(crate) fn record_snapshot(
         &self,
-        tree: Tree,
+        tree: &Tree,
         mut delta: SnapshotDelta<'_>,
         opens: Option<&Checkpoint>,
-    ) -> Result<(), Failure> {
+    ) -> Result<Begun, Failure> {
         delta.saver.sync()?;
         let durability =
             if opens.is_some() && !delta.listings.is_empty() { Durability::Synced } else { Durability::Lazy };
         let newest = self.write(durability, |transaction| {
             delta.saver.insert(transaction)?;
-            if let Some((checkpoint, steps)) = delta.owner.as_ref().filter(|(_, steps)| !steps.is_empty()) {
-                insert_steps(transaction, part_for_steps(transaction, checkpoint)?, steps)?;
+            for owned in &delta.owned {
+                insert_steps(transaction, part_for_steps(transaction, owned)?, &owned.steps)?;
             }
-            store_listings(transaction, &tree, &delta.listings)?;
-            if let Some(Checkpoint { change, root, lock, head, .. }) = opens {
+            store_listings(transaction, tree, &delta.listings)?;
+            if let Some(Checkpoint { change, root, lock, head, facts, .. }) = opens {
                 let insert = "REPLACE INTO checkpoints VALUES (?, ?, ?, ?)";
                 transaction.prepare_cached(insert)?.execute((change, path_bytes(root), lock, head))?;
+                update_facts(transaction, *change, |known| {
+                    if known.trees.is_empty() {
+                        known.start = facts.start.clone();
+                        known.granted = facts.granted.clone();
+                        known.writes = facts.writes.clone();
+                    }
+                    known.trees.push(root.clone());
+                })?;
             }
             newest_event(transaction)
         })?;
-        let packed_bytes = delta.saver.packed_bytes();
-        drop((tree, delta));
-        if opens.is_none() {
-            self.prune_if_due(Begun { change: newest, first_step: 0, packed_bytes, events: 0 });
-        }
-        Ok(())
-    }
-
-    /// Rewrites a command's event, and ends its checkpoints.
-    pub(crate) fn close_command(&self, change: ChangeId, event: &NewEvent) -> Result<(), Failure> {
-        self.write(Durability::Lazy, |transaction| {
-            update_event(transaction, change, event)?;
-            transaction.prepare_cached("DELETE FROM checkpoints WHERE change = ?")?.execute([change])?;
-            Ok(())
-        })
-    }
-
-    /// Notes that some of a command's changes may be those of another that was running.
-    pub(crate) fn mark_overlap(&self, change: ChangeId, other: ChangeId) -> Result<(), Failure> {
-        let update = "UPDATE events SET detail = json_set(detail, '$.ran_beside', ?) WHERE id = ?";
-        self.write(Durability::Lazy, |transaction| Ok(transaction.execute(update, (other, change)).map(drop)?))
-    }
-
-    pub(crate) fn mark_loss(&self, change: ChangeId, cause: &str) -> Result<(), Failure> {
-        self.write(Durability::Lazy, |transaction| {
-            Ok(transaction.execute("UPDATE events SET loss = ? WHERE id = ?", (cause, change)).map(drop)?)
-        })
+        let steps: usize = delta.owned.iter().map(|owned| owned.steps.len()).sum();
+        let released: u64 = delta.owned.iter().flat_map(|owned| &owned.steps).map(NewStep::version_bytes).sum();
+        let added_bytes = delta.saver.added_bytes() + steps as u64 * STEP_BYTES + released;
+        Ok(Begun { change: newest, first_step: 0, added_bytes, events: 0 })
     }
 
     /// Drops the copies of trees that have not been seen within the journal's age, and of the longest
@@ -206,7 +206,12 @@ impl Journal {
 
 /// The change that a command's new steps go under. Undo goes by the order of ids, so if another change
 /// has come since the command's last part, this starts a new part.
-fn part_for_steps(transaction: &Transaction<'_>, checkpoint: &Checkpoint) -> Result<ChangeId, Failure> {
+fn part_for_steps(transaction: &Transaction<'_>, owned: &OwnedSteps<'_>) -> Result<ChangeId, Failure> {
+    let checkpoint = owned.owner;
+    if let Some(call) = owned.precede {
+        let query = "SELECT coalesce(max(id), ?1) FROM events WHERE batch = ?1 AND id < ?2";
+        return Ok(transaction.query_row(query, (checkpoint.change, call), |row| row.get(0))?);
+    }
     let query = "SELECT id, coalesce(batch, id) FROM events WHERE id = (SELECT max(change) FROM steps)";
     let newest: Option<(ChangeId, ChangeId)> =
         transaction.prepare_cached(query)?.query_row([], |row| row.try_into()).optional()?;
@@ -241,7 +246,7 @@ fn store_listings(
     store_uses(transaction, uses)?;
     let upsert = "INSERT INTO trees (root, seen_ms, seen_event, kept_bytes) VALUES (?1, ?2, ?3, ?4)
          ON CONFLICT DO UPDATE SET seen_ms = ?2, seen_event = ?3, kept_bytes = ?4 RETURNING id";
-    let values = (path_bytes(&tree.root), now_ms(), newest_event(transaction)?, kept_bytes);
+    let values = (path_bytes(&tree.root), tree.locked_ms, newest_event(transaction)?, kept_bytes);
     let id: i64 = transaction.prepare_cached(upsert)?.query_row(values, |row| row.get(0))?;
     for (folder, listing) in listings {
         match listing {

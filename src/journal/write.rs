@@ -5,7 +5,7 @@ use rusqlite::{OptionalExtension, Transaction, params};
 use super::event::{ChangeId, NewEvent, Origin};
 use super::state::State;
 use super::store::{Hash, Saver, Visibility};
-use super::{Durability, Journal, MAX_MB_VARIABLE, now_ms};
+use super::{Durability, Journal, MAX_MB_VARIABLE, database, now_ms};
 use crate::error::{Code, Failure};
 use crate::progress::Progress;
 use crate::resolve::Target;
@@ -31,8 +31,10 @@ pub(crate) struct NewStep {
     /// As JSON, which takes less memory than a [`State`].
     states: [Box<str>; 2],
     incidental: bool,
-    /// The agent could not read the path, so its version leaves the journal by age alone.
+    /// The agent could not read the path, so its version is among the last to be pruned.
     unseen: bool,
+    /// It may be someone else's work.
+    pub(crate) is_uncertain: bool,
     version: Option<(Hash, u64)>,
     result: Option<Hash>,
 }
@@ -40,7 +42,19 @@ pub(crate) struct NewStep {
 impl NewStep {
     pub(crate) fn new(path: &std::path::Path, before: &State, after: &State) -> Result<Self, Failure> {
         let states = [serde_json::to_string(before)?.into(), serde_json::to_string(after)?.into()];
-        Ok(Self { path: path_bytes(path), states, incidental: false, unseen: false, version: None, result: None })
+        Ok(Self {
+            path: path_bytes(path),
+            states,
+            incidental: false,
+            unseen: false,
+            is_uncertain: false,
+            version: None,
+            result: None,
+        })
+    }
+
+    pub(super) fn version_bytes(&self) -> u64 {
+        self.version.map_or(0, |(_, len)| len)
     }
 
     /// Names the stored content from before the step, with its length, and from after it.
@@ -55,7 +69,8 @@ pub(crate) struct Begun {
     pub(crate) change: ChangeId,
     /// The row of its first step. The others follow it.
     pub(crate) first_step: i64,
-    pub(super) packed_bytes: u64,
+    /// About how much the journal has grown by.
+    pub(super) added_bytes: u64,
     pub(super) events: usize,
 }
 
@@ -76,7 +91,7 @@ impl Journal {
     /// Records events that have no steps.
     pub(crate) fn append(&self, events: &[NewEvent], origin: Origin<'_>) -> Result<ChangeId, Failure> {
         let change = self.write(Durability::Lazy, |transaction| insert_events(transaction, events, origin))?;
-        self.prune_if_due(Begun { change, first_step: 0, packed_bytes: 0, events: events.len() });
+        self.prune_if_due(Begun { change, first_step: 0, added_bytes: 0, events: events.len() });
         Ok(change)
     }
 
@@ -101,7 +116,7 @@ impl Journal {
             let change = insert_events(transaction, events, origin)?;
             saver.insert(transaction)?;
             let first_step = insert_steps(transaction, change, &rows)?;
-            Ok(Begun { change, first_step, packed_bytes: saver.packed_bytes(), events: events.len() })
+            Ok(Begun { change, first_step, added_bytes: saver.added_bytes(), events: events.len() })
         })
     }
 
@@ -123,10 +138,21 @@ impl Journal {
                 let update = "UPDATE steps SET after = ? WHERE rowid = ? AND change = ?";
                 transaction.prepare_cached(update)?.execute((serde_json::to_string(state)?, row, change))?;
             }
+            transaction
+                .prepare_cached("UPDATE events SET concluded_ms = ? WHERE id = ?")?
+                .execute((now_ms(), change))?;
             if let Some(reverted) = conclusion.reverted {
                 mark_undone(transaction, reverted)?;
             }
             if conclusion.changed_disk { Ok(()) } else { forget_steps(transaction, change) }
+        })
+    }
+
+    /// Notes that a session's turn in a folder has ended and changed nothing.
+    pub(crate) fn end_empty_turn(&self, session: Option<&str>, folder: &std::path::Path) -> Result<(), Failure> {
+        self.write(Durability::Lazy, |transaction| {
+            let values = (session.unwrap_or_default(), path_bytes(folder), newest_event(transaction)?);
+            Ok(transaction.execute("REPLACE INTO empty_turns VALUES (?, ?, ?)", values).map(drop)?)
         })
     }
 
@@ -154,6 +180,7 @@ fn save(saver: &mut Saver<'_>, step: &PlannedStep<'_>) -> Result<NewStep, Failur
                 None => saver.add(target.open()?, stat.len, visibility)?,
             };
             traits.sha256 = Some(hex::encode(saved.0));
+            traits.pages = step.previous.and_then(database::pages_hash_of).map(hex::encode);
             version = Some(saved);
         }
         traits.secret = visibility == Visibility::Secret;
@@ -212,7 +239,7 @@ pub(super) fn update_event(transaction: &Transaction<'_>, id: i64, event: &NewEv
 
 /// Returns the row of the first.
 pub(super) fn insert_steps(transaction: &Transaction<'_>, change: ChangeId, steps: &[NewStep]) -> Result<i64, Failure> {
-    let mut insert = transaction.prepare_cached("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut insert = transaction.prepare_cached("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     let mut first = None;
     for step in steps {
         let (file, size) = step.version.map(|(hash, len)| (hex::encode(hash), len as i64)).unzip();
@@ -226,6 +253,7 @@ pub(super) fn insert_steps(transaction: &Transaction<'_>, change: ChangeId, step
             step.unseen,
             size.unwrap_or(0),
             file,
+            step.is_uncertain,
         ))?;
         first.get_or_insert(transaction.last_insert_rowid());
         if let Some(hash) = step.result {

@@ -20,6 +20,8 @@ pub(crate) struct FolderStamp {
     pub(crate) is_left_out: bool,
     /// The entries are all that it holds: none was passed over.
     pub(crate) is_complete: bool,
+    /// It is left out because it holds too many files.
+    pub(crate) is_oversized: bool,
 }
 
 /// One entry. `B` is bytes, borrowed from a listing or owned.
@@ -38,23 +40,51 @@ pub(crate) struct Listed<B> {
     pub(crate) is_secret: bool,
     /// A file's content, if the store has it.
     pub(crate) hash: Option<Hash>,
-    /// A link's text.
+    /// It was being written while it was copied.
+    pub(crate) is_torn: bool,
+    /// It is the log, shared memory or journal of a SQLite database, and so a part of that.
+    pub(crate) is_side_file: bool,
+    /// A link's text, or the hash of a SQLite database's pages.
     pub(crate) target: B,
 }
 
 impl<B: AsRef<[u8]>> Listed<B> {
     /// Whether the entry on the disk is certainly still this one. A folder's content has its own listing.
     pub(crate) fn is_still(&self, now: &Stat) -> bool {
-        let has_same_content =
-            self.stamp.vouches_for(now) && (self.len, self.modified) == (now.len, now.modified as i64);
+        let has_same_content = self.stamp.vouches_for(now) && self.is_same_content(now);
         (self.kind, self.mode) == (now.kind, now.mode) && (self.kind == Kind::Folder || has_same_content)
     }
 
+    /// By length and time alone.
+    pub(crate) fn is_same_content(&self, now: &Stat) -> bool {
+        (self.len, self.modified) == (now.len, now.modified as i64)
+    }
+
+    pub(crate) fn is_database(&self) -> bool {
+        self.kind == Kind::File && !self.target.as_ref().is_empty()
+    }
+
     pub(crate) fn to_owned(&self) -> Listed<Vec<u8>> {
-        let Self { kind, mode, owner, stamp, len, modified, is_unreadable, is_secret, hash, .. } = *self;
+        let Self {
+            kind, mode, owner, stamp, len, modified, is_unreadable, is_secret, is_torn, is_side_file, hash, ..
+        } = *self;
         let name = self.name.as_ref().to_vec();
         let target = self.target.as_ref().to_vec();
-        Listed { name, kind, mode, owner, stamp, len, modified, is_unreadable, is_secret, hash, target }
+        Listed {
+            name,
+            kind,
+            mode,
+            owner,
+            stamp,
+            len,
+            modified,
+            is_unreadable,
+            is_secret,
+            is_torn,
+            is_side_file,
+            hash,
+            target,
+        }
     }
 }
 
@@ -71,6 +101,8 @@ impl Listed<Vec<u8>> {
             modified: 0,
             is_unreadable: false,
             is_secret: false,
+            is_torn: false,
+            is_side_file: false,
             hash: None,
             target: Vec::new(),
         }
@@ -114,13 +146,13 @@ impl<'a> Fields<'a> {
     }
 
     fn stamp(&mut self) -> Option<FolderStamp> {
-        let [is_unsettled, is_left_out, is_complete] = self.flags()?;
+        let [is_unsettled, is_left_out, is_complete, is_oversized] = self.flags()?;
         let (inode, changed) = (u64::from_le_bytes(self.take()?), i64::from_le_bytes(self.take()?));
-        Some(FolderStamp { folder: Stamp { inode, changed, is_unsettled }, is_left_out, is_complete })
+        Some(FolderStamp { folder: Stamp { inode, changed, is_unsettled }, is_left_out, is_complete, is_oversized })
     }
 
     fn entry(&mut self) -> Option<Listed<&'a [u8]>> {
-        let [is_unsettled, is_unreadable, is_secret, has_hash] = self.flags()?;
+        let [is_unsettled, is_unreadable, is_secret, has_hash, is_torn, is_side_file] = self.flags()?;
         let kind = *KINDS.get(usize::from(self.take::<1>()?[0]))?;
         let mode = u32::from_le_bytes(self.take()?);
         let owner = (u32::from_le_bytes(self.take()?), u32::from_le_bytes(self.take()?));
@@ -128,6 +160,8 @@ impl<'a> Fields<'a> {
         Some(Listed {
             is_unreadable,
             is_secret,
+            is_torn,
+            is_side_file,
             kind,
             mode,
             owner,
@@ -147,11 +181,19 @@ fn flags(flags: &[bool]) -> u8 {
 
 impl Listing {
     pub(crate) fn new(stamp: FolderStamp, entries: &[Listed<Vec<u8>>]) -> Self {
-        let mut bytes = vec![flags(&[stamp.folder.is_unsettled, stamp.is_left_out, stamp.is_complete])];
+        let mut bytes =
+            vec![flags(&[stamp.folder.is_unsettled, stamp.is_left_out, stamp.is_complete, stamp.is_oversized])];
         bytes.extend(stamp.folder.inode.to_le_bytes());
         bytes.extend(stamp.folder.changed.to_le_bytes());
         for entry in entries {
-            bytes.push(flags(&[entry.stamp.is_unsettled, entry.is_unreadable, entry.is_secret, entry.hash.is_some()]));
+            bytes.push(flags(&[
+                entry.stamp.is_unsettled,
+                entry.is_unreadable,
+                entry.is_secret,
+                entry.hash.is_some(),
+                entry.is_torn,
+                entry.is_side_file,
+            ]));
             bytes.push(KINDS.iter().position(|&kind| kind == entry.kind).unwrap_or_default() as u8);
             for number in [entry.mode, entry.owner.0, entry.owner.1] {
                 bytes.extend(number.to_le_bytes());

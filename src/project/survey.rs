@@ -40,7 +40,8 @@ impl Survey {
                 entries.push(Listed::named(entry.file_name().into_encoded_bytes(), kind.into()));
             }
         }
-        let stamp = FolderStamp { folder: Stamp::of(&stat, now), is_left_out: false, is_complete: true };
+        let stamp =
+            FolderStamp { folder: Stamp::of(&stat, now), is_left_out: false, is_complete: true, is_oversized: false };
         let listing = Listing::new(stamp, &entries);
         self.known().insert(folder.into(), listing.clone());
         listing

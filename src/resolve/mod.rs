@@ -187,6 +187,25 @@ impl Resolver {
         })
     }
 
+    /// The same rules, with these resolved folders among the roots for writing.
+    pub(crate) fn also_writing(&self, folders: &[PathBuf]) -> Self {
+        let widen = |roots: &Roots| match roots.access {
+            Access::Write => Roots::new(&roots.source, roots.access, [&roots.exact[..], folders].concat()),
+            Access::Read => roots.clone(),
+        };
+        Self {
+            environment: self.environment.clone(),
+            policy: self.policy.clone(),
+            roots: self.roots.iter().map(widen).collect(),
+            root_folders: [&self.root_folders[..], folders].concat(),
+            ways_to_roots: self.ways_to_roots.clone(),
+            projects: self.projects.clone(),
+            other_names: OtherNames::default(),
+            spellings: Spellings::default(),
+            use_openat2: self.use_openat2,
+        }
+    }
+
     /// With no rules and no roots, for the user's own changes to a settings file.
     pub(crate) fn without_rules(file: &Path) -> Result<Self, Failure> {
         let environment = Environment::new(file.parent().unwrap_or(file));

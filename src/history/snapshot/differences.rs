@@ -6,71 +6,114 @@ use std::time::SystemTime;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::owners::{Doubts, Owners};
 use super::scan::{Entry, Scan, child_key, path_of};
 use crate::decision::Access;
 use crate::error::Failure;
-use crate::journal::{FileState, NewStep, State, Tree, Visibility, unread};
+use crate::journal::{ChangeId, Checkpoint, FileCall, FileState, NewStep, OwnedSteps, State, Tree, Visibility, unread};
 use crate::policy::Policy;
-use crate::project::Listing;
+use crate::project::{Listing, Project};
 use crate::resolve::other_listed_name;
 use crate::sys::{self, Kind, path_bytes};
 
 /// One path whose entry is not as it was.
-struct Difference {
-    path: PathBuf,
-    old: Option<Entry>,
-    new: Option<Entry>,
+pub(super) struct Difference {
+    pub(super) path: PathBuf,
+    pub(super) old: Option<Entry>,
+    pub(super) new: Option<Entry>,
 }
 
-/// `results` is what saferoot's own verbs have left at paths meanwhile. They have their own steps.
-pub(super) fn steps(
-    policy: &Policy,
-    tree: &Tree,
-    scan: &Scan,
-    results: &HashMap<PathBuf, State>,
-    ended: Option<SystemTime>,
-) -> Result<Vec<NewStep>, Failure> {
-    let mut differences = differences(tree, scan);
-    let is_later = |new: &Entry| ended.is_some_and(|ended| sys::time_of(new.stamp.changed.into()) > ended);
-    differences
-        .retain(|difference| !difference.is_explained_by(results) && !difference.new.as_ref().is_some_and(is_later));
-    let mut steps = take_recased_folders(&mut differences)?;
-    steps.extend(take_moves(&mut differences)?);
-    for Difference { path, mut old, new } in differences {
-        if let (Some(old), Some(new)) = (&mut old, &new)
-            && new.hash.is_none()
-            && is_only_chmod(old, new)
+/// What file tools have done since the last look. They have their own steps.
+pub(super) type FileCalls = HashMap<PathBuf, Vec<FileCall>>;
+
+/// The command whose end is being looked at.
+#[derive(Clone, Copy)]
+pub(crate) struct Ending {
+    pub(crate) change: ChangeId,
+    /// Its agent or its `run` has seen it end.
+    pub(crate) is_reported: bool,
+    /// Set if it ended some time ago. What was written since is not its work.
+    pub(crate) time: Option<SystemTime>,
+}
+
+/// Shares the differences out among the commands that are `running`.
+pub(super) fn steps<'a>(
+    project: &Project,
+    mut differences: Vec<Difference>,
+    calls: &FileCalls,
+    running: Vec<&'a Checkpoint>,
+    ending: Option<Ending>,
+) -> Result<Vec<OwnedSteps<'a>>, Failure> {
+    differences.retain(|difference| !project.is_agents_own(&difference.path));
+    let owners = Owners::new(running, ending.map(|ending| (ending.change, ending.is_reported)), &differences);
+    let mut shares: BTreeMap<ChangeId, (&Checkpoint, Vec<Difference>)> = BTreeMap::new();
+    let mut owned = Vec::new();
+    for difference in differences {
+        let Some(owner) = owners.of(&difference) else { continue };
+        let ended = ending.filter(|ending| ending.change == owner.change).and_then(|ending| ending.time);
+        if difference.new.as_ref().zip(ended).is_some_and(|(new, ended)| sys::time_of(new.stamp.changed.into()) > ended)
         {
-            old.hash = None;
+            continue;
         }
-        // A rule may be newer than the listing.
-        let is_unreadable =
-            old.as_ref().is_some_and(|old| old.is_unreadable) || policy.denial_of(&path, false, Access::Read).is_some();
-        let (mut before, after) = (state(old.as_ref()), state(new.as_ref()));
-        if let (State::File(traits) | State::Folder(traits), Some(old)) = (&mut before, &old) {
-            traits.secret |= is_unreadable && old.kind == Kind::File;
-            // A file that is changed back needs a new time, or builds would keep what they made from the other content.
-            traits.modified = (new.is_none() && old.kind == Kind::File).then_some(old.modified);
+        match difference.explanation(calls) {
+            Explanation::None => shares.entry(owner.change).or_insert((owner, Vec::new())).1.push(difference),
+            Explanation::AllBut(call) if owner.change < call.change => {
+                let mut step =
+                    step(project.policy(), Difference { new: None, ..difference }, Some(call.before.clone()))?;
+                step.is_uncertain = owners.is_in_doubt(owner) && call.before != State::Absent;
+                owned.push(OwnedSteps { owner, precede: Some(call.change), steps: vec![step] });
+            }
+            Explanation::All | Explanation::AllBut(_) => {}
         }
-        if let (State::File(traits), true) = (&mut before, after.as_file().is_some_and(FileState::is_unread))
-            && traits.sha256 == after.as_file().and_then(|after| after.sha256.clone())
-            && traits.mode == after.as_file().and_then(|after| after.mode)
-        {
-            // Size and time were kept, and the step must not pass for one that changed nothing.
-            traits.sha256 = None;
-        }
-        let version = old.and_then(|old| Some((old.hash?, old.len)));
-        let visibility = if is_unreadable { Visibility::Secret } else { Visibility::Readable };
-        steps.push(NewStep::new(&path, &before, &after)?.with_content(
-            version,
-            new.and_then(|new| new.hash),
-            visibility,
-        ));
     }
-    Ok(steps)
+    let mut doubts = Doubts::new(project);
+    for (owner, mut differences) in shares.into_values() {
+        let mut steps = take_recased_folders(&mut differences)?;
+        steps.extend(take_moves(&mut differences)?);
+        let is_in_doubt = owners.is_in_doubt(owner);
+        for difference in differences {
+            let is_uncertain = is_in_doubt && doubts.could_be_a_persons(&difference);
+            let mut step = step(project.policy(), difference, None)?;
+            step.is_uncertain = is_uncertain;
+            steps.push(step);
+        }
+        owned.push(OwnedSteps { owner, precede: None, steps });
+    }
+    Ok(owned)
 }
 
-fn differences(tree: &Tree, scan: &Scan) -> Vec<Difference> {
+/// `found` stands in for the new entry, where a file tool has replaced that since.
+fn step(policy: &Policy, difference: Difference, found: Option<State>) -> Result<NewStep, Failure> {
+    let Difference { path, mut old, new } = difference;
+    if let (Some(old), Some(new)) = (&mut old, &new)
+        && new.hash.is_none()
+        && is_only_chmod(old, new)
+    {
+        old.hash = None;
+    }
+    // A rule may be newer than the listing.
+    let is_unreadable =
+        old.as_ref().is_some_and(|old| old.is_unreadable) || policy.denial_of(&path, false, Access::Read).is_some();
+    let mut before = state(old.as_ref());
+    let after = found.unwrap_or_else(|| state(new.as_ref()));
+    if let (State::File(traits) | State::Folder(traits), Some(old)) = (&mut before, &old) {
+        traits.secret |= is_unreadable && old.kind == Kind::File;
+        // A file that is changed back needs a new time, or builds would keep what they made from the other content.
+        traits.modified = (after == State::Absent && old.kind == Kind::File).then_some(old.modified);
+    }
+    if let (State::File(traits), true) = (&mut before, after.as_file().is_some_and(FileState::is_unread))
+        && traits.sha256 == after.as_file().and_then(|after| after.sha256.clone())
+        && traits.mode == after.as_file().and_then(|after| after.mode)
+    {
+        // Size and time were kept, and the step must not pass for one that changed nothing.
+        traits.sha256 = None;
+    }
+    let version = old.and_then(|old| Some((old.hash?, old.len)));
+    let visibility = if is_unreadable { Visibility::Secret } else { Visibility::Readable };
+    Ok(NewStep::new(&path, &before, &after)?.with_content(version, new.and_then(|new| new.hash), visibility))
+}
+
+pub(super) fn differences(tree: &Tree, scan: &Scan) -> Vec<Difference> {
     let newly_left_out: FxHashSet<&[u8]> =
         scan.changed.iter().filter(|folder| folder.stamp.is_left_out).map(|folder| &folder.key[..]).collect();
     let is_left_out =
@@ -81,14 +124,18 @@ fn differences(tree: &Tree, scan: &Scan) -> Vec<Difference> {
         .map(|folder| (&folder.key, &folder.entries[..]))
         .chain(scan.gone.iter().map(|key| (key, &[][..])));
     let mut differences = Vec::new();
-    for (key, entries) in folders {
+    let is_oversized = |key: &[u8]| {
+        scan.oversized.iter().any(|top| key.strip_prefix(&top[..]).is_some_and(|rest| matches!(rest, [] | [b'/', ..])))
+    };
+    for (key, entries) in folders.filter(|(key, _)| !is_oversized(key)) {
         let mut known: BTreeMap<&[u8], _> =
             tree.listings.get(key).into_iter().flat_map(Listing::entries).map(|old| (old.name, old)).collect();
         let mut add = |name: &[u8], old: Option<Entry>, new: Option<Entry>| {
             let key = child_key(key, name);
             let is_covered = |entry: &Entry| entry.kind != Kind::Folder || !is_left_out(&key);
             let (old, new) = (old.filter(is_covered), new.filter(is_covered));
-            if old.is_some() || new.is_some() {
+            let is_side_file = old.iter().chain(&new).any(|entry| entry.is_side_file);
+            if (old.is_some() || new.is_some()) && !is_side_file {
                 differences.push(Difference { path: path_of(&tree.root, &key), old, new });
             }
         };
@@ -107,6 +154,7 @@ fn differences(tree: &Tree, scan: &Scan) -> Vec<Difference> {
 
 fn holds_the_same(old: &Entry, new: &Entry) -> bool {
     let is_same_content = match (old.kind, old.hash, new.hash) {
+        (Kind::File, ..) if old.is_database() && new.is_database() => old.target == new.target,
         (Kind::File, Some(old), Some(new)) => old == new,
         (Kind::File, ..) => identity(old) == identity(new) && old.stamp.changed == new.stamp.changed,
         _ => old.target == new.target,
@@ -171,19 +219,40 @@ fn take_moves(differences: &mut Vec<Difference>) -> Result<Vec<NewStep>, Failure
     Ok(steps)
 }
 
+/// How much of a difference the file tools account for.
+enum Explanation<'a> {
+    None,
+    All,
+    /// They left what is there, but this first one found something else than the last look had.
+    AllBut(&'a FileCall),
+}
+
 impl Difference {
-    fn is_explained_by(&self, results: &HashMap<PathBuf, State>) -> bool {
-        if let Some(result) = results.get(&self.path) {
-            return result.describes(&state(self.new.as_ref()));
+    fn explanation<'a>(&self, calls: &'a FileCalls) -> Explanation<'a> {
+        if calls.is_empty() {
+            return Explanation::None;
+        }
+        let (old, new) = (state(self.old.as_ref()), state(self.new.as_ref()));
+        let own = calls.get(&self.path).map_or(&[][..], Vec::as_slice);
+        let seen =
+            own.iter().rposition(|call| call.is_earlier && call.after.describes(&old)).map_or(0, |last| last + 1);
+        let has_landed = |call: &&FileCall| !call.is_unconfirmed || call.after.describes(&new);
+        let mut landed = own[seen..].iter().filter(has_landed).peekable();
+        if let (Some(first), Some(last)) = (landed.peek().copied(), landed.last()) {
+            return match (last.after.describes(&new), first.before == State::Unknown || first.before.describes(&old)) {
+                (false, _) => Explanation::None,
+                // What was not kept has no hash to compare.
+                (true, false) if !old.as_file().is_some_and(FileState::is_unread) => Explanation::AllBut(first),
+                (true, _) => Explanation::All,
+            };
         }
         // A folder that was moved has one step for all that it holds.
-        let above = |path: &Path| path.ancestors().skip(1).find_map(|folder| results.get(folder));
-        !results.is_empty()
-            && match above(&self.path) {
-                Some(State::Absent) => self.new.is_none(),
-                Some(State::MovedFrom { .. }) => self.old.is_none(),
-                _ => false,
-            }
+        let last_at = |folder: &Path| calls.get(folder)?.iter().rfind(|call| !call.is_unconfirmed && !call.is_earlier);
+        match self.path.ancestors().skip(1).find_map(last_at).map(|call| &call.after) {
+            Some(State::Absent) if self.new.is_none() => Explanation::All,
+            Some(State::MovedFrom { .. }) if self.old.is_none() => Explanation::All,
+            _ => Explanation::None,
+        }
     }
 }
 
@@ -193,7 +262,14 @@ fn state(entry: Option<&Entry>) -> State {
     match entry.kind {
         Kind::File => {
             let sha256 = entry.hash.map_or_else(|| unread(entry.len, entry.modified.into()), hex::encode);
-            State::File(FileState { sha256: Some(sha256), secret: entry.is_secret, ..traits })
+            let pages = entry.is_database().then(|| hex::encode(&entry.target));
+            State::File(FileState {
+                sha256: Some(sha256),
+                pages,
+                torn: entry.is_torn,
+                secret: entry.is_secret,
+                ..traits
+            })
         }
         Kind::Folder => State::Folder(traits),
         Kind::Link => State::Link { target: entry.target.clone() },

@@ -1,30 +1,34 @@
 //! Looks at a tree before and after a command.
 //!
 //! The journal holds one copy of each tree, as it was last seen. A look brings that copy up to date.
-//! If a command is running, what differs becomes that command's steps. If none is, it was the user's work.
+//! What differs becomes the steps of the commands that are running, as [`owners`] decides.
 
 mod differences;
 mod keep;
+mod owners;
 mod scan;
 
 use std::path::Path;
-use std::time::SystemTime;
 
+pub(super) use self::differences::Ending;
+use self::keep::Room;
 use self::scan::Scanner;
 use crate::error::Failure;
 use crate::history::History;
-use crate::journal::{ChangeId, Checkpoint, Saver, SnapshotDelta};
+use crate::journal::{Begun, ChangeId, Checkpoint, Saver, SnapshotDelta, Start, Tree};
 use crate::project::Listing;
 
 /// Why a look is taken.
 #[derive(Clone, Copy)]
 pub(super) enum Phase<'a> {
     Before(&'a Checkpoint),
-    After {
-        change: ChangeId,
-        /// Set if the command ended some time ago. What was written since is not its work.
-        ended: Option<SystemTime>,
-    },
+    /// A command that was announced a while ago is only now starting.
+    Starting(&'a Checkpoint),
+    /// A turn ends while commands are running.
+    Meanwhile,
+    After(Ending),
+    /// A command reports back after its checkpoint was closed.
+    Late(&'a Checkpoint),
 }
 
 impl History {
@@ -40,33 +44,61 @@ impl History {
         }
     }
 
-    pub(super) fn take_snapshot(&self, root: &Path, occasion: Phase<'_>) -> Result<(), Failure> {
+    /// Returns what the journal has grown by. Pruning is left to the caller, who has yet to read the steps.
+    pub(super) fn take_snapshot(&self, root: &Path, phase: Phase<'_>) -> Result<Begun, Failure> {
         if root.parent().is_none() {
             return Err(scan::too_large());
         }
         let journal = self.journal()?;
         let tree = journal.lock_tree(root)?;
         // Under the tree's lock, so that no other look comes between.
-        let all_running = journal.checkpoints()?;
-        let mut running = all_running.iter().filter(|open| open.root == root);
-        let (owner, opens, ended) = match occasion {
-            Phase::Before(checkpoint) => (running.next_back(), Some(checkpoint), None),
-            Phase::After { change, ended } => (running.find(|open| open.change == change), None, ended),
+        let mut all_running = journal.checkpoints()?;
+        if let Phase::Late(late) = phase {
+            all_running.push(late.clone());
+        }
+        let mut running: Vec<_> = all_running.iter().filter(|open| open.root == root && !tree.is_new).collect();
+        let mut room = Room { budget: journal.max_bytes(), endangered: None };
+        if let Phase::Before(new) | Phase::Starting(new) = phase {
+            running.retain(|open| open.change != new.change);
+            room.endangered = Some(&new.facts.writes);
+        }
+        let grown = self.look(&tree, phase, &running, &room).or_else(|failure| {
+            if room.endangered.is_some() {
+                return Err(failure);
+            }
+            // What was lost can still be told from the listings, and the first look has its copies.
+            tracing::warn!("new content in {} is only watched: {failure}", root.display());
+            self.look(&tree, phase, &running, &Room { budget: 0, endangered: None })
+        })?;
+        if let Phase::Before(new) = phase {
+            for other in all_running.iter().filter(|other| could_be_taken_for(other, new)) {
+                self.mark_overlap(new.change, other)?;
+            }
+        }
+        Ok(grown)
+    }
+
+    fn look(&self, tree: &Tree, phase: Phase<'_>, running: &[&Checkpoint], room: &Room<'_>) -> Result<Begun, Failure> {
+        let journal = self.journal()?;
+        let (opens, ending) = match phase {
+            Phase::Before(checkpoint) => (Some(checkpoint), None),
+            Phase::After(ending) => (None, Some(ending)),
+            Phase::Late(late) => (None, Some(Ending { change: late.change, is_reported: true, time: None })),
+            Phase::Starting(_) | Phase::Meanwhile => (None, None),
         };
-        let owner = owner.filter(|_| !tree.is_new);
-        let mut scan = Scanner::new(&self.project, &tree, owner.is_some()).scan()?;
+        let mut scan = Scanner::new(&self.project, tree, room, !running.is_empty()).scan()?;
         let mut saver = Saver::new(journal);
-        self.keep_doubtful(&tree, &mut scan, &mut saver)?;
-        let steps = match &owner {
-            Some(_) => differences::steps(
-                self.project.resolver().policy(),
-                &tree,
-                &scan,
-                &journal.results_since(&tree)?,
-                ended,
-            )?,
-            None => Vec::new(),
-        };
+        self.keep_doubtful(tree, &mut scan, room, &mut saver)?;
+        let mut owned = Vec::new();
+        if !running.is_empty() && !scan.changed.is_empty() {
+            let differences = differences::differences(tree, &scan);
+            let calls = journal.file_calls_since(tree)?;
+            owned = differences::steps(&self.project, differences, &calls, running.to_vec(), ending)?;
+        }
+        if let Some(ending) = ending.filter(|_| !scan.oversized.is_empty()) {
+            let folders = scan.oversized.iter().map(|key| scan::path_of(&tree.root, key));
+            journal.update_facts(ending.change, |facts| facts.oversized.extend(folders))?;
+        }
         let mut listings: Vec<_> = scan.gone.into_iter().map(|key| (key, None)).collect();
         for folder in scan.changed {
             let listing = Listing::new(folder.stamp, &folder.entries);
@@ -74,13 +106,17 @@ impl History {
                 listings.push((folder.key, Some(listing)));
             }
         }
-        if let Some(owner) = owner.filter(|_| !steps.is_empty())
-            && let Some(other) = all_running.iter().find(|other| could_be_taken_for(other, owner))
-        {
-            journal.mark_overlap(owner.change, other.change)?;
+        journal.record_snapshot(tree, SnapshotDelta { saver, listings, owned }, opens)
+    }
+
+    fn mark_overlap(&self, new: ChangeId, other: &Checkpoint) -> Result<(), Failure> {
+        let journal = self.journal()?;
+        journal.update_facts(other.change, |facts| facts.ran_beside = Some(new))?;
+        // One that waits for its user's approval has written nothing.
+        if !matches!(other.facts.start, Start::Awaited(_)) {
+            journal.update_facts(new, |facts| facts.ran_beside = Some(other.change))?;
         }
-        let owner = owner.map(|checkpoint| (checkpoint, steps));
-        journal.record_snapshot(tree, SnapshotDelta { saver, listings, owner }, opens)
+        Ok(())
     }
 }
 

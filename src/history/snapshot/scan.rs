@@ -10,14 +10,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cap_std::fs::Dir;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::keep::Room;
 use crate::error::{Code, Failure};
 use crate::journal::Tree;
-use crate::project::left_out::{is_left_out, is_marker, is_rebuilt};
+use crate::project::left_out::{can_be_rebuilt, is_left_out};
 use crate::project::survey::{self, MOST_ENTRIES};
 use crate::project::{FolderStamp, Git, Listed, Listing, Project, Repository};
 use crate::sys::{self, Kind, Stamp, Stat, path_from_bytes};
 
 pub(super) type Entry = Listed<Vec<u8>>;
+
+/// How many folders may be left out for their size, before the tree as a whole is too large.
+const MOST_OVERSIZED: usize = 8;
 
 /// A folder whose listing is out of date.
 pub(super) struct Folder {
@@ -34,6 +38,8 @@ pub(super) struct Scan {
     pub(super) changed: Vec<Folder>,
     /// The keys of listings whose folders are gone.
     pub(super) gone: Vec<Vec<u8>>,
+    /// The keys of the folders that hold too many files to be covered.
+    pub(super) oversized: Vec<Vec<u8>>,
 }
 
 /// A visit finds the folder's new listing, if the old one is out of date.
@@ -46,6 +52,9 @@ pub(super) struct Scanner<'a> {
     tree: &'a Tree,
     /// A command is running, and it must not change what is covered by adding or removing a marker.
     keeps_coverage: bool,
+    room: &'a Room<'a>,
+    /// The folders that this scan has found too large.
+    oversized: Vec<Vec<u8>>,
     tracked: Mutex<FxHashMap<PathBuf, TrackedFiles>>,
 }
 
@@ -62,29 +71,58 @@ fn stat(dir: &Dir, name: &[u8]) -> io::Result<Stat> {
 }
 
 impl<'a> Scanner<'a> {
-    pub(super) fn new(project: &'a Project, tree: &'a Tree, keeps_coverage: bool) -> Self {
-        Self { project, tree, keeps_coverage, tracked: Mutex::default() }
+    pub(super) fn new(project: &'a Project, tree: &'a Tree, room: &'a Room<'a>, keeps_coverage: bool) -> Self {
+        Self { project, tree, keeps_coverage, room, oversized: Vec::new(), tracked: Mutex::default() }
     }
 
-    pub(super) fn scan(&self) -> Result<Scan, Failure> {
-        let walked = survey::walk(vec![Vec::new()], MOST_ENTRIES, |key: &Vec<u8>| match self.visit(key) {
-            Ok(Visited { found, entries, subfolders }) => {
-                survey::Visited { found: Ok((key.clone(), found)), entries, subfolders }
+    pub(super) fn scan(mut self) -> Result<Scan, Failure> {
+        loop {
+            let walked = survey::walk(vec![Vec::new()], MOST_ENTRIES, |key: &Vec<u8>| match self.visit(key) {
+                Ok(Visited { found, entries, subfolders }) => {
+                    survey::Visited { found: Ok((key.clone(), entries, found)), entries, subfolders }
+                }
+                Err(failure) => survey::Visited::new(Err(failure)),
+            });
+            let visits: Vec<_> = walked.found.into_iter().collect::<Result<_, _>>()?;
+            if walked.cut_at_depth.is_none() {
+                return Ok(self.gather(visits));
             }
-            Err(failure) => survey::Visited::new(Err(failure)),
-        });
-        if walked.cut_at_depth.is_some() {
-            return Err(too_large());
+            match heaviest(visits.iter().map(|(key, entries, _)| (&key[..], *entries))) {
+                Some(key) if self.oversized.len() < MOST_OVERSIZED => self.oversized.push(key),
+                _ => return Err(too_large()),
+            }
         }
+    }
+
+    fn gather(&self, visits: Vec<(Vec<u8>, usize, Option<Folder>)>) -> Scan {
         let mut scan = Scan::default();
         let mut reached = FxHashSet::default();
-        for found in walked.found {
-            let (key, changed) = found?;
+        for (key, _, changed) in visits {
+            let stamp = changed
+                .as_ref()
+                .map(|folder| folder.stamp)
+                .or_else(|| self.tree.listings.get(&key).map(Listing::stamp));
+            if stamp.is_some_and(|stamp| stamp.is_oversized) {
+                scan.oversized.push(key.clone());
+            }
             scan.changed.extend(changed);
             reached.insert(key);
         }
         scan.gone = self.tree.listings.keys().filter(|key| !reached.contains(*key)).cloned().collect();
-        Ok(scan)
+        scan
+    }
+
+    /// Whether an entry needs no reading: it has not changed, and has its copy if it can have one.
+    fn is_settled(&self, folder: &Path, entry: &Listed<&[u8]>, now: &Stat) -> bool {
+        let lacks_copy = match entry.hash {
+            Some(hash) => !self.tree.lost.is_empty() && self.tree.lost.contains(&hash),
+            None => {
+                entry.kind == Kind::File
+                    && !entry.is_side_file
+                    && self.room.admits(&folder.join(path_from_bytes(entry.name)), entry.len, self.tree.kept_bytes)
+            }
+        };
+        entry.is_still(now) && !lacks_copy
     }
 
     /// In doubt it does, so that its files are kept.
@@ -120,9 +158,13 @@ impl<'a> Scanner<'a> {
         let (now, dir) = (sys::now(), self.project.resolver().open_unjudged_folder(path)?);
         let own = Stat::from(&dir.dir_metadata()?);
         let mut stamp = FolderStamp { folder: Stamp::of(&own, now), ..FolderStamp::default() };
+        let oversized = FolderStamp { is_left_out: true, is_oversized: true, ..stamp };
+        if self.oversized.iter().any(|known| known == key) {
+            return Ok(without_entries(key, oversized));
+        }
         if let Some(old) = old
             && old.stamp().folder.vouches_for(&own)
-            && old.entries().all(|entry| stat(&dir, entry.name).is_ok_and(|now| entry.is_still(&now)))
+            && old.entries().all(|entry| stat(&dir, entry.name).is_ok_and(|now| self.is_settled(path, &entry, &now)))
         {
             return Ok(unchanged(key, old));
         }
@@ -131,9 +173,7 @@ impl<'a> Scanner<'a> {
         for entry in dir.entries()?.take(MOST_ENTRIES + 1) {
             names.push(entry?.file_name().into_encoded_bytes());
         }
-        let can_be_rebuilt = is_rebuilt(path.file_name().unwrap_or_default().as_encoded_bytes())
-            || names.iter().any(|name| is_marker(name));
-        let is_marked = !key.is_empty() && can_be_rebuilt && !self.holds_tracked_files(path);
+        let is_marked = !key.is_empty() && can_be_rebuilt(path, &names) && !self.holds_tracked_files(path);
         let stays_out = match old {
             Some(old) if self.keeps_coverage => old.stamp().is_left_out,
             _ => is_marked,
@@ -141,10 +181,11 @@ impl<'a> Scanner<'a> {
         // The next snapshot between commands must think again.
         stamp.folder.is_unsettled |= stays_out != is_marked;
         if stays_out {
-            return Ok(without_entries(key, FolderStamp { is_left_out: true, ..stamp }));
+            let is_oversized = !is_marked && old.is_some_and(|old| old.stamp().is_oversized);
+            return Ok(without_entries(key, FolderStamp { is_left_out: true, is_oversized, ..stamp }));
         }
         if names.len() > MOST_ENTRIES {
-            return Err(too_large());
+            return if key.is_empty() { Err(too_large()) } else { Ok(without_entries(key, oversized)) };
         }
         names.sort_unstable();
         let mut folder =
@@ -157,7 +198,7 @@ impl<'a> Scanner<'a> {
                 Err(error) if sys::is_absent(&error) => continue,
                 found => found?,
             };
-            if let Some(entry) = known.next_if(|entry| entry.name == name && entry.is_still(&found)) {
+            if let Some(entry) = known.next_if(|entry| entry.name == name && self.is_settled(path, entry, &found)) {
                 folder.entries.push(entry.to_owned());
             } else if !is_left_out(self.project.resolver().policy(), &path.join(path_from_bytes(&name)), found.kind) {
                 folder.doubtful.push(folder.entries.len());
@@ -173,6 +214,19 @@ impl<'a> Scanner<'a> {
     }
 }
 
+/// The folder to leave out: the one at the top that holds the most, or one within it that holds nearly all of that.
+fn heaviest<'k>(folders: impl Iterator<Item = (&'k [u8], usize)>) -> Option<Vec<u8>> {
+    let mut totals: FxHashMap<&[u8], usize> = FxHashMap::default();
+    for (key, entries) in folders.filter(|(key, _)| !key.is_empty()) {
+        for end in memchr::memchr_iter(b'/', key).chain([key.len()]) {
+            *totals.entry(&key[..end]).or_default() += entries;
+        }
+    }
+    let most = *totals.values().max()?;
+    let nearly_all = totals.into_iter().filter(|(_, total)| *total >= most - most / 10);
+    nearly_all.max_by_key(|(key, _)| (key.len(), *key)).map(|(key, _)| key.to_vec())
+}
+
 pub(super) fn too_large() -> Failure {
     Failure::new(
         Code::TooLarge,
@@ -180,8 +234,12 @@ pub(super) fn too_large() -> Failure {
     )
 }
 
-const UNSETTLED: FolderStamp =
-    FolderStamp { folder: Stamp { inode: 0, changed: 0, is_unsettled: true }, is_left_out: false, is_complete: false };
+const UNSETTLED: FolderStamp = FolderStamp {
+    folder: Stamp { inode: 0, changed: 0, is_unsettled: true },
+    is_left_out: false,
+    is_complete: false,
+    is_oversized: false,
+};
 
 fn without_entries(key: &[u8], stamp: FolderStamp) -> Visited {
     Visited::new(Some(Folder { key: key.to_vec(), stamp, entries: Vec::new(), doubtful: Vec::new() }))

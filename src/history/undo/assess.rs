@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::forecast::Forecast;
 use super::item::{Item, Need};
-use super::{Conflicts, UndoOptions};
+use super::{Conflicts, UndoOptions, database};
 use crate::change::{Locks, judge_locked};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::history::History;
-use crate::journal::{Candidate, FileState, RecordedStep, State, Steps};
+use crate::journal::{Candidate, FileState, RecordedStep, State, Steps, database::may_be_open};
 use crate::resolve::{Expect, Target, folded, other_listed_name};
 use crate::sys::path_from_bytes;
 
@@ -69,12 +69,13 @@ impl Assessor<'_> {
         let journal = self.history.journal()?;
         let (mut steps, taken_back) = (journal.steps(change.change)?, journal.paths_taken_back(change.change)?);
         steps.retain(|path, step| {
-            !taken_back.contains(path) && !old_name(step).is_some_and(|old| taken_back.contains(&old))
+            let is_the_users = step.is_uncertain && self.options.left.contains(path);
+            !is_the_users && !taken_back.contains(path) && !old_name(step).is_some_and(|old| taken_back.contains(&old))
         });
         Ok(steps)
     }
 
-    fn is_wanted(&self, path: &Path, step: &RecordedStep) -> bool {
+    pub(super) fn is_wanted(&self, path: &Path, step: &RecordedStep) -> bool {
         self.path
             .is_none_or(|wanted| path.starts_with(wanted) || old_name(step).is_some_and(|old| old.starts_with(wanted)))
     }
@@ -143,6 +144,9 @@ impl Assessor<'_> {
                     Some(old) => self.need_of_move(change, step, &target, old, forecast)?,
                     None => self.need(change, steps, step, &target, (forecast, &vacated))?,
                 };
+                if step.is_uncertain && !self.options.takes_uncertain && !matches!(need, Need::Nothing) {
+                    return Err(uncertain(change).into());
+                }
                 Ok(Item { step, target, need })
             });
             match item {
@@ -185,7 +189,13 @@ impl Assessor<'_> {
     ) -> Result<Need, Failure> {
         let is_forced = self.options.conflicts == Conflicts::Force;
         self.require_secret_kept(change, steps, step, target, forecast)?;
-        let now = forecast.state(self.history.project.resolver(), target, &step.after)?;
+        let mut now = forecast.state(self.history.project.resolver(), target, &step.after)?;
+        if let State::File(file) = &mut now
+            && step.is_database()
+            && !forecast.knows(target.path())
+        {
+            file.pages = database::pages_now(self.history.journal()?, target)?;
+        }
         let is_as_left = step.after.describes(&now);
         // A secret is written even if no byte changes, since skipping it would show that none did.
         let is_secret_file = !target.is_readable() && now.as_file().is_some() && step.version.is_some();
@@ -204,7 +214,7 @@ impl Assessor<'_> {
             (State::File(_), State::File(_) | State::Unknown) | (State::Folder(_), State::Folder(_))
         );
         if !is_as_left && !is_forced && (now != State::Absent || is_changed_in_place) {
-            return Err(changed_since());
+            return self.merged(step, target, &now, forecast).map(Need::Merge).ok_or_else(changed_since);
         }
         if matches!(now, State::Folder(_)) && !forecast.is_emptied(target, vacated)? {
             return if step.before == State::Absent {
@@ -221,7 +231,9 @@ impl Assessor<'_> {
             (State::Absent, _) => Ok(Need::Remove),
             (State::File(_), _) if step.keeps_content() && is_as_left && !is_secret_file => Ok(Need::Mode),
             (State::File(traits), Some(version)) => {
-                version.check(traits.sha256.as_deref().unwrap_or_default()).map(|()| Need::Replace)
+                version.check(traits.sha256.as_deref().unwrap_or_default())?;
+                let stays_a_database = traits.pages.is_some() && now.as_file().is_some_and(|now| now.pages.is_some());
+                Ok(if stays_a_database && may_be_open(target.path()) { Need::RestoreDatabase } else { Need::Replace })
             }
             (State::File(_), None) => {
                 Err(lost(change, change.loss.as_deref().unwrap_or("its old content was not kept")))
@@ -297,4 +309,9 @@ impl Assessor<'_> {
 fn lost(change: &Candidate, cause: &str) -> Failure {
     let remedy = "Pass over it with --skip-conflicts, or name an older change";
     Failure::new(Code::NotFound, format!("change {} cannot be taken back: {cause}. {remedy}", change.batch))
+}
+
+fn uncertain(change: &Candidate) -> Failure {
+    let cause = format!("it changed while command {} ran, and may be someone else's work", change.batch);
+    Failure::new(Code::Uncertain, format!("{cause}. To take it back too, a person can pass --yes"))
 }

@@ -14,6 +14,8 @@ pub(super) struct Forecast {
     states: BTreeMap<PathBuf, State>,
     /// From where, and to where, in order.
     moves: Vec<(PathBuf, PathBuf)>,
+    /// What merges will have made, by its hash.
+    merged: BTreeMap<String, Vec<u8>>,
 }
 
 fn rebased(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
@@ -26,6 +28,11 @@ impl Forecast {
         match &item.need {
             Need::LeaveFolder => {}
             Need::Nothing if matches!(item.step.after, State::MovedFrom { .. }) => {}
+            Need::Merge(content) => {
+                let sha256 = crate::text::sha256_hex(content);
+                self.states.insert(path.to_owned(), State::file(item.merged_mode(), Some(sha256.clone())));
+                self.merged.insert(sha256, content.clone());
+            }
             Need::MoveTo(old) => {
                 self.states.retain(|known, _| !known.starts_with(old.path()));
                 let moved: Vec<_> =
@@ -50,6 +57,14 @@ impl Forecast {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn merged(&self, sha256: &str) -> Option<&Vec<u8>> {
+        self.merged.get(sha256)
+    }
+
+    pub(super) fn knows(&self, path: &Path) -> bool {
+        self.states.contains_key(path)
     }
 
     /// The links that will have been put back, with their texts.

@@ -2,24 +2,43 @@
 //!
 //! Several changes are taken back one at a time, newest first. So that this is all or nothing, it is
 //! first tried against a [`Forecast`] of the disk, and if the disk then fails, what was done is redone.
+//!
+//! ```text
+//! select ──► for each change, newest first
+//!              assess each path:  before ── the change ──► after ── anyone ──► now
+//!                now is as before               nothing to do
+//!                now is as after                put `before` back, if it is surely the change's work
+//!                edited elsewhere in its text   merge
+//!                anything else                  an obstacle
+//!              │
+//!              ├─ an obstacle ──► stop, with nothing changed
+//!              └─ none ─────────► plan ──► commit, as a new change that `redo` takes back
+//! ```
 
 mod assess;
+mod database;
 mod forecast;
 mod item;
+mod merge;
 mod plan;
 
 use std::path::{Path, PathBuf};
 
 use self::assess::{Assessment, Assessor, Obstacle};
 use self::forecast::Forecast;
-use super::select::{Narrowing, Undo};
+use self::item::Need;
+use super::select::{Narrowing, Selection, Undo};
 use crate::commit::{Committer, HiddenFiles, Mode, Undoing};
 use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::history::History;
 use crate::journal::{Candidate, ChangeId};
+use crate::project::Project;
 use crate::receipt::{Action, Receipt};
 use crate::resolve::Follow;
+
+/// How far back the session that was active last is sought.
+const RECENT_EVENTS: i64 = 256;
 
 /// What an undo does about a path that it cannot simply put back.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -41,6 +60,9 @@ pub struct UndoOptions {
     path: Option<PathBuf>,
     conflicts: Conflicts,
     reaches_protected: bool,
+    takes_uncertain: bool,
+    /// Uncertain paths that a person has said are their own work.
+    left: Vec<PathBuf>,
     own: Option<Vec<u64>>,
 }
 
@@ -66,6 +88,17 @@ impl UndoOptions {
         Self { reaches_protected: true, ..self }
     }
 
+    /// Also takes back what changed while a command ran and may be someone else's work. Without this, such a path
+    /// fails with [`Code::Uncertain`]. Set it only for a person's own request.
+    pub fn uncertain_too(self) -> Self {
+        Self { takes_uncertain: true, ..self }
+    }
+
+    /// Leaves these uncertain paths as they are, and takes back the others.
+    pub(crate) fn uncertain_except(self, left: Vec<PathBuf>) -> Self {
+        Self { left, ..self.uncertain_too() }
+    }
+
     /// Only these changes can be chosen.
     pub(crate) fn among(self, own: Vec<u64>) -> Self {
         Self { own: Some(own), ..self }
@@ -76,13 +109,32 @@ impl History {
     /// Returns a receipt for each path.
     pub(crate) fn undo(&self, which: Undo, options: &UndoOptions) -> Result<Vec<Receipt>, Failure> {
         let journal = self.settled_journal()?;
-        let alone = journal.lock_undo()?;
+        let alone = journal.lock_undo(self.project.top())?;
         let receipts = self.undo_alone(which, options);
         drop(alone);
         if receipts.iter().flatten().any(|receipt| receipt.id.is_some()) {
-            journal.prune_after_undo();
+            journal.prune_now();
         }
         receipts
+    }
+
+    /// The paths that an undo would have to ask about, in order.
+    pub(crate) fn uncertain_paths(&self, which: Undo, options: &UndoOptions) -> Result<Vec<PathBuf>, Failure> {
+        self.settle_killed_commands()?;
+        let path = options.path.as_ref().map(|path| self.project.resolver().resolved(path, Follow::Parents));
+        let changes = self.select(which, Narrowing { path: path.as_deref(), own: None })?.changes;
+        if which == Undo::Turn {
+            self.require_last_turn(&changes)?;
+        }
+        let assessor = Assessor { history: self, options, path: path.as_deref(), selected: &changes };
+        let mut paths = std::collections::BTreeSet::new();
+        for change in changes.iter().filter(|change| !change.is_undone) {
+            let steps = assessor.remaining_steps(change)?.into_iter();
+            paths.extend(
+                steps.filter(|(path, step)| step.is_uncertain && assessor.is_wanted(path, step)).map(|(path, _)| path),
+            );
+        }
+        Ok(paths.into_iter().collect())
     }
 
     fn undo_alone(&self, which: Undo, options: &UndoOptions) -> Result<Vec<Receipt>, Failure> {
@@ -95,9 +147,47 @@ impl History {
         let mut selection = self.select(which, Narrowing { path: path.as_deref(), own: options.own.as_deref() })?;
         selection.changes.retain(|change| !change.is_undone);
         let changes = &selection.changes;
-        let Some(oldest) = changes.last() else { return Err(nothing_to_undo(which, options)) };
+        if changes.is_empty() {
+            return Err(nothing_to_undo(which, options, &self.still_running()?));
+        }
+        if which == Undo::Turn {
+            self.require_last_turn(changes)?;
+        }
+        let widened = if options.reaches_protected { self.with_granted_folders(changes)? } else { None };
+        let mut receipts = widened.as_ref().unwrap_or(self).undo_selection(&selection, path.as_deref(), options)?;
+        if let Some(receipt) = receipts.iter_mut().rfind(|receipt| receipt.error.is_none()) {
+            for note in self.caveats(which, changes)? {
+                receipt.note(note);
+            }
+        }
+        Ok(receipts)
+    }
 
-        let assessor = Assessor { history: self, options, path: path.as_deref(), selected: changes };
+    /// A history that may also write where these changes' commands were allowed to, if that is anywhere else.
+    fn with_granted_folders(&self, changes: &[Candidate]) -> Result<Option<Self>, Failure> {
+        let (journal, scope) = (self.journal()?, self.project.scope());
+        let mut folders = Vec::new();
+        for change in changes.iter().filter(|change| change.is_unjudged) {
+            let facts = journal.facts(journal.command_behind(change.change)?)?;
+            if facts.trees.iter().any(|tree| scope.contains(tree)) {
+                folders.extend(facts.granted);
+            }
+        }
+        if folders.is_empty() {
+            return Ok(None);
+        }
+        let project = Project::new(self.project.resolver().also_writing(&folders).into(), &[]);
+        Ok(Some(Self::new(Committer { project: project.into(), ..self.committer.clone() }, self.masks)))
+    }
+
+    fn undo_selection(
+        &self,
+        selection: &Selection,
+        path: Option<&Path>,
+        options: &UndoOptions,
+    ) -> Result<Vec<Receipt>, Failure> {
+        let changes = &selection.changes;
+        let assessor = Assessor { history: self, options, path, selected: changes };
         let mut forgotten = Vec::new();
         if selection.is_incomplete {
             let failure = Failure::new(
@@ -106,35 +196,58 @@ impl History {
             );
             forgotten.push((self.project.resolver().resolved(Path::new("."), Follow::All), failure.into()));
         }
-        let mut receipts = if self.committer.mode == Mode::Preview || changes.len() > 1 || !forgotten.is_empty() {
-            match self.foresee(&assessor, forgotten.clone())? {
-                Ok(_) if self.committer.mode != Mode::Preview => {
-                    [self.take_back_all(&assessor)?, self.stopped_by(forgotten)].concat()
-                }
-                Ok(receipts) | Err(receipts) => receipts,
+        if self.committer.mode != Mode::Preview && changes.len() == 1 && forgotten.is_empty() {
+            return self.take_back_all(&assessor);
+        }
+        match self.foresee(&assessor, forgotten.clone())? {
+            Ok(_) if self.committer.mode != Mode::Preview => {
+                Ok([self.take_back_all(&assessor)?, self.stopped_by(forgotten)].concat())
             }
-        } else {
-            self.take_back_all(&assessor)?
-        };
-        if let Some(receipt) = receipts.iter_mut().rfind(|receipt| receipt.error.is_none()) {
-            let scope = self.project.scope();
-            let is_near = |folder: &Path| scope.iter().any(|root| folder.starts_with(root) || root.starts_with(folder));
-            if let Some((command, _)) =
-                journal.head_moves(oldest.batch)?.into_iter().find(|(_, folder)| is_near(folder.as_ref()))
-            {
-                receipt
-                    .note(format!("command {command} moved git's HEAD, and undo never touches .git: see `git reflog`"));
-            }
-            for change in changes {
-                if let Some(other) = journal.event(change.batch)?.and_then(|event| event.detail["ran_beside"].as_i64())
-                {
-                    receipt
-                        .note(format!("some of this may be the work of command {other}, which ran at the same time"));
-                    break;
-                }
+            Ok(receipts) | Err(receipts) => Ok(receipts),
+        }
+    }
+
+    /// What an undo of these changes has left out, or reached into.
+    fn caveats(&self, which: Undo, changes: &[Candidate]) -> Result<Vec<String>, Failure> {
+        let (journal, scope) = (self.journal()?, self.project.scope());
+        let is_near = |folder: &Path| scope.iter().any(|root| folder.starts_with(root) || root.starts_with(folder));
+        let mut notes = Vec::new();
+        let head_moves = journal.head_moves(changes.last().map_or(0, |oldest| oldest.batch))?;
+        if let Some((command, _)) = head_moves.into_iter().find(|(_, folder)| is_near(folder.as_ref())) {
+            notes.push(format!("command {command} moved git's HEAD, and undo never touches .git: see `git reflog`"));
+        }
+        for change in changes {
+            if let Some(other) = journal.facts(change.batch)?.possible_other_author() {
+                notes.push(format!("some of this may be the work of command {other}, which ran at the same time"));
+                break;
             }
         }
-        Ok(receipts)
+        if matches!(which, Undo::Id(_) | Undo::LastUndo) {
+            return Ok(notes);
+        }
+        notes.extend(self.still_running()?);
+        let recent = journal.events_before(i64::MAX, RECENT_EVENTS)?.into_iter().map(|(_, event)| event);
+        let mut active = recent.filter(|event| event.reverts.is_none() && is_near(event.path.as_std_path()));
+        if let (None, Some(last)) = (self.session(), active.find_map(|event| event.session))
+            && let Some(other) = changes.iter().filter_map(|change| change.session.as_ref()).find(|name| **name != last)
+        {
+            notes.push(format!("this was the work of session {other}, and not of the last one, {last}"));
+        }
+        Ok(notes)
+    }
+
+    /// Says which command undo has passed over because it has not ended.
+    fn still_running(&self) -> Result<Option<String>, Failure> {
+        for open in
+            self.running()?.iter().filter(|open| self.session().is_none_or(|own| open.session.as_deref() == Some(own)))
+        {
+            if self.journal()?.batch_of(open.change)?.is_some_and(|parts| !parts.is_empty())
+                || open.lock.is_none() && self.status_of(open).is_none()
+            {
+                return Ok(Some(format!("command {} has not ended, so what it has changed stays", open.change)));
+            }
+        }
+        Ok(None)
     }
 
     /// The receipts of a dry run. The inner error has those of the obstacles that stop the whole.
@@ -217,7 +330,16 @@ impl History {
         if assessment.items.is_empty() {
             return Ok(Vec::new());
         }
-        let has_second_round = plan::keep_first_round(&mut assessment.items);
+        // A database goes first and alone, since it is the likeliest to be busy.
+        let has_second_round = match assessment.items.iter().position(|item| matches!(item.need, Need::RestoreDatabase))
+        {
+            Some(place) => {
+                let others = assessment.items.len() - 1;
+                assessment.items = vec![assessment.items.swap_remove(place)];
+                others > 0
+            }
+            None => plan::keep_first_round(&mut assessment.items),
+        };
         if has_second_round {
             assessment = Assessment { items: assessment.items, ..Assessment::default() };
         }
@@ -229,13 +351,22 @@ impl History {
             is_forced: conflicts == Conflicts::Force,
             frees_links: change.is_unjudged && assessor.options.reaches_protected,
         });
-        let plan = plan::plan(self.project.resolver(), change, assessment.items, assessment.parents, locks);
-        let receipts = match plan {
-            Ok(mut plan) => {
-                assess::recased(&steps).into_iter().for_each(|path| plan.make_way(path));
-                committer.commit(plan)
+        let receipts = if let [item @ item::Item { need: Need::RestoreDatabase, .. }] = &assessment.items[..] {
+            let receipt = plan::receipts(change, &assessment.items).remove(0).1;
+            let restored = database::restore(&committer, item, receipt);
+            drop(locks);
+            restored.map_or_else(
+                |failure| self.stopped_by(vec![(item.target.path().to_owned(), failure.into())]),
+                |done| vec![done],
+            )
+        } else {
+            match plan::plan(self.project.resolver(), change, assessment.items, assessment.parents, locks) {
+                Ok(mut plan) => {
+                    assess::recased(&steps).into_iter().for_each(|path| plan.make_way(path));
+                    committer.commit(plan)
+                }
+                Err(error) => self.stopped_by(vec![(change.path.clone(), error)]),
             }
-            Err(error) => self.stopped_by(vec![(change.path.clone(), error)]),
         };
         if has_second_round && receipts.iter().all(Receipt::is_verified) {
             let batch = batch.or(receipts.iter().find_map(Receipt::id).map(|id| id as ChangeId));
@@ -271,10 +402,14 @@ impl History {
     }
 }
 
-fn nothing_to_undo(which: Undo, options: &UndoOptions) -> Failure {
+fn nothing_to_undo(which: Undo, options: &UndoOptions, running: &Option<String>) -> Failure {
     match which {
+        Undo::LastUndo => Failure::new(Code::NotFound, "there is no undo to take back"),
         Undo::Id(id) => Failure::new(Code::NoChange, format!("change {id} is undone already")),
         _ if options.own.is_some() => Failure::new(Code::NotFound, "this connection has no such change to undo"),
+        _ if let Some(running) = running => {
+            Failure::new(Code::NotFound, format!("there is nothing to undo: {running}"))
+        }
         _ => Failure::new(Code::NotFound, "there is nothing to undo"),
     }
 }

@@ -27,10 +27,18 @@ pub(super) fn receipts(change: &Candidate, items: &[Item<'_>]) -> Vec<(usize, Re
             Need::MoveTo(old) => Receipt { from: Some(utf8(target.path())), ..Receipt::new(Action::Moved, old.path()) },
             Need::Nothing | Need::LeaveFolder => Receipt::new(Action::Unchanged, target.path()),
             Need::Remove => Receipt::new(Action::Deleted, target.path()),
-            Need::Mode | Need::Replace => Receipt::new(Action::Restored, target.path()),
+            Need::Mode | Need::Replace | Need::Merge(_) | Need::RestoreDatabase => {
+                Receipt::new(Action::Restored, target.path())
+            }
         };
         receipt.unseen = step.unseen || !target.is_readable() || step.before.as_file().is_some_and(|file| file.secret);
         receipt.note(format!("undoes change {}", change.batch));
+        if matches!(need, Need::Merge(_)) {
+            receipt.note("merged: the edits made since, elsewhere in the file, are kept");
+        }
+        if step.before.as_file().is_some_and(|file| file.torn) {
+            receipt.note("it was being written while it was copied, so check that it is whole");
+        }
         if matches!(need, Need::LeaveFolder) {
             receipt.note(if target.path().join(".git").exists() {
                 "the folder stays, with its .git, which undo never touches: move or delete that yourself"
@@ -82,8 +90,14 @@ pub(super) fn plan(
     locks: Locks,
 ) -> Result<Plan<'static>, Error> {
     let mut plan = Plan::new(locks);
+    let mut own_paths = HashSet::new();
+    if items.iter().any(|item| item.step.is_database()) {
+        own_paths.extend(items.iter().map(|item| item.target.path().to_owned()));
+    }
     let mut receipts = receipts(change, &items).into_iter().peekable();
-    for (index, Item { step, target, need }) in items.into_iter().enumerate() {
+    for (index, item) in items.into_iter().enumerate() {
+        let merged_mode = item.merged_mode();
+        let Item { step, target, need } = item;
         if let Some((_, receipt)) = receipts.next_if(|(first, _)| *first == index) {
             plan.report(receipt);
         }
@@ -93,8 +107,21 @@ pub(super) fn plan(
         {
             plan.add(target.clone(), adjust_folder(stat.mode | OPEN_TO_OWNER, None), None);
         }
+        // A log that outlived its database would be played into the one that comes back.
+        if step.is_database() && matches!(need, Need::Remove | Need::Replace) {
+            for side in crate::journal::database::side_files(target.path()) {
+                let side = resolver.judge_for_restoring(&side, crate::resolve::Expect::Planned { is_folder: false })?;
+                if side.kind() == Some(Kind::File) && !own_paths.contains(side.path()) {
+                    plan.add(side, Op::Remove, None);
+                }
+            }
+        }
         match (need, &step.before, step.version.clone()) {
-            (Need::Nothing | Need::LeaveFolder, ..) => {}
+            (Need::Nothing | Need::LeaveFolder | Need::RestoreDatabase, ..) => {}
+            (Need::Merge(content), ..) => {
+                let metadata = Metadata { mode: merged_mode, ..Metadata::default() };
+                plan.add(target, Put::op(Content::Bytes(content.into()), metadata), None);
+            }
             (Need::Remove, ..) => plan.add(target, Op::Remove, None),
             (Need::MoveTo(old), ..) => {
                 let (source, destination, descendants) = resolver.judge_move(target.path(), old.path())?;

@@ -37,7 +37,7 @@ ERRNOS = {
     "cancelled": errno.ECANCELED,
     "unsupported": errno.ENOTSUP,
     **dict.fromkeys(
-        ["no-match", "ambiguous", "no-change", "invalid-input", "config", "masked", "hidden"], errno.EINVAL
+        ["no-match", "ambiguous", "no-change", "invalid-input", "config", "masked", "hidden", "uncertain"], errno.EINVAL
     ),
 }
 
