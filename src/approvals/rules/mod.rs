@@ -50,6 +50,8 @@ pub(super) fn inspect(guard: &Guard, granted: &Granted, script: &mut Script) -> 
         loaded.inspect(guard.project().resolver(), command, &arguments, &uses, &mut found);
         #[cfg(feature = "journal")]
         undo::inspect(guard, command, &arguments, &mut found);
+        #[cfg(feature = "journal")]
+        undo::inspect_sizes(guard, command, &uses, &mut found);
         paths.inspect(command, &arguments, &uses, &mut found);
         inputs.inspect(command, &uses, &mut found);
     }
