@@ -37,6 +37,8 @@ pub(super) enum History {
         after_help = "Examples:\n  saferoot undo\n  saferoot undo --turn --dry-run\n  saferoot undo --all --session night-job"
     )]
     Undo(TakeBack),
+    /// Take back the last undo
+    Redo(Care),
     /// Explain the last refusal, of a file or a command
     Why {
         /// Only refusals at or beneath this path
@@ -76,6 +78,15 @@ pub(super) struct TakeBack {
     /// Only what lies at or beneath this path
     #[arg(long)]
     path: Option<PathBuf>,
+    /// Also take back what changed while a command ran, and may be your own work
+    #[arg(long, short = 'y')]
+    yes: bool,
+    #[command(flatten)]
+    care: Care,
+}
+
+#[derive(Args)]
+pub(super) struct Care {
     /// Say what would be done, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -124,7 +135,20 @@ pub(super) fn run(guard: &Guard, command: History, out: &mut Output) -> Result<E
                 print_patch(&report::patch_text(&files), out);
             }
         }
-        History::Undo(arguments) => return undo(guard, arguments, out),
+        History::Undo(TakeBack { changes, path, yes, care }) => {
+            let mut options = care.options();
+            if let Some(path) = path {
+                options = options.path(path);
+            }
+            let which = changes.which(guard);
+            if yes {
+                options = options.uncertain_too();
+            } else if !care.dry_run && !out.json && io::stdin().is_terminal() && io::stderr().is_terminal() {
+                options = super::uncertain::ask(guard, which, options)?;
+            }
+            return undo(guard, which, &options, &care, out);
+        }
+        History::Redo(care) => return undo(guard, Undo::LastUndo, &care.options(), &care, out),
         History::Footer { end_turn } => {
             let report = if end_turn { guard.end_turn()? } else { guard.turn_report()? };
             if out.json || !report.all_landed() {
@@ -139,20 +163,22 @@ pub(super) fn run(guard: &Guard, command: History, out: &mut Output) -> Result<E
     Ok(Exit::DONE)
 }
 
-fn undo(guard: &Guard, arguments: TakeBack, out: &mut Output) -> Result<Exit, Error> {
-    crate::sys::allow_many_open_files();
-    let conflicts = match (arguments.force, arguments.skip_conflicts) {
-        (true, _) => Conflicts::Force,
-        (false, true) => Conflicts::Skip,
-        (false, false) => Conflicts::Stop,
-    };
-    // When an agent types this command, the command rules have asked a person first.
-    let mut options = UndoOptions::new().conflicts(conflicts).protected_too();
-    if let Some(path) = arguments.path {
-        options = options.path(path);
+impl Care {
+    fn options(&self) -> UndoOptions {
+        let conflicts = match (self.force, self.skip_conflicts) {
+            (true, _) => Conflicts::Force,
+            (false, true) => Conflicts::Skip,
+            (false, false) => Conflicts::Stop,
+        };
+        crate::sys::allow_many_open_files();
+        // When an agent types this command, the command rules have asked a person first.
+        UndoOptions::new().conflicts(conflicts).protected_too()
     }
-    let guard = if arguments.dry_run { guard.dry_run() } else { guard.clone() };
-    Ok(out.receipts(&guard.undo_with(arguments.changes.which(&guard), &options)?))
+}
+
+fn undo(guard: &Guard, which: Undo, options: &UndoOptions, care: &Care, out: &mut Output) -> Result<Exit, Error> {
+    let guard = if care.dry_run { guard.dry_run() } else { guard.clone() };
+    Ok(out.receipts(&guard.undo_with(which, options)?))
 }
 
 /// A terminal gets colours, and none of the files' own control characters.

@@ -19,6 +19,7 @@ mod progress;
 mod prompt;
 mod run;
 mod trust;
+mod uncertain;
 
 use std::process::ExitCode;
 
