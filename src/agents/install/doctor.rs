@@ -51,7 +51,11 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Report {
     report.check("journal", |report| {
         crate::sandbox::require_journal()?;
         guard.log(&LogFilter::new().limit(1))?;
-        report.add(Health::Ok, "journal", utf8(&guard.environment().state_folder()?));
+        let folder = utf8(&guard.environment().state_folder()?);
+        match guard.history().damage()? {
+            Some(damage) => report.add(Health::Problem, "journal", format!("{folder}: {damage}")),
+            None => report.add(Health::Ok, "journal", folder),
+        }
         Ok(())
     });
     let (best, cause) = crate::command::sandbox(&guard).best_level();
