@@ -29,7 +29,7 @@ fn group(protocol: &Protocol, moment: Moment, setup: &Setup) -> Value {
         _ if !cfg!(unix) => "",
         Moment::Before => " || exit 2",
         Moment::After => "",
-        Moment::BatchEnd | Moment::TurnEnd => " || exit 1",
+        Moment::BatchEnd | Moment::TurnEnd | Moment::Prompt => " || exit 1",
     };
     let command = shell_words(&setup.words("hook", protocol.name)) + on_failure;
     let hooks = json!([{"type": "command", "command": command, "timeout": protocol.timeout}]);

@@ -13,6 +13,8 @@ pub(crate) enum Moment {
     /// After a reply's calls, for those that failed before any other hook saw them.
     BatchEnd,
     TurnEnd,
+    /// The user has sent a message. An agent that was stopped never said that its turn had ended.
+    Prompt,
 }
 
 /// What a tool does, which says how to read its arguments.

@@ -52,7 +52,7 @@ fn on_failure(agent: &dyn Agent, event: &str, failure: &Failure) -> HookOutput {
     match agent.protocol().moment(event) {
         Some(Moment::After) => render(agent, event, Message::Footer(footer::not_verified(failure))),
         // The end of the turn will meet the same failure, and report it.
-        Some(Moment::BatchEnd) => HookOutput::default(),
+        Some(Moment::BatchEnd | Moment::Prompt) => HookOutput::default(),
         Some(Moment::TurnEnd) => {
             let notice = footer::remark(format_args!("this turn could not be checked: {failure}"));
             render(agent, event, Message::Notice(notice))
@@ -80,7 +80,12 @@ pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutpu
     let event = &payload.hook_event_name;
     match agent.protocol().moment(event) {
         Some(Moment::After) => after(hook, payload),
-        Some(Moment::BatchEnd) => record_unseen_failures(hook, payload).map(|()| HookOutput::default()),
+        Some(Moment::BatchEnd) => end_batch(hook, payload).map(|()| HookOutput::default()),
+        Some(Moment::Prompt) => {
+            let report = hook.guard(payload, None)?.history().end_open_turn()?;
+            let notice = (!report.all_landed()).then(|| render(agent, event, Message::Notice(report.to_string())));
+            Ok(notice.unwrap_or_default())
+        }
         Some(Moment::TurnEnd) => {
             let report = hook.guard(payload, None)?.end_turn()?;
             let notice = (!report.all_landed()).then(|| render(agent, event, Message::Notice(report.to_string())));
@@ -96,13 +101,13 @@ pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutpu
 }
 
 /// A change that fails the agent's own checks reaches no other hook, and belongs in the turn's footer all the same.
-fn record_unseen_failures(hook: &Hook<'_>, batch: &Payload) -> Result<(), Failure> {
+/// And by now the user's own hooks have done their work on the files that were written.
+fn end_batch(hook: &Hook<'_>, batch: &Payload) -> Result<(), Failure> {
     for call in &batch.tool_calls {
         let (name, response) = (call["tool_name"].as_str().unwrap_or_default(), call["tool_response"].as_str());
         let Some(tool) = hook.agent.tool(name, &call["tool_input"]).filter(|tool| tool.changes_files()) else {
             continue;
         };
-        let Some(error) = response.and_then(|text| text.strip_prefix("<tool_use_error>")) else { continue };
         let payload = Payload {
             tool_input: call["tool_input"].clone(),
             cwd: batch.cwd.clone(),
@@ -110,8 +115,13 @@ fn record_unseen_failures(hook: &Hook<'_>, batch: &Payload) -> Result<(), Failur
             session_id: batch.session_id.clone(),
             ..Payload::default()
         };
-        let cause = error.trim_end_matches("</tool_use_error>");
-        agent_tool::record_failure(&hook.guard(&payload, Some(tool))?, &payload.changed_paths(tool), cause);
+        let guard = hook.guard(&payload, Some(tool))?;
+        if let Some(error) = response.and_then(|text| text.strip_prefix("<tool_use_error>")) {
+            let cause = error.trim_end_matches("</tool_use_error>");
+            agent_tool::record_failure(&guard, &payload.changed_paths(tool), cause);
+        } else if let Some(id) = call["tool_use_id"].as_str() {
+            guard.history().take_in_hooks_work(id)?;
+        }
     }
     Ok(())
 }
@@ -226,7 +236,10 @@ fn before_command(
         };
     let message = cleared.question().map(Message::Ask);
     let needs_step = agent.protocol().rewrite.is_some();
+    let call = payload.call();
+    let mut runner = Runner::Agent(&call);
     if is_confined && !(needs_step && message.is_none() && shell::only_looks(&Outline::of(text, guard.environment()))) {
+        runner = Runner::ConfinedAgent(&call, text);
         let key = hook.prepare_shell(guard, payload, text, cleared.opened_paths())?;
         if needs_step {
             let input = new_input.insert(payload.tool_input.clone());
@@ -235,7 +248,7 @@ fn before_command(
                 json!(shell::checked_step(&agent.script_in_step(&own_folder), &own_folder, &key)? + text);
         }
     }
-    cleared.begin(Runner::Agent(&payload.call()), true);
+    cleared.begin(runner, true);
     Ok(message)
 }
 

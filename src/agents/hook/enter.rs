@@ -81,11 +81,18 @@ pub(crate) fn enter(
         wrapped: command,
     };
     let lock = RunLock::take(guard.environment());
+    let call = guard.history().command_starts(invocation.wrapped.as_deref(), &lock).unwrap_or_else(|failure| {
+        tracing::warn!("the command's start was not recorded: {failure}");
+        None
+    });
     let ending = match command::start(&guard, &invocation, &session.approved, &lock, tell) {
         Ok(status) => Ok((status, sandbox::status_code(status))),
         Err(StartFailure::Program(error)) => Err(Failure::io(&invocation.words[0], &error)),
         Err(StartFailure::Sandbox(failure) | StartFailure::Other(failure)) => Err(failure),
     };
+    if let Some(Err(failure)) = call.map(|call| guard.history().shell_ended(call)) {
+        tracing::warn!("the command's end was not recorded: {failure}");
+    }
     // An agent would take an empty one for a report.
     if let Some(file) = report.filter(|file| file.metadata().is_ok_and(|found| found.len() == 0)) {
         std::fs::remove_file(&file).or_warn("an empty report was not removed", &file);

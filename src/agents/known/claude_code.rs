@@ -31,6 +31,7 @@ const PROTOCOL: Protocol = Protocol {
         (FAILED, Moment::After),
         ("PostToolBatch", Moment::BatchEnd),
         ("Stop", Moment::TurnEnd),
+        ("UserPromptSubmit", Moment::Prompt),
     ],
     tools: &[
         ("Read", Tool::Read),
