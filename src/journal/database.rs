@@ -32,10 +32,18 @@ pub(crate) fn side_files(path: &Path) -> [PathBuf; 3] {
     })
 }
 
+/// Whether a file starts as a log or a journal does: with its magic number, with zeroes, or not at all.
+pub(crate) fn may_be_log(mut file: impl Read) -> bool {
+    let mut start = [0; 2];
+    file.read_exact(&mut start).is_err() || matches!(start, [0x37, 0x7f] | [0xd9, 0xd5] | [0, 0])
+}
+
 /// Whether part of it may lie in a side file.
 pub(crate) fn has_log(path: &Path) -> bool {
     let [log, _, journal] = side_files(path);
-    [log, journal].iter().any(|side| sys::ambient_lstat(side).is_ok_and(|stat| stat.len > 0))
+    let holds_pages =
+        |side: &PathBuf| sys::ambient_lstat(side).is_ok_and(|stat| stat.kind == sys::Kind::File && stat.len > 0);
+    [log, journal].iter().any(|side| holds_pages(side) && std::fs::File::open(side).map_or(true, may_be_log))
 }
 
 /// Whether a program may have it open, and would go on writing to a file that was replaced.

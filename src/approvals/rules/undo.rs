@@ -44,10 +44,15 @@ pub(super) fn inspect_sizes(guard: &Guard, command: &Command, uses: &[Use], foun
     let Some(budget) = guard.history().largest_kept() else { return };
     for file in uses {
         let is_moved = command.program == "mv" && file.effect == FileEffect::Remove;
-        if command.is_remote || is_moved || !matches!(file.effect, FileEffect::Remove | FileEffect::Replace) {
+        let is_rewritten = file.effect == FileEffect::Write && file.manner == "in-place";
+        let destroys = is_rewritten || matches!(file.effect, FileEffect::Remove | FileEffect::Replace);
+        if command.is_remote || is_moved || !destroys {
             continue;
         }
-        let path = command.place(&file.word.text);
+        let mut path = command.place(&file.word.text);
+        if file.is_redirect() {
+            path = guard.project().resolved(&path);
+        }
         let is_too_large = crate::sys::ambient_lstat(&path).is_ok_and(|stat| stat.len > budget);
         if is_too_large && guard.project().trees().iter().any(|tree| path.starts_with(tree)) {
             let detail = format!(

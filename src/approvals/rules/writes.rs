@@ -50,9 +50,20 @@ fn paths_of(command: &Command, file: &Use) -> Option<Vec<PathBuf>> {
     for arrival in &file.arrivals {
         paths.push(path.join(std::path::Path::new(&arrival.text).file_name()?));
     }
+    // A descriptor may stand for any file, and `mkdir -p a/../b` makes `a` too.
+    let is_descriptor = (path.starts_with("/dev") && !path.ends_with("null")) || path.starts_with("/proc");
+    if is_descriptor || (command.program == "mkdir" && file.word.text.contains("/..")) {
+        return None;
+    }
     if paths.is_empty() || !path.is_dir() {
         paths.push(path);
     }
+    // To change a SQLite database's log is to change the database.
+    let database_of = |path: &PathBuf| {
+        ["-wal", "-journal"].iter().find_map(|end| path.to_str()?.strip_suffix(end)).map(PathBuf::from)
+    };
+    let databases: Vec<_> = paths.iter().filter_map(database_of).collect();
+    paths.extend(databases);
     Some(paths)
 }
 

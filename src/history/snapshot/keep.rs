@@ -130,13 +130,17 @@ impl History {
             .collect();
         for &index in &folder.doubtful {
             let Some(base) = base_of(&folder.entries[index].name) else { continue };
-            let is_database = || {
+            let open = |name: &[u8]| {
                 let dir = self.project.resolver().open_unjudged_folder(&path).ok()?;
-                let mut file = sys::open_entry(&dir, path_from_bytes(&base).as_os_str()).ok()?;
-                Some(starts_as_database(&mut file))
+                sys::open_entry(&dir, path_from_bytes(name).as_os_str()).ok()
             };
-            let was_database = || old().any(|old| old.name == base && old.is_database());
-            if folder.entries[index].kind == Kind::File && is_database().unwrap_or_else(was_database) {
+            let is_database = || match open(&base) {
+                Some(mut file) => starts_as_database(&mut file),
+                None => old().any(|old| old.name == base && old.is_database()),
+            };
+            let entry = &folder.entries[index];
+            let is_sqlites = || entry.name.ends_with(b"-shm") || open(&entry.name).is_none_or(database::may_be_log);
+            if entry.kind == Kind::File && is_database() && is_sqlites() {
                 folder.entries[index].is_side_file = true;
                 stirred.push(base);
             }

@@ -111,7 +111,11 @@ pub(super) fn plan(
         if step.is_database() && matches!(need, Need::Remove | Need::Replace) {
             for side in crate::journal::database::side_files(target.path()) {
                 let side = resolver.judge_for_restoring(&side, crate::resolve::Expect::Planned { is_folder: false })?;
-                if side.kind() == Some(Kind::File) && !own_paths.contains(side.path()) {
+                let is_sqlites = || {
+                    side.path().as_os_str().as_encoded_bytes().ends_with(b"-shm")
+                        || side.open().is_ok_and(crate::journal::database::may_be_log)
+                };
+                if side.kind() == Some(Kind::File) && !own_paths.contains(side.path()) && is_sqlites() {
                     plan.add(side, Op::Remove, None);
                 }
             }
