@@ -8,7 +8,7 @@ use crate::commit::{Committer, concluded, unconfirmed};
 use crate::error::{Code, Failure};
 use crate::journal::{Conclusion, Journal, Outcome, PlannedStep, State, Visibility, database};
 use crate::receipt::Receipt;
-use crate::resolve::Target;
+use crate::resolve::{Expect, Target, changed_meanwhile};
 
 /// The hash of the pages of the database at a target, if it is one.
 pub(super) fn pages_now(journal: &Journal, target: &Target) -> Result<Option<String>, Failure> {
@@ -42,7 +42,12 @@ pub(super) fn restore(committer: &Committer, item: &Item<'_>, mut receipt: Recei
     let begun = journal.begin(&started, [Ok(step)].into_iter(), recorder.origin(), (&committer.progress, 1))?;
     let written = journal.restore_database(version, target.path());
     let changed_disk = written.is_ok();
-    match written.and_then(|()| pages_now(journal, target)) {
+    let read_back = || {
+        let written =
+            committer.project.resolver().judge_for_restoring(target.path(), Expect::Planned { is_folder: false });
+        pages_now(journal, &written.map_err(|_| changed_meanwhile())?)
+    };
+    match written.and_then(|()| read_back()) {
         Ok(pages) if pages == wanted.pages => receipt.note("written through SQLite, since a program may have it open"),
         Ok(_) => receipt.fail(Failure::new(Code::Mismatch, "it was restored, and a program has written to it since")),
         Err(failure) => receipt.fail(failure),
