@@ -179,6 +179,13 @@ impl Chooser<'_> {
         }
         let Some(scope) = &self.scope else { return Ok(true) };
         let is_within = |path: &Path| scope.iter().any(|folder| path.starts_with(folder));
+        // An undo that touched only a granted folder belongs where its command ran.
+        if change.is_unjudged {
+            let facts = journal.facts(journal.command_behind(change.change)?)?;
+            if !facts.granted.is_empty() && facts.trees.iter().any(|tree| scope.contains(tree)) {
+                return Ok(true);
+            }
+        }
         // What a command changed unseen may lie anywhere around the folder that it ran in.
         let may_have_reached = || change.is_unjudged && scope.iter().any(|folder| folder.starts_with(&change.path));
         Ok(is_within(&change.path) || journal.touches(change, is_within)?.unwrap_or_else(may_have_reached))
