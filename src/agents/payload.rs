@@ -32,6 +32,9 @@ pub(crate) struct Payload {
     pub(super) cwd: Option<String>,
     pub(super) tool_use_id: Option<String>,
     pub(super) permission_mode: Option<String>,
+    /// For how long the tool ran, without the wait for its user's approval.
+    #[serde(default)]
+    pub(super) duration_ms: Value,
     /// Hermes keeps the rest here, and the plugin adds what only Hermes knows.
     #[serde(default)]
     pub(super) extra: Value,

@@ -15,6 +15,8 @@ use crate::text::sha256_hex;
 const LONGEST_CALL: Duration = Duration::from_secs(6 * 3600);
 /// An agent reports a command within this time of its shell's end, unless it was stopped.
 const LONGEST_REPORT_MS: i64 = 3000;
+/// The most that is allowed for between a command's end and the start of the hook that reports it.
+const LONGEST_DELAY_MS: i64 = 1500;
 /// A command that starts later than this has waited for a person, who may have saved a file meanwhile.
 const LONGEST_START: Duration = Duration::from_secs(2);
 
@@ -47,6 +49,18 @@ impl History {
             }
         })?;
         Ok(Some(change))
+    }
+
+    /// The agent says for how long a call ran. Where no confined shell saw its start, that tells when it was.
+    pub(crate) fn call_lasted(&self, call: &str, duration_ms: i64) -> Result<(), Failure> {
+        let start = Journal::now_ms().saturating_sub(duration_ms).saturating_sub(LONGEST_DELAY_MS);
+        let journal = self.journal()?;
+        let Some(change) = journal.command_of_call(self.session(), call)? else { return Ok(()) };
+        let facts = journal.facts(change)?;
+        if facts.trees.is_empty() || matches!(facts.start, Start::Seen(..)) {
+            return Ok(());
+        }
+        journal.update_facts(change, |facts| facts.not_before_ms = Some(start))
     }
 
     /// Its shell has ended. The agent reports that next, unless it has been stopped.

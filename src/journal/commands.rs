@@ -31,6 +31,8 @@ pub(crate) enum Start {
 pub(crate) struct CommandFacts {
     pub(crate) writes: Writes,
     pub(crate) start: Start,
+    /// It had not started by this time, to judge by how long its agent says that it ran.
+    pub(crate) not_before_ms: Option<i64>,
     /// When its confined shell ended.
     pub(crate) ended_ms: Option<i64>,
     pub(crate) has_outlived_turn: bool,
@@ -111,7 +113,11 @@ impl Journal {
             let (change, root, lock, head, session, announced, facts): (_, Vec<u8>, _, _, _, i64, _) =
                 row.try_into()?;
             let facts = parsed(facts);
-            let since = if let Start::Seen(started, _) = facts.start { started } else { announced };
+            let since = if let Start::Seen(started, _) = facts.start {
+                started
+            } else {
+                facts.not_before_ms.unwrap_or(0).max(announced)
+            };
             let age = Duration::from_millis((now_ms() - since).max(0) as u64);
             Ok(Checkpoint { change, root: path_from_bytes(&root).into_owned(), lock, head, session, age, facts })
         })

@@ -163,7 +163,14 @@ fn footer_for(hook: &Hook<'_>, guard: &Guard, payload: &mut Payload, tool: Tool)
             Some(actual) => guard.history().withdraw_announced(&payload.call(), &actual)?,
             None => agent_tool::check(guard, &payload.call(), &change)?,
         }),
-        Intent::Command(_) => guard.history().end_call(&payload.call(), hook.agent.exit_status(payload)),
+        Intent::Command(_) => {
+            let history = guard.history();
+            if let Some(Err(failure)) = payload.duration_ms.as_i64().map(|ms| history.call_lasted(&payload.call(), ms))
+            {
+                tracing::warn!("the command's duration was not recorded: {failure}");
+            }
+            history.end_call(&payload.call(), hook.agent.exit_status(payload))
+        }
         _ => None,
     })
 }

@@ -51,9 +51,12 @@ pub(super) fn steps<'a>(
     for difference in differences {
         let Some(owner) = owners.of(&difference) else { continue };
         let ended = ending.filter(|ending| ending.change == owner.change).and_then(|ending| ending.time);
-        if difference.new.as_ref().zip(ended).is_some_and(|(new, ended)| sys::time_of(new.stamp.changed.into()) > ended)
-        {
-            continue;
+        if let Some(new) = &difference.new {
+            let is_later = ended.is_some_and(|ended| sys::time_of(new.stamp.changed.into()) > ended);
+            let is_earlier = owner.facts.not_before_ms.is_some_and(|start| new.stamp.changed / 1_000_000 < start);
+            if is_later || is_earlier {
+                continue;
+            }
         }
         match difference.explanation(calls) {
             Explanation::None => shares.entry(owner.change).or_insert((owner, Vec::new())).1.push(difference),
