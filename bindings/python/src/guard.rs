@@ -182,9 +182,9 @@ impl Guard {
         which: (String, u64),
         path: Option<PathBuf>,
         conflicts: &str,
-        protected_too: bool,
+        also: (bool, bool),
     ) -> PyResult<String> {
-        let (which, options) = (options::changes(&which.0, which.1)?, options::undo(path, conflicts, protected_too)?);
+        let (which, options) = (options::changes(&which.0, which.1)?, options::undo(path, conflicts, also)?);
         self.attempt(py, |guard| guard.undo_with(which, &options).map(json::text))
     }
 

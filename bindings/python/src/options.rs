@@ -104,7 +104,11 @@ pub(crate) fn changes(which: &str, id: u64) -> PyResult<Undo> {
     })
 }
 
-pub(crate) fn undo(path: Option<PathBuf>, conflicts: &str, protected_too: bool) -> PyResult<UndoOptions> {
+pub(crate) fn undo(
+    path: Option<PathBuf>,
+    conflicts: &str,
+    (protected_too, uncertain_too): (bool, bool),
+) -> PyResult<UndoOptions> {
     let mut options = UndoOptions::new().conflicts(match conflicts {
         "stop" => Conflicts::Stop,
         "skip" => Conflicts::Skip,
@@ -113,6 +117,9 @@ pub(crate) fn undo(path: Option<PathBuf>, conflicts: &str, protected_too: bool) 
     });
     if let Some(path) = path {
         options = options.path(path);
+    }
+    if uncertain_too {
+        options = options.uncertain_too();
     }
     Ok(if protected_too { options.protected_too() } else { options })
 }

@@ -312,6 +312,7 @@ class Guard:
         path: StrPath | None = None,
         conflicts: Literal["stop", "skip", "force"] = "stop",
         protected_too: bool = False,
+        uncertain_too: bool = False,
     ) -> builtins.list[Receipt]:
         """Takes changes back, a command's too.
 
@@ -321,8 +322,9 @@ class Guard:
             path: Only what lies at or beneath this path.
             conflicts: What to do about a path that has changed since. "stop" changes nothing at all.
             protected_too: Also put back what a command changed under an unlocked rule. Only for a person's request.
+            uncertain_too: Also take back what may be someone else's work. Only for a person's request.
         """
-        return _receipts(self._native.undo(_which(which, and_later), path, conflicts, protected_too))
+        return _receipts(self._native.undo(_which(which, and_later), path, conflicts, (protected_too, uncertain_too)))
 
     def diff(self, which: Which = "turn", *, and_later: bool = False) -> builtins.list[FileDiff]:
         """What some changes did, taken together. They are chosen as for `undo`."""
