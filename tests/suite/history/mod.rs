@@ -1,10 +1,18 @@
 //! The journal, checkpoints and undo.
 
 #[cfg(target_os = "linux")]
+mod budget;
+#[cfg(target_os = "linux")]
 mod checkpoints;
 #[cfg(unix)]
 mod journal;
 #[cfg(target_os = "linux")]
+mod model;
+#[cfg(target_os = "linux")]
+mod restoring;
+#[cfg(target_os = "linux")]
 mod turns;
 #[cfg(unix)]
 mod undo;
+#[cfg(target_os = "linux")]
+mod whose_work;
