@@ -199,7 +199,7 @@ enum Place {
 
 /// Content on its way into the store.
 pub(crate) struct Saver<'a> {
-    journal: &'a Journal,
+    pub(super) journal: &'a Journal,
     blobs: Vec<(Hash, u64, Visibility, Place)>,
     seen: HashSet<(Hash, bool)>,
     small_bytes: u64,

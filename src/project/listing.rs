@@ -90,7 +90,7 @@ impl<B: AsRef<[u8]>> Listed<B> {
 
 impl Listed<Vec<u8>> {
     /// An entry of which nothing else is known.
-    pub(super) fn named(name: Vec<u8>, kind: Kind) -> Self {
+    pub(crate) fn named(name: Vec<u8>, kind: Kind) -> Self {
         Self {
             name,
             kind,

@@ -1,16 +1,17 @@
 //! Turns what a scan found into the steps of a change.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::file_calls::FileCalls;
 use super::owners::{Doubts, Owners};
 use super::scan::{Entry, Scan, child_key, path_of};
 use crate::decision::Access;
 use crate::error::Failure;
-use crate::journal::{ChangeId, Checkpoint, FileCall, FileState, NewStep, OwnedSteps, State, Tree, Visibility, unread};
+use crate::journal::{ChangeId, Checkpoint, FileState, NewStep, OwnedSteps, State, Tree, Visibility, unread};
 use crate::policy::Policy;
 use crate::project::{Listing, Project};
 use crate::resolve::other_listed_name;
@@ -23,8 +24,6 @@ pub(super) struct Difference {
     pub(super) new: Option<Entry>,
 }
 
-/// What file tools have done since the last look. They have their own steps.
-pub(super) type FileCalls = HashMap<PathBuf, Vec<FileCall>>;
 
 /// The command whose end is being looked at.
 #[derive(Clone, Copy)]
@@ -40,7 +39,7 @@ pub(crate) struct Ending {
 pub(super) fn steps<'a>(
     project: &Project,
     mut differences: Vec<Difference>,
-    calls: &FileCalls,
+    calls: &FileCalls<'_>,
     running: Vec<&'a Checkpoint>,
     ending: Option<Ending>,
 ) -> Result<Vec<OwnedSteps<'a>>, Failure> {
@@ -58,15 +57,14 @@ pub(super) fn steps<'a>(
                 continue;
             }
         }
-        match difference.explanation(calls) {
-            Explanation::None => shares.entry(owner.change).or_insert((owner, Vec::new())).1.push(difference),
-            Explanation::AllBut(call) if owner.change < call.change => {
-                let mut step =
-                    step(project.policy(), Difference { new: None, ..difference }, Some(call.before.clone()))?;
-                step.is_uncertain = owners.is_in_doubt(owner) && call.before != State::Absent;
-                owned.push(OwnedSteps { owner, precede: Some(call.change), steps: vec![step] });
-            }
-            Explanation::All | Explanation::AllBut(_) => {}
+        let remainder = calls.remainder(difference);
+        if let Some((earlier, call)) = remainder.before.filter(|(_, call)| owner.change < call.change) {
+            let mut step = step(project.policy(), earlier, Some(call.before.clone()))?;
+            step.is_uncertain = owners.is_in_doubt(owner) && call.before != State::Absent;
+            owned.push(OwnedSteps { owner, precede: Some(call.change), steps: vec![step] });
+        }
+        if let Some(later) = remainder.after {
+            shares.entry(owner.change).or_insert((owner, Vec::new())).1.push(later);
         }
     }
     let mut doubts = Doubts::new(project);
@@ -102,7 +100,7 @@ fn step(policy: &Policy, difference: Difference, found: Option<State>) -> Result
     if let (State::File(traits) | State::Folder(traits), Some(old)) = (&mut before, &old) {
         traits.secret |= is_unreadable && old.kind == Kind::File;
         // A file that is changed back needs a new time, or builds would keep what they made from the other content.
-        traits.modified = (after == State::Absent && old.kind == Kind::File).then_some(old.modified);
+        traits.modified = (after == State::Absent && old.kind == Kind::File && old.stamp.inode != 0).then_some(old.modified);
     }
     if let (State::File(traits), true) = (&mut before, after.as_file().is_some_and(FileState::is_unread))
         && traits.sha256 == after.as_file().and_then(|after| after.sha256.clone())
@@ -222,46 +220,9 @@ fn take_moves(differences: &mut Vec<Difference>) -> Result<Vec<NewStep>, Failure
     Ok(steps)
 }
 
-/// How much of a difference the file tools account for.
-enum Explanation<'a> {
-    None,
-    All,
-    /// They left what is there, but this first one found something else than the last look had.
-    AllBut(&'a FileCall),
-}
-
-impl Difference {
-    fn explanation<'a>(&self, calls: &'a FileCalls) -> Explanation<'a> {
-        if calls.is_empty() {
-            return Explanation::None;
-        }
-        let (old, new) = (state(self.old.as_ref()), state(self.new.as_ref()));
-        let own = calls.get(&self.path).map_or(&[][..], Vec::as_slice);
-        let seen =
-            own.iter().rposition(|call| call.is_earlier && call.after.describes(&old)).map_or(0, |last| last + 1);
-        let has_landed = |call: &&FileCall| !call.is_unconfirmed || call.after.describes(&new);
-        let mut landed = own[seen..].iter().filter(has_landed).peekable();
-        if let (Some(first), Some(last)) = (landed.peek().copied(), landed.last()) {
-            return match (last.after.describes(&new), first.before == State::Unknown || first.before.describes(&old)) {
-                (false, _) => Explanation::None,
-                // What was not kept has no hash to compare.
-                (true, false) if !old.as_file().is_some_and(FileState::is_unread) => Explanation::AllBut(first),
-                (true, _) => Explanation::All,
-            };
-        }
-        // A folder that was moved has one step for all that it holds.
-        let last_at = |folder: &Path| calls.get(folder)?.iter().rfind(|call| !call.is_unconfirmed && !call.is_earlier);
-        match self.path.ancestors().skip(1).find_map(last_at).map(|call| &call.after) {
-            Some(State::Absent) if self.new.is_none() => Explanation::All,
-            Some(State::MovedFrom { .. }) if self.old.is_none() => Explanation::All,
-            _ => Explanation::None,
-        }
-    }
-}
-
-fn state(entry: Option<&Entry>) -> State {
+pub(super) fn state(entry: Option<&Entry>) -> State {
     let Some(entry) = entry else { return State::Absent };
-    let traits = FileState { mode: Some(entry.mode), owner: Some(entry.owner), ..FileState::default() };
+    let traits = FileState { mode: Some(entry.mode), owner: (entry.stamp.inode != 0).then_some(entry.owner), ..FileState::default() };
     match entry.kind {
         Kind::File => {
             let sha256 = entry.hash.map_or_else(|| unread(entry.len, entry.modified.into()), hex::encode);

@@ -4,6 +4,7 @@
 //! What differs becomes the steps of the commands that are running, as [`owners`] decides.
 
 mod differences;
+mod file_calls;
 mod keep;
 mod owners;
 mod scan;
@@ -11,6 +12,7 @@ mod scan;
 use std::path::Path;
 
 pub(super) use self::differences::Ending;
+use self::file_calls::FileCalls;
 use self::keep::Room;
 use self::scan::Scanner;
 use crate::error::Failure;
@@ -56,6 +58,11 @@ impl History {
         if let Phase::Late(late) = phase {
             all_running.push(late.clone());
         }
+        if let Phase::After(Ending { change, time: Some(ended), .. }) = phase {
+            for open in all_running.iter_mut().filter(|open| open.change == change) {
+                open.age = open.age.saturating_sub(ended.elapsed().unwrap_or_default());
+            }
+        }
         let mut running: Vec<_> = all_running.iter().filter(|open| open.root == root && !tree.is_new).collect();
         let mut room = Room { budget: journal.max_bytes(), endangered: None };
         if let Phase::Before(new) | Phase::Starting(new) = phase {
@@ -91,8 +98,9 @@ impl History {
         self.keep_doubtful(tree, &mut scan, room, &mut saver)?;
         let mut owned = Vec::new();
         if !running.is_empty() && !scan.changed.is_empty() {
-            let differences = differences::differences(tree, &scan);
-            let calls = journal.file_calls_since(tree)?;
+            let calls = FileCalls::since(journal, tree)?;
+            let mut differences = differences::differences(tree, &scan);
+            calls.add_vanished(&tree.root, &mut differences);
             owned = differences::steps(&self.project, differences, &calls, running.to_vec(), ending)?;
         }
         if let Some(ending) = ending.filter(|_| !scan.oversized.is_empty()) {

@@ -214,6 +214,9 @@ impl Assessor<'_> {
             (State::File(_), State::File(_) | State::Unknown) | (State::Folder(_), State::Folder(_))
         );
         if !is_as_left && !is_forced && (now != State::Absent || is_changed_in_place) {
+            if let (true, Some(loss)) = (step.lacks_version(), &change.loss) {
+                return Err(lost(change, loss));
+            }
             return self.merged(step, target, &now, forecast).map(Need::Merge).ok_or_else(changed_since);
         }
         if matches!(now, State::Folder(_)) && !forecast.is_emptied(target, vacated)? {

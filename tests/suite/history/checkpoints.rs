@@ -143,13 +143,13 @@ fn a_failed_command_is_logged_with_its_agent_approver_and_status() {
 }
 
 #[test]
-fn a_call_that_never_reports_back_is_undone_only_by_its_id() {
+fn a_call_that_never_reports_back_may_have_been_declined_so_its_edits_need_a_yes() {
     let world = World::new(&["a: 1"]);
     hook(&world, "PreToolUse", "1", "make", json!({}));
     world.add(&["a: 2"]);
     hook(&world, "Stop", "", "", json!({}));
-    world.run(&["undo"]).expect(1, "nothing to undo");
-    world.run(&["undo", "1"]).expect(0, "VERIFIED");
+    world.run(&["undo", "--turn"]).expect(1, "--yes");
+    world.run(&["undo", "--turn", "--yes"]).expect(0, "VERIFIED");
     assert_eq!(world.read("a"), "1");
 }
 
@@ -183,7 +183,7 @@ fn what_the_user_writes_after_a_kill_is_not_the_commands() {
     let world = World::new(&["a: 1", "b: 1"]);
     job(&world, "sleep 2.5; echo 2 > a; kill -9 $PPID");
     world.shell("sleep 2.5; printf mine | tee b c").expect(0, "");
-    world.run(&["undo"]).expect(0, "VERIFIED");
+    world.run(&["undo", "--yes"]).expect(0, "VERIFIED");
     assert_eq!(["a", "b", "c"].map(|name| world.read(name)), ["1", "mine", "mine"]);
 }
 
@@ -199,7 +199,7 @@ fn a_change_that_may_be_another_sessions_is_marked(#[case] session: &str, #[case
     let run = |session: &str| format!("$SAFEROOT --session {session} run --confine none -- sh");
     let script = format!("{} ../first & {}; {} ../second; touch ../4; wait", run(session), wait("1"), run("ours"));
     assert_eq!(world.shell(&script).expect(0, "2 files").stderr.contains("command 1 was running too"), is_marked);
-    let undone = world.run(&["--session", "ours", "undo", "--turn"]);
+    let undone = world.run(&["--session", "ours", "undo", "--turn", "--yes"]);
     assert_eq!(undone.expect(0, "VERIFIED").stdout.contains("the work of command 1"), is_marked);
 }
 

@@ -154,7 +154,9 @@ impl Model<'_> {
         let arguments = ["undo", "--all", "--session", session, "--yes"];
         let ran = self.world.run(&arguments[..if has_yes { 5 } else { 4 }]);
         if ran.code == 0 {
-            assert!(!must_stop && self.on_disk() == expected, "{ran:?}");
+            let found = self.on_disk();
+            let wrong: Vec<_> = FILES.into_iter().filter(|file| found.get(file) != expected.get(file)).collect();
+            assert!(!must_stop && wrong.is_empty(), "{wrong:?} after {ran:?}");
             self.tree = expected;
             self.steps.retain(|step| step.session != session);
         } else {
