@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 const GROUPS: [(&str, &[&str]); 6] = [
-    ("Start here", &["setup", "status", "diff", "undo", "why", "doctor"]),
+    ("Start here", &["setup", "status", "diff", "undo", "redo", "why", "doctor"]),
     ("Shell commands", &["run", "approvals", "config"]),
     ("Policy and history", &["check", "rules", "trust", "log", "footer"]),
     ("Look at files", &["read", "ls", "info", "search"]),

@@ -186,10 +186,12 @@ fn save(saver: &mut Saver<'_>, step: &PlannedStep<'_>) -> Result<NewStep, Failur
         traits.secret = visibility == Visibility::Secret;
     }
     // A running command may replace it before any snapshot has a copy.
-    let is_endangered = || saver.journal.checkpoints().is_ok_and(|all| all.iter().any(|open| target.path().starts_with(&open.root)));
+    let is_endangered =
+        || saver.journal.checkpoints().is_ok_and(|all| all.iter().any(|open| target.path().starts_with(&open.root)));
     let is_worth_keeping = |next: &&[u8]| {
         let len = next.len() as u64;
-        visibility == Visibility::Readable && (saver.has_room_for_small(len) || (len <= saver.journal.max_bytes / 2 && is_endangered()))
+        visibility == Visibility::Readable
+            && (saver.has_room_for_small(len) || (len <= saver.journal.max_bytes / 2 && is_endangered()))
     };
     let result = step.next.filter(is_worth_keeping).map(|next| saver.add_bytes(next, visibility)).transpose()?;
     let row = NewStep::new(target.path(), &before, &step.after)?.with_content(version, result, visibility);

@@ -24,7 +24,6 @@ pub(super) struct Difference {
     pub(super) new: Option<Entry>,
 }
 
-
 /// The command whose end is being looked at.
 #[derive(Clone, Copy)]
 pub(crate) struct Ending {
@@ -100,7 +99,8 @@ fn step(policy: &Policy, difference: Difference, found: Option<State>) -> Result
     if let (State::File(traits) | State::Folder(traits), Some(old)) = (&mut before, &old) {
         traits.secret |= is_unreadable && old.kind == Kind::File;
         // A file that is changed back needs a new time, or builds would keep what they made from the other content.
-        traits.modified = (after == State::Absent && old.kind == Kind::File && old.stamp.inode != 0).then_some(old.modified);
+        traits.modified =
+            (after == State::Absent && old.kind == Kind::File && old.stamp.inode != 0).then_some(old.modified);
     }
     if let (State::File(traits), true) = (&mut before, after.as_file().is_some_and(FileState::is_unread))
         && traits.sha256 == after.as_file().and_then(|after| after.sha256.clone())
@@ -222,7 +222,11 @@ fn take_moves(differences: &mut Vec<Difference>) -> Result<Vec<NewStep>, Failure
 
 pub(super) fn state(entry: Option<&Entry>) -> State {
     let Some(entry) = entry else { return State::Absent };
-    let traits = FileState { mode: Some(entry.mode), owner: (entry.stamp.inode != 0).then_some(entry.owner), ..FileState::default() };
+    let traits = FileState {
+        mode: Some(entry.mode),
+        owner: (entry.stamp.inode != 0).then_some(entry.owner),
+        ..FileState::default()
+    };
     match entry.kind {
         Kind::File => {
             let sha256 = entry.hash.map_or_else(|| unread(entry.len, entry.modified.into()), hex::encode);

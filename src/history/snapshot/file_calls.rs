@@ -42,7 +42,12 @@ impl<'a> FileCalls<'a> {
         let mut vanished: HashSet<&PathBuf> =
             self.by_path.keys().filter(|path| path.starts_with(root) && was_made(path) && is_gone(path)).collect();
         // A folder above may have been moved by a tool.
-        vanished.retain(|path| !path.ancestors().skip(1).any(|above| self.last_confirmed(above).is_some_and(|call| call.after == State::Absent)));
+        vanished.retain(|path| {
+            !path
+                .ancestors()
+                .skip(1)
+                .any(|above| self.last_confirmed(above).is_some_and(|call| call.after == State::Absent))
+        });
         for difference in differences.iter() {
             vanished.remove(&difference.path);
         }
@@ -59,11 +64,19 @@ impl<'a> FileCalls<'a> {
         }
         let (old, new) = (state(difference.old.as_ref()), state(difference.new.as_ref()));
         let own = self.by_path.get(&difference.path).map_or(&[][..], Vec::as_slice);
-        let seen = own.iter().rposition(|call| call.is_earlier && call.after.describes(&old)).map_or(0, |last| last + 1);
-        let landed: Vec<_> = own[seen..].iter().filter(|call| !call.is_unconfirmed || call.after.describes(&new)).collect();
+        let seen =
+            own.iter().rposition(|call| call.is_earlier && call.after.describes(&old)).map_or(0, |last| last + 1);
+        let landed: Vec<_> =
+            own[seen..].iter().filter(|call| !call.is_unconfirmed || call.after.describes(&new)).collect();
         let (Some(&first), Some(&last)) = (landed.first(), landed.last()) else {
             // A folder that was moved has one step for all that it holds.
-            return match difference.path.ancestors().skip(1).find_map(|above| self.last_confirmed(above)).map(|call| &call.after) {
+            return match difference
+                .path
+                .ancestors()
+                .skip(1)
+                .find_map(|above| self.last_confirmed(above))
+                .map(|call| &call.after)
+            {
                 Some(State::Absent) if difference.new.is_none() => Remainder::default(),
                 Some(State::MovedFrom { .. }) if difference.old.is_none() => Remainder::default(),
                 _ => whole(difference),

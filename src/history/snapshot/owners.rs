@@ -12,6 +12,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::differences::Difference;
+use crate::decision::Access;
 use crate::journal::{ChangeId, Checkpoint, Start};
 use crate::project::Project;
 use crate::sys::Kind;
@@ -105,7 +106,7 @@ impl<'a> Doubts<'a> {
     pub(super) fn could_be_a_persons(&mut self, difference: &Difference) -> bool {
         let Some(new) = difference.new.as_ref().filter(|new| new.kind != Kind::Folder) else { return false };
         let is_hidden =
-            new.is_secret || self.project.policy().denial_of(&difference.path, false, crate::Access::Read).is_some();
+            new.is_secret || self.project.policy().denial_of(&difference.path, false, Access::Read).is_some();
         if is_hidden || (difference.old.is_some() && new.is_database()) {
             return true;
         }
