@@ -7,7 +7,10 @@
 //! | What does a folder hold? | [`survey`], for snapshots, protected names and dotenv files |
 //! | Which values are secret? | [`Project::masker`] |
 
-#![allow(clippy::disallowed_methods, reason = "it reads git's files, dotenv files and listings, and writes nothing")]
+#![allow(
+    clippy::disallowed_methods,
+    reason = "it reads git's files, dotenv files and listings, and writes only drafts"
+)]
 
 mod dotenv_files;
 mod git;
@@ -24,7 +27,7 @@ mod writes;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use self::git::{Git, is_checkout_of};
+pub(crate) use self::git::{Git, is_checkout_of, settings as git_settings};
 pub(crate) use self::listing::{FolderStamp, Hash, Listed, Listing};
 pub(crate) use self::repository::Repository;
 use self::secrets::KnownSecrets;

@@ -1,7 +1,7 @@
 //! What confinement needs to know of git: its settings, its links, and the files that it tracks.
 
 pub(super) mod config;
-mod keys;
+
 pub(super) mod links;
 pub(super) mod removal;
 mod scratch;

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::project::Git;
 use crate::project::Project;
+use crate::project::{Git, git_settings};
 use crate::sandbox::git::config;
 use crate::sandbox::messages;
 use crate::sandbox::notice::Notice;
@@ -68,7 +68,7 @@ impl ConfigCopy {
             return Ok(Vec::new());
         }
         let before = std::mem::replace(&mut self.seen, now);
-        let mut changes = config::changes(git, &self.config, &before, &self.seen)?;
+        let mut changes = git_settings::changes(git, &self.config, &before, &self.seen)?;
         // `git init` tries whether modes work on the config. It takes the link's mode for the file's, and concludes that they do not.
         if sys::ambient_lstat(&copy)?.mode & 0o111 != 0 {
             changes.harmless.retain(|(key, _)| key != "core.filemode");
@@ -87,7 +87,7 @@ impl ConfigCopy {
             if before == self.seen_real {
                 return Ok(Vec::new());
             }
-            config::changes(git, &self.config, &before, &self.seen_real).map(|changes| changes.others)
+            git_settings::changes(git, &self.config, &before, &self.seen_real).map(|changes| changes.others)
         };
         match compare() {
             Ok(keys) if keys.is_empty() => None,

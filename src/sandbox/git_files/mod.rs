@@ -11,8 +11,8 @@ use self::config_copy::ConfigCopy;
 use super::git::{config, links};
 use super::messages;
 use super::span::Span;
-use crate::project::Git;
 use crate::project::Project;
+use crate::project::{Git, git_settings};
 use crate::resolve::ProtectedPaths;
 use crate::sandbox::notice::Notice;
 use crate::sandbox::plan::facts::Facts;
@@ -117,7 +117,7 @@ impl GitFiles {
         let Some(git) = &facts.git else { return checked };
         for (path, old) in &self.open_configs {
             let text = config::read(project, path).ok().filter(|_| span.saw_change_of(path));
-            let changes = text.and_then(|text| config::changes(git, path, old, &text).ok());
+            let changes = text.and_then(|text| git_settings::changes(git, path, old, &text).ok());
             if changes.is_some_and(|changes| changes.others.is_empty()) {
                 checked.excused.insert(path.clone());
             }
@@ -165,7 +165,7 @@ impl GitFiles {
 /// The file as it was stays beside it, in case that someone else made the repository meanwhile.
 fn drop_harmful_keys(project: &Project, git: &Git, path: &Path) -> std::io::Result<Vec<String>> {
     let text = config::read(project, path)?;
-    let dropped = config::changes(git, path, "", &text)?.others;
+    let dropped = git_settings::changes(git, path, "", &text)?.others;
     if !dropped.is_empty() {
         links::restore(project, &path.with_extension("dropped"), &text)?;
         config::save(project, git, path, &Vec::from_iter(dropped.iter().map(|key| (key.clone(), Vec::new()))))?;

@@ -1,6 +1,9 @@
 //! Asks git a question from outside the confinement. Only plumbing is used, and in a way that starts
 //! none of a repository's programs.
 
+mod keys;
+pub(crate) mod settings;
+
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
