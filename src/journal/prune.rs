@@ -38,12 +38,22 @@ enum Tier {
     SmallHiddenVersion,
 }
 
+/// What names some content.
+enum Holder {
+    /// The step in this row.
+    Step(i64),
+    Result,
+    /// The files of git folders that are no longer on the disk. A spare one is as a rule not needed.
+    GitFile {
+        is_spare: bool,
+    },
+}
+
 /// One use of stored content by a change.
 struct Held {
     tier: Tier,
     change: ChangeId,
-    /// The row of its step. `None` for a result.
-    step: Option<i64>,
+    holder: Holder,
     hash: Hash,
 }
 
@@ -116,6 +126,7 @@ impl Journal {
             forget_change(transaction, change)?;
         }
         self.forget_idle_trees(transaction)?;
+        super::repositories::forget_unused(transaction)?;
         // Counting is slow, and needless while the files themselves are within the budget.
         if self.bytes_on_disk(transaction)? > self.max_bytes {
             self.make_room(transaction, newest)?;
@@ -151,7 +162,7 @@ impl Journal {
             if excess <= 0 {
                 break;
             }
-            if held.step.is_none() || held.change < spared {
+            if matches!(held.holder, Holder::Result) || held.change < spared {
                 excess -= let_go(transaction, &held)?;
             }
         }
@@ -197,21 +208,48 @@ fn held_content(connection: &Connection, large: u64) -> Result<Vec<Held>, Failur
             (Some(_), false, false) => Tier::SmallVersion,
             (Some(_), false, true) => Tier::SmallHiddenVersion,
         };
-        Ok(Held { tier, change, step, hash })
+        Ok(Held { tier, change, holder: step.map_or(Holder::Result, Holder::Step), hash })
     };
     let mut all: Vec<Held> = connection.prepare(query)?.query_map([large as i64], held)?.collect::<Result<_, _>>()?;
+
+    // A meaning stays for as long as its step does.
+    let query = "SELECT max(change), hash, size > ?, min(is_spare) FROM git_files JOIN blobs USING (hash)
+                 JOIN git_steps ON git_steps.repository = git_files.repository AND after >= since AND before < until
+                 WHERE until > 0 AND length(name) > 0 AND in_trees = 0 GROUP BY hash";
+    let held_by_git = |row: &rusqlite::Row<'_>| {
+        let (change, hash, is_large, is_spare) = row.try_into()?;
+        let tier = match (is_large, is_spare) {
+            (true, true) => Tier::LargeResult,
+            (false, true) => Tier::SmallResult,
+            (true, false) => Tier::LargeHiddenVersion,
+            (false, false) => Tier::SmallHiddenVersion,
+        };
+        Ok(Held { tier, change, holder: Holder::GitFile { is_spare }, hash })
+    };
+    for held in connection.prepare(query)?.query_map([large as i64], held_by_git)? {
+        all.push(held?);
+    }
     all.sort_by_key(|held| (held.tier, held.change));
     Ok(all)
 }
 
 /// Returns how much that frees.
 fn let_go(transaction: &Transaction<'_>, held: &Held) -> Result<i64, Failure> {
-    match held.step {
-        Some(row) => {
+    match held.holder {
+        Holder::GitFile { is_spare } => {
+            let mark = "UPDATE events SET loss = ?1 WHERE id IN (SELECT change FROM git_files JOIN git_steps USING (repository)
+                        WHERE hash = ?2 AND until > 0 AND since <= before AND before < until AND until <= after)";
+            if !is_spare {
+                transaction.prepare_cached(mark)?.execute((PRUNED, held.hash))?;
+            }
+            let update = "UPDATE git_files SET hash = NULL WHERE hash = ? AND until > 0";
+            transaction.prepare_cached(update)?.execute([held.hash])?
+        }
+        Holder::Step(row) => {
             transaction.prepare_cached("UPDATE steps SET file = NULL WHERE rowid = ?")?.execute([row])?;
             transaction.prepare_cached("UPDATE events SET loss = ? WHERE id = ?")?.execute((PRUNED, held.change))?
         }
-        None => transaction
+        Holder::Result => transaction
             .prepare_cached("DELETE FROM results WHERE change = ? AND hash = ?")?
             .execute((held.change, held.hash))?,
     };

@@ -9,7 +9,7 @@ use rusqlite::{Row, named_params};
 
 use super::Journal;
 use super::event::{ChangeId, Event, Outcome};
-use super::state::State;
+use super::state::{RepositoryState, State};
 use super::store::{SMALL_BLOBS, VERSION_COLUMNS, Version};
 use crate::error::{Code, Failure};
 use crate::sys::{nanoseconds, path_from_bytes};
@@ -67,6 +67,14 @@ pub(crate) struct RecordedStep {
 }
 
 impl RecordedStep {
+    /// Before and after, if the path is a git folder.
+    pub(crate) fn in_git(&self) -> Option<(&RepositoryState, &RepositoryState)> {
+        match (&self.before, &self.after) {
+            (State::Repository(before), State::Repository(after)) => Some((before, after)),
+            _ => None,
+        }
+    }
+
     /// Whether a file kept its content, and only got another mode.
     pub(crate) fn keeps_content(&self) -> bool {
         self.before.as_file().zip(self.after.as_file()).is_some_and(|(before, after)| {

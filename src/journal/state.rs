@@ -28,6 +28,20 @@ pub(crate) enum State {
     },
     /// The outcome was never seen.
     Unknown,
+    /// The path is a git folder.
+    Repository(RepositoryState),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RepositoryState {
+    pub(crate) revision: i64,
+    /// The checkouts outside the command's trees. What happened in them is someone else's work.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) others: Vec<String>,
+    /// The step changed a hook, or a setting that may start a program.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_protected: bool,
 }
 
 /// What is known of a file or folder.
@@ -79,6 +93,10 @@ impl State {
 
     pub(crate) fn folder(mode: Option<u32>) -> Self {
         Self::Folder(FileState { mode, ..FileState::default() })
+    }
+
+    pub(crate) fn repository(revision: i64) -> Self {
+        Self::Repository(RepositoryState { revision, ..RepositoryState::default() })
     }
 
     pub(crate) fn as_file(&self) -> Option<&FileState> {

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::commands::{Checkpoint, update_facts};
 use super::event::{ChangeId, NewEvent, Origin, Outcome, Subject};
+use super::repositories::{Mark, marks, store_marks};
 use super::state::State;
 use super::store::{Hash, Saver};
 use super::write::{Begun, NewStep, insert_events, insert_steps, newest_event};
@@ -30,6 +31,9 @@ pub(crate) struct Tree {
     pub(crate) listings: FxHashMap<Vec<u8>, Listing>,
     pub(crate) kept_bytes: u64,
     pub(crate) is_new: bool,
+    pub(crate) marks: Vec<Mark>,
+    /// The marks are all of its repositories, so any other is new.
+    pub(crate) knows_git: bool,
     /// The content that the listings name and the store has lost.
     pub(crate) lost: HashSet<Hash>,
     seen_event: i64,
@@ -64,6 +68,10 @@ pub(crate) struct SnapshotDelta<'a> {
     /// The listings that differ. `None` for a folder that is gone.
     pub(crate) listings: Vec<(Vec<u8>, Option<Listing>)>,
     pub(crate) owned: Vec<OwnedSteps<'a>>,
+    /// The tree's repositories, whose files are stored already.
+    pub(crate) marks: Vec<Mark>,
+    /// What those have added to the store.
+    pub(crate) git_bytes: u64,
 }
 
 fn listing(row: &rusqlite::Row<'_>, column: usize) -> rusqlite::Result<Listing> {
@@ -89,15 +97,17 @@ impl Journal {
         let lost = self.lost_content()?;
         self.with_connection(|connection| {
             let snapshot = connection.transaction()?;
-            let query = "SELECT seen_ms, seen_event, kept_bytes FROM trees WHERE root = ?";
-            let found: Option<(i64, i64, i64)> =
+            let query = "SELECT seen_ms, seen_event, kept_bytes, knows_git FROM trees WHERE root = ?";
+            let found: Option<(i64, i64, i64, bool)> =
                 snapshot.prepare_cached(query)?.query_row([path_bytes(root)], |row| row.try_into()).optional()?;
-            let (seen_ms, seen_event, kept_bytes) = found.unwrap_or_default();
+            let (seen_ms, seen_event, kept_bytes, knows_git) = found.unwrap_or_default();
             Ok(Tree {
                 root: root.to_owned(),
                 listings: listings(&snapshot, root)?,
                 kept_bytes: kept_bytes as u64,
                 is_new: found.is_none(),
+                marks: marks(&snapshot, root)?,
+                knows_git,
                 lost,
                 seen_event,
                 seen_ms,
@@ -155,6 +165,9 @@ impl Journal {
                 insert_steps(transaction, part_for_steps(transaction, owned)?, &owned.steps)?;
             }
             store_listings(transaction, tree, &delta.listings)?;
+            if marks(transaction, &tree.root)? != delta.marks {
+                store_marks(transaction, &tree.root, &delta.marks)?;
+            }
             if let Some(Checkpoint { change, root, lock, head, facts, .. }) = opens {
                 let insert = "REPLACE INTO checkpoints VALUES (?, ?, ?, ?)";
                 transaction.prepare_cached(insert)?.execute((change, path_bytes(root), lock, head))?;
@@ -171,7 +184,7 @@ impl Journal {
         })?;
         let steps: usize = delta.owned.iter().map(|owned| owned.steps.len()).sum();
         let released: u64 = delta.owned.iter().flat_map(|owned| &owned.steps).map(NewStep::version_bytes).sum();
-        let added_bytes = delta.saver.added_bytes() + steps as u64 * STEP_BYTES + released;
+        let added_bytes = delta.saver.added_bytes() + delta.git_bytes + steps as u64 * STEP_BYTES + released;
         Ok(Begun { change: newest, first_step: 0, added_bytes, events: 0 })
     }
 
@@ -179,7 +192,10 @@ impl Journal {
     /// unused while all together are over its size. The one seen last stays.
     pub(super) fn forget_idle_trees(&self, transaction: &Transaction<'_>) -> Result<(), Failure> {
         let mut statement = transaction.prepare_cached(
-            "SELECT id, root FROM (SELECT id, root, seen_ms, sum(kept_bytes) OVER newer AS total, row_number() OVER newer AS place
+            "SELECT id, root FROM (SELECT id, root, seen_ms, row_number() OVER newer AS place,
+                                          sum(kept_bytes + (SELECT total(repositories.kept_bytes) FROM git_marks
+                                              JOIN repositories ON repositories.id = repository WHERE git_marks.root = trees.root))
+                                          OVER newer AS total
                                    FROM trees WINDOW newer AS (ORDER BY seen_ms DESC, id DESC))
              WHERE (seen_ms < ? OR (total > ? AND place > 1)) AND root NOT IN (SELECT root FROM checkpoints)",
         )?;
@@ -199,6 +215,7 @@ impl Journal {
             }
             store_uses(transaction, uses)?;
             transaction.execute("DELETE FROM trees WHERE id = ?", [id])?;
+            transaction.execute("DELETE FROM git_marks WHERE root = ?", [root])?;
         }
         Ok(())
     }
@@ -244,8 +261,8 @@ fn store_listings(
         kept_bytes += count_uses(&mut uses, tree.listings.get(folder), -1) + count_uses(&mut uses, listing.as_ref(), 1);
     }
     store_uses(transaction, uses)?;
-    let upsert = "INSERT INTO trees (root, seen_ms, seen_event, kept_bytes) VALUES (?1, ?2, ?3, ?4)
-         ON CONFLICT DO UPDATE SET seen_ms = ?2, seen_event = ?3, kept_bytes = ?4 RETURNING id";
+    let upsert = "INSERT INTO trees (root, seen_ms, seen_event, kept_bytes, knows_git) VALUES (?1, ?2, ?3, ?4, 1)
+         ON CONFLICT DO UPDATE SET seen_ms = ?2, seen_event = ?3, kept_bytes = ?4, knows_git = 1 RETURNING id";
     let values = (path_bytes(&tree.root), tree.locked_ms, newest_event(transaction)?, kept_bytes);
     let id: i64 = transaction.prepare_cached(upsert)?.query_row(values, |row| row.get(0))?;
     for (folder, listing) in listings {

@@ -120,6 +120,14 @@ impl Journal {
         })
     }
 
+    /// As [`Self::begin`], for one step whose content is in the store already.
+    pub(crate) fn begin_step(&self, event: NewEvent, step: NewStep, origin: Origin<'_>) -> Result<Begun, Failure> {
+        self.write(Durability::Synced, |transaction| {
+            let change = insert_events(transaction, &[event], origin)?;
+            Ok(Begun { change, first_step: insert_steps(transaction, change, &[step])?, added_bytes: 0, events: 1 })
+        })
+    }
+
     /// Fails if versions of this size together could not be kept.
     pub(crate) fn require_room(&self, bytes: u64) -> Result<(), Failure> {
         if bytes <= self.max_bytes {
@@ -146,6 +154,11 @@ impl Journal {
             }
             if conclusion.changed_disk { Ok(()) } else { forget_steps(transaction, change) }
         })
+    }
+
+    /// For a change whose undo took several rounds, none of which knew that it was the last.
+    pub(crate) fn mark_undone(&self, change: ChangeId) -> Result<(), Failure> {
+        self.write(Durability::Lazy, |transaction| mark_undone(transaction, change))
     }
 
     /// Notes that a session's turn in a folder has ended and changed nothing.

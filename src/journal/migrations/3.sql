@@ -29,3 +29,51 @@ CREATE TABLE empty_turns (
     folder  BLOB NOT NULL,
     event   INTEGER NOT NULL                -- the newest event when it ended
 ) WITHOUT ROWID;
+
+-- Each git folder that checkpoints cover. A look that finds a file changed starts a new revision.
+CREATE TABLE repositories (
+    id          INTEGER PRIMARY KEY,
+    folder      BLOB NOT NULL UNIQUE,
+    revision    INTEGER NOT NULL DEFAULT 0, -- 0 has no files
+    kept_bytes  INTEGER NOT NULL DEFAULT 0,
+    loose_count INTEGER NOT NULL DEFAULT 0
+);
+-- One state of one entry in a git folder. It belongs to the revisions from `since` to just before `until`.
+CREATE TABLE git_files (
+    repository INTEGER NOT NULL,
+    until      INTEGER NOT NULL,            -- 0 while it is on the disk
+    is_loose   INTEGER NOT NULL,            -- a loose object, of which there may be too many to read at each look
+    name       BLOB NOT NULL,               -- empty for the meaning: see history/git/meaning.rs
+    since      INTEGER NOT NULL,
+    entry      BLOB NOT NULL,               -- see listing.rs
+    hash       BLOB,
+    is_spare   INTEGER NOT NULL DEFAULT 0,  -- git itself removed it, and as a rule has its objects elsewhere
+    PRIMARY KEY (repository, until, is_loose, name)
+) WITHOUT ROWID;
+CREATE INDEX retired_git_files ON git_files (hash) WHERE until > 0;
+CREATE TRIGGER git_file_added AFTER INSERT ON git_files
+BEGIN UPDATE blobs SET in_trees = in_trees + 1 WHERE hash = new.hash; END;
+CREATE TRIGGER git_file_changed AFTER UPDATE OF hash, until ON git_files BEGIN
+    UPDATE blobs SET in_trees = in_trees - (old.until = 0), in_history = in_history - (old.until > 0) WHERE hash = old.hash;
+    UPDATE blobs SET in_trees = in_trees + (new.until = 0), in_history = in_history + (new.until > 0) WHERE hash = new.hash;
+END;
+CREATE TRIGGER git_file_removed AFTER DELETE ON git_files
+BEGIN UPDATE blobs SET in_history = in_history - 1 WHERE hash = old.hash; END;
+
+-- The repositories of each tree. Two trees can share one, and each needs its own "before".
+CREATE TABLE git_marks (
+    root       BLOB NOT NULL,
+    repository INTEGER NOT NULL,
+    top        BLOB NOT NULL,               -- the folder of the tree that led to it
+    revision   INTEGER,                     -- as of the tree's last look; NULL if that did not cover it
+    newest     INTEGER NOT NULL,            -- as of a look that may be under way
+    PRIMARY KEY (root, repository)
+) WITHOUT ROWID;
+-- Its marks are all of its repositories, so any other is new.
+ALTER TABLE trees ADD COLUMN knows_git INTEGER NOT NULL DEFAULT 0;
+
+CREATE INDEX steps_in_git ON steps (path) WHERE substr(before, 1, 20) = '{"kind":"repository"';
+CREATE VIEW git_steps AS
+SELECT change, repositories.id AS repository, before ->> 'revision' AS before, after ->> 'revision' AS after,
+       after ->> 'is_protected' AS is_protected
+FROM repositories CROSS JOIN steps ON steps.path = folder WHERE substr(steps.before, 1, 20) = '{"kind":"repository"';
