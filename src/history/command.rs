@@ -101,7 +101,7 @@ impl History {
         for root in outermost([self.project.trees(), granted].concat()) {
             let checkpoint = Checkpoint {
                 change,
-                head: head_of(&root),
+                head: uncovered_head(&root),
                 root,
                 lock: lock.clone(),
                 session: self.committer.recorder.session.clone(),
@@ -177,7 +177,7 @@ impl History {
                 Ok(grown) => growth.push(grown),
                 Err(failure) => self.mark_not_checkpointed(open, &failure)?,
             }
-            if head_of(&open.root) != open.head {
+            if open.head.is_some() && uncovered_head(&open.root) != open.head {
                 journal.update_facts(change, |facts| facts.moved_head = true)?;
             }
         }
@@ -209,7 +209,7 @@ fn reopened(event: &Event, facts: CommandFacts) -> Vec<Checkpoint> {
         change: event.id as ChangeId,
         root: root.clone(),
         lock: None,
-        head: head_of(root),
+        head: None,
         session: event.session.clone(),
         age: Duration::ZERO,
         facts: CommandFacts { has_outlived_turn: true, ..facts.clone() },
@@ -246,6 +246,8 @@ fn final_event(mut event: Event, end: CommandEnd, summary: &Summary<'_>) -> NewE
     }
 }
 
-fn head_of(root: &Path) -> Option<String> {
-    Repository::around(root)?.head()
+/// The `HEAD` of a repository that lies around a tree, and so is not in its checkpoint.
+fn uncovered_head(root: &Path) -> Option<String> {
+    let is_covered = |it: &Repository| it.top == root && (it.shared.starts_with(root) || it.points_back());
+    Repository::around(root).filter(|it| !is_covered(it))?.head()
 }

@@ -110,7 +110,12 @@ impl History {
                 });
             }
             for (path, step) in steps.into_iter().filter(|(path, _)| change.is_undone || !taken_back.contains(path)) {
-                spans.add(path, step);
+                if step.in_git().is_none() {
+                    spans.add(path, step);
+                } else if !diffs.iter().any(|diff| diff.path == path) {
+                    let note = Some("it is a git folder, whose changes `saferoot log` tells".to_owned());
+                    diffs.push(FileDiff { note, ..FileDiff::new(&top, &path, Action::Edited) });
+                }
             }
         }
         self.add_moved_files(&mut spans);

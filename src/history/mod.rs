@@ -4,6 +4,7 @@
 mod agent_tool;
 mod command;
 mod diff;
+mod git;
 mod log;
 mod past_secrets;
 #[cfg(feature = "cli")]

@@ -36,6 +36,9 @@ fn turn_text(cwd: &Path, turn: &Turn) -> String {
         let names = turn.files.iter().map(|file| file.strip_prefix(cwd).unwrap_or(file).to_string());
         lines.push(format!("  files    {}", listed(names, MOST_NAMED)));
     }
+    if turn.git().next().is_some() {
+        lines.push(format!("  git      {}", listed(turn.git().map(str::to_owned), MOST_NAMED)));
+    }
     let mut name = |label: &str, events: &[&Event], text: fn(&Event) -> &str| {
         let earlier = events.len().saturating_sub(MOST_NAMED);
         if earlier > 0 {
@@ -61,6 +64,7 @@ pub(crate) fn turn_as_json(turn: &Turn) -> Value {
         "ended": turn.has_ended,
         "time": timestamp(turn.time),
         "files": turn.files,
+        "git": turn.git().collect::<Value>(),
         "commands": turn.commands().map(command).collect::<Value>(),
         "refusals": turn.refusals().map(refusal).collect::<Value>(),
         "no_undo": turn.losses().map(loss).collect::<Value>(),

@@ -182,8 +182,14 @@ impl Chooser<'_> {
         // An undo that touched only a granted folder belongs where its command ran.
         if change.is_unjudged {
             let facts = journal.facts(journal.command_behind(change.change)?)?;
-            if !facts.granted.is_empty() && facts.trees.iter().any(|tree| scope.contains(tree)) {
+            let repositories = journal.git_folders(change.change)?;
+            // The same goes for the git folder that worktrees share, which is no more the main checkout's than theirs.
+            let is_shared = repositories.iter().any(|folder| !facts.trees.iter().any(|tree| folder.starts_with(tree)));
+            if (is_shared || !facts.granted.is_empty()) && facts.trees.iter().any(|tree| scope.contains(tree)) {
                 return Ok(true);
+            }
+            if is_shared && !facts.trees.iter().any(|tree| is_within(tree)) {
+                return Ok(false);
             }
         }
         // What a command changed unseen may lie anywhere around the folder that it ran in.

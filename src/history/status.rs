@@ -40,6 +40,12 @@ impl Turn {
         self.events.iter().filter(|event| event.status == Outcome::Refused.as_str())
     }
 
+    /// What its commands did to repositories and is not taken back, in git's words.
+    pub fn git(&self) -> impl Iterator<Item = &str> {
+        let standing = self.events.iter().filter(|event| !event.undone);
+        standing.filter_map(|event| event.detail["git"].as_array()).flatten().filter_map(|deed| deed.as_str())
+    }
+
     /// The changes that cannot be taken back, or not whole.
     pub fn losses(&self) -> impl Iterator<Item = &Event> {
         self.events.iter().filter(|event| event.no_undo.is_some() && !event.undone)

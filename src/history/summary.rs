@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::git::{Difference, News, Revision};
 use crate::decision::Access;
 use crate::error::Failure;
 use crate::footer;
 use crate::history::History;
 use crate::journal::{ChangeId, CommandFacts, RecordedStep, State};
 use crate::policy::Rule;
+use crate::project::Git;
 use crate::receipt::Action;
 use crate::text::{counted, listed, shortened, utf8};
 
@@ -30,8 +32,28 @@ struct Changed<'a> {
     loss: Option<&'static str>,
 }
 
+struct ChangedRepository {
+    news: News,
+    is_uncertain: bool,
+    is_protected: bool,
+}
+
+impl ChangedRepository {
+    fn of(history: &History, folder: &Path, step: &RecordedStep) -> Result<Option<Self>, Failure> {
+        let Some((old, new)) = step.in_git() else { return Ok(None) };
+        let (journal, project) = (history.journal()?, &history.project);
+        let (before, after) =
+            (Revision::load(journal, folder, old.revision)?, Revision::load(journal, folder, new.revision)?);
+        let git = Git::find(project.environment(), &project.folders());
+        let news = News::of(&Difference::new(folder, &before, &after, &new.others), git.as_ref(), project.cwd());
+        let is_protected = new.is_protected && before.exists() && after.exists();
+        Ok(Some(Self { news, is_uncertain: step.is_uncertain, is_protected }))
+    }
+}
+
 pub(super) struct Summary<'a> {
     files: Vec<Changed<'a>>,
+    repositories: Vec<ChangedRepository>,
     facts: CommandFacts,
     cwd: &'a Path,
 }
@@ -49,7 +71,10 @@ impl<'a> Summary<'a> {
                 steps.insert(path, step);
             }
         }
-        let mut files = Vec::new();
+        let (mut files, mut repositories) = (Vec::new(), Vec::new());
+        for (folder, step) in steps.extract_if(.., |_, step| step.in_git().is_some()) {
+            repositories.extend(ChangedRepository::of(history, &folder, &step)?);
+        }
         let mut steps = steps.into_iter().filter(|(_, step)| step.before != step.after).peekable();
         while let Some((path, step)) = steps.next() {
             let action = match (&step.before, &step.after) {
@@ -81,7 +106,7 @@ impl<'a> Summary<'a> {
             });
         }
         files.sort_by_key(|file| ORDER.iter().position(|action| *action == file.action));
-        Ok(Self { files, facts, cwd: history.project.cwd() })
+        Ok(Self { files, repositories, facts, cwd: history.project.cwd() })
     }
 
     fn name(&self, file: &Changed<'_>) -> String {
@@ -90,15 +115,22 @@ impl<'a> Summary<'a> {
         format!("{}{}", shortened(path.as_str(), 200), if file.is_folder { "/" } else { "" })
     }
 
-    /// As in `3 files: deleted a, edited b, created c`.
+    fn deeds(&self) -> impl Iterator<Item = String> {
+        self.repositories.iter().flat_map(|it| &it.news.deeds).map(|deed| shortened(deed, 300).into_owned())
+    }
+
+    /// As in `2 files: deleted a, edited b; git: committed 3f2a1c9 on main`.
     pub(super) fn list(&self) -> Option<String> {
         let names = self.files.iter().map(|file| format!("{} {}", file.action, self.name(file)));
-        (!self.files.is_empty())
-            .then(|| format!("{}: {}", counted(self.files.len(), "file"), listed(names, MOST_NAMED)))
+        let files = (!self.files.is_empty())
+            .then(|| format!("{}: {}", counted(self.files.len(), "file"), listed(names, MOST_NAMED)));
+        let git = self.deeds().next().map(|_| format!("git: {}", listed(self.deeds(), MOST_NAMED)));
+        files.into_iter().chain(git).reduce(|files, git| format!("{files}; {git}"))
     }
 
     pub(super) fn loss(&self) -> Option<String> {
         let lost = self.files.iter().filter_map(|file| Some(format!("{} ({})", self.name(file), file.loss?)));
+        let lost = self.repositories.iter().filter_map(|it| it.news.loss.clone()).chain(lost);
         Some(listed(lost, MOST_NAMED)).filter(|list| !list.is_empty())
     }
 
@@ -121,13 +153,18 @@ impl<'a> Summary<'a> {
 
     fn changes(&self, command: ChangeId) -> Option<String> {
         let mut line = footer::changed(format_args!("{}.", self.list()?));
-        if self.files.iter().any(|file| file.loss.is_none()) {
+        if self.files.iter().any(|file| file.loss.is_none()) || !self.repositories.is_empty() {
             let rest = if self.loss().is_some() { " --skip-conflicts" } else { "" };
             line += &format!(" Take back: saferoot undo {command}{rest}");
         }
         let protected =
             self.files.iter().filter_map(|file| Some(format!("{} (rule {})", self.name(file), file.rule?.id)));
         let uncertain = self.files.iter().filter(|file| file.is_uncertain).map(|file| self.name(file));
+        let has = |is_so: fn(&ChangedRepository) -> bool, words: &str| {
+            self.repositories.iter().any(is_so).then(|| words.to_owned())
+        };
+        let protected = has(|it| it.is_protected, "git's hooks or settings").into_iter().chain(protected);
+        let uncertain = has(|it| it.is_uncertain, "git").into_iter().chain(uncertain);
         let notes = [
             Some(listed(uncertain, MOST_NAMED))
                 .filter(|list| !list.is_empty())
@@ -136,7 +173,9 @@ impl<'a> Summary<'a> {
                 .filter(|list| !list.is_empty())
                 .map(|list| format!("PROTECTED: {list}")),
             self.loss().map(|list| format!("no undo: {list}")),
-            self.facts.moved_head.then(|| "it moved git's HEAD, which undo leaves as it is".to_owned()),
+            self.facts
+                .moved_head
+                .then(|| "it moved HEAD in a repository outside the roots, which undo leaves as it is".to_owned()),
             self.facts
                 .possible_other_author()
                 .map(|other| format!("command {other} was running too, and may have made some of these")),
@@ -151,6 +190,9 @@ impl<'a> Summary<'a> {
             self.files.iter().take(MOST_LOGGED).map(|file| json!({"path": utf8(&file.path), "action": file.action}));
         detail["files"] = files.collect();
         detail["file_count"] = json!(self.files.len());
+        if !self.repositories.is_empty() {
+            detail["git"] = self.deeds().take(MOST_LOGGED).collect();
+        }
         if self.facts.moved_head {
             detail["moved_head"] = json!(true);
         }

@@ -83,5 +83,5 @@ pub(crate) fn is_left_out(policy: &Policy, path: &Path, kind: Kind) -> bool {
         let rule = policy.denial_of(path, kind == Kind::Folder, Access::Write).map(|hit| policy.rule(hit));
         rule.is_some_and(|rule| rule.locked && LEFT_OUT.rules.contains(&rule.id))
     };
-    kind == Kind::Special || has(&LEFT_OUT.names, name) || is_guards_own()
+    kind == Kind::Special || (kind == Kind::Folder && has(&LEFT_OUT.names, name)) || is_guards_own()
 }

@@ -3,6 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
+use path_clean::PathClean;
+
 use super::git::Git;
 use crate::sys::{self, Kind, path_from_bytes};
 
@@ -44,6 +46,21 @@ impl Repository {
         };
         let shared = read(&own.join("commondir")).and_then(|name| follow(&own, &name)).unwrap_or_else(|| own.clone());
         Some(Self { top: top.to_owned(), own, shared })
+    }
+
+    /// The working tree that a git folder names. `None` for a bare repository.
+    pub(crate) fn top_of(own: &Path) -> Option<PathBuf> {
+        if own.ends_with(".git") {
+            return own.parent().map(Path::to_owned);
+        }
+        let link = read(&own.join("gitdir")).and_then(|name| Some(own.join(name).clean().parent()?.to_owned()));
+        let top = link.or_else(|| Some(own.join(core_setting(&read(&own.join("config"))?, "worktree")?).clean()))?;
+        Some(dunce::canonicalize(&top).unwrap_or(top))
+    }
+
+    /// Whether a folder with these entries is a git folder itself.
+    pub(crate) fn is_bare(names: &[Vec<u8>]) -> bool {
+        ["HEAD", "config", "objects", "refs"].iter().all(|own| names.iter().any(|name| name == own.as_bytes()))
     }
 
     /// Where `git init` would put one.

@@ -11,9 +11,11 @@ use super::owners::{Doubts, Owners};
 use super::scan::{Entry, Scan, child_key, path_of};
 use crate::decision::Access;
 use crate::error::Failure;
+use crate::history::History;
+use crate::history::git::GitChange;
 use crate::journal::{ChangeId, Checkpoint, FileState, NewStep, OwnedSteps, State, Tree, Visibility, unread};
 use crate::policy::Policy;
-use crate::project::{Listing, Project};
+use crate::project::Listing;
 use crate::resolve::other_listed_name;
 use crate::sys::{self, Kind, path_bytes};
 
@@ -36,25 +38,28 @@ pub(crate) struct Ending {
 
 /// Shares the differences out among the commands that are `running`.
 pub(super) fn steps<'a>(
-    project: &Project,
-    mut differences: Vec<Difference>,
+    history: &History,
+    (mut differences, repositories): (Vec<Difference>, &[GitChange]),
     calls: &FileCalls<'_>,
     running: Vec<&'a Checkpoint>,
     ending: Option<Ending>,
 ) -> Result<Vec<OwnedSteps<'a>>, Failure> {
+    let project = &*history.project;
     differences.retain(|difference| !project.is_agents_own(&difference.path));
-    let owners = Owners::new(running, ending.map(|ending| (ending.change, ending.is_reported)), &differences);
+    let owners =
+        Owners::new(running, ending.map(|ending| (ending.change, ending.is_reported)), &differences, repositories);
+    // When a command can have written, in nanoseconds.
+    let times = |owner: &Checkpoint| {
+        let ended = ending.filter(|ending| ending.change == owner.change).and_then(|ending| ending.time);
+        let start = owner.facts.not_before_ms.map_or(i64::MIN, |start| start * 1_000_000);
+        start..=ended.map_or(i64::MAX, |ended| sys::nanoseconds(ended) as i64)
+    };
     let mut shares: BTreeMap<ChangeId, (&Checkpoint, Vec<Difference>)> = BTreeMap::new();
     let mut owned = Vec::new();
     for difference in differences {
         let Some(owner) = owners.of(&difference) else { continue };
-        let ended = ending.filter(|ending| ending.change == owner.change).and_then(|ending| ending.time);
-        if let Some(new) = &difference.new {
-            let is_later = ended.is_some_and(|ended| sys::time_of(new.stamp.changed.into()) > ended);
-            let is_earlier = owner.facts.not_before_ms.is_some_and(|start| new.stamp.changed / 1_000_000 < start);
-            if is_later || is_earlier {
-                continue;
-            }
+        if difference.new.as_ref().is_some_and(|new| !times(owner).contains(&new.stamp.changed)) {
+            continue;
         }
         let remainder = calls.remainder(difference);
         if let Some((earlier, call)) = remainder.before.filter(|(_, call)| owner.change < call.change) {
@@ -78,6 +83,13 @@ pub(super) fn steps<'a>(
             steps.push(step);
         }
         owned.push(OwnedSteps { owner, precede: None, steps });
+    }
+    for change in repositories.iter().filter(|change| !project.is_agents_own(&change.folder)) {
+        if let Some(owner) = owners.of_repository(&change.folder)
+            && let Some(step) = change.step(history, owner, times(owner), owners.is_in_doubt(owner))?
+        {
+            owned.push(OwnedSteps { owner, precede: None, steps: vec![step] });
+        }
     }
     Ok(owned)
 }

@@ -96,12 +96,18 @@ impl History {
         let mut scan = Scanner::new(&self.project, tree, room, !running.is_empty()).scan()?;
         let mut saver = Saver::new(journal);
         self.keep_doubtful(tree, &mut scan, room, &mut saver)?;
+        // Working files come first in the budget.
+        let left = room.budget.saturating_sub(scan.kept_bytes(tree)).max(room.budget.min(1));
+        let git = self.look_at_repositories(tree, std::mem::take(&mut scan.repositories), left, !running.is_empty())?;
+        if let Some((ending, failure)) = ending.zip(git.failures.first()) {
+            journal.update_facts(ending.change, |facts| facts.not_checkpointed = Some(failure.to_string()))?;
+        }
         let mut owned = Vec::new();
-        if !running.is_empty() && !scan.changed.is_empty() {
+        if !running.is_empty() && (!scan.changed.is_empty() || !git.changes.is_empty()) {
             let calls = FileCalls::since(journal, tree)?;
             let mut differences = differences::differences(tree, &scan);
             calls.add_vanished(&tree.root, &mut differences);
-            owned = differences::steps(&self.project, differences, &calls, running.to_vec(), ending)?;
+            owned = differences::steps(self, (differences, &git.changes), &calls, running.to_vec(), ending)?;
         }
         if let Some(ending) = ending.filter(|_| !scan.oversized.is_empty()) {
             let folders = scan.oversized.iter().map(|key| scan::path_of(&tree.root, key));
@@ -114,7 +120,11 @@ impl History {
                 listings.push((folder.key, Some(listing)));
             }
         }
-        journal.record_snapshot(tree, SnapshotDelta { saver, listings, owned }, opens)
+        journal.record_snapshot(
+            tree,
+            SnapshotDelta { saver, listings, owned, marks: git.marks, git_bytes: git.added_bytes },
+            opens,
+        )
     }
 
     fn mark_overlap(&self, new: ChangeId, other: &Checkpoint) -> Result<(), Failure> {

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::differences::Difference;
 use crate::decision::Access;
+use crate::history::git::GitChange;
 use crate::journal::{ChangeId, Checkpoint, Start};
 use crate::project::Project;
 use crate::sys::Kind;
@@ -36,6 +37,7 @@ impl<'a> Owners<'a> {
         mut running: Vec<&'a Checkpoint>,
         ending: Option<(ChangeId, bool)>,
         differences: &[Difference],
+        repositories: &[GitChange],
     ) -> Self {
         let is_ending = |open: &Checkpoint| ending.is_some_and(|(change, _)| change == open.change);
         running.sort_by_key(|open| (is_waiting(open, ending), !is_ending(open), -open.change));
@@ -44,7 +46,9 @@ impl<'a> Owners<'a> {
             let mut named =
                 differences.iter().filter(|difference| open.facts.writes.names(&difference.path)).peekable();
             let is_folder_known = matches!(open.facts.start, Start::Seen(..));
-            if named.peek().is_none() && ending == Some((open.change, true)) && !is_folder_known {
+            let writes = &open.facts.writes;
+            let names_git = repositories.iter().any(|it| writes.names(&it.folder) || writes.passes_through(&it.folder));
+            if named.peek().is_none() && !names_git && ending == Some((open.change, true)) && !is_folder_known {
                 owners.misplaced = Some(open.change);
             }
             let files = named.filter_map(|difference| difference.new.as_ref()).filter(|new| new.kind == Kind::File);
@@ -70,6 +74,21 @@ impl<'a> Owners<'a> {
         let by_link = || difference.new.as_ref().and_then(|new| self.by_inode.get(&new.stamp.inode));
         let unknown = || self.running.iter().find(|open| !self.is_known_in_full(open));
         self.running.iter().find(names_it).or_else(by_link).or_else(unknown).copied()
+    }
+
+    /// The same for a change in a git folder.
+    pub(super) fn of_repository(&self, folder: &Path) -> Option<&'a Checkpoint> {
+        let names_it = |open: &&&Checkpoint| {
+            let writes = &open.facts.writes;
+            self.is_known_in_full(open)
+                && !is_waiting(open, self.ending)
+                && (writes.names(folder) || writes.passes_through(folder))
+        };
+        self.running
+            .iter()
+            .find(names_it)
+            .or_else(|| self.running.iter().find(|open| !self.is_known_in_full(open)))
+            .copied()
     }
 
     /// Whether someone else may well have made some of what is put down to this command.

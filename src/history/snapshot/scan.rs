@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::keep::Room;
 use crate::error::{Code, Failure};
+use crate::history::git::Found;
 use crate::journal::Tree;
 use crate::project::left_out::{can_be_rebuilt, is_left_out};
 use crate::project::survey::{self, MOST_ENTRIES};
@@ -40,6 +41,19 @@ pub(super) struct Scan {
     pub(super) gone: Vec<Vec<u8>>,
     /// The keys of the folders that hold too many files to be covered.
     pub(super) oversized: Vec<Vec<u8>>,
+    /// The git folders in the folders that were listed again. The tree's marks have the others.
+    pub(super) repositories: Vec<Found>,
+}
+
+impl Scan {
+    /// What the copies of the tree's files will take, once this is recorded.
+    pub(super) fn kept_bytes(&self, tree: &Tree) -> u64 {
+        let keys = self.changed.iter().map(|folder| &folder.key).chain(&self.gone);
+        let old = keys.filter_map(|key| tree.listings.get(key)).flat_map(Listing::entries);
+        let old: u64 = old.filter(|entry| entry.hash.is_some()).map(|entry| entry.len).sum();
+        let new = self.changed.iter().flat_map(|folder| &folder.entries).filter(|entry| entry.hash.is_some());
+        tree.kept_bytes.saturating_sub(old) + new.map(|entry| entry.len).sum::<u64>()
+    }
 }
 
 /// A visit finds the folder's new listing, if the old one is out of date.
@@ -56,6 +70,7 @@ pub(super) struct Scanner<'a> {
     /// The folders that this scan has found too large.
     oversized: Vec<Vec<u8>>,
     tracked: Mutex<FxHashMap<PathBuf, TrackedFiles>>,
+    repositories: Mutex<Vec<Found>>,
 }
 
 pub(super) fn child_key(folder: &[u8], name: &[u8]) -> Vec<u8> {
@@ -72,7 +87,8 @@ fn stat(dir: &Dir, name: &[u8]) -> io::Result<Stat> {
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(project: &'a Project, tree: &'a Tree, room: &'a Room<'a>, keeps_coverage: bool) -> Self {
-        Self { project, tree, keeps_coverage, room, oversized: Vec::new(), tracked: Mutex::default() }
+        let (oversized, tracked, repositories) = Default::default();
+        Self { project, tree, keeps_coverage, room, oversized, tracked, repositories }
     }
 
     pub(super) fn scan(mut self) -> Result<Scan, Failure> {
@@ -95,7 +111,8 @@ impl<'a> Scanner<'a> {
     }
 
     fn gather(&self, visits: Vec<(Vec<u8>, usize, Option<Folder>)>) -> Scan {
-        let mut scan = Scan::default();
+        let repositories = std::mem::take(&mut *self.repositories.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut scan = Scan { repositories, ..Scan::default() };
         let mut reached = FxHashSet::default();
         for (key, _, changed) in visits {
             let stamp = changed
@@ -137,6 +154,20 @@ impl<'a> Scanner<'a> {
         files.get(files.partition_point(|file| file.as_path() < inner)).is_some_and(|file| file.starts_with(inner))
     }
 
+    fn add_repository(&self, folder: PathBuf, top: &Path, could_be_new: bool) {
+        let found = Found { folder, top: top.to_owned(), could_be_new };
+        self.repositories.lock().unwrap_or_else(PoisonError::into_inner).push(found);
+    }
+
+    /// A `.git` that is a file may lead anywhere, so it counts only if the folder there names this one in turn.
+    fn add_repository_of(&self, top: &Path, dot_git: Kind) {
+        if dot_git == Kind::Folder {
+            self.add_repository(top.join(".git"), top, true);
+        } else if let Some(repository) = Repository::at(top).filter(Repository::points_back) {
+            self.add_repository(repository.shared, top, false);
+        }
+    }
+
     fn visit(&self, key: &[u8]) -> Result<Visited, Failure> {
         let (path, old) = (path_of(&self.tree.root, key), self.tree.listings.get(key));
         match self.compare(key, &path, old) {
@@ -163,6 +194,7 @@ impl<'a> Scanner<'a> {
             return Ok(without_entries(key, oversized));
         }
         if let Some(old) = old
+            && self.tree.knows_git
             && old.stamp().folder.vouches_for(&own)
             && old.entries().all(|entry| stat(&dir, entry.name).is_ok_and(|now| self.is_settled(path, &entry, &now)))
         {
@@ -173,7 +205,9 @@ impl<'a> Scanner<'a> {
         for entry in dir.entries()?.take(MOST_ENTRIES + 1) {
             names.push(entry?.file_name().into_encoded_bytes());
         }
-        let is_marked = !key.is_empty() && can_be_rebuilt(path, &names) && !self.holds_tracked_files(path);
+        let is_bare = Repository::is_bare(&names);
+        let is_marked =
+            (is_bare || (!key.is_empty() && can_be_rebuilt(path, &names))) && !self.holds_tracked_files(path);
         let stays_out = match old {
             Some(old) if self.keeps_coverage => old.stamp().is_left_out,
             _ => is_marked,
@@ -181,6 +215,9 @@ impl<'a> Scanner<'a> {
         // The next snapshot between commands must think again.
         stamp.folder.is_unsettled |= stays_out != is_marked;
         if stays_out {
+            if is_bare && is_marked {
+                self.add_repository(path.to_owned(), path, old.is_none());
+            }
             let is_oversized = !is_marked && old.is_some_and(|old| old.stamp().is_oversized);
             return Ok(without_entries(key, FolderStamp { is_left_out: true, is_oversized, ..stamp }));
         }
@@ -198,6 +235,9 @@ impl<'a> Scanner<'a> {
                 Err(error) if sys::is_absent(&error) => continue,
                 found => found?,
             };
+            if name == b".git" {
+                self.add_repository_of(path, found.kind);
+            }
             if let Some(entry) = known.next_if(|entry| entry.name == name && self.is_settled(path, entry, &found)) {
                 folder.entries.push(entry.to_owned());
             } else if !is_left_out(self.project.resolver().policy(), &path.join(path_from_bytes(&name)), found.kind) {

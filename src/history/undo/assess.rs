@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::forecast::Forecast;
 use super::item::{Item, Need};
+use super::repository::Round;
 use super::{Conflicts, UndoOptions, database};
 use crate::change::{Locks, judge_locked};
 use crate::decision::Access;
@@ -80,6 +81,16 @@ impl Assessor<'_> {
             .is_none_or(|wanted| path.starts_with(wanted) || old_name(step).is_some_and(|old| old.starts_with(wanted)))
     }
 
+    pub(super) fn wants_all(&self, steps: &Steps) -> bool {
+        steps.iter().all(|(path, step)| step.incidental || self.is_wanted(path, step))
+    }
+
+    /// One for each repository that is wanted, those within another first.
+    pub(super) fn rounds<'s>(&'s self, change: &'s Candidate, steps: &'s Steps) -> impl Iterator<Item = Round<'s>> {
+        let wanted = steps.iter().rev().filter(|(path, step)| step.in_git().is_some() && self.is_wanted(path, step));
+        wanted.map(move |(folder, step)| Round { assessor: self, change, folder, step })
+    }
+
     pub(super) fn judge<'s>(&self, change: &Candidate, steps: &'s Steps) -> Vec<Judged<'s>> {
         let resolver = self.history.project.resolver();
         let judge = |path: &Path, step: &RecordedStep| {
@@ -101,7 +112,8 @@ impl Assessor<'_> {
             let is_only_a_spelling = recased.contains(path) && other_listed_name(path).is_some();
             Ok((if is_only_a_spelling { target.vacated() } else { target }, old))
         };
-        let wanted = steps.iter().filter(|(path, step)| step.incidental || self.is_wanted(path, step));
+        let files = steps.iter().filter(|(_, step)| step.in_git().is_none());
+        let wanted = files.filter(|(path, step)| step.incidental || self.is_wanted(path, step));
         wanted.map(|(path, step)| Judged { path, step, ends: ends(path, step) }).collect()
     }
 
@@ -173,8 +185,7 @@ impl Assessor<'_> {
         {
             found.obstacles.push((change.path.clone(), lost(change, "the journal no longer has its steps").into()));
         }
-        found.is_whole = found.obstacles.is_empty()
-            && steps.iter().all(|(path, step)| step.incidental || self.is_wanted(path, step));
+        found.is_whole = found.obstacles.is_empty() && self.wants_all(steps);
         Ok(found)
     }
 
@@ -314,7 +325,7 @@ fn lost(change: &Candidate, cause: &str) -> Failure {
     Failure::new(Code::NotFound, format!("change {} cannot be taken back: {cause}. {remedy}", change.batch))
 }
 
-fn uncertain(change: &Candidate) -> Failure {
+pub(super) fn uncertain(change: &Candidate) -> Failure {
     let cause = format!("it changed while command {} ran, and may be someone else's work", change.batch);
     Failure::new(Code::Uncertain, format!("{cause}. To take it back too, a person can pass --yes"))
 }

@@ -46,6 +46,10 @@ impl Forecast {
         }
     }
 
+    pub(super) fn expect_git_folder(&mut self, folder: &Path, is_there: bool) {
+        self.states.insert(folder.to_owned(), if is_there { State::folder(None) } else { State::Absent });
+    }
+
     /// The folders that a change made on the way go, if they are left empty.
     pub(super) fn expect_tidied(&mut self, folders: &[Target]) -> Result<(), Failure> {
         let mut deepest_first: Vec<&Target> =

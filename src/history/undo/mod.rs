@@ -1,7 +1,7 @@
 //! Takes changes back. An undo is a change like any other: judged, journalled and read back.
 //!
 //! Several changes are taken back one at a time, newest first. So that this is all or nothing, it is
-//! first tried against a [`Forecast`] of the disk, and if the disk then fails, what was done is redone.
+//! first tried against a forecast of the disk, and if the disk then fails, what was done is redone.
 //!
 //! ```text
 //! select ──► for each change, newest first
@@ -21,14 +21,14 @@ mod forecast;
 mod item;
 mod merge;
 mod plan;
+mod repository;
+mod rounds;
 
 use std::path::{Path, PathBuf};
 
-use self::assess::{Assessment, Assessor, Obstacle};
-use self::forecast::Forecast;
-use self::item::Need;
+use self::assess::{Assessor, Obstacle};
 use super::select::{Narrowing, Selection, Undo};
-use crate::commit::{Committer, HiddenFiles, Mode, Undoing};
+use crate::commit::{Committer, Mode};
 use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::history::History;
@@ -196,7 +196,9 @@ impl History {
             );
             forgotten.push((self.project.resolver().resolved(Path::new("."), Follow::All), failure.into()));
         }
-        if self.committer.mode != Mode::Preview && changes.len() == 1 && forgotten.is_empty() {
+        // One plan is all or nothing by itself.
+        let is_one_plan = matches!(&changes[..], [only] if self.journal()?.git_folders(only.change)?.is_empty());
+        if self.committer.mode != Mode::Preview && is_one_plan && forgotten.is_empty() {
             return self.take_back_all(&assessor);
         }
         match self.foresee(&assessor, forgotten.clone())? {
@@ -214,7 +216,7 @@ impl History {
         let mut notes = Vec::new();
         let head_moves = journal.head_moves(changes.last().map_or(0, |oldest| oldest.batch))?;
         if let Some((command, _)) = head_moves.into_iter().find(|(_, folder)| is_near(folder.as_ref())) {
-            notes.push(format!("command {command} moved git's HEAD, and undo never touches .git: see `git reflog`"));
+            notes.push(format!("command {command} moved git's HEAD, and its checkpoint does not cover that repository: see `git reflog`"));
         }
         for change in changes {
             if let Some(other) = journal.facts(change.batch)?.possible_other_author() {
@@ -250,131 +252,6 @@ impl History {
         Ok(None)
     }
 
-    /// The receipts of a dry run. The inner error has those of the obstacles that stop the whole.
-    fn foresee(
-        &self,
-        assessor: &Assessor<'_>,
-        mut obstacles: Vec<Obstacle>,
-    ) -> Result<Result<Vec<Receipt>, Vec<Receipt>>, Failure> {
-        let (mut forecast, mut receipts) = (Forecast::default(), Vec::new());
-        for change in assessor.selected {
-            let steps = assessor.remaining_steps(change)?;
-            let assessment = assessor.assess(change, &steps, assessor.judge(change, &steps), &forecast)?;
-            for item in &assessment.items {
-                forecast.expect(item);
-            }
-            forecast.expect_tidied(&assessment.parents)?;
-            receipts.extend(
-                plan::receipts(change, &assessment.items)
-                    .into_iter()
-                    .map(|(_, receipt)| Receipt { dry_run: true, ..receipt }),
-            );
-            obstacles.extend(assessment.obstacles);
-            if assessor.options.conflicts != Conflicts::Skip && !obstacles.is_empty() {
-                return Ok(Err(self.stopped_by(obstacles)));
-            }
-        }
-        Ok(Ok([receipts, self.failures(obstacles)].concat()))
-    }
-
-    fn take_back_all(&self, assessor: &Assessor<'_>) -> Result<Vec<Receipt>, Failure> {
-        let (mut receipts, mut batch) = (Vec::<Receipt>::new(), None);
-        for change in assessor.selected {
-            let done = self
-                .take_back(assessor, change, batch)
-                .unwrap_or_else(|failure| self.stopped_by(vec![(change.path.clone(), failure.into())]));
-            batch = batch.or(done.iter().find_map(Receipt::id).map(|id| id as ChangeId));
-            let has_failed = done.iter().any(|receipt| receipt.error.is_some());
-            let earlier = receipts.len();
-            receipts.extend(done);
-            if has_failed && assessor.options.conflicts != Conflicts::Skip {
-                if earlier > 0
-                    && let Some(batch) = batch
-                    && self.redo(assessor.options, batch)?
-                {
-                    for receipt in &mut receipts[..earlier] {
-                        receipt.fail(Failure::new(
-                            Code::Aborted,
-                            "left as it was, since the rest could not be taken back",
-                        ));
-                    }
-                }
-                break;
-            }
-        }
-        Ok(receipts)
-    }
-
-    /// Takes back a batch of undos. Returns whether all of that landed.
-    fn redo(&self, options: &UndoOptions, batch: ChangeId) -> Result<bool, Failure> {
-        let undos = self.journal()?.batch_of(batch)?.unwrap_or_default();
-        let options = UndoOptions { conflicts: Conflicts::Skip, ..options.clone() };
-        let receipts =
-            self.take_back_all(&Assessor { history: self, options: &options, path: None, selected: &undos })?;
-        Ok(receipts.iter().all(Receipt::is_verified))
-    }
-
-    fn take_back(
-        &self,
-        assessor: &Assessor<'_>,
-        change: &Candidate,
-        batch: Option<ChangeId>,
-    ) -> Result<Vec<Receipt>, Failure> {
-        let steps = assessor.remaining_steps(change)?;
-        let (judged, locks) = assessor.judge_locked(change, &steps)?;
-        let mut assessment = assessor.assess(change, &steps, judged, &Forecast::default())?;
-        let conflicts = assessor.options.conflicts;
-        if !assessment.obstacles.is_empty() && (conflicts != Conflicts::Skip || assessment.items.is_empty()) {
-            return Ok(self.stopped_by(assessment.obstacles));
-        }
-        if assessment.items.is_empty() {
-            return Ok(Vec::new());
-        }
-        // A database goes first and alone, since it is the likeliest to be busy.
-        let has_second_round = match assessment.items.iter().position(|item| matches!(item.need, Need::RestoreDatabase))
-        {
-            Some(place) => {
-                let others = assessment.items.len() - 1;
-                assessment.items = vec![assessment.items.swap_remove(place)];
-                others > 0
-            }
-            None => plan::keep_first_round(&mut assessment.items),
-        };
-        if has_second_round {
-            assessment = Assessment { items: assessment.items, ..Assessment::default() };
-        }
-        let mut committer = Committer { hidden_files: HiddenFiles::Replace, ..self.committer.clone() };
-        committer.recorder.undoing = Some(Undoing {
-            change: change.change,
-            batch,
-            is_whole: assessment.is_whole,
-            is_forced: conflicts == Conflicts::Force,
-            frees_links: change.is_unjudged && assessor.options.reaches_protected,
-        });
-        let receipts = if let [item @ item::Item { need: Need::RestoreDatabase, .. }] = &assessment.items[..] {
-            let receipt = plan::receipts(change, &assessment.items).remove(0).1;
-            let restored = database::restore(&committer, item, receipt);
-            drop(locks);
-            restored.map_or_else(
-                |failure| self.stopped_by(vec![(item.target.path().to_owned(), failure.into())]),
-                |done| vec![done],
-            )
-        } else {
-            match plan::plan(self.project.resolver(), change, assessment.items, assessment.parents, locks) {
-                Ok(mut plan) => {
-                    assess::recased(&steps).into_iter().for_each(|path| plan.make_way(path));
-                    committer.commit(plan)
-                }
-                Err(error) => self.stopped_by(vec![(change.path.clone(), error)]),
-            }
-        };
-        if has_second_round && receipts.iter().all(Receipt::is_verified) {
-            let batch = batch.or(receipts.iter().find_map(Receipt::id).map(|id| id as ChangeId));
-            return Ok([receipts, self.take_back(assessor, change, batch)?].concat());
-        }
-        Ok([receipts, self.stopped_by(assessment.obstacles)].concat())
-    }
-
     fn stopped_by(&self, obstacles: Vec<Obstacle>) -> Vec<Receipt> {
         if obstacles.is_empty() {
             return Vec::new();
@@ -398,7 +275,10 @@ impl History {
                 && (policy.denial_of(path, false, Access::Write).is_some()
                     || (self.committer.has_protected_name(path) && path.is_symlink()))
         };
-        journal.any_unjudged_path(id.map(|id| id as ChangeId), is_protected).unwrap_or(true)
+        let (id, is_near) =
+            (id.map(|id| id as ChangeId), |path: &Path| !is_here || roots.iter().any(|root| path.starts_with(root)));
+        journal.any_unjudged_path(id, is_protected).unwrap_or(true)
+            || journal.has_protected_git_step(id, |ran_in| id.is_some() || is_near(ran_in)).unwrap_or(true)
     }
 }
 

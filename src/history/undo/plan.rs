@@ -40,11 +40,7 @@ pub(super) fn receipts(change: &Candidate, items: &[Item<'_>]) -> Vec<(usize, Re
             receipt.note("it was being written while it was copied, so check that it is whole");
         }
         if matches!(need, Need::LeaveFolder) {
-            receipt.note(if target.path().join(".git").exists() {
-                "the folder stays, with its .git, which undo never touches: move or delete that yourself"
-            } else {
-                "the folder stays, since it holds other files"
-            });
+            receipt.note("the folder stays, since it holds other files");
         }
         if matches!(need, Need::Mode)
             && target.kind() == Some(Kind::Folder)
