@@ -12,6 +12,8 @@ pub(crate) struct Anchors {
     pub(crate) hermes_homes: Vec<PathBuf>,
     /// `${binary}`: the program, and any link by which it was started.
     pub(crate) binary: Vec<PathBuf>,
+    /// `${git_includes}`: the files that git's configuration includes.
+    pub(crate) git_includes: Vec<PathBuf>,
     /// `${NAME}`. A pattern whose variable is absent matches nothing.
     pub(crate) variables: BTreeMap<String, Vec<PathBuf>>,
 }

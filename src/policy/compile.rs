@@ -298,6 +298,7 @@ impl<'a> Compiler<'a> {
             Anchor::Home => return vec![self.home],
             Anchor::Variable("hermes") => return vec![self.hermes],
             Anchor::Variable("binary") => self.anchors.binary.clone(),
+            Anchor::Variable("git_includes") => self.anchors.git_includes.clone(),
             Anchor::Variable("policies") => self.sources.iter().flat_map(Source::files).collect(),
             Anchor::Variable(name) => self.anchors.variables.get(name).cloned().unwrap_or_default(),
         };

@@ -13,6 +13,7 @@ fn anchors() -> Anchors {
         homes: vec!["/home/s[a]m".into(), "/home/real".into()],
         hermes_homes: vec!["/opt/h/profiles/work".into(), "/opt/h".into()],
         binary: vec!["/opt/bin/saferoot".into()],
+        git_includes: Vec::new(),
         variables: [("KUBECONFIG".to_owned(), vec!["/k/a".into(), "/k/b".into()])].into(),
     }
 }

@@ -125,23 +125,7 @@ impl Repository {
     }
 }
 
-/// The last value of a key under `[core]` in the text of a git configuration. The light build has to do without git.
-pub(super) fn core_setting(config: &str, wanted: &str) -> Option<String> {
-    let mut is_in_core = false;
-    let mut found = None;
-    for line in config.lines().map(str::trim) {
-        if line.starts_with('[') {
-            is_in_core = line.to_ascii_lowercase().starts_with("[core]");
-        } else if let Some((key, value)) = line.split_once('=')
-            && is_in_core
-            && key.trim_end().eq_ignore_ascii_case(wanted)
-        {
-            let value = value.trim_start();
-            found = match value.strip_prefix('"') {
-                Some(quoted) => quoted.split('"').next(),
-                None => value.split(['#', ';']).next().map(str::trim_end),
-            };
-        }
-    }
-    found.map(str::to_owned)
+/// The last value of a key under `[core]` in the text of a git configuration.
+pub(super) fn core_setting(config: &str, key: &str) -> Option<String> {
+    crate::resolve::git_values(config, &["[core]"], key).last().map(|value| (*value).to_owned())
 }

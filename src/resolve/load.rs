@@ -22,7 +22,7 @@ pub(crate) fn user_policy(environment: &Environment) -> Option<PathBuf> {
     Some(config_home(environment)?.join("saferoot").join(FILE_NAME))
 }
 
-fn config_home(environment: &Environment) -> Option<PathBuf> {
+pub(super) fn config_home(environment: &Environment) -> Option<PathBuf> {
     environment.path("XDG_CONFIG_HOME").or_else(|| Some(environment.home()?.join(".config")))
 }
 
@@ -66,8 +66,9 @@ pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[Pat
     if let Some(user) = &user {
         trust::mark_trusted(&mut sources[first_project..], user)?;
     }
-    let mut loaded =
-        with_ignore_files(&mut sources, environment, projects).and_then(|()| compile(sources.clone(), environment));
+    let included = super::git_config::included_files(environment, projects);
+    let mut loaded = with_ignore_files(&mut sources, environment, projects)
+        .and_then(|()| compile_with(sources.clone(), environment, included));
     if loaded.as_ref().is_ok_and(|policy| policy.warnings.is_empty()) {
         return loaded;
     }
@@ -182,6 +183,14 @@ fn read_ignore_file(source: &Source, name: &str) -> Result<IgnoreFile, String> {
 
 /// The built-in rules with `overlays` added, anchored where the environment says.
 fn compile(overlays: Vec<Source>, environment: &Environment) -> Result<Policy, Failure> {
+    compile_with(overlays, environment, Vec::new())
+}
+
+fn compile_with(
+    overlays: Vec<Source>,
+    environment: &Environment,
+    git_includes: Vec<PathBuf>,
+) -> Result<Policy, Failure> {
     let draft = Draft::new(overlays);
     let link = environment.binary.iter().filter(|binary| binary.is_symlink());
     let linked_to = link.filter_map(|link| dunce::canonicalize(link).ok());
@@ -189,6 +198,7 @@ fn compile(overlays: Vec<Source>, environment: &Environment) -> Result<Policy, F
         homes: environment.homes(),
         hermes_homes: environment.hermes_homes(),
         binary: environment.binary.iter().cloned().chain(linked_to).collect(),
+        git_includes,
         variables: draft.variables().into_iter().map(|name| (name.clone(), environment.paths(&name))).collect(),
     };
     draft.compile(&anchors)

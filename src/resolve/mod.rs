@@ -5,6 +5,7 @@
 
 mod explain;
 mod exposure;
+mod git_config;
 mod load;
 mod locate;
 mod moves;
@@ -25,6 +26,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use self::exposure::Departures;
+pub(crate) use self::git_config::git_values;
 pub(crate) use self::load::user_policy;
 pub(crate) use self::locate::{Follow, changed_meanwhile};
 use self::locate::{Located, Obstacle, leaf, locate};
