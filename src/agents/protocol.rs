@@ -50,6 +50,8 @@ pub(crate) enum Habit {
     EndsLastLine,
     /// A formatter may go over any file that was changed.
     Reformats,
+    /// It ends its turn once more, with no prompt, when a sub-agent or a background job is done.
+    StopsAgain,
 }
 
 pub(crate) struct Protocol {

@@ -87,7 +87,9 @@ pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutpu
             Ok(notice.unwrap_or_default())
         }
         Some(Moment::TurnEnd) => {
-            let report = hook.guard(payload, None)?.end_turn()?;
+            let guard = hook.guard(payload, None)?;
+            let may_be_again = agent.habits(payload).contains(&crate::agents::protocol::Habit::StopsAgain);
+            let report = if may_be_again { guard.history().end_open_turn()? } else { guard.end_turn()? };
             let notice = (!report.all_landed()).then(|| render(agent, event, Message::Notice(report.to_string())));
             Ok(notice.unwrap_or_default())
         }

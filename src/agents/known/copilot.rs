@@ -55,7 +55,7 @@ static SPEC: Spec = Spec {
     variable_files: &[],
     file_tool_places: &["session-state/*/plan.md", "session-state/*/files"],
     command_places: &[],
-    habits: &[Habit::EndsLastLine],
+    habits: &[Habit::EndsLastLine, Habit::StopsAgain],
     prompt: Prompt::Available,
     windows_shell: Some(POWERSHELL),
     shell_key: ShellKey::Hash,
