@@ -42,7 +42,7 @@ pub(super) fn run(
         let folders = [&*temp.path, layout.temp_inside(&temp.path)];
         local_values = LocalValues::hold(project, launch, &facts.dotenv_files, &facts.tracked, folders, &mut command)?;
         git_files = GitFiles::begin(project, &facts, &mut layout, &lock.id);
-        trees = stale::trees(layout.covered().filter(|path| layout.may_write(path)));
+        trees = stale::trees(facts.git.as_ref(), layout.covered().filter(|path| layout.may_write(path)));
     }
     let mut state = RunState::begin(project, lock, temp, git_files);
 
