@@ -96,12 +96,14 @@ impl<'a> Summary<'a> {
             } else {
                 step.lacks_version().then_some("too large for what is left of the journal's budget, or not readable")
             };
+            // It comes and goes with its worktree or submodule.
+            let is_gits_link = path.ends_with(".git") && action != Action::Edited;
             files.push(Changed {
                 action,
                 path,
                 is_folder,
                 is_uncertain: step.is_uncertain,
-                rule: unwritable.or(unreadable),
+                rule: unwritable.or(unreadable).filter(|_| !is_gits_link),
                 loss,
             });
         }

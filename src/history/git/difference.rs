@@ -247,6 +247,10 @@ impl Revision {
         // To remove the whole plants nothing.
         let names = if self.exists() { differing(from, self) } else { Vec::new() };
         let found = names.into_iter().find(|name| match class_of(name) {
+            // Each linked worktree has this.
+            Class::Hook if name.starts_with(b"worktrees/") && name.ends_with(b"/commondir") => {
+                !contents.text(self.files.get(*name)).is_ok_and(|text| ["", "../.."].contains(&text.trim_end()))
+            }
             Class::Hook => self.files.get(*name).or(from.files.get(*name)).is_some_and(|it| it.kind != Kind::Folder),
             Class::Config => is_harmless(name) != Some(true),
             // It holds commands, which `git rebase --continue` runs.

@@ -135,8 +135,9 @@ impl<'a> Draft<'a> {
             self.reader(checkout).text(&words, "").ok_or_else(|| failed(&ref_title(name)))?;
         }
         for (id, message) in to.stash.iter().filter(|_| from.stash != to.stash) {
-            let reason = if message.is_empty() { &[][..] } else { &["-m", message][..] };
-            let words = [&["update-ref", "--create-reflog"], reason, &[STASH, id]].concat();
+            // With no message it had no entry in the log either.
+            let logged = if message.is_empty() { &[][..] } else { &["--create-reflog", "-m", message][..] };
+            let words = [&["update-ref"], logged, &[STASH, id]].concat();
             self.reader("").text(&words, "").ok_or_else(|| failed("the stash"))?;
         }
         Ok(())

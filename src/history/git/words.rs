@@ -86,7 +86,7 @@ fn deeds(change: &Difference<'_>, reader: Option<&Reader<'_>>) -> Vec<String> {
     if moved.len() > MOST_REFS_TOLD {
         deeds.push(format!("changed {}", counted(moved.len() - MOST_REFS_TOLD, "more ref")));
     }
-    if after.stash.iter().any(|entry| !before.stash.contains(entry)) {
+    if after.stash.iter().any(|(id, _)| before.stash.iter().all(|(old, _)| old != id)) {
         deeds.push("made a stash".to_owned());
     }
     for checkout in change.made_or_removed_checkouts() {
