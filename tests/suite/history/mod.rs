@@ -4,6 +4,10 @@
 mod budget;
 #[cfg(target_os = "linux")]
 mod checkpoints;
+#[cfg(target_os = "linux")]
+mod git;
+#[cfg(target_os = "linux")]
+mod git_model;
 #[cfg(unix)]
 mod journal;
 #[cfg(target_os = "linux")]
