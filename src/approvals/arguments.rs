@@ -16,6 +16,8 @@ const VERB_DEPTH: usize = 4;
 struct Words {
     destroying_verbs: String,
     other_verbs: String,
+    long_with_one_dash: String,
+    one_letter_a_word: String,
     switches: String,
 }
 
@@ -88,7 +90,11 @@ impl<'a> Arguments<'a> {
                     only_operands = true;
                     arguments.flags.push(Flag { name: text, value: None });
                 }
-                Some(letters) if letters.starts_with('-') || program == "find" || options.contains(&text) => {
+                Some(letters)
+                    if letters.starts_with('-')
+                        || options.contains(&text)
+                        || is_one_of(program, &WORDS.long_with_one_dash) =>
+                {
                     let (name, attached) = text
                         .split_once('=')
                         .map_or((text, None), |(name, text)| (name, Some(OptionValue { word, text })));
@@ -112,7 +118,7 @@ impl<'a> Arguments<'a> {
                             }
                         });
                         arguments.flags.push(Flag { name, value: value.flatten() });
-                        if takes_value && program != "tar" {
+                        if (takes_value && program != "tar") || is_one_of(program, &WORDS.one_letter_a_word) {
                             break;
                         }
                     }

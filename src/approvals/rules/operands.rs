@@ -21,6 +21,9 @@ pub(super) enum FileEffect {
     Remove,
 }
 
+/// The manner of a read that takes a file's version in git, and not the file.
+pub(super) const FROM_HISTORY: &str = "history";
+
 pub(super) struct Use {
     pub(super) word: Word,
     pub(super) effect: FileEffect,
@@ -276,6 +279,7 @@ fn git(arguments: &Arguments<'_>, uses: &mut Uses) {
         subcommand @ ("show" | "cat-file" | "log") => {
             let revisions = arguments.operand_words().filter(|_| subcommand != "log").cloned();
             let named = revisions.chain(arguments.values("-L").map(|value| value.to_word()));
+            uses.manner = FROM_HISTORY;
             uses.add(FileEffect::Read, named.filter_map(|word| Some(word.tail(word.text.rfind(':')? + 1))));
         }
         _ => {}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashSet;
 
-use super::operands::{FileEffect, Use};
+use super::operands::{FROM_HISTORY, FileEffect, Use};
 use crate::approvals::findings::Findings;
 use crate::approvals::shell::Command;
 
@@ -16,6 +16,7 @@ impl Inputs {
     pub(super) fn inspect(&mut self, command: &Command, uses: &[Use], found: &mut Findings) {
         for file in uses {
             let opposite = match file.effect {
+                FileEffect::Read if file.manner == FROM_HISTORY => continue,
                 FileEffect::Read => FileEffect::Replace,
                 FileEffect::Replace if file.is_redirect() || command.program == "tee" => FileEffect::Read,
                 _ => continue,
