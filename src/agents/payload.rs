@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::protocol::Tool;
+use crate::approvals::Checkpointing;
 use crate::error::{Code, Failure};
 use crate::guard::change::{self, Change, Source};
 use crate::guard::{Guard, WriteOptions};
@@ -28,6 +29,9 @@ pub(crate) struct Payload {
     /// Why the tool failed.
     #[serde(default)]
     pub(super) error: Value,
+    /// What the user has typed, in the event that starts a turn.
+    #[serde(default)]
+    pub(super) prompt: Value,
     pub(super) session_id: Option<String>,
     pub(super) cwd: Option<String>,
     pub(super) tool_use_id: Option<String>,
@@ -107,6 +111,16 @@ fn unless_empty(input: &Value, keys: &[&str]) -> Result<Option<String>, Failure>
 }
 
 impl Payload {
+    /// A call that returns at once leaves its command to run on after the checkpoint.
+    pub(super) fn checkpointing(&self) -> Checkpointing {
+        let input = &self.tool_input;
+        let is_on = |key: &&str| !matches!(input[*key], Value::Null | Value::Bool(false));
+        let runs_on = ["run_in_background", "is_background", "background", "detach"].iter().any(is_on)
+            || input["mode"] == "async"
+            || matches!(self.tool_name.as_deref(), Some("Monitor" | "monitor" | "process"));
+        if runs_on { Checkpointing::None } else { Checkpointing::Follows }
+    }
+
     pub(super) fn parse(bytes: &[u8]) -> Result<Self, Failure> {
         // The error's own text could quote a secret.
         serde_json::from_slice(bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes))

@@ -143,6 +143,7 @@ pub(super) struct Lists {
     pub(super) public_files: String,
     pub(super) host_key_files: String,
     pub(super) caches: String,
+    pub(super) plain_launchers: String,
     pub(super) cache_variables: String,
     pub(super) outputs: String,
     pub(super) lock_files: String,

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use super::catalog::Level;
 use super::entries::{self, Line};
 use super::findings::{Finding, Findings};
-use super::rules::{self, writes};
+use super::rules::{self, stakes, writes};
 use super::shell::{self, Script};
 use super::{Approvals, Approver, CommandVerdict, Judgement, fnmatch};
 use crate::decision::Access;
@@ -59,6 +59,9 @@ impl Approvals {
             categories: Vec::new(),
             is_for_a_person_alone: false,
             is_asked_by_policy: false,
+            undoable: false,
+            loss: None,
+            stakes: Default::default(),
             reviewer_failure: None,
             may_hold_secret: false,
             is_simple: false,
@@ -121,6 +124,7 @@ impl Approvals {
         }
         if let Some((line, entry)) = asked {
             judgement.is_asked_by_policy = true;
+            judgement.stakes = stakes::of(&self.guard, &self.granted, (&text, &script), &Vec::from_iter(&found.all));
             judgement.protected_paths = protected_paths(found.all.iter());
             let detail = format!("matches [commands] ask in {}, so a person is asked each time", entry.file);
             return judgement.by_entry(CommandVerdict::AskApproval, line, &entry.text, detail);
@@ -129,7 +133,11 @@ impl Approvals {
             return judgement.allow("no guard matched; would run without a prompt");
         }
         let pending = line.map_or_else(|| found.all.iter().collect(), |line| line.not_allowed(&policy.allow));
-        judgement.unless_allowlisted(pending, &settings.allowlist)
+        let (mut judgement, pending) = judgement.unless_allowlisted(pending, &settings.allowlist);
+        if !pending.is_empty() && !self.backend.is_container() {
+            judgement.stakes = stakes::of(&self.guard, &self.granted, (&text, &script), &pending);
+        }
+        judgement
     }
 
     fn inspect(&self, script: &mut Script, judgement: &mut Judgement) -> Findings {
@@ -154,8 +162,12 @@ impl Approvals {
 }
 
 impl Judgement {
-    /// The last steps, for the findings that the policy's allowances have left.
-    fn unless_allowlisted(mut self, mut pending: Vec<&Finding>, allowlist: &[String]) -> Self {
+    /// The last steps, for the findings that the policy's allowances have left. Returns those that are still left.
+    fn unless_allowlisted<'f>(
+        mut self,
+        mut pending: Vec<&'f Finding>,
+        allowlist: &[String],
+    ) -> (Self, Vec<&'f Finding>) {
         let list =
             if pending.is_empty() { "[commands] allow in the policy" } else { "command_allowlist in config.yaml" };
         let command = self.command.trim();
@@ -167,7 +179,7 @@ impl Judgement {
         pending.retain(|finding| !is_admitted && !entries::is_allowlisted(finding, allowlist));
         let Some(first) = pending.first() else {
             self.waived_by = Some(Approver::Allowlist);
-            return self.allow(format!("matches {list}; would run without a prompt"));
+            return (self.allow(format!("matches {list}; would run without a prompt")), pending);
         };
         for finding in &pending {
             if !self.categories.contains(&finding.key) {
@@ -175,7 +187,14 @@ impl Judgement {
             }
         }
         self.protected_paths = protected_paths(pending.iter().copied());
-        self.because(CommandVerdict::AskApproval, first, "matches a dangerous-command category; it would need approval")
+        (
+            self.because(
+                CommandVerdict::AskApproval,
+                first,
+                "matches a dangerous-command category; it would need approval",
+            ),
+            pending,
+        )
     }
 }
 

@@ -28,8 +28,8 @@ use serde::Serialize;
 
 pub(crate) use self::catalog::categories;
 pub(crate) use self::entries::check_entry;
-pub(crate) use self::gate::Ruling;
 pub use self::gate::{Answer, Approval, Prompter, Question};
+pub(crate) use self::gate::{Checkpointing, Ruling};
 pub(crate) use self::granted::Granted;
 pub(crate) use self::granted::{Grant, Place, Reach, is_never_lifted};
 pub(crate) use self::outline::Outline;
@@ -94,6 +94,13 @@ pub struct Judgement {
     pub detail: String,
     /// The command, then each command inside it with its quoting removed.
     pub normalized_variants: Vec<String>,
+    /// It needs approval, and the checkpoint would give that, since it can keep all that the command would destroy.
+    pub undoable: bool,
+    /// What it would destroy, if it needs approval and that is known.
+    #[serde(skip)]
+    pub(crate) loss: Option<String>,
+    #[serde(skip)]
+    stakes: crate::project::Stakes,
     /// Every category that needs approval.
     #[serde(skip)]
     pub(crate) categories: Vec<String>,
@@ -134,6 +141,8 @@ pub(crate) enum Approver {
     Session,
     #[cfg(feature = "reviewer")]
     Reviewer,
+    /// It holds all that the command would destroy.
+    Checkpoint,
     Yolo,
     Allowlist,
     /// A setting for when nobody is there to ask.
@@ -218,7 +227,12 @@ impl Approvals {
     /// # Errors
     /// If `config.yaml` cannot be read or parsed, or an entry names an unknown category, since a rule would be lost.
     pub fn test(&self, command: &str) -> Result<Judgement, Failure> {
-        Ok(self.judge(command, &*self.settings()?))
+        let settings = self.settings()?;
+        #[allow(unused_mut, reason = "only a build with a journal has checkpoints")]
+        let mut judgement = self.judge(command, &settings);
+        #[cfg(feature = "journal")]
+        self.foresee_checkpoint(&mut judgement, &settings);
+        Ok(judgement)
     }
 
     /// Fails if the policy's `[commands]` name an unknown category.

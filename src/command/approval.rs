@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::approvals::{Approval, Approvals, CommandVerdict, Judgement, Prompter, Ruling};
+use crate::approvals::{Approval, Approvals, Checkpointing, CommandVerdict, Judgement, Prompter, Ruling};
 use crate::decision::Access;
 use crate::error::Failure;
 use crate::footer;
@@ -47,10 +47,11 @@ pub(crate) fn approve<'a>(
     approvals: &'a Approvals,
     command: &str,
     asker: Asker<'_>,
+    checkpointing: Checkpointing,
 ) -> Result<Clearance<'a>, Failure> {
     let ruling = match asker {
-        Asker::Saferoot(prompter) => Ruling::Settled(approvals.decide(command, prompter)?),
-        Asker::Agent(prompt) => match approvals.rule_on(command, REVIEW_PATIENCE)? {
+        Asker::Saferoot(prompter) => Ruling::Settled(approvals.decide(command, prompter, checkpointing)?),
+        Asker::Agent(prompt) => match approvals.rule_on(command, REVIEW_PATIENCE, checkpointing)? {
             Ruling::NeedsPerson(judgement) if prompt == Prompt::Unavailable => {
                 Ruling::Settled(approvals.without_prompt(judgement)?)
             }
@@ -80,7 +81,7 @@ impl Cleared<'_> {
         let paths: Vec<_> = judgement.protected_paths.iter().map(|(path, _)| utf8(path).into_string()).collect();
         let opened = if paths.is_empty() { String::new() } else { format!(" (a yes opens {})", paths.join(", ")) };
         let rule = judgement.rule.as_deref().unwrap_or_default();
-        Some(footer::remark(format_args!("{rule}: {}{opened}", judgement.detail)))
+        Some(footer::remark(format_args!("{rule}: {}{opened}", judgement.reason_to_ask())))
     }
 
     /// Says who approved it, if it needed approval.
@@ -97,15 +98,24 @@ impl Cleared<'_> {
         }
     }
 
-    /// Records it, and takes its first snapshot if it may change this machine's files.
-    pub(crate) fn begin(&self, runner: Runner<'_>, takes_checkpoint: bool) -> Watch {
+    /// Records it, and takes its first snapshot if it may change this machine's files. If that fails, an approval that
+    /// rested on it is withdrawn.
+    pub(crate) fn begin(&self, runner: Runner<'_>, takes_checkpoint: bool) -> Result<Watch, Box<Approval>> {
+        let pinned_bytes = if let Ruling::Settled(approval) = &self.ruling { approval.kept_bytes } else { None };
         let judgement = self.judgement();
         let may_write = judgement.may_write && judgement.env_type == "local";
         let coverage = (may_write && takes_checkpoint).then(|| Coverage {
             writes: judgement.writes.clone(),
             granted: self.guard.project().work_among(self.approvals.granted().paths(Access::Write)),
+            pinned_bytes,
         });
-        self.guard.history().begin_command(self.event(), runner, coverage)
+        let watch = self.guard.history().begin_command(self.event(), runner, coverage);
+        match pinned_bytes.and_then(|_| self.guard.history().why_not_checkpointed(&watch)) {
+            Some(cause) => {
+                Err(self.withdraw(watch, &format!("it needs approval, since its checkpoint failed: {cause}")).into())
+            }
+            None => Ok(watch),
+        }
     }
 
     /// Records it, where its end will not be reported.
@@ -116,7 +126,13 @@ impl Cleared<'_> {
     /// Records that it did not start after all.
     pub(super) fn withdraw(&self, watch: Watch, cause: &str) -> Approval {
         let message = format!("NOT RUN: {}", one_line(cause));
-        let refusal = Approval { is_granted: false, message, judgement: self.judgement().clone(), approver: None };
+        let refusal = Approval {
+            is_granted: false,
+            message,
+            judgement: self.judgement().clone(),
+            approver: None,
+            kept_bytes: None,
+        };
         self.guard.history().withdraw_command(watch, self.approvals.event_for(&refusal));
         refusal
     }

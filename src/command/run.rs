@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 
 use super::approval::{Asker, Clearance, approve};
 use super::start::{StartFailure, start};
-use crate::approvals::{Approval, Approvals, Prompter};
+use crate::approvals::{Approval, Approvals, Checkpointing, Prompter};
 use crate::error::Failure;
 use crate::guard::Guard;
 use crate::history::{CommandEnd, Runner};
@@ -33,13 +33,14 @@ pub(crate) fn run(
     tell: &mut dyn FnMut(&str),
 ) -> Result<Ending, Failure> {
     let approvals = &approvals.granting(grants::for_invocation(guard.project(), invocation)?);
+    let checkpointing = if takes_checkpoint { Checkpointing::Follows } else { Checkpointing::None };
     // Whatever is decided gets a masked row, so that is prepared meanwhile.
     let clearance = std::thread::scope(|scope| {
         let _ = std::thread::Builder::new().spawn_scoped(scope, || {
             guard.history().share_last_snapshots();
             guard.project().masker();
         });
-        approve(guard, approvals, &shell_text(&invocation.words), Asker::Saferoot(prompter))
+        approve(guard, approvals, &shell_text(&invocation.words), Asker::Saferoot(prompter), checkpointing)
     })?;
     let cleared = match clearance {
         Clearance::Cleared(cleared) => cleared,
@@ -49,7 +50,10 @@ pub(crate) fn run(
         tell(&remark);
     }
     let lock = RunLock::take(guard.environment());
-    let watch = cleared.begin(Runner::Saferoot(&lock), takes_checkpoint);
+    let watch = match cleared.begin(Runner::Saferoot(&lock), takes_checkpoint) {
+        Ok(watch) => watch,
+        Err(refusal) => return Ok(Ending::Refused(refusal)),
+    };
     let (ending, code) = match start(guard, invocation, cleared.opened_paths(), &lock, tell) {
         Ok(status) => (Ending::Exited(status, sandbox::status_code(status)), sandbox::status_code(status)),
         Err(StartFailure::Program(error)) => {

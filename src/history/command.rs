@@ -33,6 +33,8 @@ pub(crate) struct Coverage {
     pub(crate) writes: Writes,
     /// Folders outside the roots that it may write.
     pub(crate) granted: Vec<PathBuf>,
+    /// Set if the checkpoint itself has approved it.
+    pub(crate) pinned_bytes: Option<u64>,
 }
 
 /// How a command ended.
@@ -96,8 +98,8 @@ impl History {
         };
         let origin = Origin { call, ..self.committer.recorder.origin() };
         let change = journal.append(&[NewEvent { outcome, ..event }], origin)?;
-        let Some(Coverage { writes, granted }) = coverage else { return Ok(change) };
-        let facts = CommandFacts { writes, start, granted: granted.clone(), ..CommandFacts::default() };
+        let Some(Coverage { writes, granted, pinned_bytes }) = coverage else { return Ok(change) };
+        let facts = CommandFacts { writes, start, granted: granted.clone(), pinned_bytes, ..CommandFacts::default() };
         for root in outermost([self.project.trees(), granted].concat()) {
             let checkpoint = Checkpoint {
                 change,
@@ -120,6 +122,13 @@ impl History {
             journal.update_facts(change, |facts| facts.start = Start::Seen(Journal::now_ms(), None))?;
         }
         Ok(change)
+    }
+
+    pub(crate) fn why_not_checkpointed(&self, watch: &Watch) -> Option<String> {
+        match watch.change.clone().and_then(|change| self.journal()?.facts(change)) {
+            Ok(facts) => facts.not_checkpointed,
+            Err(failure) => Some(failure.to_string()),
+        }
     }
 
     pub(super) fn mark_not_checkpointed(&self, checkpoint: &Checkpoint, failure: &Failure) -> Result<(), Failure> {

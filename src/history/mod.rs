@@ -2,6 +2,7 @@
 //! agent's own tool, or a command.
 
 mod agent_tool;
+mod appraisal;
 mod command;
 mod diff;
 mod git;
@@ -19,6 +20,7 @@ mod undo;
 
 use std::sync::Arc;
 
+pub(crate) use self::appraisal::Evidence;
 pub(crate) use self::command::{CommandEnd, Coverage, Runner, Watch};
 pub use self::diff::FileDiff;
 pub use self::log::LogFilter;

@@ -39,6 +39,8 @@ pub(crate) struct CommandFacts {
     /// Another session's command that ran in the same tree meanwhile.
     pub(crate) ran_beside: Option<ChangeId>,
     pub(crate) moved_head: bool,
+    /// The checkpoint approved it, on the strength of about this much content, which is not pruned for room.
+    pub(crate) pinned_bytes: Option<u64>,
     /// The trees that it has a checkpoint in.
     pub(crate) trees: Vec<PathBuf>,
     /// The folders outside the roots that it was allowed to write.

@@ -5,6 +5,7 @@
 //!
 //! History gets one budget, and the copies of trees get another. Content that both name counts for the trees.
 
+use std::collections::HashSet;
 use std::fs::TryLockError;
 
 use rusqlite::{Connection, Transaction};
@@ -24,7 +25,14 @@ const ROW_BYTES: i64 = 512;
 const STEP_BYTES: i64 = 448;
 /// A version is large if it takes more than this share of the budget.
 const LARGE_SHARE: u64 = 64;
+/// For this long, what the checkpoint kept in order to approve a command is not pruned for room.
+const PINNED_MS: i64 = 7 * 86_400_000;
 const PRUNED: &str = "its saved versions were pruned to keep the journal within its size";
+
+/// The pinned changes since the time `?1`, with their later parts. One that is undone has nothing left to lose.
+const PINNED: &str = "SELECT part.id FROM commands JOIN events AS command ON command.id = commands.change
+    JOIN events AS part ON part.id = command.id OR part.batch = command.id
+    WHERE facts ->> 'pinned_bytes' IS NOT NULL AND command.time_ms > ?1 AND NOT part.undone";
 
 /// What is let go of first comes first. A result only serves to show or merge a change, and a version to undo it.
 /// Hidden content may exist nowhere else.
@@ -95,6 +103,20 @@ impl Journal {
         self.sweep()
     }
 
+    /// Whether this much more can be pinned.
+    pub(crate) fn can_pin(&self, bytes: u64) -> Result<bool, Failure> {
+        let held = self.read(|connection| {
+            let query = format!(
+                "SELECT coalesce(sum(size), 0) FROM blobs WHERE in_trees = 0 AND hash IN (
+                     SELECT unhex(file) FROM steps WHERE change IN ({PINNED})
+                     UNION SELECT hash FROM git_steps JOIN git_files USING (repository)
+                     WHERE change IN ({PINNED}) AND since <= before AND before < until)"
+            );
+            number(connection, &query, [now_ms() - PINNED_MS])
+        })?;
+        Ok(bytes == 0 || held as u64 + bytes <= self.max_bytes)
+    }
+
     pub(super) fn cutoff(&self) -> i64 {
         now_ms().saturating_sub(self.max_age.as_millis() as i64)
     }
@@ -145,6 +167,10 @@ impl Journal {
             return Ok(());
         }
         let spared = oldest_spared(transaction)?;
+        let pinned: HashSet<ChangeId> = transaction
+            .prepare(PINNED)?
+            .query_map([now_ms() - PINNED_MS], |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
         // Rows that take under half of the room stay, whatever the versions take.
         let mut spare_rows = row_bytes(transaction)? - budget / 2;
         let mut after = 0;
@@ -152,7 +178,7 @@ impl Journal {
             && let Some(Oldest { change, .. }) = self.oldest(transaction, after, newest)?
         {
             let steps = number(transaction, "SELECT count(*) FROM steps WHERE change = ?", [change])?;
-            if (change < spared || steps == 0) && may_forget(transaction, change)? {
+            if (change < spared || steps == 0) && !pinned.contains(&change) && may_forget(transaction, change)? {
                 spare_rows -= steps * STEP_BYTES + forget_change(transaction, change)? * ROW_BYTES;
             }
             after = change;
@@ -162,7 +188,7 @@ impl Journal {
             if excess <= 0 {
                 break;
             }
-            if matches!(held.holder, Holder::Result) || held.change < spared {
+            if matches!(held.holder, Holder::Result) || (held.change < spared && !pinned.contains(&held.change)) {
                 excess -= let_go(transaction, &held)?;
             }
         }
@@ -213,9 +239,11 @@ fn held_content(connection: &Connection, large: u64) -> Result<Vec<Held>, Failur
     let mut all: Vec<Held> = connection.prepare(query)?.query_map([large as i64], held)?.collect::<Result<_, _>>()?;
 
     // A meaning stays for as long as its step does.
-    let query = "SELECT max(change), hash, size > ?, min(is_spare) FROM git_files JOIN blobs USING (hash)
-                 JOIN git_steps ON git_steps.repository = git_files.repository AND after >= since AND before < until
-                 WHERE until > 0 AND length(name) > 0 AND in_trees = 0 GROUP BY hash";
+    let query = format!(
+        "SELECT max(change), hash, size > ?2, min(is_spare) FROM git_files JOIN blobs USING (hash)
+         JOIN git_steps ON git_steps.repository = git_files.repository AND after >= since AND before < until
+         WHERE until > 0 AND length(name) > 0 AND in_trees = 0 GROUP BY hash HAVING NOT max(change IN ({PINNED}))"
+    );
     let held_by_git = |row: &rusqlite::Row<'_>| {
         let (change, hash, is_large, is_spare) = row.try_into()?;
         let tier = match (is_large, is_spare) {
@@ -226,7 +254,7 @@ fn held_content(connection: &Connection, large: u64) -> Result<Vec<Held>, Failur
         };
         Ok(Held { tier, change, holder: Holder::GitFile { is_spare }, hash })
     };
-    for held in connection.prepare(query)?.query_map([large as i64], held_by_git)? {
+    for held in connection.prepare(&query)?.query_map([now_ms() - PINNED_MS, large as i64], held_by_git)? {
         all.push(held?);
     }
     all.sort_by_key(|held| (held.tier, held.change));

@@ -25,6 +25,7 @@ pub(super) const RECENT_EVENTS: i64 = 256;
 const STEP_BYTES: u64 = 448;
 
 /// A tree as it was last seen. Nobody else looks at it while this lives.
+#[derive(Default)]
 pub(crate) struct Tree {
     pub(crate) root: PathBuf,
     /// By each folder's path below the root, with `/` between names.
@@ -40,7 +41,14 @@ pub(crate) struct Tree {
     seen_ms: i64,
     /// When this look began.
     locked_ms: i64,
-    _lock: Locks,
+    _lock: Option<Locks>,
+}
+
+impl Tree {
+    /// One that was never seen, for a scan that will not be recorded.
+    pub(crate) fn unseen(root: &Path) -> Self {
+        Self { root: root.to_owned(), is_new: true, ..Self::default() }
+    }
 }
 
 /// What one of saferoot's verbs, or an agent's file tool, has done to a path.
@@ -112,7 +120,7 @@ impl Journal {
                 seen_event,
                 seen_ms,
                 locked_ms: now_ms(),
-                _lock: lock,
+                _lock: Some(lock),
             })
         })
     }

@@ -15,6 +15,7 @@ struct LeftOut {
     rules: Vec<String>,
     names: Vec<String>,
     folders: Vec<String>,
+    caches: Vec<String>,
     markers: Vec<String>,
     agent_state: Vec<String>,
     environment_markers: Vec<String>,
@@ -70,6 +71,11 @@ pub(super) fn is_left_out_folder(name: &[u8]) -> bool {
 
 pub(super) fn is_kernels(folder: &Path, name: &OsStr) -> bool {
     folder.parent().is_none() && ["proc", "sys", "dev"].iter().any(|own| name == *own)
+}
+
+/// Whether a folder that is left out comes back by itself, with no download or long build.
+pub(crate) fn is_cache(folder: &Path) -> bool {
+    has(&LEFT_OUT.caches, folder.file_name().unwrap_or_default().as_encoded_bytes())
 }
 
 pub(crate) fn is_rebuilt(name: &[u8]) -> bool {

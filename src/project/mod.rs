@@ -21,6 +21,7 @@ mod listing;
 mod protected_paths;
 mod repository;
 mod secrets;
+mod stakes;
 pub(crate) mod survey;
 mod writes;
 
@@ -31,6 +32,7 @@ pub(crate) use self::git::{Git, is_checkout_of, settings as git_settings};
 pub(crate) use self::listing::{FolderStamp, Hash, Listed, Listing};
 pub(crate) use self::repository::Repository;
 use self::secrets::KnownSecrets;
+pub(crate) use self::stakes::{Stake, Stakes};
 use self::survey::Survey;
 pub(crate) use self::writes::Writes;
 use crate::decision::Access;

@@ -238,11 +238,16 @@ fn before_command(
         None => text.to_owned(),
     };
     let approvals = hook.with_grants(guard, agent.approvals(guard)?)?;
-    let cleared =
-        match command::approve(guard, &approvals, text, Asker::Agent(agent.prompt(guard.environment(), payload)))? {
-            Clearance::Cleared(cleared) => cleared,
-            Clearance::Denied(approval) => return Ok(Some(Message::Refuse(approval.message))),
-        };
+    let cleared = match command::approve(
+        guard,
+        &approvals,
+        text,
+        Asker::Agent(agent.prompt(guard.environment(), payload)),
+        payload.checkpointing(),
+    )? {
+        Clearance::Cleared(cleared) => cleared,
+        Clearance::Denied(approval) => return Ok(Some(Message::Refuse(approval.message))),
+    };
     let message = cleared.question().map(Message::Ask);
     let needs_step = agent.protocol().rewrite.is_some();
     let call = payload.call();
@@ -257,8 +262,7 @@ fn before_command(
                 json!(shell::checked_step(&agent.script_in_step(&own_folder), &own_folder, &key)? + text);
         }
     }
-    cleared.begin(runner, true);
-    Ok(message)
+    Ok(cleared.begin(runner, true).map_or_else(|refusal| Some(Message::Refuse(refusal.message)), |_| message))
 }
 
 fn admit_many(guard: &Guard, paths: &[String]) -> Result<(), Refusal> {

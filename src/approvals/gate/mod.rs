@@ -1,6 +1,8 @@
 //! The gate: from a verdict to yes or no, by settings, a reviewer or a person. The library, `run`,
 //! the hooks and the Hermes plugin all pass through this one.
 
+#[cfg(feature = "journal")]
+mod checkpoint;
 mod question;
 #[cfg(feature = "journal")]
 mod record;
@@ -37,6 +39,15 @@ pub struct Approval {
     /// The verdict that the gate started from.
     pub judgement: Judgement,
     pub(crate) approver: Option<Approver>,
+    /// If the checkpoint approved, about how much it has to hold for that.
+    pub(crate) kept_bytes: Option<u64>,
+}
+
+/// Whether the caller will run the command within a checkpoint, from its start to its end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Checkpointing {
+    Follows,
+    None,
 }
 
 /// How far the gate gets without a person.
@@ -48,7 +59,7 @@ pub(crate) enum Ruling {
 
 impl Approval {
     fn granted(judgement: Judgement, approver: Approver, message: impl Into<String>) -> Self {
-        Self { is_granted: true, message: message.into(), judgement, approver: Some(approver) }
+        Self { is_granted: true, message: message.into(), judgement, approver: Some(approver), kept_bytes: None }
     }
 
     /// The protected paths that a person agreed to have read or changed. No mode, list or reviewer can.
@@ -61,8 +72,15 @@ impl Approval {
         let id = judgement.category.as_ref().filter(|id| !rule.contains(*id)).map(|id| format!(" [{id}]"));
         let failure = judgement.reviewer_failure.as_ref().map(|failure| format!(" The reviewer failed: {failure}."));
         let (id, cause, failure) = (id.unwrap_or_default(), cause.trim_end_matches('.'), failure.unwrap_or_default());
-        let message = format!("BLOCKED ({verdict}, {rule}){id}: {cause}.{failure} {advice}");
-        Self { is_granted: false, message: one_line(&message).into_owned(), judgement, approver: None }
+        let loss = judgement.loss.as_ref().map(|loss| format!(" It {loss}.")).unwrap_or_default();
+        let message = format!("BLOCKED ({verdict}, {rule}){id}: {cause}.{loss}{failure} {advice}");
+        Self {
+            is_granted: false,
+            message: one_line(&message).into_owned(),
+            judgement,
+            approver: None,
+            kept_bytes: None,
+        }
     }
 }
 
@@ -84,15 +102,20 @@ impl Approvals {
     /// # Errors
     /// If `config.yaml` cannot be read or parsed. Do not run the command then.
     pub fn approve(&self, command: &str, prompter: Option<&dyn Prompter>) -> Result<Approval, Failure> {
-        let approval = self.decide(command, prompter)?;
+        let approval = self.decide(command, prompter, Checkpointing::None)?;
         #[cfg(feature = "journal")]
         self.record(&approval);
         Ok(approval)
     }
 
     /// As [`Self::approve`], for a caller that records the decision itself.
-    pub(crate) fn decide(&self, command: &str, prompter: Option<&dyn Prompter>) -> Result<Approval, Failure> {
-        match (self.rule_on(command, Duration::MAX)?, prompter) {
+    pub(crate) fn decide(
+        &self,
+        command: &str,
+        prompter: Option<&dyn Prompter>,
+        checkpointing: Checkpointing,
+    ) -> Result<Approval, Failure> {
+        match (self.rule_on(command, Duration::MAX, checkpointing)?, prompter) {
             (Ruling::Settled(approval), _) => Ok(approval),
             (Ruling::NeedsPerson(judgement), Some(prompter)) => Ok(self.ask(prompter, judgement, &*self.settings()?)),
             (Ruling::NeedsPerson(judgement), None) => {
@@ -102,16 +125,22 @@ impl Approvals {
     }
 
     /// Every step that comes before a person: the verdict, Hermes' marks on an unattended session,
-    /// this session's earlier answers, and the reviewer, who is waited for no longer than `patience`.
-    pub(crate) fn rule_on(&self, command: &str, patience: Duration) -> Result<Ruling, Failure> {
+    /// this session's earlier answers, the checkpoint, and the reviewer, who is waited for no longer than `patience`.
+    pub(crate) fn rule_on(
+        &self,
+        command: &str,
+        patience: Duration,
+        checkpointing: Checkpointing,
+    ) -> Result<Ruling, Failure> {
         let settings = self.settings()?;
-        let judgement = self.judge(command, &settings);
+        let mut judgement = self.judge(command, &settings);
         let unattended = Unattended::of(self.guard.environment());
         let approval = if judgement.verdict == CommandVerdict::Allow {
             Approval {
                 is_granted: true,
                 message: "no approval was needed".to_owned(),
                 approver: judgement.waived_by,
+                kept_bytes: None,
                 judgement,
             }
         } else if judgement.verdict != CommandVerdict::AskApproval {
@@ -124,14 +153,23 @@ impl Approvals {
             Approval::denied(judgement, &cause, advice)
         } else if let Some(unattended) = unattended {
             without_person(judgement, &settings, unattended)
+        } else if !judgement.is_asked_each_time()
+            && judgement.categories.iter().all(|category| self.approved().contains(category))
+        {
+            Approval::granted(judgement, Approver::Session, "approved earlier for this session")
+        } else if let Some(approval) = self.ask_checkpoint(&mut judgement, &settings, checkpointing) {
+            approval
         } else if judgement.is_asked_each_time() {
             return Ok(Ruling::NeedsPerson(judgement));
-        } else if judgement.categories.iter().all(|category| self.approved().contains(category)) {
-            Approval::granted(judgement, Approver::Session, "approved earlier for this session")
         } else {
             return Ok(self.review(judgement, &settings, patience));
         };
         Ok(Ruling::Settled(approval))
+    }
+
+    #[cfg(not(feature = "journal"))]
+    fn ask_checkpoint(&self, _: &mut Judgement, _: &Settings, _: Checkpointing) -> Option<Approval> {
+        None
     }
 
     #[cfg(feature = "reviewer")]
@@ -209,6 +247,14 @@ impl Approvals {
 }
 
 impl Judgement {
+    /// Why it needs approval, and what it would destroy.
+    pub(crate) fn reason_to_ask(&self) -> String {
+        match &self.loss {
+            Some(loss) => format!("{}. It {loss}", self.detail.trim_end_matches('.')),
+            None => self.detail.clone(),
+        }
+    }
+
     /// Whether no answer is remembered for it.
     pub(crate) fn is_asked_each_time(&self) -> bool {
         self.is_for_a_person_alone || self.is_asked_by_policy
@@ -218,7 +264,7 @@ impl Judgement {
 fn question(masker: &Masker, judgement: &Judgement, settings: &Settings) -> Question {
     Question {
         command: masker.mask_command_for_review(&judgement.command),
-        detail: masker.mask_command_for_review(&judgement.detail),
+        detail: masker.mask_command_for_review(&judgement.reason_to_ask()),
         categories: judgement.categories.clone(),
         protected_paths: judgement.protected_paths.iter().map(|(path, _)| utf8(path)).collect(),
         timeout: settings.timeout,

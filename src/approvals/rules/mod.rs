@@ -9,6 +9,7 @@ mod disposable;
 mod harmless;
 mod operands;
 mod paths;
+pub(super) mod stakes;
 mod truncation;
 #[cfg(feature = "journal")]
 mod undo;

@@ -151,7 +151,7 @@ impl<'a> Paths<'a> {
         meanings
     }
 
-    fn matches(&mut self, command: &Command, pattern: &Path) -> Vec<PathBuf> {
+    pub(super) fn matches(&mut self, command: &Command, pattern: &Path) -> Vec<PathBuf> {
         // On Windows a first dot hides nothing from its own shells.
         let sees_dots = cfg!(windows) && command.is_in_windows_shell();
         let mut found = vec![PathBuf::new()];

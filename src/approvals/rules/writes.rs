@@ -86,6 +86,10 @@ pub(in crate::approvals) fn may_write(script: &Script) -> bool {
     script.fault.is_some() || script.sets_variables || !script.commands.iter().all(only_reads)
 }
 
+pub(super) fn may_change_files(command: &Command) -> bool {
+    !only_reads(command)
+}
+
 fn only_reads(command: &Command) -> bool {
     if command.redirects.iter().any(|redirect| redirect.writes() && redirect.target.text != "/dev/null") {
         return false;

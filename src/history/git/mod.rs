@@ -54,6 +54,17 @@ impl Revision {
         !self.files.is_empty()
     }
 
+    /// Whether git can read it, and the journal has a copy of all but perhaps its packs and large files.
+    pub(super) fn is_kept(&self, with_packs: bool) -> bool {
+        let is_needed = |file: &&GitFile| match class_of(&file.name) {
+            Class::Derived | Class::Noise => false,
+            Class::Object => with_packs || crate::journal::is_loose(&file.name),
+            _ => true,
+        };
+        let mut files = self.files.values().filter(|file| file.kind == crate::sys::Kind::File).filter(is_needed);
+        self.meaning.is_readable && files.all(|file| file.hash.is_some())
+    }
+
     pub(super) fn is_same(&self, other: &Self) -> bool {
         self.meaning == other.meaning && difference::differing(self, other).is_empty()
     }

@@ -18,7 +18,11 @@ use self::scan::Scanner;
 use crate::error::Failure;
 use crate::history::History;
 use crate::journal::{Begun, ChangeId, Checkpoint, Saver, SnapshotDelta, Start, Tree};
-use crate::project::Listing;
+use crate::project::{Listing, Writes};
+use crate::sys::Kind;
+
+/// By each folder's path.
+pub(super) type Listings = std::collections::BTreeMap<std::path::PathBuf, Listing>;
 
 /// Why a look is taken.
 #[derive(Clone, Copy)]
@@ -26,6 +30,8 @@ pub(super) enum Phase<'a> {
     Before(&'a Checkpoint),
     /// A command that was announced a while ago is only now starting.
     Starting(&'a Checkpoint),
+    /// A command that names these may be approved, if the look keeps what it would destroy.
+    Ahead(&'a Writes),
     /// A turn ends while commands are running.
     Meanwhile,
     After(Ending),
@@ -44,6 +50,33 @@ impl History {
             let listings = journal.listings(&root).unwrap_or_default().into_iter();
             self.project.survey().remember(listings.map(|(key, listing)| (scan::path_of(&root, &key), listing)));
         }
+    }
+
+    /// Each folder's listing, as the journal has it.
+    pub(super) fn kept_listings(&self, root: &Path) -> Result<Listings, Failure> {
+        Ok(self
+            .journal()?
+            .listings(root)?
+            .into_iter()
+            .map(|(key, listing)| (scan::path_of(root, &key), listing))
+            .collect())
+    }
+
+    /// The same as a first look would leave them, with no file read. What it would copy has a hash of zeros.
+    pub(super) fn foreseen_listings(&self, root: &Path) -> Result<Listings, Failure> {
+        let (tree, room) = (Tree::unseen(root), Room { budget: self.journal()?.max_bytes(), endangered: None });
+        let mut folders = Scanner::new(&self.project, &tree, &room, false).scan()?.changed;
+        let mut files: Vec<_> =
+            folders.iter_mut().flat_map(|folder| &mut folder.entries).filter(|it| it.kind == Kind::File).collect();
+        files.sort_by_key(|file| file.len);
+        let mut used = 0;
+        for file in files {
+            if room.admits(root, file.len, used) {
+                file.hash = Some([0; 32]);
+                used += file.len;
+            }
+        }
+        Ok(folders.iter().map(|it| (scan::path_of(root, &it.key), Listing::new(it.stamp, &it.entries))).collect())
     }
 
     /// Returns what the journal has grown by. Pruning is left to the caller, who has yet to read the steps.
@@ -69,6 +102,9 @@ impl History {
             running.retain(|open| open.change != new.change);
             room.endangered = Some(&new.facts.writes);
         }
+        if let Phase::Ahead(writes) = phase {
+            room.endangered = Some(writes);
+        }
         let grown = self.look(&tree, phase, &running, &room).or_else(|failure| {
             if room.endangered.is_some() {
                 return Err(failure);
@@ -91,7 +127,7 @@ impl History {
             Phase::Before(checkpoint) => (Some(checkpoint), None),
             Phase::After(ending) => (None, Some(ending)),
             Phase::Late(late) => (None, Some(Ending { change: late.change, is_reported: true, time: None })),
-            Phase::Starting(_) | Phase::Meanwhile => (None, None),
+            Phase::Starting(_) | Phase::Ahead(_) | Phase::Meanwhile => (None, None),
         };
         let mut scan = Scanner::new(&self.project, tree, room, !running.is_empty()).scan()?;
         let mut saver = Saver::new(journal);

@@ -1,6 +1,8 @@
 //! The journal, checkpoints and undo.
 
 #[cfg(target_os = "linux")]
+mod approved;
+#[cfg(target_os = "linux")]
 mod budget;
 #[cfg(target_os = "linux")]
 mod checkpoints;

@@ -78,7 +78,7 @@ pub(super) fn judge(
     // With prompts off Hermes would pass an ask without showing it to anyone.
     let prompts_are_off = is_yolo || approvals.settings()?.mode == ApprovalMode::Off;
     let prompt = if prompts_are_off { Prompt::Unavailable } else { Prompt::Available };
-    let cleared = match command::approve(guard, &approvals, text, Asker::Agent(prompt))? {
+    let cleared = match command::approve(guard, &approvals, text, Asker::Agent(prompt), payload.checkpointing())? {
         Clearance::Cleared(cleared) => cleared,
         Clearance::Denied(approval) => return Ok(json!({"block": approval.message})),
     };
@@ -95,7 +95,11 @@ pub(super) fn judge(
         reply["enter"] = json!(enter);
     }
     match stage {
-        Stage::Run => drop(cleared.begin(Runner::Agent(&payload.call()), true)),
+        Stage::Run => {
+            if let Err(refusal) = cleared.begin(Runner::Agent(&payload.call()), true) {
+                return Ok(json!({"block": refusal.message}));
+            }
+        }
         Stage::Ask if cleared.question().is_some() => cleared.record(),
         Stage::Ask => {}
     }
