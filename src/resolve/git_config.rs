@@ -33,10 +33,14 @@ pub(crate) fn git_values<'a>(config: &'a str, sections: &[&str], wanted: &str) -
 }
 
 /// The files that the user's settings and the projects' include, whatever the condition.
-pub(super) fn included_files(environment: &Environment, projects: &[PathBuf]) -> Vec<PathBuf> {
+pub(super) fn included_files(
+    environment: &Environment,
+    config_home: Option<PathBuf>,
+    projects: &[PathBuf],
+) -> Vec<PathBuf> {
     let homes = environment.homes();
     let mut configs = Vec::from_iter(homes.iter().map(|home| home.join(".gitconfig")));
-    configs.extend(super::load::config_home(environment).map(|folder| folder.join("git/config")));
+    configs.extend(config_home.map(|folder| folder.join("git/config")));
     let nearest = |project: &PathBuf| project.ancestors().map(|top| top.join(".git/config")).find(|it| it.is_file());
     configs.extend(projects.iter().filter_map(nearest));
     configs.dedup();

@@ -22,7 +22,7 @@ pub(crate) fn user_policy(environment: &Environment) -> Option<PathBuf> {
     Some(config_home(environment)?.join("saferoot").join(FILE_NAME))
 }
 
-pub(super) fn config_home(environment: &Environment) -> Option<PathBuf> {
+fn config_home(environment: &Environment) -> Option<PathBuf> {
     environment.path("XDG_CONFIG_HOME").or_else(|| Some(environment.home()?.join(".config")))
 }
 
@@ -66,7 +66,7 @@ pub(super) fn load(environment: &Environment, projects: &[PathBuf], named: &[Pat
     if let Some(user) = &user {
         trust::mark_trusted(&mut sources[first_project..], user)?;
     }
-    let included = super::git_config::included_files(environment, projects);
+    let included = super::git_config::included_files(environment, config_home(environment), projects);
     let mut loaded = with_ignore_files(&mut sources, environment, projects)
         .and_then(|()| compile_with(sources.clone(), environment, included));
     if loaded.as_ref().is_ok_and(|policy| policy.warnings.is_empty()) {

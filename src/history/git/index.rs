@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Revision;
+use super::conflict;
 use super::contents::Contents;
 use super::draft::Draft;
 use super::meaning::LIST_INDEX;
-use super::rewind::conflict;
 use crate::error::{Code, Failure};
 use crate::journal::GitFile;
 

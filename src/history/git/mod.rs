@@ -33,7 +33,7 @@ use self::names::{Class, class_of};
 pub(super) use self::rewind::Rewind;
 pub(super) use self::tree::{Found, GitChange};
 pub(super) use self::words::{News, pushed_note};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::journal::{GitFile, GitFiles, Journal};
 
 /// A git folder at one time. With no files, there was none.
@@ -84,4 +84,8 @@ impl Revision {
             && wanted.files.values().all(has_it)
             && (!meant.is_readable || (found.is_readable && found.has_local_refs_of(meant) && has_indexes))
     }
+}
+
+fn conflict(cause: impl std::fmt::Display) -> Failure {
+    Failure::new(Code::Conflict, format!("{cause}, and undo would lose that change"))
 }

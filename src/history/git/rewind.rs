@@ -5,7 +5,6 @@
 
 use std::collections::BTreeSet;
 
-use super::Revision;
 use super::contents::Contents;
 use super::difference::{Difference, differing};
 use super::draft::Draft;
@@ -14,6 +13,7 @@ use super::meaning::{STASH, checkouts};
 use super::names::{
     Class, OPERATION_REFS, checkout_of, class_of, is_remote_tracking, is_same, ref_title, split_checkout,
 };
+use super::{Revision, conflict};
 use crate::error::{Code, Failure};
 use crate::journal::{GitFile, GitFiles};
 use crate::project::{Git, Project, git_settings};
@@ -26,10 +26,6 @@ pub(in crate::history) struct Rewind<'a> {
     pub(in crate::history) now: &'a Revision,
     /// What has been done since gives way.
     pub(in crate::history) is_forced: bool,
-}
-
-pub(super) fn conflict(cause: impl std::fmt::Display) -> Failure {
-    Failure::new(Code::Conflict, format!("{cause}, and undo would lose that change"))
 }
 
 fn set(files: &mut GitFiles, name: &[u8], file: Option<&GitFile>) {

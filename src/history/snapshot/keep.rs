@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::Dir;
 use rustc_hash::FxHashSet;
 
+use super::room::Room;
 use super::scan::{Entry, Folder, Scan, path_of};
 use crate::decision::{Access, Verdict};
 use crate::error::{Code, Failure};
 use crate::history::History;
 use crate::journal::{Journal, Saver, Tree, Visibility, database};
-use crate::project::{Listing, Writes};
+use crate::project::Listing;
 use crate::resolve::Expect;
 use crate::sys::{self, Kind, Stat, path_bytes, path_from_bytes};
 
@@ -22,30 +23,6 @@ const SMALL_BYTES: u64 = 64 << 10;
 /// A small file that changes while it is read is read up to this many times. A large one is only marked.
 const MOST_READS: usize = 3;
 const MOST_BYTES_READ_AGAIN: u64 = 1 << 20;
-
-/// Which files a snapshot may copy.
-pub(super) struct Room<'a> {
-    /// Zero when nothing can be stored, so that all that is new is only watched.
-    pub(super) budget: u64,
-    /// What a command that is about to start names for writing.
-    pub(super) endangered: Option<&'a Writes>,
-}
-
-impl Room<'_> {
-    /// `used` is what the tree's copy takes so far.
-    pub(super) fn admits(&self, path: &Path, len: u64, used: u64) -> bool {
-        let budget = self.budget;
-        if budget == 0 {
-            return false;
-        }
-        if len <= budget && self.endangered.is_some_and(|writes| writes.named.iter().any(|named| named == path)) {
-            return true;
-        }
-        // No one file may take the room of all the others, and the last eighth is for small files yet to come.
-        let room = if len > budget / 64 { budget - budget / 8 } else { budget };
-        len <= budget / 2 && used + len <= room
-    }
-}
 
 impl History {
     /// Fills in the doubtful entries: a link's text, a file's hash, and whether it is secret.

@@ -7,14 +7,16 @@ mod differences;
 mod file_calls;
 mod keep;
 mod owners;
+mod room;
 mod scan;
+mod steps;
 
 use std::path::Path;
 
-pub(super) use self::differences::Ending;
 use self::file_calls::FileCalls;
-use self::keep::Room;
+use self::room::Room;
 use self::scan::Scanner;
+pub(super) use self::steps::Ending;
 use crate::error::Failure;
 use crate::history::History;
 use crate::journal::{Begun, ChangeId, Checkpoint, Saver, SnapshotDelta, Start, Tree};
@@ -143,7 +145,7 @@ impl History {
             let calls = FileCalls::since(journal, tree)?;
             let mut differences = differences::differences(tree, &scan);
             calls.add_vanished(&tree.root, &mut differences);
-            owned = differences::steps(self, (differences, &git.changes), &calls, running.to_vec(), ending)?;
+            owned = steps::steps(self, (differences, &git.changes), &calls, running.to_vec(), ending)?;
         }
         if let Some(ending) = ending.filter(|_| !scan.oversized.is_empty()) {
             let folders = scan.oversized.iter().map(|key| scan::path_of(&tree.root, key));

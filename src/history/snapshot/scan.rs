@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cap_std::fs::Dir;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::keep::Room;
+use super::room::Room;
 use crate::error::{Code, Failure};
 use crate::history::git::Found;
 use crate::journal::Tree;

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use super::forecast::Forecast;
 use super::item::{Item, Need};
-use super::repository::Round;
 use super::{Conflicts, UndoOptions, database};
 use crate::change::{Locks, judge_locked};
 use crate::decision::Access;
@@ -83,12 +82,6 @@ impl Assessor<'_> {
 
     pub(super) fn wants_all(&self, steps: &Steps) -> bool {
         steps.iter().all(|(path, step)| step.incidental || self.is_wanted(path, step))
-    }
-
-    /// One for each repository that is wanted, those within another first.
-    pub(super) fn rounds<'s>(&'s self, change: &'s Candidate, steps: &'s Steps) -> impl Iterator<Item = Round<'s>> {
-        let wanted = steps.iter().rev().filter(|(path, step)| step.in_git().is_some() && self.is_wanted(path, step));
-        wanted.map(move |(folder, step)| Round { assessor: self, change, folder, step })
     }
 
     pub(super) fn judge<'s>(&self, change: &Candidate, steps: &'s Steps) -> Vec<Judged<'s>> {

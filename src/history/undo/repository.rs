@@ -11,7 +11,7 @@ use crate::error::{Code, Failure};
 use crate::history::History;
 use crate::history::git::{Contents, Difference, Landing, Look, Revision, Rewind, pushed_note};
 use crate::journal::{
-    Candidate, Conclusion, KnownRepository, NewStep, Outcome, RecordedStep, RepositoryState, State, Visibility,
+    Candidate, Conclusion, KnownRepository, NewStep, Outcome, RecordedStep, RepositoryState, State, Steps, Visibility,
 };
 use crate::project::Git;
 use crate::receipt::{Action, Receipt};
@@ -39,6 +39,14 @@ impl<'a> GitForecast<'a> {
 
     pub(super) fn has(&self, folder: &Path) -> bool {
         self.revisions.get(folder).is_some_and(Revision::exists)
+    }
+}
+
+impl Assessor<'_> {
+    /// One for each repository that is wanted, those within another first.
+    pub(super) fn rounds<'s>(&'s self, change: &'s Candidate, steps: &'s Steps) -> impl Iterator<Item = Round<'s>> {
+        let wanted = steps.iter().rev().filter(|(path, step)| step.in_git().is_some() && self.is_wanted(path, step));
+        wanted.map(move |(folder, step)| Round { assessor: self, change, folder, step })
     }
 }
 

@@ -61,13 +61,9 @@ fn undo_and_redo_give_back_each_tree(#[case] script: &str) {
 }
 
 #[test]
-fn what_can_be_rebuilt_and_git_are_left_out() {
-    let world =
-        World::new(&[".git/HEAD: ref: refs/heads/a", "node_modules/x: 1", "v/pyvenv.cfg: ", "t/CACHEDIR.TAG: "]);
-    assert_eq!(job(&world, "rm node_modules/x; touch v/x t/x .git/x").stderr, "");
-    job(&world, "echo ref: refs/heads/b > .git/HEAD; touch a").expect(0, "HEAD");
-    world.run(&["undo"]).expect(0, "never touches .git");
-    assert_eq!(world.read(".git/HEAD"), "ref: refs/heads/b\n");
+fn what_can_be_rebuilt_is_left_out() {
+    let world = World::new(&["node_modules/x: 1", "v/pyvenv.cfg: ", "t/CACHEDIR.TAG: ", ".hg/x: 1"]);
+    assert_eq!(job(&world, "rm node_modules/x; touch v/x t/x .hg/y").stderr, "");
 }
 
 #[test]

@@ -197,3 +197,10 @@ fn a_switch_that_leaves_a_protected_file_behind_fails(#[values("files", "reftabl
     let ran = world.run(&["run", "--", "git", "switch", "other"]);
     assert!(ran.stderr.contains("STALE") || world.read("opencode.json") == "2\n", "{ran:?}");
 }
+
+#[test]
+fn a_move_of_head_in_a_repository_around_the_root_is_told() {
+    let world = repository("mkdir app").with_var("HERMES_WRITE_SAFE_ROOT", "{base}/project/app");
+    job(&world, "touch app/a; git switch -qc idea").expect(0, "moved HEAD in a repository outside the roots");
+    world.run(&["undo"]).expect(0, "does not cover that repository");
+}
