@@ -1,7 +1,8 @@
 //! The commands that use the journal.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 use clap::{Args, Subcommand};
 use serde_json::json;
@@ -19,15 +20,18 @@ use crate::text::one_line;
 pub(super) enum History {
     /// Sum up the recent turns under the roots, newest first
     Status {
-        /// How many turns to show
-        #[arg(long, short = 'n', value_name = "COUNT", default_value_t = report::USUAL_TURNS)]
-        limit: usize,
+        /// Show this many turns, each in full. By default what fits one screen
+        #[arg(long, short = 'n', value_name = "COUNT")]
+        limit: Option<usize>,
     },
     /// Show what changed, as a patch. By default the last change under the roots
     #[command(after_help = "Examples:\n  saferoot diff --turn\n  saferoot diff --all --stat")]
     Diff {
         #[command(flatten)]
         changes: Changes,
+        /// Only what lies at or beneath this path
+        #[arg(long)]
+        path: Option<PathBuf>,
         /// Only count each file's lines
         #[arg(long)]
         stat: bool,
@@ -39,9 +43,9 @@ pub(super) enum History {
     Undo(TakeBack),
     /// Take back the last undo
     Redo(Care),
-    /// Explain the last refusal, of a file or a command
+    /// Explain the last read, change or command that was refused, was declined or failed
     Why {
-        /// Only refusals at or beneath this path
+        /// Only those at or beneath this path
         path: Option<PathBuf>,
     },
     /// Show the history, oldest first. A named session limits it to that one
@@ -60,9 +64,9 @@ pub(super) enum History {
 pub(super) struct Changes {
     /// A change's number, from a footer or `log`. To undo an undo is to redo
     id: Option<u64>,
-    /// The session's last turn
-    #[arg(long)]
-    turn: bool,
+    /// The session's last turn, or the turn with this number in `status`
+    #[arg(long, value_name = "N", num_args = 0..=1)]
+    turn: Option<Option<u64>>,
     /// This change and all later ones
     #[arg(long, value_name = "ID")]
     to: Option<u64>,
@@ -103,7 +107,7 @@ impl Changes {
         match (self.id, self.to) {
             (Some(id), _) => Undo::Id(id),
             (_, Some(id)) => Undo::To(id),
-            _ if self.turn => Undo::Turn,
+            _ if let Some(number) = self.turn => number.map_or(Undo::Turn, Undo::TurnNumber),
             _ if self.all => Undo::Session,
             _ if guard.session().is_some() => Undo::LastOfSession,
             _ => Undo::Last,
@@ -112,19 +116,28 @@ impl Changes {
 }
 
 pub(super) fn run(guard: &Guard, command: History, out: &mut Output) -> Result<Exit, Error> {
+    // An agent's own session is named in full, and must not be taken for the start of another.
+    let is_typed = guard.session() != guard.environment().text("SAFEROOT_SESSION");
+    let start = guard.session().filter(|_| is_typed && !matches!(command, History::Footer { end_turn: true }));
+    let whole = start.map(|start| guard.history().session_starting(start)).transpose()?.flatten();
+    let guard = &whole.map_or_else(|| guard.clone(), |name| guard.with_session(name));
     match command {
         History::Why { path } => log::why(guard, path, out)?,
         History::Log(filter) => log::log(guard, filter, out)?,
         History::Status { limit } => {
-            let turns = guard.status(limit)?;
+            let turns = guard.status(limit.unwrap_or(report::USUAL_TURNS))?;
             if out.json {
                 turns.iter().for_each(|turn| out.object(&report::turn_as_json(turn)));
             } else {
-                out.line(report::status_text(guard.project().cwd(), &turns));
+                let (top, height) = (guard.project().top(), limit.is_none().then_some(report::USUAL_HEIGHT));
+                out.line(report::status_text(report::Layout { top, height, has_colours: out.has_colours() }, &turns));
             }
         }
-        History::Diff { changes, stat } => {
-            let files = guard.diff(changes.which(guard))?;
+        History::Diff { changes, path, stat } => {
+            let files = match path {
+                Some(path) => guard.history().diff_beneath(changes.which(guard), &path)?,
+                None => guard.diff(changes.which(guard))?,
+            };
             if out.json {
                 files.iter().for_each(|file| out.object(&report::diff_as_json(file)));
             } else if files.is_empty() {
@@ -132,7 +145,7 @@ pub(super) fn run(guard: &Guard, command: History, out: &mut Output) -> Result<E
             } else if stat {
                 out.line(report::stat_text(&files));
             } else {
-                print_patch(&report::patch_text(&files), out);
+                print_patch(guard, &report::patch_text(&files), out);
             }
         }
         History::Undo(TakeBack { changes, path, yes, care }) => {
@@ -150,7 +163,7 @@ pub(super) fn run(guard: &Guard, command: History, out: &mut Output) -> Result<E
         }
         History::Redo(care) => return undo(guard, Undo::LastUndo, &care.options(), &care, out),
         History::Footer { end_turn } => {
-            let report = if end_turn { guard.end_turn()? } else { guard.turn_report()? };
+            let report = if end_turn { guard.end_turn()? } else { guard.history().last_turn_report()? };
             if out.json || !report.all_landed() {
                 out.either(
                     &json!({"count": report.lines.len(), "lines": report.lines, "footer": report.to_string()}),
@@ -182,11 +195,11 @@ fn undo(guard: &Guard, which: Undo, options: &UndoOptions, care: &Care, out: &mu
 }
 
 /// A terminal gets colours, and none of the files' own control characters.
-fn print_patch(patch: &[u8], out: &mut Output) {
+fn print_patch(guard: &Guard, patch: &[u8], out: &mut Output) {
     if !io::stdout().is_terminal() {
         return out.bytes(patch);
     }
-    let mut is_in_hunk = false;
+    let (mut is_in_hunk, mut shown) = (false, String::new());
     for line in String::from_utf8_lossy(patch).lines() {
         is_in_hunk = line.starts_with("@@") || (is_in_hunk && !line.starts_with("diff "));
         let style = match line.bytes().next() {
@@ -197,6 +210,25 @@ fn print_patch(patch: &[u8], out: &mut Output) {
             _ => "0",
         };
         let text = line.split('\t').map(one_line).collect::<Vec<_>>().join("\t");
-        if out.has_colours() { out.line(format_args!("\x1b[{style}m{text}\x1b[0m")) } else { out.line(text) }
+        shown += &if out.has_colours() { format!("\x1b[{style}m{text}\x1b[0m\n") } else { text + "\n" };
     }
+    if page(guard, &shown).is_none() {
+        out.bytes(shown.as_bytes());
+    }
+}
+
+/// Shows text in `$PAGER`, or else in `less`. `None` if that cannot be started.
+fn page(guard: &Guard, text: &str) -> Option<()> {
+    let environment = guard.environment();
+    let pager = environment.var("PAGER").map_or(Some("less"), |_| environment.text("PAGER"))?;
+    let words = shlex::split(pager)?;
+    let mut command = Command::new(words.first()?);
+    if environment.var("LESS").is_none() {
+        // Keep the colours, and do not hold up what fits the screen.
+        command.env("LESS", "FRX");
+    }
+    let mut child = command.args(&words[1..]).stdin(Stdio::piped()).spawn().ok()?;
+    // The user may quit before the end.
+    let _ = child.stdin.take()?.write_all(text.as_bytes());
+    child.wait().ok().map(drop)
 }

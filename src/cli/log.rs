@@ -63,10 +63,9 @@ pub(super) fn log(guard: &Guard, log: Log, out: &mut Output) -> Result<(), Failu
 }
 
 pub(super) fn why(guard: &Guard, path: Option<PathBuf>, out: &mut Output) -> Result<(), Failure> {
-    let last_refusal = Log { path, status: Some("refused".to_owned()), since: None, until: None, limit: Some(1) };
-    match guard.log(&last_refusal.filter(guard.session()))?.first() {
-        Some(event) => explain(event, out),
-        None => out.either(&json!({"status": null}), "No refusal is recorded."),
+    match guard.history().last_mishap(path.as_deref())? {
+        Some(event) => explain(&event, out),
+        None => out.either(&json!({"status": null}), "No refusal is recorded, and no failure."),
     }
     Ok(())
 }
@@ -131,7 +130,14 @@ fn explain(event: &Event, out: &mut Output) {
     if let Ok(decision) = serde_json::from_value::<Decision>(event.detail.clone()) {
         return print_decision(&decision, out);
     }
+    if event.action != "command" {
+        out.field("path", event.path.as_str());
+        return out.field("outcome", crate::footer::without_tag(&event.footer));
+    }
     out.field("folder", event.path.as_str());
+    if event.status == "announced" {
+        out.field("status", "it was declined, or never started");
+    }
     for name in ["command", "verdict", "rule", "detail", "outcome"] {
         if let Some(value) = event.detail[name].as_str() {
             out.field(name, value);

@@ -240,6 +240,9 @@ fn final_event(mut event: Event, end: CommandEnd, summary: &Summary<'_>) -> NewE
     {
         event.detail["approver"] = json!("user");
     }
+    if end == CommandEnd::Unreported {
+        event.detail["started"] = json!(summary.has_started());
+    }
     summary.describe(&mut event.detail);
     for note in ending.into_iter().chain(summary.list()) {
         event.footer += &footer::note(note);

@@ -98,10 +98,25 @@ impl Spans {
 impl History {
     /// With `own`, only those changes can be chosen.
     pub(crate) fn diff_among(&self, which: Undo, own: Option<&[u64]>) -> Result<Vec<FileDiff>, Failure> {
+        self.diff_where(which, Narrowing { path: None, own }, &|_| true)
+    }
+
+    /// Only what lies at or beneath a path.
+    pub(crate) fn diff_beneath(&self, which: Undo, path: &Path) -> Result<Vec<FileDiff>, Failure> {
+        let path = self.project.resolver().resolved(path, crate::resolve::Follow::Parents);
+        self.diff_where(which, Narrowing { path: Some(&path), own: None }, &|file| file.starts_with(&path))
+    }
+
+    pub(super) fn diff_where(
+        &self,
+        which: Undo,
+        narrowing: Narrowing<'_>,
+        is_wanted: &dyn Fn(&Path) -> bool,
+    ) -> Result<Vec<FileDiff>, Failure> {
         let journal = self.settled_journal()?;
         let _versions = journal.hold_store()?;
         let (top, mut spans, mut diffs) = (self.top_of_patch(), Spans::default(), Vec::new());
-        for change in self.select(which, Narrowing { path: None, own })?.changes.into_iter().rev() {
+        for change in self.select(which, narrowing)?.changes.into_iter().rev() {
             let (steps, taken_back) = (journal.steps(change.change)?, journal.paths_taken_back(change.change)?);
             if let Some(loss) = change.loss.filter(|_| steps.is_empty()) {
                 diffs.push(FileDiff {
@@ -112,7 +127,7 @@ impl History {
             for (path, step) in steps.into_iter().filter(|(path, _)| change.is_undone || !taken_back.contains(path)) {
                 if step.in_git().is_none() {
                     spans.add(path, step);
-                } else if !diffs.iter().any(|diff| diff.path == path) {
+                } else if is_wanted(&path) && !diffs.iter().any(|diff| diff.path == path) {
                     let note = Some("it is a git folder, whose changes `saferoot log` tells".to_owned());
                     diffs.push(FileDiff { note, ..FileDiff::new(&top, &path, Action::Edited) });
                 }
@@ -120,7 +135,13 @@ impl History {
         }
         self.add_moved_files(&mut spans);
         let masker = self.masker_for_the_past()?;
-        for (path, span) in spans.ended.into_iter().chain(spans.open) {
+        let mut spans = Vec::from_iter(spans.ended.into_iter().chain(spans.open));
+        spans.retain(|(path, span)| is_wanted(path) || is_wanted(&span.old_path));
+        let holds_all = |above: &&Path| {
+            spans.iter().all(|(path, span)| path.starts_with(above) && span.old_path.starts_with(above))
+        };
+        let top = top.ancestors().find(holds_all).unwrap_or(&top).to_owned();
+        for (path, span) in spans {
             diffs.extend(self.diff_of(&top, &path, &span, masker.as_ref())?);
         }
         Ok(diffs)
@@ -129,8 +150,10 @@ impl History {
     /// git takes a patch's names from the top of the repository.
     fn top_of_patch(&self) -> PathBuf {
         let scope = self.project.scope();
-        let first = scope.first().map_or(Path::new(""), |first| Repository::top_around(first).unwrap_or(first));
-        first.ancestors().find(|above| scope.iter().all(|folder| folder.starts_with(above))).unwrap_or(first).to_owned()
+        let here = scope.iter().find(|root| root.parent().is_some() && self.project.cwd().starts_with(root));
+        let first =
+            here.or(scope.iter().find(|root| root.parent().is_some())).map_or(self.project.top(), PathBuf::as_path);
+        Repository::top_around(first).unwrap_or(first).to_owned()
     }
 
     /// A move has one step for all that it carried, so the disk says what that was.

@@ -25,6 +25,8 @@ pub enum Undo {
     /// That session's changes since its last end of turn, or else those of the turn that ended last.
     /// Repeating it goes further back. If the last turn changed nothing, it has nothing to undo.
     Turn,
+    /// The turn with this [`Turn::number`](crate::Turn::number).
+    TurnNumber(u64),
     /// The one with this id and all later ones: the guard's session's, or with none named all under the roots.
     To(u64),
     /// The newest undo that still stands: the guard's session's, or with none named any under the roots. To take it
@@ -94,6 +96,19 @@ impl History {
             Undo::Session => {
                 let newest = chooser.newest(&author, |change| change.session.is_some())?.ok_or_else(unnamed)?;
                 chooser.after(&Author::Session(newest.session), 0)
+            }
+            Undo::TurnNumber(number) => {
+                let journal = self.journal()?;
+                let turn = journal
+                    .turn_numbered(number as i64)?
+                    .filter(|turn| author == Author::Anyone || author == Author::Session(turn.session.clone()));
+                let turn = turn.ok_or_else(|| {
+                    Failure::new(Code::NotFound, format!("there is no turn {number}; see `saferoot status`"))
+                })?;
+                let end = journal.turn_ends(turn.session.as_deref())?.into_iter().find(|&end| end > turn.start);
+                let mut selection = chooser.after(&Author::Session(turn.session), turn.start)?;
+                selection.changes.retain(|change| end.is_none_or(|end| change.batch <= end));
+                Ok(selection)
             }
             Undo::Turn => {
                 // A path narrows the turn, and does not choose it.

@@ -10,9 +10,9 @@ use crate::decision::Access;
 use crate::error::Failure;
 use crate::footer;
 use crate::history::History;
-use crate::journal::{ChangeId, CommandFacts, RecordedStep, State};
+use crate::journal::{ChangeId, CommandFacts, RecordedStep, Start, State};
 use crate::policy::Rule;
-use crate::project::Git;
+use crate::project::{Git, Project};
 use crate::receipt::Action;
 use crate::text::{counted, listed, shortened, utf8};
 
@@ -27,6 +27,8 @@ struct Changed<'a> {
     path: PathBuf,
     is_folder: bool,
     is_uncertain: bool,
+    /// Git ignores it, along with enough others in this folder that they are summed up.
+    bulk: Option<PathBuf>,
     rule: Option<&'a Rule>,
     /// Why it cannot be put back.
     loss: Option<&'static str>,
@@ -103,18 +105,46 @@ impl<'a> Summary<'a> {
                 path,
                 is_folder,
                 is_uncertain: step.is_uncertain,
+                bulk: None,
                 rule: unwritable.or(unreadable).filter(|_| !is_gits_link),
                 loss,
             });
         }
-        files.sort_by_key(|file| ORDER.iter().position(|action| *action == file.action));
+        let paths = Vec::from_iter(files.iter().map(|file| file.path.as_path()));
+        for (folder, file) in bulk_folders(&history.project, &paths).into_iter().zip(&mut files) {
+            file.bulk = folder;
+        }
+        files.sort_by_key(|file| (file.bulk.is_some(), ORDER.iter().position(|action| *action == file.action)));
         Ok(Self { files, repositories, facts, cwd: history.project.cwd() })
     }
 
     fn name(&self, file: &Changed<'_>) -> String {
-        let path =
-            utf8(file.path.strip_prefix(self.cwd).ok().filter(|rest| *rest != Path::new("")).unwrap_or(&file.path));
-        format!("{}{}", shortened(path.as_str(), 200), if file.is_folder { "/" } else { "" })
+        self.name_of(&file.path, file.is_folder)
+    }
+
+    fn name_of(&self, path: &Path, is_folder: bool) -> String {
+        let path = utf8(path.strip_prefix(self.cwd).ok().filter(|rest| *rest != Path::new("")).unwrap_or(path));
+        format!("{}{}", shortened(path.as_str(), 200), if is_folder { "/" } else { "" })
+    }
+
+    /// Each folder of ignored files that is summed up, with how many changed, and how many of those were deleted.
+    fn bulks(&self) -> BTreeMap<&Path, (usize, usize)> {
+        let mut bulks: BTreeMap<&Path, (usize, usize)> = BTreeMap::new();
+        for (file, folder) in self.files.iter().filter_map(|file| Some((file, file.bulk.as_ref()?))) {
+            let (all, deleted) = bulks.entry(folder).or_default();
+            *all += 1;
+            *deleted += usize::from(file.action == Action::Deleted);
+        }
+        bulks
+    }
+
+    /// `None` if nothing tells.
+    pub(super) fn has_started(&self) -> Option<bool> {
+        match self.facts.start {
+            Start::Seen(..) => Some(true),
+            Start::Awaited(_) => Some(false),
+            Start::Unknown => self.list().map(|_| true),
+        }
     }
 
     fn deeds(&self) -> impl Iterator<Item = String> {
@@ -123,7 +153,16 @@ impl<'a> Summary<'a> {
 
     /// As in `2 files: deleted a, edited b; git: committed 3f2a1c9 on main`.
     pub(super) fn list(&self) -> Option<String> {
-        let names = self.files.iter().map(|file| format!("{} {}", file.action, self.name(file)));
+        let named = self.files.iter().filter(|file| file.bulk.is_none());
+        let sums = self.bulks().into_iter().map(|(folder, (all, deleted))| {
+            let folder = self.name_of(folder, true);
+            match deleted {
+                0 => format!("wrote {all} ignored in {folder}"),
+                _ if deleted == all => format!("deleted {all} ignored in {folder}"),
+                _ => format!("deleted {deleted} and wrote {} ignored in {folder}", all - deleted),
+            }
+        });
+        let names = named.map(|file| format!("{} {}", file.action, self.name(file))).chain(sums);
         let files = (!self.files.is_empty())
             .then(|| format!("{}: {}", counted(self.files.len(), "file"), listed(names, MOST_NAMED)));
         let git = self.deeds().next().map(|_| format!("git: {}", listed(self.deeds(), MOST_NAMED)));
@@ -188,10 +227,15 @@ impl<'a> Summary<'a> {
 
     /// Adds the files to a command's row.
     pub(super) fn describe(&self, detail: &mut Value) {
-        let files =
-            self.files.iter().take(MOST_LOGGED).map(|file| json!({"path": utf8(&file.path), "action": file.action}));
+        let files = self.files.iter().take(MOST_LOGGED).map(|file| match file.bulk {
+            None => json!({"path": utf8(&file.path), "action": file.action}),
+            Some(_) => json!({"path": utf8(&file.path), "action": file.action, "ignored": true}),
+        });
         detail["files"] = files.collect();
         detail["file_count"] = json!(self.files.len());
+        for (folder, (count, _)) in self.bulks().into_iter().take(MOST_LOGGED) {
+            detail["ignored"][utf8(folder).as_str()] = json!(count);
+        }
         if !self.repositories.is_empty() {
             detail["git"] = self.deeds().take(MOST_LOGGED).collect();
         }
@@ -202,4 +246,28 @@ impl<'a> Summary<'a> {
             detail["ran_beside"] = json!(other);
         }
     }
+}
+
+/// For each path, the folder under which it is summed up, if git ignores it and several others there.
+#[cfg(feature = "search")]
+fn bulk_folders(project: &Project, paths: &[&Path]) -> Vec<Option<PathBuf>> {
+    /// So few are named one by one, since `.env` and a database are ignored too.
+    const MOST_UNSUMMED: usize = 3;
+    if paths.len() <= MOST_UNSUMMED {
+        return Vec::new();
+    }
+    let mut ignored = crate::project::ignores::IgnoredPaths::new(project);
+    let mut folder_of = |path: &Path| {
+        let outermost = path.ancestors().take_while(|above| ignored.holds(above)).last()?;
+        if outermost == path { path.parent() } else { Some(outermost) }.map(Path::to_owned)
+    };
+    let folders = Vec::from_iter(paths.iter().map(|path| folder_of(path)));
+    let mut counts: BTreeMap<&PathBuf, usize> = BTreeMap::new();
+    folders.iter().flatten().for_each(|folder| *counts.entry(folder).or_default() += 1);
+    folders.iter().map(|folder| folder.clone().filter(|folder| counts[folder] > MOST_UNSUMMED)).collect()
+}
+
+#[cfg(not(feature = "search"))]
+fn bulk_folders(_: &Project, _: &[&Path]) -> Vec<Option<PathBuf>> {
+    Vec::new()
 }

@@ -21,6 +21,7 @@ mod state;
 mod store;
 mod sweep;
 mod trees;
+mod turns;
 mod write;
 
 use std::path::{Path, PathBuf};

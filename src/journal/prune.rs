@@ -155,6 +155,11 @@ impl Journal {
         }
         transaction.execute_batch(
             "DELETE FROM turn_ends WHERE event < (SELECT min(id) FROM events);
+             DELETE FROM told WHERE event < (SELECT min(id) FROM events);
+             DELETE FROM numbered_turns AS turn WHERE start < (SELECT min(id) FROM events)
+                 AND number < (SELECT max(number) - 16 FROM numbered_turns)
+                 AND NOT EXISTS (SELECT 1 FROM events WHERE session IS nullif(turn.session, '') AND id > turn.start
+                     AND id <= coalesce((SELECT min(start) FROM numbered_turns WHERE session = turn.session AND start > turn.start), id));
              DELETE FROM empty_turns WHERE event < (SELECT min(id) FROM events);
              DELETE FROM forgotten WHERE session != '' AND NOT EXISTS (SELECT 1 FROM events WHERE events.session = forgotten.session)",
         )?;

@@ -163,6 +163,14 @@ impl Journal {
         })
     }
 
+    /// The same for the turn that starts after the event `start`, and for all that follow it.
+    pub(crate) fn attempts_after(&self, session: &str, start: i64) -> Result<Vec<Attempt>, Failure> {
+        let query = format!(
+            "SELECT {ATTEMPT_COLUMNS} FROM events WHERE session = ? AND (kind = 'change' OR action = 'command') AND id > ? ORDER BY id"
+        );
+        self.rows(&query, (session, start), attempt)
+    }
+
     /// What an agent's own tool call announced, if its outcome is not recorded yet. Format 1 calls that `started`.
     pub(crate) fn attempts_of_call(&self, session: Option<&str>, call: &str) -> Result<Vec<Attempt>, Failure> {
         let query = format!(

@@ -45,6 +45,7 @@ pub(crate) fn event(event: &Event) -> Value {
 
 pub(crate) fn turn(turn: &Turn) -> Value {
     json!({
+        "number": turn.number, "agent": turn.agent, "prompt": turn.prompt,
         "session": turn.session, "has_ended": turn.has_ended, "time": seconds(turn.time), "files": turn.files,
         "events": turn.events.iter().map(event).collect::<Vec<_>>(),
     })

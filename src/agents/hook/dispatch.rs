@@ -82,12 +82,23 @@ pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutpu
         Some(Moment::After) => after(hook, payload),
         Some(Moment::BatchEnd) => end_batch(hook, payload).map(|()| HookOutput::default()),
         Some(Moment::Prompt) => {
-            let report = hook.guard(payload, None)?.history().end_open_turn()?;
-            let notice = (!report.all_landed()).then(|| render(agent, event, Message::Notice(report.to_string())));
-            Ok(notice.unwrap_or_default())
+            let guard = hook.guard(payload, None)?;
+            let report = guard.history().end_open_turn()?;
+            guard.history().label_turn(agent.name(), payload.prompt.as_str())?;
+            let mut output = guard
+                .history()
+                .news_of_undos()?
+                .map(|news| render(agent, event, Message::Footer(news)))
+                .unwrap_or_default();
+            if !report.all_landed() {
+                let notice = render(agent, event, Message::Notice(report.to_string())).stdout.unwrap_or_default();
+                output.stdout.get_or_insert_with(|| json!({}))["systemMessage"] = notice["systemMessage"].clone();
+            }
+            Ok(output)
         }
         Some(Moment::TurnEnd) => {
             let guard = hook.guard(payload, None)?;
+            guard.history().label_turn(agent.name(), None)?;
             let may_be_again = agent.habits(payload).contains(&crate::agents::protocol::Habit::StopsAgain);
             let report = if may_be_again { guard.history().end_open_turn()? } else { guard.end_turn()? };
             let notice = (!report.all_landed()).then(|| render(agent, event, Message::Notice(report.to_string())));
@@ -149,6 +160,9 @@ fn after(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> 
     let footer = tool.and_then(|tool| {
         footer_for(hook, &guard, payload, tool).unwrap_or_else(|failure| Some(footer::not_verified(failure)))
     });
+    // For an agent whose hooks do not hear of prompts, and for an undo in mid-turn.
+    let news = guard.history().news_of_undos().ok().flatten();
+    let footer = footer.into_iter().chain(news).reduce(|footer, news| format!("{footer}\n{news}"));
     let (event, masker, mut result) = (&payload.hook_event_name, guard.project().masker(), agent.result(payload));
     let footer = footer.map(|footer| masker.mask_text(&footer));
     if guard.masks() && masker.mask_json(&mut result) {

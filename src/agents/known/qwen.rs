@@ -27,6 +27,7 @@ const PROTOCOL: Protocol = Protocol {
         ("PostToolUse", Moment::After),
         (FAILED, Moment::After),
         ("Stop", Moment::TurnEnd),
+        ("UserPromptSubmit", Moment::Prompt),
     ],
     tools: &[
         ("read_file", Tool::Read),

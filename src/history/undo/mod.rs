@@ -224,7 +224,7 @@ impl History {
                 break;
             }
         }
-        if matches!(which, Undo::Id(_) | Undo::LastUndo) {
+        if matches!(which, Undo::Id(_) | Undo::LastUndo | Undo::TurnNumber(_)) {
             return Ok(notes);
         }
         notes.extend(self.still_running()?);

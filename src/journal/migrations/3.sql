@@ -77,3 +77,24 @@ CREATE VIEW git_steps AS
 SELECT change, repositories.id AS repository, before ->> 'revision' AS before, after ->> 'revision' AS after,
        after ->> 'is_protected' AS is_protected
 FROM repositories CROSS JOIN steps ON steps.path = folder WHERE substr(steps.before, 1, 20) = '{"kind":"repository"';
+
+-- Each turn that has begun. It holds its session's events from just after `start` to the next turn's start.
+CREATE TABLE numbered_turns (
+    number  INTEGER PRIMARY KEY,
+    session TEXT NOT NULL,                  -- empty for no session
+    start   INTEGER NOT NULL,
+    agent   TEXT,
+    prompt  TEXT,                           -- its first line, masked
+    UNIQUE (session, start)
+);
+INSERT OR IGNORE INTO numbered_turns (session, start)
+SELECT coalesce(events.session, ''),
+       (SELECT coalesce(max(event), 0) FROM turn_ends WHERE turn_ends.session = coalesce(events.session, '') AND event < events.id)
+FROM events WHERE reverts IS NULL ORDER BY id;
+CREATE TRIGGER turn_begun AFTER INSERT ON events WHEN new.reverts IS NULL AND new.batch IS NULL BEGIN
+    INSERT OR IGNORE INTO numbered_turns (session, start)
+    SELECT coalesce(new.session, ''), coalesce(max(event), 0) FROM turn_ends WHERE session = coalesce(new.session, '');
+END;
+
+-- The newest undo that each session's agent has been told of.
+CREATE TABLE told (session TEXT PRIMARY KEY, event INTEGER NOT NULL) WITHOUT ROWID;

@@ -93,7 +93,12 @@ impl Arguments for Status {
     fn run(self, call: &Call) -> Result<Reply, Error> {
         let turns = call.guard.status(report::USUAL_TURNS)?;
         let objects: Value = turns.iter().map(report::turn_as_json).collect();
-        Ok(Reply::text(report::status_text(call.guard.project().cwd(), &turns)).with(json!({"turns": objects})))
+        let layout = report::Layout {
+            top: call.guard.project().cwd(),
+            height: Some(4 * report::USUAL_HEIGHT),
+            has_colours: false,
+        };
+        Ok(Reply::text(report::status_text(layout, &turns)).with(json!({"turns": objects})))
     }
 }
 

@@ -117,6 +117,9 @@ class Turn:
     time: datetime
     files: list[Path]
     events: list[Event]
+    number: int
+    agent: str | None
+    prompt: str | None
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,12 @@ pub(super) struct Codex;
 
 const PROTOCOL: Protocol = Protocol {
     name: "codex",
-    events: &[("PreToolUse", Moment::Before), ("PostToolUse", Moment::After), ("Stop", Moment::TurnEnd)],
+    events: &[
+        ("PreToolUse", Moment::Before),
+        ("PostToolUse", Moment::After),
+        ("Stop", Moment::TurnEnd),
+        ("UserPromptSubmit", Moment::Prompt),
+    ],
     tools: &[
         ("Bash", Tool::Shell),
         ("apply_patch", Tool::Patch),

@@ -25,7 +25,12 @@ pub(super) struct Gemini;
 
 const PROTOCOL: Protocol = Protocol {
     name: "gemini",
-    events: &[("BeforeTool", Moment::Before), ("AfterTool", Moment::After), ("AfterAgent", Moment::TurnEnd)],
+    events: &[
+        ("BeforeTool", Moment::Before),
+        ("AfterTool", Moment::After),
+        ("AfterAgent", Moment::TurnEnd),
+        ("BeforeAgent", Moment::Prompt),
+    ],
     tools: &[
         ("read_file", Tool::Read),
         ("read_many_files", Tool::ReadMany),

@@ -32,6 +32,8 @@ const SEARCH_RESULT: &str = "plugin_search_result";
 const RESULT: &str = "plugin_result";
 /// One of the plugin's own tools. Answered with its `result`.
 const ENV_TOOL: &str = "plugin_env_tool";
+/// Answered with `context` for the model, if the user has taken something back.
+const TURN_START: &str = "plugin_turn_start";
 /// Answered with the turn's `footer`.
 const TURN_END: &str = "plugin_turn_end";
 
@@ -43,7 +45,14 @@ pub(super) fn answer(hermes: &dyn Agent, hook: &Hook<'_>, payload: &Payload) -> 
     let intent = || payload.intent(tool.ok_or_else(other_version)?, guard);
     let result = &payload.extra["result"];
     let mut reply = match payload.hook_event_name.as_str() {
-        TURN_END => json!({"footer": guard.end_turn()?.to_string()}),
+        TURN_END => {
+            guard.history().label_turn(hermes.name(), None)?;
+            json!({"footer": guard.end_turn()?.to_string()})
+        }
+        TURN_START => {
+            guard.history().label_turn(hermes.name(), payload.extra["prompt"].as_str())?;
+            json!({"context": guard.history().news_of_undos()?})
+        }
         RESULT => json!({"masked": masked_result(guard, result)}),
         ENV_TOOL => env_tool(guard, payload)?,
         COMMAND => match commands::command_of(hermes, guard, payload)? {

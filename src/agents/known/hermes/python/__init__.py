@@ -72,6 +72,18 @@ def adopt(parent_session_id: str | None = None, child_session_id: str | None = N
         parent_sessions[child_session_id] = parent_sessions.get(parent_session_id, parent_session_id)
 
 
+def before_turn(user_message: object = None, **given: Any) -> Json | None:
+    """Labels the turn, and tells the model what the user has taken back."""
+    if given.get("session_id") in parent_sessions:
+        return None
+    try:
+        context = Call(given).ask("plugin_turn_start", prompt=user_message)["context"]
+    except Exception:
+        # The first tool call meets the same failure, and reports it.
+        return None
+    return {"context": context} if context else None
+
+
 def after_turn(response_text: str = "", **given: Any) -> str | None:
     if given.get("session_id") in parent_sessions:
         return None
@@ -100,6 +112,7 @@ def register(ctx: Any) -> None:
     ctx.register_hook("pre_tool_call", before_tool)
     ctx.register_middleware("tool_execution", around_tool)
     ctx.register_hook("subagent_start", adopt)
+    ctx.register_hook("pre_llm_call", before_turn)
     ctx.register_hook("transform_llm_output", after_turn)
     for schema in ENV_TOOLS:
         ctx.register_tool(name=schema["name"], toolset="file", schema=schema, handler=partial(env_tool, schema["name"]))
