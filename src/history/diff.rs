@@ -127,9 +127,11 @@ impl History {
             for (path, step) in steps.into_iter().filter(|(path, _)| change.is_undone || !taken_back.contains(path)) {
                 if step.in_git().is_none() {
                     spans.add(path, step);
-                } else if is_wanted(&path) && !diffs.iter().any(|diff| diff.path == path) {
+                } else if let Some(path) =
+                    path.parent().filter(|it| is_wanted(it) && diffs.iter().all(|diff| diff.path != *it))
+                {
                     let note = Some("it is a git folder, whose changes `saferoot log` tells".to_owned());
-                    diffs.push(FileDiff { note, ..FileDiff::new(&top, &path, Action::Edited) });
+                    diffs.push(FileDiff { note, ..FileDiff::new(&top, path, Action::Edited) });
                 }
             }
         }

@@ -41,8 +41,8 @@ struct ChangedRepository {
 }
 
 impl ChangedRepository {
-    fn of(history: &History, folder: &Path, step: &RecordedStep) -> Result<Option<Self>, Failure> {
-        let Some((old, new)) = step.in_git() else { return Ok(None) };
+    fn of(history: &History, head: &Path, step: &RecordedStep) -> Result<Option<Self>, Failure> {
+        let Some(((old, new), folder)) = step.in_git().zip(head.parent()) else { return Ok(None) };
         let (journal, project) = (history.journal()?, &history.project);
         let (before, after) =
             (Revision::load(journal, folder, old.revision)?, Revision::load(journal, folder, new.revision)?);
@@ -74,8 +74,8 @@ impl<'a> Summary<'a> {
             }
         }
         let (mut files, mut repositories) = (Vec::new(), Vec::new());
-        for (folder, step) in steps.extract_if(.., |_, step| step.in_git().is_some()) {
-            repositories.extend(ChangedRepository::of(history, &folder, &step)?);
+        for (head, step) in steps.extract_if(.., |_, step| step.in_git().is_some()) {
+            repositories.extend(ChangedRepository::of(history, &head, &step)?);
         }
         let mut steps = steps.into_iter().filter(|(_, step)| step.before != step.after).peekable();
         while let Some((path, step)) = steps.next() {

@@ -67,7 +67,7 @@ pub(crate) struct RecordedStep {
 }
 
 impl RecordedStep {
-    /// Before and after, if the path is a git folder.
+    /// Before and after, if the path stands for a git folder.
     pub(crate) fn in_git(&self) -> Option<(&RepositoryState, &RepositoryState)> {
         match (&self.before, &self.after) {
             (State::Repository(before), State::Repository(after)) => Some((before, after)),

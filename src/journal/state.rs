@@ -28,7 +28,8 @@ pub(crate) enum State {
     },
     /// The outcome was never seen.
     Unknown,
-    /// The path is a git folder.
+    /// The path is a git folder's `HEAD`, and stands for all of that folder. The folder's own path may have a step too,
+    /// since a `.git` can turn from a folder into a file.
     Repository(RepositoryState),
 }
 

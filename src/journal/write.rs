@@ -53,6 +53,10 @@ impl NewStep {
         })
     }
 
+    pub(crate) fn in_git(folder: &std::path::Path, before: i64, after: &State) -> Result<Self, Failure> {
+        Self::new(&folder.join("HEAD"), &State::repository(before), after)
+    }
+
     pub(super) fn version_bytes(&self) -> u64 {
         self.version.map_or(0, |(_, len)| len)
     }

@@ -125,7 +125,9 @@ impl<'a> Difference<'a> {
     }
 
     pub(super) fn made_or_removed_checkouts(&self) -> BTreeSet<String> {
-        &checkouts(&self.before.files) ^ &checkouts(&self.after.files)
+        let mut changed = &checkouts(&self.before.files) ^ &checkouts(&self.after.files);
+        changed.retain(|checkout| !self.others.contains(checkout));
+        changed
     }
 
     pub(super) fn moved_refs(&self) -> Vec<&'a str> {
@@ -154,7 +156,8 @@ impl<'a> Difference<'a> {
         let made_or_removed = self.made_or_removed_checkouts();
         let counts = |name: &&[u8]| {
             let checkout = checkout_of(name);
-            let is_anothers = class_of(name) == Class::Operation && self.others.contains(&checkout);
+            let is_new = || !self.before.files.contains_key(format!("{checkout}HEAD").as_bytes());
+            let is_anothers = self.others.contains(&checkout) && (class_of(name) == Class::Operation || is_new());
             !is_anothers && !made_or_removed.contains(&checkout)
         };
         self.of_class(&[Class::Config, Class::Hook, Class::Operation, Class::Plain]).filter(counts).collect()

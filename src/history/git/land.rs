@@ -1,7 +1,7 @@
 //! Makes a git folder hold another revision: through handles, never through a link, and under git's own locks.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -20,6 +20,8 @@ use crate::sys::{self, Kind, Stat, path_from_bytes};
 /// With more files than this, one sync of the whole file system is the faster way.
 const MOST_SYNCED_SINGLY: usize = 64;
 const LOCK_ATTEMPTS: usize = 200;
+/// Only one undo lands in a repository at a time, so a lock file that holds this is one that a killed undo has left.
+const LOCK_MARK: &str = "saferoot undo\n";
 
 pub(in crate::history) struct Landing<'a> {
     resolver: &'a Resolver,
@@ -43,7 +45,7 @@ fn order(file: &GitFile) -> u8 {
         Class::Object if file.name.ends_with(b".idx") => 2,
         Class::Object => 1,
         Class::Ref if file.name.ends_with(b"HEAD") || file.name.ends_with(b"tables.list") => 4,
-        Class::Index => 5,
+
         _ => 3,
     }
 }
@@ -208,8 +210,14 @@ fn stage(dir: &Dir, name: &OsStr, file: &GitFile, contents: &Contents<'_>, syncs
 fn take_lock(dir: &Dir, name: &OsStr) -> Result<(), Failure> {
     for _ in 0..LOCK_ATTEMPTS {
         match sys::create_new(dir, name, 0o600) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => std::thread::sleep(Duration::from_millis(10)),
-            other => return Ok(other.map(drop)?),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                let text = sys::open_entry(dir, name).and_then(|file| io::read_to_string(file.take(64)));
+                if text.is_ok_and(|text| text == LOCK_MARK) {
+                    return Ok(());
+                }
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            created => return Ok(created?.write_all(LOCK_MARK.as_bytes())?),
         }
     }
     let cause = format!("git's {} is there. Another git is running, or one was killed and left it", name.display());

@@ -87,7 +87,19 @@ impl Rewind<'_> {
     fn whole(&self) -> Result<Revision, Failure> {
         let (before, now) = (self.change.before, self.now);
         let mut wanted = if now.is_like(before) { now.clone() } else { before.clone() };
-        if !now.is_like(before) && !now.is_like(self.change.after) && !self.is_forced {
+        let after = self.change.after;
+        // So an undo leaves it that was killed halfway.
+        let is_from_either =
+            |file: &GitFile| [before, after].iter().any(|it| is_same(it.files.get(&file.name), Some(file)));
+        let is_halfway = now.exists()
+            && !now.meaning.is_readable
+            && now.files.values().all(|it| it.kind == Kind::Folder || is_from_either(it));
+        // A commit on a detached `HEAD` leaves no other trace.
+        let has_longer_log = |file: &GitFile| {
+            file.name.ends_with(b"logs/HEAD") && file.len > after.files.get(&file.name).map_or(0, |left| left.len)
+        };
+        let is_as_left = now.is_like(after) && (before.exists() || !now.files.values().any(has_longer_log));
+        if !now.is_like(before) && !is_as_left && !is_halfway && !self.is_forced {
             return Err(conflict(if now.exists() {
                 "the repository has changed since"
             } else {
@@ -97,9 +109,8 @@ impl Rewind<'_> {
         let is_copied = |file: &GitFile| file.kind != Kind::File || file.hash.is_some();
         if !wanted.exists() {
             let is_kept = now.files.values().all(|file| is_copied(file) || class_of(&file.name) == Class::Derived);
-            if !is_kept && !self.is_forced {
-                let cause =
-                    "the repository is too large to keep, so it would be gone for good. To delete it, pass --force";
+            if !is_kept {
+                let cause = "the repository is too large to keep, so undo does not delete it";
                 return Err(Failure::new(Code::Conflict, cause));
             }
             return Ok(wanted);
@@ -163,6 +174,14 @@ impl Rewind<'_> {
                 wanted.meaning.refs.entry(name.clone()).or_insert_with(|| value.clone());
             }
         }
+        // Those of a remote that the change renamed are back under their old names.
+        let branch_of = |name: &str| name.splitn(4, '/').nth(3).map(str::to_owned);
+        let is_gone = |name: &&String| is_remote_tracking(name) && !after.contains_key(*name);
+        let renamed = BTreeSet::from_iter(before.keys().filter(is_gone).map(|name| branch_of(name)));
+        wanted.meaning.refs.retain(|name, value| {
+            let is_made = is_remote_tracking(name) && !before.contains_key(name) && after.get(name) == Some(value);
+            !is_made || !renamed.contains(&branch_of(name))
+        });
         Ok(())
     }
 

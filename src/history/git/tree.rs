@@ -118,8 +118,9 @@ impl GitChange {
             let top = Repository::top_of(&self.folder.join(checkout));
             top.is_some_and(|top| !owner.facts.trees.iter().chain([&owner.root]).any(|tree| top.starts_with(tree)))
         };
-        let others: Vec<_> =
-            checkouts(&before.files).intersection(&checkouts(&after.files)).filter(is_anothers).cloned().collect();
+        // One that has been added counts too, since to take its git folder away would strand its files.
+        let others =
+            Vec::from_iter(checkouts(&after.files).iter().filter(is_anothers).filter(|_| before.exists()).cloned());
         let difference = Difference::new(&self.folder, &before, &after, &others);
         let is_within: Vec<bool> = difference.times_of_writes().map(|time| times.contains(&time)).collect();
         if !difference.is_change() || (!is_within.is_empty() && !is_within.contains(&true) && !difference.is_loss()) {
@@ -131,7 +132,7 @@ impl GitChange {
             .any(|(from, to)| to.protected_change(from, &self.folder, git.as_ref(), &Contents::new(journal)).is_some());
         let is_uncertain = (is_in_doubt || is_within.contains(&false)) && !difference.is_loss();
         let state = State::Repository(RepositoryState { revision: self.after, others, is_protected });
-        let mut step = NewStep::new(&self.folder, &State::repository(self.before), &state)?;
+        let mut step = NewStep::in_git(&self.folder, self.before, &state)?;
         step.is_uncertain = is_uncertain;
         Ok(Some(step))
     }

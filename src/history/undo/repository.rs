@@ -46,7 +46,7 @@ impl Assessor<'_> {
     /// One for each repository that is wanted, those within another first.
     pub(super) fn rounds<'s>(&'s self, change: &'s Candidate, steps: &'s Steps) -> impl Iterator<Item = Round<'s>> {
         let wanted = steps.iter().rev().filter(|(path, step)| step.in_git().is_some() && self.is_wanted(path, step));
-        wanted.map(move |(folder, step)| Round { assessor: self, change, folder, step })
+        wanted.filter_map(move |(head, step)| Some(Round { assessor: self, change, folder: head.parent()?, step }))
     }
 }
 
@@ -83,7 +83,7 @@ impl Round<'_> {
             let (mut receipt, from) = (self.receipt(&now, &wanted), known.revision);
             let is_protected = self.step.in_git().is_some_and(|(_, after)| after.is_protected);
             let state = |revision| State::Repository(RepositoryState { revision, is_protected, others: Vec::new() });
-            let step = NewStep::new(self.folder, &State::repository(from), &state(from))?;
+            let step = NewStep::in_git(self.folder, from, &state(from))?;
             let begun =
                 journal.begin_step(unconfirmed(&receipt, Outcome::Started), step, committer.recorder.origin())?;
 

@@ -76,7 +76,8 @@ CREATE INDEX steps_in_git ON steps (path) WHERE substr(before, 1, 20) = '{"kind"
 CREATE VIEW git_steps AS
 SELECT change, repositories.id AS repository, before ->> 'revision' AS before, after ->> 'revision' AS after,
        after ->> 'is_protected' AS is_protected
-FROM repositories CROSS JOIN steps ON steps.path = folder WHERE substr(steps.before, 1, 20) = '{"kind":"repository"';
+FROM repositories CROSS JOIN steps ON steps.path IN (CAST(folder || '/HEAD' AS BLOB), CAST(folder || '\HEAD' AS BLOB))
+WHERE substr(steps.before, 1, 20) = '{"kind":"repository"';
 
 -- Each turn that has begun. It holds its session's events from just after `start` to the next turn's start.
 CREATE TABLE numbered_turns (

@@ -56,7 +56,8 @@ impl ConfigCopy {
     pub(super) fn merge_back(&mut self, project: &Project, git: &Git) -> Option<Notice> {
         match self.merge(project, git) {
             Ok(dropped) => (!dropped.is_empty()).then(|| messages::dropped_keys(project, &self.config, &dropped)),
-            Err(_) if sys::ambient_lstat(&self.config).is_err() => None,
+            // The command has deleted the repository, or all of it that it could.
+            Err(error) if sys::is_absent(&error) || sys::ambient_lstat(&self.config).is_err() => None,
             Err(error) => Some(messages::config_not_saved(project, &self.config, &error)),
         }
     }

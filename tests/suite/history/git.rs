@@ -204,3 +204,51 @@ fn a_move_of_head_in_a_repository_around_the_root_is_told() {
     job(&world, "touch app/a; git switch -qc idea").expect(0, "moved HEAD in a repository outside the roots");
     world.run(&["undo"]).expect(0, "does not cover that repository");
 }
+
+#[test]
+fn a_git_folder_that_became_a_file_comes_back() {
+    let world = repository("");
+    let before = state(&world);
+    job(&world, "git init -q --separate-git-dir=store").expect(0, "DELETED the repository");
+    world.run(&["undo"]).expect(0, "VERIFIED");
+    assert!(state(&world) == before && !world.exists("store"));
+    world.run(&["redo"]).expect(0, "VERIFIED");
+    assert!(world.read(".git").starts_with("gitdir") && world.exists("store/HEAD"));
+}
+
+#[test]
+fn a_clone_in_which_the_user_has_committed_stays() {
+    let world = repository("");
+    job(&world, "git clone -q . copy");
+    world
+        .shell("cd copy; git switch -q --detach; git commit -q --allow-empty -m mine; git switch -q main")
+        .expect(0, "");
+    world.run(&["undo"]).expect(1, "the repository has changed since");
+}
+
+#[test]
+fn a_worktree_outside_the_roots_keeps_its_git_folder() {
+    let world = repository("");
+    job(&world, "git worktree add -qb side ../outside/side; git tag v1");
+    world.run(&["undo"]).expect(0, "VERIFIED");
+    assert_eq!(world.shell("git tag; git -C ../outside/side branch --show-current").stdout, "side\n");
+}
+
+#[test]
+fn a_renamed_remote_leaves_no_refs_behind() {
+    let world = repository("git remote add origin .; git fetch -q");
+    let before = state(&world);
+    job(&world, "git remote rename origin up");
+    world.run(&["undo"]).expect(0, "VERIFIED");
+    assert_eq!(state(&world), before);
+}
+
+#[test]
+fn an_undo_that_was_killed_halfway_can_be_repeated() {
+    let world = repository("cp -a .git ../outside/copy");
+    let before = state(&world);
+    job(&world, "rm -rf .git");
+    world.shell("mkdir .git; cp -a ../outside/copy/objects .git; echo saferoot undo > .git/HEAD.lock").expect(0, "");
+    world.run(&["undo"]).expect(0, "VERIFIED");
+    assert_eq!(state(&world), before);
+}
