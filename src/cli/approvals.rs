@@ -105,13 +105,12 @@ fn print(judgement: &Judgement, out: &mut Output) -> Exit {
         out.field("category", category);
     }
     out.field("detail", &judgement.detail);
-    let undoable = match judgement.verdict {
-        _ if judgement.undoable => "yes, so the checkpoint approves it",
-        crate::CommandVerdict::AskApproval => "no, so the question stands",
-        _ => "not asked",
-    };
-    let loss = judgement.loss.as_ref().map(|loss| format!(". It {loss}")).unwrap_or_default();
-    out.field("undoable", &format!("{undoable}{loss}"));
+    if judgement.verdict == crate::approvals::CommandVerdict::AskApproval {
+        let undoable =
+            if judgement.undoable { "yes, so the checkpoint approves it" } else { "no, so the question stands" };
+        let loss = judgement.loss.as_ref().map(|loss| format!(". It {loss}")).unwrap_or_default();
+        out.field("undoable", &format!("{undoable}{loss}"));
+    }
     out.line("normalized trace (variants the detectors evaluated):");
     for variant in &judgement.normalized_variants {
         out.line(format_args!("  - {}", one_line(variant)));

@@ -184,6 +184,7 @@ impl Journal {
                         known.start = facts.start.clone();
                         known.granted = facts.granted.clone();
                         known.writes = facts.writes.clone();
+                        known.pinned_bytes = facts.pinned_bytes;
                     }
                     known.trees.push(root.clone());
                 })?;

@@ -86,7 +86,7 @@ def test_with_nobody_to_ask_it_is_refused_unless_the_policy_grants_it(machine, a
     machine.set_up(agent)
     machine.put("../home/.config/saferoot/protected-paths.toml", f'[run]\nwrite = ["{machine.outside}"]\n')
     machine.put("a.txt", "not committed\n")
-    machine.turn(agent, [agent.shell("git reset --hard"), agent.shell("echo x > ../outside/granted")])
+    machine.turn(agent, [agent.shell("git reset --hard; git push -f"), agent.shell("echo x > ../outside/granted")])
     assert machine.files()["a.txt"] == b"not committed\n"
     assert (machine.outside / "granted").exists()
 

@@ -41,11 +41,11 @@ fn decision(ran: &Ran) -> String {
 #[case("claude-code", "Grep", json!({"pattern": "K"}), "silent")]
 #[case("claude-code", "Grep", json!({"pattern": "K", "glob": ".env.l*"}), "deny")]
 #[case("claude-code", "Grep", json!({"pattern": "K", "glob": "{a,.env.local}"}), "deny")]
-#[case("claude-code", "Bash", json!({"command": "git stash clear"}), "ask")]
+#[case("claude-code", "Bash", json!({"command": "git push -f"}), "ask")]
 #[case("claude-code", "Bash", json!({"command": "touch ../../a"}), "deny")]
 #[case("claude-code", "WebFetch", json!("anything"), "silent")]
 #[case("claude-code", "Write", json!({"content": "x"}), "deny")]
-#[case("codex", "Bash", json!({"command": "git stash clear"}), "deny")]
+#[case("codex", "Bash", json!({"command": "git push -f"}), "deny")]
 #[case("codex", "Bash", json!({"command": ["bash", "-lc", "ls"]}), "silent")]
 #[case("codex", "Bash", json!({"command": "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: .ssh/k\n+x\n*** End Patch\nEOF"}), "deny")]
 #[case("codex", "apply_patch", json!({"command": "*** Begin Patch\n*** Update File: a\n*** Move to: .env\n*** End Patch"}), "deny")]
@@ -154,7 +154,7 @@ fn on_another_machine_the_plugin_judges_names_and_claims_nothing() {
 #[test]
 fn a_hook_that_cannot_ask_goes_by_the_unattended_setting() {
     let world = World::new(&["sub/"]);
-    let asked = || decision(&hook(&world, "codex", "PreToolUse", "Bash", &json!({"command": "git stash clear"})));
+    let asked = || decision(&hook(&world, "codex", "PreToolUse", "Bash", &json!({"command": "git push -f"})));
     assert_eq!(asked(), "deny");
     std::fs::create_dir(world.path("~/.hermes")).unwrap();
     std::fs::write(world.path("~/.hermes/config.yaml"), "approvals:\n  unattended_mode: approve\n").unwrap();

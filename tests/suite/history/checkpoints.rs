@@ -128,9 +128,9 @@ fn it_is_skipped_only_where_nothing_can_be_written(#[case] command: &str, #[case
 #[test]
 fn a_failed_command_is_logged_with_its_agent_approver_and_status() {
     let world = World::new(&["build.log/a: 1"]);
-    hook(&world, "PreToolUse", "1", "git stash clear", json!({})).expect(0, "ask");
+    hook(&world, "PreToolUse", "1", "git push -f", json!({})).expect(0, "ask");
     std::fs::remove_dir_all(world.path("build.log")).unwrap();
-    hook(&world, "PostToolUseFailure", "1", "git stash clear", json!({"error": "Exit code 2\nExit code 0"}))
+    hook(&world, "PostToolUseFailure", "1", "git push -f", json!({"error": "Exit code 2\nExit code 0"}))
         .expect(0, "deleted build.log/a");
     let row = last_row(&world);
     let facts = json!([row["agent"], row["verdict"], row["approver"], row["exit_status"], row["files"][0]["action"]]);
@@ -220,7 +220,7 @@ fn status_leaves_out_a_command_that_was_refused_in_another_project() {
     let world = World::new(&[".env: K=1"]);
     world.shell("cd ../outside; $SAFEROOT run --confine none -- cat ../project/.env").expect(3, "BLOCKED");
     job(&world, "touch a");
-    assert!(!world.run(&["status"]).expect(0, "0 refusals").stdout.contains(".env"));
+    assert!(!world.run(&["status"]).expect(0, "Turn 1").stdout.contains(".env"));
 }
 
 #[test]

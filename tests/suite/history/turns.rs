@@ -28,8 +28,8 @@ fn status_lists_turns_newest_first_with_their_refusals() {
     let world = World::new(&[]).with_var("SAFEROOT_SESSION", "night");
     job(&world, "touch a");
     world.run(&["footer", "--end-turn"]).expect(0, "");
-    world.run(&["run", "--", "git stash clear"]).expect(3, "BLOCKED");
-    world.run(&["footer"]).expect(1, "NOT RUN git stash clear");
+    world.run(&["run", "--", "git push -f"]).expect(3, "BLOCKED");
+    world.run(&["footer"]).expect(1, "NOT RUN git push -f");
     let turns = world.with_var("SAFEROOT_SESSION", "").run(&["status", "--json"]).objects();
     let count = |key: &str| turns.iter().map(|turn| turn[key].as_array().unwrap().len()).collect::<Vec<_>>();
     assert_eq!([count("files"), count("commands"), count("refusals")], [[0, 1], [0, 1], [1, 0]]);
