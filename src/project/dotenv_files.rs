@@ -7,12 +7,12 @@ use rustc_hash::FxHashMap;
 
 use super::left_out::{is_kernels, is_left_out_folder, is_marker};
 use super::survey::{self, Visited};
-use super::{Listing, Project, Repository};
+use super::{Listing, Project, Repository, secret_files};
 use crate::policy::{Cursor, is_example};
 use crate::sys::{Kind, path_from_bytes};
 
-/// Lower than a snapshot's bound, since this search is repeated for each result and each batch of output.
-const MOST_ENTRIES: usize = 30_000;
+/// The first search goes as far as a snapshot does. It is repeated for each batch of output, and then ends here.
+const MOST_ENTRIES_AGAIN: usize = 30_000;
 /// Where Hermes keeps its keys, in each of its homes.
 const HERMES_FILE: &str = ".env";
 
@@ -24,6 +24,7 @@ struct Found {
     folders: Vec<OsString>,
     files: Vec<OsString>,
     examples: Vec<OsString>,
+    others: Vec<OsString>,
 }
 
 /// One search. The next goes through only the listings that have changed since.
@@ -32,6 +33,8 @@ pub(super) struct DotenvFiles {
     /// Nearest first.
     pub(super) files: Vec<PathBuf>,
     pub(super) examples: Vec<PathBuf>,
+    /// Readable files that hold secrets.
+    pub(super) others: Vec<PathBuf>,
     folders: FxHashMap<OsString, Found>,
 }
 
@@ -50,7 +53,8 @@ impl Project {
         }
         let above = self.folders_above(&tops);
         let starts = tops.iter().chain(&above).map(|folder| (folder.clone(), matcher.walk(folder, true))).collect();
-        let walked = survey::walk(starts, MOST_ENTRIES, |(folder, cursor): &(PathBuf, Cursor)| {
+        let most = if earlier.folders.is_empty() { survey::MOST_ENTRIES } else { MOST_ENTRIES_AGAIN };
+        let walked = survey::walk(starts, most, |(folder, cursor): &(PathBuf, Cursor)| {
             let listing = self.survey.listing(folder);
             let found = match earlier.folders.get(folder.as_os_str()) {
                 Some(known) if known.listing.is_same(&listing) => known.clone(),
@@ -68,9 +72,22 @@ impl Project {
         for (folder, found) in walked.found {
             search.files.extend(found.files.iter().map(|name| folder.join(name)));
             search.examples.extend(found.examples.iter().map(|name| folder.join(name)));
+            search.others.extend(found.others.iter().map(|name| folder.join(name)));
             search.folders.insert(folder.into_os_string(), found);
         }
         search.files.extend(self.hermes_files());
+        search.others.extend(secret_files::in_the_home(self.environment()));
+        if walked.cut_at_depth.is_some() {
+            let lists = [
+                (&mut search.files, &earlier.files),
+                (&mut search.examples, &earlier.examples),
+                (&mut search.others, &earlier.others),
+            ];
+            for (now, then) in lists {
+                let beyond = Vec::from_iter(then.iter().filter(|path| !now.contains(path)).cloned());
+                now.extend(beyond);
+            }
+        }
         search
     }
 
@@ -100,6 +117,7 @@ impl Project {
             folders: Vec::new(),
             files: Vec::new(),
             examples: Vec::new(),
+            others: Vec::new(),
         };
         let mut is_generated = false;
         for entry in listing.entries() {
@@ -111,7 +129,12 @@ impl Project {
                 if !is_kernels(folder, name) && !is_left_out_folder(entry.name) {
                     found.folders.push(name.to_owned());
                 }
-            } else if policy.matcher.knows(&floating, name) {
+                continue;
+            }
+            if secret_files::is_secret_file(entry.name) {
+                found.others.push(name.to_owned());
+            }
+            if policy.matcher.knows(&floating, name) {
                 if policy.is_unreadable_dotenv(&policy.matcher.step(cursor, name, false)) {
                     found.files.push(name.to_owned());
                 } else if examples.iter().any(|pattern| is_example(pattern, name)) {

@@ -20,6 +20,7 @@ pub(crate) mod left_out;
 mod listing;
 mod protected_paths;
 mod repository;
+mod secret_files;
 mod secrets;
 mod stakes;
 pub(crate) mod survey;

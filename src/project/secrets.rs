@@ -1,6 +1,6 @@
 //! Collects the values to mask, and follows changes to the files that hold them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -8,13 +8,19 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Project;
 use super::dotenv_files::DotenvFiles;
+use super::secret_files::secrets_in;
+use crate::decision::Access;
 use crate::secrets::{Known, Masker, is_secret_name};
 use crate::sys::{self, Kind, StampedFile};
 use crate::transform::dotenv::{self, Dialect, MAX_DOTENV_BYTES};
 
 /// Nothing is looked at until a masker is first asked for.
 #[derive(Debug, Default)]
-pub(super) struct KnownSecrets(Mutex<Option<Search>>);
+pub(super) struct KnownSecrets {
+    last: Mutex<Option<Search>>,
+    /// The hidden files that a command has been allowed to read.
+    credentials: Mutex<Vec<PathBuf>>,
+}
 
 #[derive(Debug)]
 struct Search {
@@ -28,6 +34,38 @@ impl Project {
     /// Knows the dotenv files as they are now.
     pub(crate) fn masker(&self) -> Arc<Masker> {
         self.with_secrets(|search| Arc::clone(&search.masker))
+    }
+
+    /// Learns the values in those of these places that are hidden, since a command is about to read them.
+    pub(crate) fn learn_credentials<'a>(&self, places: impl Iterator<Item = &'a PathBuf>) {
+        const MOST_FILES: usize = 64;
+        let is_hidden = |place: &&PathBuf| self.policy().denial_of(place, place.is_dir(), Access::Read).is_some();
+        let (mut waiting, mut files) = (VecDeque::from_iter(places.filter(is_hidden).cloned()), Vec::new());
+        for _ in 0..MOST_FILES {
+            let Some(place) = waiting.pop_front() else { break };
+            waiting.extend(
+                std::fs::read_dir(&place).into_iter().flatten().flatten().take(MOST_FILES).map(|entry| entry.path()),
+            );
+            // A dotenv file has been read as one.
+            let is_other = |hit| !self.policy().is_dotenv(hit);
+            if place.is_file() && self.policy().denial_of(&place, false, Access::Read).is_some_and(is_other) {
+                files.push(place);
+            }
+        }
+        self.secrets.credentials.lock().unwrap_or_else(PoisonError::into_inner).extend(files);
+    }
+
+    /// The key of the first secret in a file that an agent is about to read by itself.
+    pub(crate) fn first_secret_in(&self, path: &Path) -> Option<String> {
+        /// No agent attaches more of a file.
+        const MAX_BYTES: u64 = 32 << 20;
+        let mut content = Vec::new();
+        File::open(path).ok()?.take(MAX_BYTES).read_to_end(&mut content).ok()?;
+        self.masker().find(&crate::transform::encoding::as_text(&content)).first().map(|(_, key)| (*key).to_owned())
+    }
+
+    fn credentials(&self) -> Vec<PathBuf> {
+        self.secrets.credentials.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub(crate) fn known_secrets(&self) -> Known {
@@ -46,7 +84,7 @@ impl Project {
     }
 
     fn with_secrets<T>(&self, take: impl FnOnce(&Search) -> T) -> T {
-        let mut last = self.secrets.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self.secrets.last.lock().unwrap_or_else(PoisonError::into_inner);
         let search = self.search_again(last.take());
         crate::secrets::log_mask::add(&search.masker);
         take(last.insert(search))
@@ -59,7 +97,11 @@ impl Project {
             return Search { found, stamps, masker: Arc::new(Masker::new(&known)), known };
         };
         let found = self.dotenv_files(&earlier.found);
-        let has_same_names = found.files == earlier.found.files && found.examples == earlier.found.examples;
+        let has_same_names = found.files == earlier.found.files
+            && found.examples == earlier.found.examples
+            && found.others == earlier.found.others
+            && earlier.stamps.len()
+                == found.examples.len() + found.files.len() + found.others.len() + self.credentials().len();
         if has_same_names && earlier.stamps.iter().all(StampedFile::is_current) {
             return Search { found, ..earlier };
         }
@@ -70,7 +112,15 @@ impl Project {
     }
 
     fn read_secrets(&self, found: &DotenvFiles) -> (Vec<StampedFile>, Known) {
-        let stamps = found.examples.iter().chain(&found.files).map(|path| StampedFile::of(path)).collect();
+        let credentials = self.credentials();
+        let stamps = found
+            .examples
+            .iter()
+            .chain(&found.files)
+            .chain(&found.others)
+            .chain(&credentials)
+            .map(|path| StampedFile::of(path))
+            .collect();
         let mut known = Known::default();
         // An example that is another name for the real file would make all its values public.
         let is_own_file = |path: &&PathBuf| {
@@ -90,6 +140,11 @@ impl Project {
         for (key, value) in found.files.iter().flat_map(|file| with_expansions(settings_in(file))) {
             known.add_hidden(&key, &value);
         }
+        for path in found.others.iter().chain(&credentials) {
+            for (key, value) in secrets_in(path, &content_of(path), credentials.contains(path)) {
+                known.add(&key, &value);
+            }
+        }
         for (name, value) in &self.resolver.environment().vars {
             if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
                 && (is_secret_name(name) || (value.contains("://") && value.contains('@')))
@@ -102,7 +157,7 @@ impl Project {
 }
 
 /// A file that this user cannot open has none: neither can the programs whose output is masked.
-fn settings_in(path: &Path) -> Vec<(String, String)> {
+fn content_of(path: &Path) -> Vec<u8> {
     let mut bytes = Vec::new();
     // Opening a FIFO would wait for its writer.
     if path.is_file()
@@ -110,7 +165,11 @@ fn settings_in(path: &Path) -> Vec<(String, String)> {
     {
         let _ = file.take(MAX_DOTENV_BYTES).read_to_end(&mut bytes);
     }
-    let mut settings = dotenv::values(&bytes, Dialect::of(path));
+    bytes
+}
+
+fn settings_in(path: &Path) -> Vec<(String, String)> {
+    let mut settings = dotenv::values(&content_of(path), Dialect::of(path));
     // A file that holds one word and no key, as `master.key` does, is there for that secret.
     if let [(key, _)] = &mut settings[..]
         && key.is_empty()

@@ -4,7 +4,9 @@ mod finder;
 mod known;
 pub(crate) mod log_mask;
 mod masker;
+mod named;
 mod needles;
+mod noise;
 mod pairs;
 mod probe;
 mod random;
@@ -22,6 +24,7 @@ mod values;
 
 pub(crate) use self::known::Known;
 pub(crate) use self::masker::{Layout, Masker};
+pub(crate) use self::named::secret_assignments;
 pub(crate) use self::random::looks_random;
 pub(crate) use self::settings::{mask_for, secret_settings};
 pub(crate) use self::stream::Stream;

@@ -6,10 +6,17 @@
 
 use std::sync::Arc;
 
+use super::named;
+use super::noise::{Agreement, agreement};
 use super::pairs::Pair;
 use super::probe::{HEAD_BYTES, Probe, Risk};
+use super::random::is_telling;
 use super::shapes::Token;
 
+/// A shorter piece of a value could turn up by chance.
+pub(super) const LEAST_PIECE_BYTES: usize = 12;
+/// A piece is read again from each of its bytes, so a long one is matched in parts.
+const MAX_PIECE_BYTES: usize = 256;
 const TABLE_BITS: u32 = 16;
 /// So few needles are quicker to try than to tell apart.
 const FEW_NEEDLES: usize = 8;
@@ -19,6 +26,14 @@ const MOST_BREAK_BYTES: usize = 4;
 pub(super) enum Kind {
     /// A value as it is written, or escaped, with the index of its key.
     Value(usize),
+    /// The same value with colour codes in it, from near its start or further on.
+    Coloured(usize, Arc<[u8]>),
+    /// A generated value from this offset on. A long enough piece counts, wherever it ends.
+    Piece(usize, Arc<[u8]>, usize),
+    /// A part of a secret's name, with the name of its mask.
+    Cue(&'static str),
+    /// The name of a dotenv file.
+    FoundLine,
     /// A value in base64.
     Base64(usize),
     /// A value of several lines. The needle leaves out its line breaks, whose spelling varies.
@@ -36,6 +51,12 @@ pub(super) struct Needle {
 impl Needle {
     pub(super) fn probe<'a>(&'a self, keys: &'a [String], before: &[u8], text: &[u8], is_last: bool) -> Probe<'a> {
         let (key, (len, matched)) = match self.kind {
+            Kind::Cue(key) => return named::probe(&self.bytes, key, before, text, is_last),
+            Kind::FoundLine => return named::probe_found_line(text, is_last),
+            Kind::Coloured(key, ref value) => return probe_part(value, value.len(), &keys[key], text, is_last),
+            Kind::Piece(key, ref value, offset) => {
+                return probe_part(&value[offset..], LEAST_PIECE_BYTES, &keys[key], text, is_last);
+            }
             Kind::Token(token) => return token.probe(&self.bytes, before, text, is_last),
             Kind::Pair(ref pair) => return pair.probe(before, text, is_last),
             Kind::Value(key) => (key, self.match_in(text, 0)),
@@ -66,6 +87,20 @@ impl Needle {
         }
         (text.len(), matched)
     }
+}
+
+/// Whether `text` starts with at least `least` bytes of `value`.
+fn probe_part<'a>(value: &[u8], least: usize, key: &'a str, text: &[u8], is_last: bool) -> Probe<'a> {
+    let is_piece = least == LEAST_PIECE_BYTES;
+    let Agreement { matched, len, is_open } =
+        agreement(text, &value[..value.len().min(MAX_PIECE_BYTES.max(least))], is_piece);
+    if is_open && !is_last {
+        return Probe::Undecided(if matched < LEAST_PIECE_BYTES / 2 { Risk::Slight } else { Risk::Real });
+    }
+    if matched >= least && (!is_piece || is_telling(&value[..matched])) {
+        return Probe::Secret { skip: 0, len, key };
+    }
+    Probe::Nothing
 }
 
 pub(super) struct Needles {

@@ -1,5 +1,6 @@
 //! A hidden file's `KEY=value`, wherever it turns up. Beside its key, even a plain word is known to be that file's value.
 
+use super::noise::{Agreement, after_colours, agreement, coloured_heads};
 use super::probe::{HEAD_BYTES, Probe, Risk};
 use super::spellings;
 
@@ -29,23 +30,24 @@ impl Pair {
     }
 
     /// What the pair starts with. A short key is filled up with what may follow it.
-    pub(super) fn starts(&self) -> Vec<String> {
-        if self.key.len() >= HEAD_BYTES {
-            return vec![self.key.clone()];
+    pub(super) fn starts(&self) -> Vec<Vec<u8>> {
+        if let Some(head) = self.key.as_bytes().get(..HEAD_BYTES) {
+            return [coloured_heads(head), vec![head.to_vec()]].concat();
         }
         let usual = ["=\"", "='", " =", "= "].map(|sign| format!("{}{sign}", self.key));
         let bare = self.spellings.iter().map(|value| format!("{}={value}", self.key));
-        bare.chain(usual).collect()
+        bare.chain(usual).map(String::into_bytes).collect()
     }
 
     pub(super) fn probe(&self, before: &[u8], text: &[u8], is_last: bool) -> Probe<'_> {
         if continues_a_name(before) {
             return Probe::Nothing;
         }
-        let Some(rest) = text.strip_prefix(self.key.as_bytes()) else {
-            return Probe::undecided_if(!is_last && self.key.as_bytes().starts_with(text), Risk::Slight);
-        };
-        let rest = after_blanks(after_quote(rest));
+        let key = agreement(text, self.key.as_bytes(), false);
+        if key.matched < self.key.len() {
+            return Probe::undecided_if(!is_last && key.is_open, Risk::Slight);
+        }
+        let rest = after_blanks(after_quote(after_colours(&text[key.len..])));
         let [b'=' | b':', rest @ ..] = rest else {
             return Probe::undecided_if(!is_last && matches!(rest, [] | [b'\\']), Risk::Slight);
         };
@@ -54,7 +56,7 @@ impl Pair {
             return Probe::Undecided(Risk::Slight);
         }
         let mut found = Probe::Nothing;
-        for value in [after_quote(bare), bare] {
+        for value in [after_colours(after_quote(bare)), bare] {
             found = found.or(self.probe_value(value, text.len() - value.len(), is_last));
         }
         found
@@ -62,13 +64,17 @@ impl Pair {
 
     fn probe_value(&self, text: &[u8], skip: usize, is_last: bool) -> Probe<'_> {
         for spelling in self.spellings.iter().map(String::as_bytes) {
-            if !is_last && spelling.starts_with(text) {
+            let Agreement { matched, len, is_open } = agreement(text, spelling, false);
+            let after = &text[len..];
+            if !is_last && (is_open || after.is_empty()) {
                 return Probe::Undecided(Risk::Real);
             }
-            let Some(after) = text.strip_prefix(spelling) else { continue };
+            if matched < spelling.len() {
+                continue;
+            }
             let is_cut = spelling.len() + char::MAX_LEN_UTF8 > MAX_VALUE_BYTES;
             if is_cut || !after.first().is_some_and(|&next| next.is_ascii_alphanumeric() || next == b'_') {
-                return Probe::Secret { skip, len: skip + spelling.len(), key: &self.key };
+                return Probe::Secret { skip, len: skip + len, key: &self.key };
             }
         }
         Probe::Nothing
@@ -82,7 +88,7 @@ fn continues_a_name(before: &[u8]) -> bool {
 
 fn after_blanks(text: &[u8]) -> &[u8] {
     let blanks = text.iter().take(MOST_BLANKS).take_while(|byte| matches!(byte, b' ' | b'\t')).count();
-    &text[blanks..]
+    after_colours(&text[blanks..])
 }
 
 /// Inside JSON, a quote has a backslash.

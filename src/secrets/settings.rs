@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::known::Known;
 use super::masker::Masker;
 use super::redactions::MASK_START;
-use super::values::is_secret_name;
+use super::values::{is_reference, is_secret_name};
 
 pub(crate) fn mask_for(key: &str) -> String {
     format!("{MASK_START}{key}]")
@@ -25,7 +25,11 @@ fn collect(shapes: &Masker, name: &str, value: &Value, found: &mut Vec<String>) 
     match value {
         Value::Object(fields) => fields.iter().for_each(|(child, value)| below(child, value)),
         Value::Array(items) => items.iter().enumerate().for_each(|(index, value)| below(&index, value)),
-        Value::String(text) if !text.is_empty() && !text.starts_with("${") => {
+        Value::String(text)
+            if !text.is_empty()
+                && !text.starts_with("${")
+                && !text.split(' ').next_back().is_some_and(is_reference) =>
+        {
             let own_name = name.rsplit('.').next().unwrap_or(name);
             if is_secret_name(own_name) || !shapes.find(text.as_bytes()).is_empty() {
                 found.push(name.to_owned());

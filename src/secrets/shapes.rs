@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::probe::{Context, Probe, Risk};
+use super::probe::{Context, HEAD_BYTES, Probe, Risk};
 use super::random::looks_random;
 
 const URL_OPENER: &[u8] = b"://";
@@ -36,6 +36,8 @@ pub(super) struct Shapes {
     pub(super) not_after: Words,
     pub(super) about_words: Words,
     pub(super) qualifiers: Words,
+    pub(super) forms: Words,
+    pub(super) plain_keys: Words,
     pub(super) not_passwords: Words,
     pub(super) switches: Words,
     pub(super) modes: Words,
@@ -68,8 +70,11 @@ pub(super) struct Typed {
 #[serde(deny_unknown_fields)]
 pub(super) struct Token {
     key: String,
-    pub(super) starts: Vec<String>,
+    starts: Vec<String>,
     least: usize,
+    most: Option<usize>,
+    #[serde(default)]
+    hex: bool,
     #[serde(default)]
     also: String,
     #[serde(default)]
@@ -94,6 +99,15 @@ fn run(text: &[u8], limit: usize, passes: impl Fn(u8) -> bool) -> (&[u8], bool) 
 }
 
 impl Token {
+    /// Its starts. One that is too short to be sought takes its first digit along.
+    pub(super) fn heads(&self) -> Vec<String> {
+        let heads = |start: &String| match start.len() {
+            ..HEAD_BYTES => "0123456789abcdef".chars().map(|digit| format!("{start}{digit}")).collect(),
+            _ => vec![start.clone()],
+        };
+        self.starts.iter().flat_map(heads).collect()
+    }
+
     pub(super) fn probe(&self, start: &[u8], before: &[u8], text: &[u8], is_last: bool) -> Probe<'_> {
         if !ends_word(before) {
             return Probe::Nothing;
@@ -110,7 +124,17 @@ impl Token {
         }
         // A full stop ends the sentence.
         let body = &body[..body.iter().rposition(|&byte| byte != b'.').map_or(0, |last| last + 1)];
+        // Base64 holds any start of letters now and then, as the hashes of a lock file do.
+        let is_in_base64 = start.iter().all(u8::is_ascii_alphanumeric)
+            && (before.ends_with(b"sha512-")
+                || (matches!(before.last(), Some(b'+' | b'/'))
+                    && (body.ends_with(b"=")
+                        || body.contains(&b'/')
+                        || matches!(rest.get(body.len()), Some(b'+' | b'/' | b'=')))));
         let is_token = body.len() >= self.least
+            && self.most.is_none_or(|most| body.len() <= most)
+            && !is_in_base64
+            && (!self.hex || body.iter().all(|byte| byte.is_ascii_hexdigit() || !byte.is_ascii_alphabetic()))
             && !body.iter().all(|byte| b"xX0-_.".contains(byte))
             && (!self.random || looks_random(body))
             && (!self.capitals || (body.len() <= self.least + 4 && !body.iter().any(u8::is_ascii_lowercase)));

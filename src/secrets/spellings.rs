@@ -24,6 +24,12 @@ pub(super) fn escaped(value: &str) -> Vec<String> {
     let html = value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     spellings.extend(["'", "&#39;", "&#x27;"].map(|quote| html.replace('"', "&quot;").replace('\'', quote)));
     spellings.push(html);
+    // As `bash -x`, `shlex.join` and `printf %q` quote it.
+    spellings.extend([r"'\''", r#"'"'"'"#, "''"].map(|quote| value.replace('\'', quote)));
+    let with_backslashes = |special: &str| {
+        String::from_iter(value.chars().flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c])))
+    };
+    spellings.extend([with_backslashes(" !\"$&'()*,;<>?[\\]^`{|}"), with_backslashes("\"$\\`")]);
     let plain = json_escaped(value);
     let ascii = with_unicode_escapes(&plain, |c| !c.is_ascii());
     spellings.extend([
@@ -40,6 +46,12 @@ pub(super) fn escaped(value: &str) -> Vec<String> {
     spellings.dedup();
     spellings.retain(|spelling| spelling != value);
     spellings
+}
+
+/// A value's bytes in Windows-1252, if that has its characters and spells them otherwise.
+pub(super) fn in_windows_1252(value: &str) -> Option<Vec<u8>> {
+    let (bytes, _, has_others) = encoding_rs::WINDOWS_1252.encode(value);
+    (!has_others && !value.is_ascii()).then(|| bytes.into_owned())
 }
 
 fn percent_encoded(value: &str, left: &str, in_capitals: bool) -> String {

@@ -65,7 +65,7 @@ fn a_private_key_is_masked_in_any_frame(
 #[case("http://localhost:3000/a@b http://[::1]:80 ssh://git@host:22/x http://a:80,me@b.c")]
 #[case("postgres://user:password@db postgres://u:${PW}@db a://u:%s@h a://u:****@h")]
 #[case("task-a1B2c3D4e5F6g7H8i9J0k1L2 sk-learn-is-a-library-for-python hf_hub_download_with_a_long_name_here")]
-#[case("ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx ASIAN t9Kq2mXw7Rb4Zc1")]
+#[case("ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx ASIAN t9Kq2mXw7Rb")]
 #[case("if line == \"-----BEGIN PRIVATE KEY-----\" { return PemSectionKindPrivateKeyInPkcsEight; }")]
 #[case(&format!("-----BEGIN CERTIFICATE-----\n{KEY_LINE}\n-----END PRIVATE KEY-----\n{KEY_LINE}"))]
 #[case("a://u:$DB_PASSWORD@h")]
@@ -225,7 +225,8 @@ fn a_part_of_a_text_shows_no_part_of_a_secret() {
 }
 
 #[rstest]
-#[case("Password: ", "Password: ", "Password: ")]
+#[case("Name: ", "Name: ", "Name: ")]
+#[case("Password: ", "", "Password: ")]
 #[case("at http://localhost:3000", "at http://localhost:", "at http://localhost:3000")]
 #[case("a sk-", "a ", "a sk-")]
 #[case("a t9", "a ", "a ")]
@@ -266,8 +267,21 @@ fn a_reviewer_sees_all_the_code_and_no_value(#[case] command: &str, #[case] expe
 fn text() -> impl Strategy<Value = Vec<u8>> {
     let key = private_key(KEY_LINE, "Ab==");
     let base64 = BASE64_STANDARD.encode(format!("x{VALUE}"));
-    let whole =
-        [VALUE, ODD, TOKEN, KEY_LINE, &key, &base64, "Overlap9", "first-Line1\r\nsecond", "a://u:pass9@h", "KEY"];
+    let whole = [
+        VALUE,
+        ODD,
+        TOKEN,
+        KEY_LINE,
+        &key,
+        &base64,
+        "Overlap9",
+        "first-Line1\r\nsecond",
+        "a://u:pass9@h",
+        "KEY",
+        "api_key = 'q7Lm2Vx9Rk4Tz8Bn'",
+        "\x1b[01m",
+        ".env:1:A=word\n",
+    ];
     let fragment = (prop::sample::select(whole.map(str::to_owned).to_vec()), 0..4, any::<prop::sample::Index>())
         .prop_map(|(text, cut, at)| match (cut, text.as_bytes().split_at(at.index(text.len()))) {
             (0, (head, _)) => head.to_vec(),
@@ -332,5 +346,77 @@ fn a_hidden_pair_is_masked_wherever_a_stream_is_cut(
         stream.push(&masker, &text.as_bytes()[cut..], &mut out);
         stream.finish(&masker, &mut out);
         assert_eq!(String::from_utf8_lossy(&out), expected, "cut at {cut}");
+    }
+}
+
+#[rstest]
+#[case("export ACME_API_TOKEN=V")]
+#[case(r#"{"clientSecret": "V"}"#)]
+#[case(r#"{\"db_password\":\"V\"}"#)]
+#[case("  api-key: 'V'  # staging")]
+#[case(r#"const STRIPE_SECRET_KEY: &str = "V";"#)]
+#[case(r#"token := "V""#)]
+#[case("'password' => 'V',")]
+#[case(r#"os.environ["GH_TOKEN"] = "V""#)]
+#[case("define('DB_PASSWORD', 'V');")]
+#[case("<apiKey>V</apiKey>")]
+#[case("deploy --token V --yes")]
+#[case("Authorization: Bearer V")]
+#[case("//registry.example.test/:_authToken=V")]
+#[case("GET /v1/items?access_token=V&page=2")]
+#[case("\x1b[01;31m\x1b[KAPI\x1b[m\x1b[K_TOKEN=V")]
+#[case("../shop/.env:3:GREETING=V")]
+#[case("../shop/.env.local-4-GREETING=V")]
+fn a_generated_value_is_known_by_its_name(#[case] line: &str) {
+    for value in ["q7Lm2Vx9Rk4Tz8Bn", "9f2c41d07be35a68c1d4e07f", "3e9a51c2-7b04-4d6f-a1c8-52e0d97b36f4"] {
+        let masked = knowing(&[]).mask_text(&line.replace('V', value));
+        let (start, end) = line.split_once('V').unwrap();
+        assert!(masked.starts_with(&format!("{start}[masked:")) && masked.ends_with(&format!("]{end}")), "{masked}");
+    }
+}
+
+#[rstest]
+#[case("token = getOAuth2AccessToken")]
+#[case("token = q7Lm2Vx9Rk4Tz8Bn(user)")]
+#[case("private_key: ed25519.Ed25519PrivateKey,")]
+#[case("key: 'q7Lm2Vx9Rk4Tz8Bn'")]
+#[case("public_key = 'q7Lm2Vx9Rk4Tz8Bn'")]
+#[case("token_hash = '9f2c41d07be35a68c1d4e07f'")]
+#[case(r#""src/token.rs":"9f2c41d07be35a68c1d4e07f""#)]
+#[case(r#""js-token": "sha512-q7Lm2Vx9Rk4Tz8Bn/LTAIq7Lm2Vx9Rk4Tz8Bn+q7""#)]
+#[case("FirebaseAuth: 9f2c41d07be35a68c1d4e07f")]
+#[case("password = 'your-password-here'")]
+#[case("the token q7Lm2Vx9Rk4Tz8Bn")]
+#[case(".env.example:1:TOKEN=changeme")]
+#[case(".env:1:PORT=3000")]
+fn names_hashes_and_examples_stay(#[case] line: &str) {
+    assert_eq!(knowing(&[]).mask_text(line), line);
+}
+
+/// What everyday programs make of a line, given a number to go by.
+const FORMATTERS: [fn(&str, usize) -> String; 8] = [
+    |line, n| line[..line.len() - n].to_owned(),
+    |line, n| line[n..].to_owned(),
+    |line, n| format!("{}[{n} chars]{}", &line[..n], &line[n + 5..]),
+    |line, n| line.as_bytes().chunks(n + 4).map(String::from_utf8_lossy).collect::<Vec<_>>().join("\n"),
+    |line, n| line.as_bytes().chunks(n + 12).map(String::from_utf8_lossy).collect::<Vec<_>>().join("\r\nE   "),
+    |line, n| line.replace(&line[n..n + 2], &format!("\x1b[01;31m\x1b[K{}\x1b[m\x1b[K", &line[n..n + 2])),
+    |line, _| format!("'{}'", line.replace('\'', r#"'"'"'"#)),
+    |line, n| format!("{} \\\n  {}", &line[..n], &line[n..]),
+];
+
+proptest! {
+    #![proptest_config(crate::seeded(1500))]
+
+    #[test]
+    fn no_long_piece_of_a_planted_value_gets_through(
+        value in "[A-Za-z0-9]{32,64}|[a-f0-9]{40}|[A-Za-z0-9][A-Za-z0-9+/_'-]{39}",
+        formatter in 0..FORMATTERS.len(),
+        number in 1..30usize,
+    ) {
+        let printed = FORMATTERS[formatter](&format!("sent {value} on"), number);
+        let masked = knowing(&[("API_TOKEN", &value)]).mask_text(&printed);
+        let seen = masked.replace("\x1b[01;31m\x1b[K", "").replace("\x1b[m\x1b[K", "").replace('\n', "");
+        prop_assert!(value.as_bytes().windows(20).all(|piece| memchr::memmem::find(seen.as_bytes(), piece).is_none()), "{masked}");
     }
 }

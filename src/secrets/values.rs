@@ -37,6 +37,34 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
             || (last.ends_with("pass") && !SHAPES.not_passwords.has(last)))
 }
 
+/// As [`is_secret_name`], in text that is not known to be settings. There `key` and `token_hash` say too little.
+pub(super) fn surely_names_a_secret(name: &str, value: &[u8]) -> bool {
+    let mut words = words(name);
+    while words.len() > 1 && words.pop_if(|last| SHAPES.qualifiers.has(&*last) || SHAPES.forms.has(&*last)).is_some() {}
+    let Some((last, others)) = words.split_last() else { return false };
+    let is_about_public = others.iter().any(|word| SHAPES.not_after.has(word));
+    match last.as_str() {
+        _ if is_about_public => false,
+        "key" => others.last().is_some_and(|word| !SHAPES.plain_keys.has(word)),
+        // `FirebaseAuth: ...` is a checksum in a lock file.
+        "auth" => !value.iter().all(u8::is_ascii_hexdigit),
+        _ => {
+            SHAPES.secret_words.has(last)
+                || SHAPES.secret_endings.iter().any(|ending| last.ends_with(ending))
+                || (last.ends_with("pass") && is_secret_name(name))
+        }
+    }
+}
+
+/// Whether a setting in a file of credentials is one. Such files also name things, as `secretName: db-secret` does.
+pub(super) fn is_worth_learning(name: &str, value: &str) -> bool {
+    let is_a_name = value.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_./".contains(&byte));
+    let is_password = words(name).last().is_some_and(|last| last.contains("pass"));
+    let is_slot = value.contains("${") || value.contains("{{") || value.starts_with("<%");
+    (value.contains("://") && value.contains('@'))
+        || (surely_names_a_secret(name, value.as_bytes()) && (is_password || !is_a_name) && !is_slot)
+}
+
 /// Whether a setting gives nothing away even beside its key, as a port, a switch or a mode does.
 pub(super) fn is_plain_setting(name: &str, value: &str) -> bool {
     let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
@@ -125,7 +153,7 @@ fn parts_of_url(url: &str) -> Vec<String> {
 }
 
 /// `${OTHER}`, `$(command)` or `<your key>`.
-fn is_reference(value: &str) -> bool {
+pub(super) fn is_reference(value: &str) -> bool {
     let is_variable = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
     matches!(value.as_bytes(), [b'$', b'{', .., b'}'] | [b'$', b'(', .., b')'] | [b'<', .., b'>'])
         || value.strip_prefix('$').is_some_and(is_variable)

@@ -2,7 +2,7 @@
 
 use super::doubts::{after_quoted, holds_assignments};
 use super::parse::{Assignment, Dialect, parse, parse_into};
-use crate::secrets::looks_random;
+use crate::secrets::{is_secret_name, looks_random};
 use crate::text::lines;
 use crate::transform::encoding::as_text;
 
@@ -99,13 +99,21 @@ pub(crate) fn keys(file: &[u8], dialect: Dialect) -> Keys {
 /// Each key with each reading of its value. Text that is no plain assignment has an empty key.
 pub(crate) fn values(file: &[u8], dialect: Dialect) -> Vec<(String, String)> {
     let text = normalised(file);
+    let mut values = values_in(&text, dialect);
+    if str::from_utf8(&text).is_err() {
+        values.extend(values_in(encoding_rs::WINDOWS_1252.decode(&text).0.as_bytes(), dialect));
+    }
+    values
+}
+
+fn values_in(text: &[u8], dialect: Dialect) -> Vec<(String, String)> {
     let mut assignments = Vec::new();
-    let _ = parse_into(&text, dialect, &mut assignments);
+    let _ = parse_into(text, dialect, &mut assignments);
     let mut values = Vec::new();
     let mut passed = 0;
     for assignment in &assignments {
         add_loose(&text[passed..assignment.lines.start], &mut values);
-        add_readings(&text, assignment, &mut values);
+        add_readings(text, assignment, &mut values);
         // A quote that was left open swallows the keys after it.
         let value = &text[assignment.value.clone()];
         if holds_assignments(value) {
@@ -134,6 +142,13 @@ fn add_readings(text: &[u8], assignment: &Assignment, values: &mut Vec<(String, 
         // As Node reads it, as Python does, and as a shell does.
         readings.extend([inner.replace("\\n", "\n"), unescaped(inner), as_shell_word(&written)]);
     }
+    // Node ends a value at any `#`, a shell at `;`, and a word processor's quotes are meant as quotes.
+    if inner.len() == written.len() {
+        readings.extend(inner.split_once(['#', ';']).map(|(value, _)| value.trim_matches(['"', '\'']).to_owned()));
+    }
+    readings.push(inner.trim_matches(['“', '”', '‘', '’']).to_owned());
+    let default = inner.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')?.split_once(['-', '=']));
+    readings.extend(default.map(|(_, value)| value.trim_matches(['"', '\'']).to_owned()));
     readings.dedup();
     values.extend(readings.into_iter().map(|reading| (String::from_utf8_lossy(key).into_owned(), reading)));
 }
@@ -172,10 +187,18 @@ fn add_loose(text: &[u8], values: &mut Vec<(String, String)>) {
     for line in lines(text) {
         let line = String::from_utf8_lossy(line);
         let line = line.trim().trim_start_matches(['#', ' ']);
+        let whole = line.replacen(": ", " ", 1);
         let is_key = |key: &str| key.bytes().all(super::parse::is_key_byte);
         let line = match line.split_once(": ") {
-            Some((key, value)) if is_key(key) && !key.contains(char::is_lowercase) => format!("{key}={value}"),
-            _ => line.to_owned(),
+            Some((key, value)) if is_key(key) && (!key.contains(char::is_lowercase) || is_secret_name(key)) => {
+                format!("{key}={value}")
+            }
+            // What comes before the key in `[ -z "$A" ] || export A=b` and in `set A=b`.
+            _ => ["export ", "set ", "SET ", "$env:"]
+                .iter()
+                .find_map(|word| line.rsplit_once(word))
+                .map_or(line, |it| it.1)
+                .to_owned(),
         };
         let closed = line.replace(['"', '\'', '`'], "");
         let parsed = [&line, &closed]
@@ -183,7 +206,9 @@ fn add_loose(text: &[u8], values: &mut Vec<(String, String)>) {
             .find_map(|line| Some((line, parse(line.as_bytes(), Dialect::Dotenv).ok()?.pop()?)));
         match parsed {
             Some((line, assignment)) => add_readings(line.as_bytes(), &assignment, values),
-            None => values.extend(closed.split_whitespace().map(|word| (String::new(), word.to_owned()))),
+            None => values.extend(
+                whole.replace(['"', '\'', '`'], "").split_whitespace().map(|word| (String::new(), word.to_owned())),
+            ),
         }
     }
 }
