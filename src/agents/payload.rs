@@ -110,6 +110,14 @@ fn unless_empty(input: &Value, keys: &[&str]) -> Result<Option<String>, Failure>
     Ok(optional(input, keys)?.filter(|text| !text.is_empty()))
 }
 
+/// An agent may cut a result inside a character, and JavaScript then writes the half that is left as an escape.
+fn without_half_characters(json: &[u8]) -> String {
+    let escapes =
+        regex_lite::Regex::new(r"(?i)\\(\\|ud[89ab]..\\ud[c-f]..|ud[89a-f]..)").expect("the pattern is valid");
+    let mend = |found: &regex_lite::Captures<'_>| if found[0].len() == 6 { r"\ufffd" } else { &found[0] }.to_owned();
+    escapes.replace_all(&String::from_utf8_lossy(json), mend).into_owned()
+}
+
 impl Payload {
     /// A call that returns at once leaves its command to run on after the checkpoint.
     pub(super) fn checkpointing(&self) -> Checkpointing {
@@ -123,17 +131,21 @@ impl Payload {
 
     pub(super) fn parse(bytes: &[u8]) -> Result<Self, Failure> {
         // The error's own text could quote a secret.
-        serde_json::from_slice(bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes))
+        let bytes = bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes);
+        serde_json::from_slice(bytes)
+            .or_else(|_| serde_json::from_str(&without_half_characters(bytes)))
             .map_err(|error| malformed(format_args!("line {}, column {}", error.line(), error.column())))
     }
 
     /// The event of a payload whose rest cannot be read. A turn must be able to end even then.
     pub(super) fn event_of(bytes: &[u8]) -> String {
-        #[derive(Deserialize)]
-        struct Named {
-            hook_event_name: String,
-        }
-        serde_json::from_slice(bytes).map(|named: Named| named.hook_event_name).unwrap_or_default()
+        let name = || {
+            let key = br#""hook_event_name""#;
+            let rest = &bytes[memchr::memmem::find(bytes, key)? + key.len()..];
+            let name = rest.trim_ascii_start().strip_prefix(b":")?.trim_ascii_start().strip_prefix(b"\"")?;
+            Some(String::from_utf8_lossy(&name[..memchr::memchr(b'"', name)?]).into_owned())
+        };
+        name().unwrap_or_default()
     }
 
     pub(super) fn tool_name(&self) -> Result<&str, Failure> {

@@ -5,7 +5,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::globals::Globals;
 use super::install;
-use super::output::{Exit, Output, read_stdin};
+use super::output::{Exit, Output, read_start_of_stdin};
 use crate::agents::hook::dispatch;
 use crate::agents::hook::enter::{Entry, enter};
 use crate::agents::install::doctor;
@@ -81,7 +81,7 @@ pub(super) fn run(mut command: Agents, globals: &Globals, out: &mut Output) -> R
     }
     match command {
         Agents::Hook { agent, options } => {
-            let payload = read_stdin("the hook's payload", dispatch::MAX_PAYLOAD_BYTES);
+            let payload = read_start_of_stdin(dispatch::MAX_PAYLOAD_BYTES);
             let output = dispatch::respond(
                 agent,
                 known::answer,

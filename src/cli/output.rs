@@ -182,3 +182,13 @@ pub(super) fn read_stdin(what: &str, limit: u64) -> Result<Vec<u8>, Failure> {
     within_limit(what, bytes.len() as u64, limit)?;
     Ok(bytes)
 }
+
+/// Up to one byte past the limit. The rest is passed over, so that its writer does not fail.
+pub(super) fn read_start_of_stdin(limit: u64) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    io::stdin().take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        io::copy(&mut io::stdin().take(limit * 16), &mut io::sink())?;
+    }
+    Ok(bytes)
+}

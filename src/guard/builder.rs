@@ -106,6 +106,10 @@ impl GuardBuilder {
         self
     }
 
+    pub(crate) fn masks(&self) -> bool {
+        self.masks
+    }
+
     /// Replaces secrets with `[masked:KEY]` in reads, searches, diffs and excerpts, and fails a change that
     /// would write such a mask over its value. `[secrets] mask = true` in a policy file does the same.
     pub fn mask(self) -> Self {

@@ -11,6 +11,7 @@ use super::{forecast, private_tmp};
 use crate::agents::agent::Agent;
 use crate::agents::options::Options;
 use crate::agents::payload::{Intent, Payload, malformed};
+use crate::agents::protocol::Habit;
 use crate::agents::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment, Tool};
 use crate::agents::shell;
 use crate::approvals::Outline;
@@ -40,12 +41,52 @@ pub(crate) fn respond(
         Err(failure) => return on_failure(agent, "", &failure),
     };
     let attempt = || {
+        if bytes.len() as u64 > MAX_PAYLOAD_BYTES {
+            return Err(Failure::new(
+                Code::TooLarge,
+                format!("the hook's payload is larger than {} MB", MAX_PAYLOAD_BYTES >> 20),
+            ));
+        }
         let mut payload = Payload::parse(&bytes)?;
         answer(&Hook::new(agent, builder, environment?, options, &payload)?, &mut payload)
     };
     let answered = catch_unwind(AssertUnwindSafe(attempt));
     let answered = answered.unwrap_or_else(|_| Err(Failure::new(Code::Io, "an internal error")));
-    answered.unwrap_or_else(|failure| on_failure(agent, &Payload::event_of(&bytes), &failure))
+    answered.unwrap_or_else(|failure| {
+        let event = Payload::event_of(&bytes);
+        if agent.protocol().moment(&event) == Some(Moment::After) && builder.masks() {
+            return withheld(agent, &event, &bytes, &failure);
+        }
+        on_failure(agent, &event, &failure)
+    })
+}
+
+/// Puts a notice in the place of a result that could not be masked.
+fn withheld(agent: &dyn Agent, event: &str, bytes: &[u8], failure: &Failure) -> HookOutput {
+    /// An agent ignores a replacement of another shape than its tool's results.
+    fn blank(value: &mut Value, notice: &str) {
+        match value {
+            Value::String(text) if !text.is_empty() => *text = notice.to_owned(),
+            Value::Array(items) => items.iter_mut().for_each(|item| blank(item, notice)),
+            Value::Object(fields) => {
+                fields.iter_mut().filter(|(name, _)| *name != "type").for_each(|(_, it)| blank(it, notice))
+            }
+            _ => {}
+        }
+    }
+    let notice = footer::remark("This result is withheld, since it could not be checked for secrets.");
+    let payload = Some(bytes)
+        .filter(|bytes| bytes.len() as u64 <= MAX_PAYLOAD_BYTES)
+        .and_then(|bytes| Payload::parse(bytes).ok());
+    let mut result = payload.as_ref().map_or_else(|| json!(notice), |payload| agent.result(payload));
+    blank(&mut result, &notice);
+    let mut output = agent.replace_result(event, &result, Some(footer::not_verified(failure)));
+    // Its shape is not known, so the agent may keep it. Then the turn must not go on to send it.
+    if let Some(answer) = output.stdout.as_mut().filter(|answer| payload.is_none() && answer["decision"].is_null()) {
+        answer["continue"] = json!(false);
+        answer["stopReason"] = json!(notice);
+    }
+    output
 }
 
 fn on_failure(agent: &dyn Agent, event: &str, failure: &Failure) -> HookOutput {
@@ -83,6 +124,10 @@ pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutpu
         Some(Moment::BatchEnd) => end_batch(hook, payload).map(|()| HookOutput::default()),
         Some(Moment::Prompt) => {
             let guard = hook.guard(payload, None)?;
+            let prompt = payload.prompt.as_str().filter(|_| agent.habits(payload).contains(&Habit::AttachesFiles));
+            if let Some(reason) = prompt.and_then(|prompt| super::attachments::objection(&guard, prompt)) {
+                return Ok(HookOutput::json(json!({"decision": "block", "reason": reason})));
+            }
             let report = guard.history().end_open_turn()?;
             guard.history().label_turn(agent.name(), payload.prompt.as_str())?;
             let mut output = guard
@@ -99,7 +144,7 @@ pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutpu
         Some(Moment::TurnEnd) => {
             let guard = hook.guard(payload, None)?;
             guard.history().label_turn(agent.name(), None)?;
-            let may_be_again = agent.habits(payload).contains(&crate::agents::protocol::Habit::StopsAgain);
+            let may_be_again = agent.habits(payload).contains(&Habit::StopsAgain);
             let report = if may_be_again { guard.history().end_open_turn()? } else { guard.end_turn()? };
             let notice = (!report.all_landed()).then(|| render(agent, event, Message::Notice(report.to_string())));
             Ok(notice.unwrap_or_default())
@@ -163,6 +208,7 @@ fn after(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> 
     // For an agent whose hooks do not hear of prompts, and for an undo in mid-turn.
     let news = guard.history().news_of_undos().ok().flatten();
     let footer = footer.into_iter().chain(news).reduce(|footer, news| format!("{footer}\n{news}"));
+    guard.history().share_last_snapshots();
     let (event, masker, mut result) = (&payload.hook_event_name, guard.project().masker(), agent.result(payload));
     let footer = footer.map(|footer| masker.mask_text(&footer));
     if guard.masks() && masker.mask_json(&mut result) {

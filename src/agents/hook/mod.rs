@@ -1,5 +1,6 @@
 //! Answers an agent's hooks, and runs the shell that they have prepared.
 
+mod attachments;
 pub(super) mod context;
 pub(crate) mod dispatch;
 pub(crate) mod enter;

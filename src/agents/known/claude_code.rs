@@ -57,7 +57,7 @@ static SPEC: Spec = Spec {
     variable_files: &[".claude/settings.local.json", ".claude/settings.json"],
     file_tool_places: &["plans", "projects/*/memory", "agent-memory"],
     command_places: &[],
-    habits: &[Habit::KeepsBom, Habit::DeletesLineBreak],
+    habits: &[Habit::AttachesFiles, Habit::KeepsBom, Habit::DeletesLineBreak],
     prompt: Prompt::Available,
     windows_shell: None,
     shell_key: ShellKey::Session,

@@ -52,7 +52,7 @@ static SPEC: Spec = Spec {
     variable_files: &[".qwen/settings.json", ".qwen/.env", ".env"],
     file_tool_places: &["plans", "projects/*/memory", "tmp"],
     command_places: &[],
-    habits: &[Habit::KeepsBom, Habit::KeepsCrlf, Habit::DeletesLineBreak],
+    habits: &[Habit::AttachesFiles, Habit::KeepsBom, Habit::KeepsCrlf, Habit::DeletesLineBreak],
     prompt: Prompt::Unavailable,
     windows_shell: Some(["cmd", "/c"]),
     shell_key: ShellKey::Folder,

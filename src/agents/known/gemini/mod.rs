@@ -57,7 +57,7 @@ static SPEC: Spec = Spec {
     variable_files: &[".gemini/.env", ".env"],
     file_tool_places: &["GEMINI.md", "tmp/*/memory", "tmp/*/*/plans"],
     command_places: &[],
-    habits: &[Habit::KeepsCrlf],
+    habits: &[Habit::AttachesFiles, Habit::KeepsCrlf],
     prompt: Prompt::Available,
     windows_shell: Some(POWERSHELL),
     shell_key: ShellKey::Hash,

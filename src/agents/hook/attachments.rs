@@ -1,0 +1,56 @@
+//! Files that a prompt attaches with `@`. The agent reads them itself, with no tool call, so all that a hook can do is to
+//! stop the prompt.
+
+use std::path::Path;
+
+use crate::decision::{Access, Verdict};
+use crate::footer;
+use crate::guard::Guard;
+
+const MOST_ATTACHMENTS: usize = 200;
+
+/// Each name after an `@`, in the forms that an agent may take it in.
+fn mentioned(prompt: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for (at, _) in prompt
+        .match_indices('@')
+        .filter(|(at, _)| !prompt[..*at].ends_with(char::is_alphanumeric))
+        .take(MOST_ATTACHMENTS)
+    {
+        let rest = &prompt[at + 1..prompt.ceil_char_boundary(at + 4096)];
+        let name = match rest.strip_prefix('"') {
+            Some(quoted) => quoted.split('"').next().unwrap_or_default().to_owned(),
+            None => rest.replace("\\ ", "\0").split(char::is_whitespace).next().unwrap_or_default().replace('\0', " "),
+        };
+        // As in `@app.log#L10-20` and at the end of a sentence.
+        let bare = name
+            .split('#')
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '\'', '`'])
+            .to_owned();
+        names.extend([name, bare]);
+    }
+    names.dedup();
+    names
+}
+
+/// Why a prompt must not be sent, if one of its attachments is hidden or holds a secret.
+pub(super) fn objection(guard: &Guard, prompt: &str) -> Option<String> {
+    let objection_to = |name: &String| {
+        let path = guard.environment().absolute(Path::new(name));
+        if !path.is_file() {
+            return None;
+        }
+        let decision = guard.check(&path, Access::Read);
+        if decision.verdict == Verdict::Protected {
+            return Some(format!("{name} is protected by rule {}", decision.rule.unwrap_or_default()));
+        }
+        let key = guard.masks().then(|| guard.project().first_secret_in(&path))??;
+        Some(format!("{name} holds a secret ({key}). Name it without the @, and the agent reads it with that masked"))
+    };
+    let cause = mentioned(prompt).iter().find_map(objection_to)?;
+    Some(footer::remark(format_args!(
+        "Your message was not sent, since an attachment goes to the model as it is, and {cause}."
+    )))
+}
