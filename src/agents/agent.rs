@@ -92,6 +92,11 @@ pub(crate) trait Agent: Sync {
         payload.tool_response.clone()
     }
 
+    /// What to run for a plain command that the checkpoint has approved, if the agent would refuse its spelling.
+    fn respelt(&self, _payload: &Payload, _cwd: &Path, _words: &[String]) -> Option<Vec<String>> {
+        None
+    }
+
     /// Puts a masked [`Self::result`] in the real one's place. `footer` is for the model too.
     fn replace_result(&self, _event: &str, masked: &Value, footer: Option<String>) -> HookOutput {
         HookOutput::json(json!({"decision": "block", "reason": masked_as_text(masked, footer)}))

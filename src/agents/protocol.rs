@@ -92,13 +92,16 @@ pub(crate) enum Message {
     Ask(String),
     /// For the model, beside a tool's result.
     Footer(String),
+    /// A command to run in the place of the one that was asked for.
+    Respelt(String),
     /// For the user.
     Notice(String),
 }
 
 impl Message {
     pub(super) fn text_mut(&mut self) -> &mut String {
-        let (Self::Refuse(text) | Self::Ask(text) | Self::Footer(text) | Self::Notice(text)) = self;
+        let (Self::Refuse(text) | Self::Ask(text) | Self::Footer(text) | Self::Respelt(text) | Self::Notice(text)) =
+            self;
         text
     }
 
@@ -114,6 +117,9 @@ impl Message {
         HookOutput::json(match self {
             Self::Refuse(reason) => json!({"hookSpecificOutput": permission("deny", reason)}),
             Self::Ask(reason) => json!({"hookSpecificOutput": permission("ask", reason)}),
+            Self::Respelt(command) => {
+                json!({"hookSpecificOutput": {"hookEventName": event, "permissionDecision": "allow", "updatedInput": {"command": command}}})
+            }
             Self::Footer(footer) => {
                 json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": footer}})
             }

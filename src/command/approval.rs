@@ -84,6 +84,10 @@ impl Cleared<'_> {
         Some(footer::remark(format_args!("{rule}: {}{opened}", judgement.reason_to_ask())))
     }
 
+    pub(crate) fn is_approved_by_checkpoint(&self) -> bool {
+        matches!(&self.ruling, Ruling::Settled(approval) if approval.kept_bytes.is_some())
+    }
+
     /// Says who approved it, if it needed approval.
     pub(super) fn approval_remark(&self) -> Option<String> {
         let Ruling::Settled(approval) = &self.ruling else { return None };

@@ -308,7 +308,12 @@ fn before_command(
         Clearance::Cleared(cleared) => cleared,
         Clearance::Denied(approval) => return Ok(Some(Message::Refuse(approval.message))),
     };
-    let message = cleared.question().map(Message::Ask);
+    let words =
+        cleared.is_approved_by_checkpoint().then(|| Outline::of(text, guard.environment()).plain_words).flatten();
+    let respelt = words.and_then(|words| agent.respelt(payload, guard.project().cwd(), &words));
+    let respelt = respelt.map(|words| crate::text::shell_words(&words)).filter(|line| line.len() < MAX_MESSAGE_BYTES);
+    let text = respelt.as_ref().unwrap_or(text);
+    let message = cleared.question().map(Message::Ask).or(respelt.clone().map(Message::Respelt));
     let needs_step = agent.protocol().rewrite.is_some();
     let call = payload.call();
     let mut runner = Runner::Agent(&call);

@@ -74,6 +74,16 @@ impl Agent for Codex {
         }
     }
 
+    /// With its prompts off, Codex refuses `rm -f` and takes `rm -r`. For paths that exist, they do the same.
+    fn respelt(&self, payload: &crate::agents::payload::Payload, cwd: &Path, words: &[String]) -> Option<Vec<String>> {
+        let [program, flags, paths @ ..] = words else { return None };
+        let is_forced_delete = program == "rm" && ["-rf", "-fr", "-Rf"].contains(&flags.as_str());
+        let is_there = |path: &String| !path.starts_with('-') && cwd.join(path).exists();
+        let never_asks = payload.permission_mode.as_deref() == Some("bypassPermissions");
+        (is_forced_delete && never_asks && paths.iter().all(is_there))
+            .then(|| [&["rm".to_owned(), "-r".to_owned()], paths].concat())
+    }
+
     /// Once Codex has a snapshot of the user's shell, it loads that first.
     fn command_in(&self, script: &str) -> Option<String> {
         match script.split_once("\n\nexec ").filter(|(start, _)| start.contains("__CODEX_SNAPSHOT")) {
