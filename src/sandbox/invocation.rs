@@ -22,7 +22,7 @@ const FOLDER_REPORT: &str = ".saferoot-folder-";
 pub(crate) enum Level {
     /// Writes only in the safe roots, secrets hidden, protected paths read-only
     Full,
-    /// Writes only in the safe roots
+    /// Writes only in the safe roots, and secrets outside them hidden
     Writes,
     /// The approval alone
     None,

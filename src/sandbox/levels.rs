@@ -8,8 +8,8 @@ use super::kernel::{self, NotStarted};
 use super::notice::Notice;
 use super::{Sandbox, temp};
 
-const WRITES_LACKS: &str = "it keeps writes in the roots, with checkpoints and masking. Programs can still read \
-    secrets, and a change to a protected file in a root is reported and not stopped.";
+const WRITES_LACKS: &str = "it keeps writes in the roots, and hides the secrets outside them. In a root, programs can \
+    read secrets, which are masked, and a change to a protected file is reported and not stopped.";
 
 /// Says what is lost by falling back.
 pub(super) fn fallback_notice() -> Notice {
@@ -25,7 +25,7 @@ impl Sandbox<'_> {
             return "this command is confined already, by an outer `saferoot run`. Leave the inner one out.".to_owned();
         }
         let offer = if level == Level::Full && self.probe(Level::Writes).is_ok() {
-            "`--confine writes` limits writes, but hides no secret"
+            "`--confine writes` limits writes, but hides no secret in the roots"
         } else {
             "`--confine none` only asks for approval"
         };

@@ -166,7 +166,7 @@ case $1 in *'{FOLDER_REPORT}'*) ;; *) [ -z "${{CLAUDE_PROJECT_DIR-}}" ] || exec 
                 "level full cannot be had in Claude Code's own sandbox, so every command is refused",
             ));
         }
-        let effect = "commands get level writes: programs can read secrets, such as ~/.config/gh, unless that sandbox hides them";
+        let effect = "commands get level writes: programs can read the secrets in the project, which are masked";
         report.add(Health::Warning, self.name(), format!("Claude Code's own sandbox is on, so {effect}"));
         Ok(())
     }

@@ -23,6 +23,7 @@ pub(in crate::sandbox) enum Cover {
 #[derive(Default)]
 pub(in crate::sandbox) struct Covers {
     pub(in crate::sandbox) paths: BTreeMap<PathBuf, Cover>,
+    pub(in crate::sandbox) left_readable: Vec<PathBuf>,
     /// The dotenv files that got a stand-in.
     pub(in crate::sandbox) dotenv_files: Vec<PathBuf>,
     /// Each worktree that the command would remove only in part, with a path that is in the way.
@@ -37,10 +38,22 @@ pub(in crate::sandbox) fn choose(
     facts: &mut Facts,
 ) -> Covers {
     let mut covers = Covers::default();
-    if invocation.level != Level::Full {
+    if invocation.level == Level::None {
         return covers;
     }
     covers.by_rules(project, granted, facts);
+    if invocation.level == Level::Writes {
+        // Landlock has no stand-ins, so what programs need stays readable, and is masked.
+        let served = Vec::from_iter(stand_in::served(project).map(|(path, _)| path));
+        let is_dotenv = |path: &PathBuf| {
+            facts.dotenv_files.contains(path) && project.folders().iter().any(|it| path.starts_with(it))
+        };
+        covers
+            .paths
+            .retain(|path, cover| matches!(cover, Cover::Hidden(_)) && !served.contains(path) && !is_dotenv(path));
+        covers.left_readable = served;
+        return covers;
+    }
     for (path, stand_in) in stand_in::served(project) {
         if let Some(Cover::Hidden(closed @ StandIn::Closed)) = covers.paths.get_mut(&path) {
             *closed = stand_in;

@@ -10,7 +10,7 @@ use crate::project::{Git, Project, Repository};
 use crate::resolve::{Expect, ProtectedPaths};
 use crate::sandbox::git::tracked::{Tracked, tracked};
 use crate::sandbox::git::{self, Scratch};
-use crate::sandbox::grants::{places, trusted};
+use crate::sandbox::grants::{for_programs, places, trusted};
 use crate::sandbox::invocation::{Invocation, Level};
 use crate::sandbox::tools::TOOLS;
 use crate::sys;
@@ -57,6 +57,8 @@ pub(in crate::sandbox) struct Facts {
     /// Where git keeps the data of a root that is a linked worktree or a submodule.
     pub(in crate::sandbox) outside_git_folders: Vec<PathBuf>,
     pub(in crate::sandbox) granted_sockets: Vec<PathBuf>,
+    /// The system's files that ssh includes, each with its text.
+    pub(in crate::sandbox) ssh_settings: Vec<(PathBuf, String)>,
     /// Sockets that give away more than a file would.
     pub(in crate::sandbox) powerful_sockets: Vec<PathBuf>,
     /// Paths that the command needs to see, should they lie in `/tmp`.
@@ -143,7 +145,10 @@ pub(in crate::sandbox) fn gather(
         git,
         scratch: Scratch::load(project),
         loose_links: loose_links.map(|(path, _)| path.clone()).collect(),
-        granted_sockets: existing(trusted(project, &Vec::from_iter(sockets))),
+        granted_sockets: existing(
+            [trusted(project, &Vec::from_iter(sockets)), for_programs(project, outline).sockets].concat(),
+        ),
+        ssh_settings: if invocation.level == Level::Full { super::ssh::included_settings() } else { Vec::new() },
         powerful_sockets: existing(
             environment.path("SSH_AUTH_SOCK").into_iter().chain([PathBuf::from("/run/docker.sock")]),
         ),

@@ -23,6 +23,8 @@ pub(crate) struct Layout {
     /// At level `writes` nothing can stand in for `/tmp`, so the real one is writable.
     pub(in crate::sandbox) shares_tmp: bool,
     pub(in crate::sandbox) hidden: Vec<(PathBuf, StandIn)>,
+    /// At level `writes`, what Landlock keeps from being read. It cannot do that beneath a writable folder.
+    pub(in crate::sandbox) unreadable: Vec<PathBuf>,
     pub(in crate::sandbox) read_only: Vec<PathBuf>,
     /// Files of git's that the command sees in another form.
     pub(in crate::sandbox) replaced: BTreeMap<PathBuf, StandIn>,
@@ -48,6 +50,7 @@ impl Layout {
             replaced: BTreeMap::new(),
             sockets,
             hidden: Vec::new(),
+            unreadable: Vec::new(),
             read_only: Vec::new(),
             pinned: Vec::new(),
             kept_in_tmp: None,
@@ -55,6 +58,12 @@ impl Layout {
         };
         if level == Level::Full {
             layout.cover(facts, covers);
+            let copy = |text: &String| StandIn::Text { content: text.clone().into_bytes(), mode: 0o644 };
+            let copies = facts.ssh_settings.iter().filter(|(path, _)| !layout.covers(path) && !layout.may_write(path));
+            layout.replaced = copies.map(|(path, text)| (path.clone(), copy(text))).collect();
+        } else {
+            let is_out_of_reach = |path: &&PathBuf| !layout.may_write(path) && !path.starts_with("/dev");
+            layout.unreadable = outermost(covers.paths.keys().filter(is_out_of_reach).cloned());
         }
         layout
     }
@@ -134,7 +143,7 @@ impl Layout {
                 "writable",
                 self.writable.as_ref().map_or_else(|| vec!["/".to_owned()], |folders| shown(&mut folders.iter())),
             ),
-            ("hidden", shown(&mut self.hidden.iter().map(|(path, _)| path))),
+            ("hidden", shown(&mut self.hidden.iter().map(|(path, _)| path).chain(&self.unreadable))),
             ("read-only", shown(&mut self.read_only.iter())),
             ("pinned", shown(&mut self.pinned.iter())),
             ("sockets", shown(&mut self.sockets.iter())),

@@ -4,6 +4,7 @@
 pub(super) mod covers;
 pub(super) mod facts;
 pub(super) mod layout;
+mod ssh;
 pub(super) mod stand_in;
 
 use self::covers::Covers;

@@ -99,7 +99,7 @@ impl Agent for Opencode {
     fn render(&self, _event: &str, message: &Message) -> HookOutput {
         HookOutput::json(match message {
             Message::Refuse(reason) | Message::Ask(reason) => json!({"decision": "deny", "reason": reason}),
-            Message::Footer(footer) => json!({"footer": footer}),
+            Message::Footer(footer) | Message::Respelt(footer) => json!({"footer": footer}),
             Message::Notice(notice) => json!({"notice": notice}),
         })
     }

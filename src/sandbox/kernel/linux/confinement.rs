@@ -36,7 +36,7 @@ const DEVICES: [&str; 8] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"];
 const NO_NAMESPACES: &str = "user namespaces are blocked. On Ubuntu 24.04, give saferoot an AppArmor \
     profile with `userns,`; in Docker, use a seccomp profile that allows unshare";
-const NO_LANDLOCK: &str = "the kernel lacks Landlock with control of truncation. It needs Linux 6.2 or later, \
+const NO_LANDLOCK: &str = "the kernel lacks the Landlock that this needs: Linux 5.19 or later, and 6.2 for level writes, \
     with landlock among the `lsm=` boot parameters";
 
 fn context<T>(result: Result<T, impl Display>, step: &str, path: &Path) -> Result<T, String> {
@@ -197,10 +197,14 @@ fn landlock_rules(
     cwd: &Path,
     outputs: &[BorrowedFd<'_>],
 ) -> Result<RulesetCreated, landlock::RulesetError> {
-    let all = AccessFs::from_write(NEWEST) | AccessFs::ResolveUnix;
+    let readable = super::readable::beside(&layout.unreadable);
+    let reading = if readable.is_some() { AccessFs::ReadFile.into() } else { BitFlags::empty() };
+    let all = AccessFs::from_write(NEWEST) | AccessFs::ResolveUnix | reading;
+    // At level `full` the read-only mounts refuse truncation, which Landlock controls only from its third version.
+    let least = if layout.level == Level::Full { ABI::V2 } else { ABI::V3 };
     let required = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
-        .handle_access(AccessFs::from_write(ABI::V3))?;
+        .handle_access(AccessFs::from_write(least))?;
     let mut ruleset = required
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(all)?
@@ -222,6 +226,7 @@ fn landlock_rules(
     if layout.shares_tmp {
         rules.push((Path::new("/tmp"), all & !AccessFs::ResolveUnix));
     }
+    rules.extend(readable.iter().flatten().map(|path| (path.as_path(), reading)));
     rules.extend(layout.sockets.iter().map(|socket| (socket.as_path(), AccessFs::ResolveUnix.into())));
     for (opened, access) in rules.into_iter().filter_map(|(path, access)| Some((PathFd::new(path).ok()?, access))) {
         ruleset = ruleset.add_rule(PathBeneath::new(opened, access))?;

@@ -2,6 +2,7 @@
 //! look at the disk afterwards.
 
 mod confinement;
+mod readable;
 mod stand_ins;
 
 use std::io::{self, Read};
@@ -40,6 +41,7 @@ pub(in crate::sandbox) fn run_confined(
 ) -> Result<ExitStatus, NotStarted> {
     let mut confinement = Confinement::prepare(layout, temp, cwd).map_err(NotStarted::Unconfined)?;
     command.env("TMPDIR", layout.temp_inside(temp));
+    crate::sandbox::tools::keep_daemons_apart(&mut command, layout.temp_inside(temp));
     supervise(command, move || confinement.enter())
 }
 
