@@ -32,7 +32,7 @@ pub use self::gate::{Answer, Approval, Prompter, Question};
 pub(crate) use self::gate::{Checkpointing, Ruling};
 pub(crate) use self::granted::Granted;
 pub(crate) use self::granted::{Grant, Place, Reach, is_never_lifted};
-pub(crate) use self::outline::Outline;
+pub(crate) use self::outline::{Call, Outline};
 pub(crate) use self::shell::MAX_COMMAND_BYTES;
 use crate::error::Failure;
 use crate::guard::Guard;

@@ -16,6 +16,35 @@ pub(crate) struct Outline {
     /// The program and its arguments, if the line is one command and the shell has nothing to expand.
     pub(crate) plain_words: Option<Vec<String>>,
     pub(crate) git_calls: Vec<GitCall>,
+    /// Each command. `None` if part of the line could not be read.
+    pub(crate) calls: Option<Vec<Call>>,
+    pub(crate) sets_variables: bool,
+}
+
+pub(crate) struct Call {
+    /// The program as it is written, and its arguments. Empty for bare redirections.
+    pub(crate) words: Vec<String>,
+    /// The first operand.
+    pub(crate) subcommand: String,
+    pub(crate) cwd: Option<PathBuf>,
+    pub(crate) redirections: Vec<String>,
+    /// Every word is known as the program will get it.
+    pub(crate) is_literal: bool,
+    /// It starts no other program, and opens only what its words name.
+    pub(crate) is_plain: bool,
+}
+
+fn call(command: &Command) -> Call {
+    let is_known = |word: &Word| word.unknown_at.is_none() && !word.has_wildcard && !word.taint.is_uncertain;
+    let targets = || command.redirects.iter().map(|redirect| &redirect.target);
+    Call {
+        words: command.words.iter().map(|word| word.text.clone()).collect(),
+        subcommand: command.arguments().operand_words().next().map(|word| word.text.clone()).unwrap_or_default(),
+        cwd: command.cwd.clone().filter(|_| targets().all(is_known)),
+        redirections: targets().map(|target| target.text.clone()).collect(),
+        is_literal: command.words.iter().all(is_known),
+        is_plain: writes::is_plain(command),
+    }
 }
 
 pub(crate) struct GitCall {
@@ -34,6 +63,8 @@ impl Outline {
             programs: local().map(|command| command.program.clone()).collect(),
             may_write: writes::may_write(&script),
             plain_words: plain_words(&script),
+            calls: script.fault.is_none().then(|| local().map(call).collect()),
+            sets_variables: script.sets_variables,
             git_calls: local().filter_map(git_call).collect(),
         }
     }

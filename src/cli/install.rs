@@ -14,6 +14,7 @@ use crate::error::{Code, Failure};
 use crate::guard::Guard;
 use crate::guard::own_command::command_words;
 use crate::sandbox::Level;
+use crate::settings::user_file;
 use crate::text::{one_line, utf8};
 use crate::transform::diff;
 
@@ -50,10 +51,14 @@ pub(super) fn setup(globals: &Globals, is_confirmed: bool, dry_run: bool, out: &
             Err(failure) => exit = out.error(&failure.during(agent.name()).into()),
         }
     }
-    let count: usize = plans.iter().map(|(_, changes)| changes.len()).sum();
+    let grants = if level == Level::None { None } else { plan_grants(&guard, out)? };
+    let count: usize = plans.iter().map(|(_, changes)| changes.len()).sum::<usize>() + grants.iter().count();
     if !dry_run {
         if count > 0 && !is_confirmed {
             confirm(out)?;
+        }
+        if let Some(FileChange { path, old, new }) = grants {
+            user_file::replace(&path, old.as_deref(), new)?;
         }
         for (installer, changes) in &plans {
             if let Err(failure) = installer.install(changes) {
@@ -64,6 +69,30 @@ pub(super) fn setup(globals: &Globals, is_confirmed: bool, dry_run: bool, out: &
     let message = closing(count, dry_run, "Restart any agent that is running.");
     out.either(&json!({"changes": count, "message": message}), message);
     Ok(exit)
+}
+
+/// Lists the credentials that this user's programs need.
+fn plan_grants(guard: &Guard, out: &mut Output) -> Result<Option<FileChange>, Failure> {
+    let (offered, Some(path)) = (crate::sandbox::grants::offered(guard.project()), guard.project().user_policy())
+    else {
+        return Ok(None);
+    };
+    if offered.is_empty() {
+        return Ok(None);
+    }
+    let (old, added) = (user_file::read(&path)?, offered.join("\n"));
+    let shown = String::from_iter(added.lines().map(|line| format!("\n  {}", one_line(line))));
+    let text = format!(
+        "Each of these gets its credential, and scripts do not. Add to {}:{shown}",
+        one_line(utf8(&path).as_str())
+    );
+    out.either(&json!({"path": utf8(&path), "grants": offered}), text);
+    let new = old.as_ref().map_or(added.clone(), |old| format!("{}\n\n{added}", old.trim_end()));
+    // As after `run = { ... }`, where no table can follow.
+    crate::text::without_bom(&new)
+        .parse::<toml::Table>()
+        .map_err(|_| Failure::new(Code::Config, "add the grants above by hand").at(&path))?;
+    Ok(Some(FileChange { path, old, new: Some(new) }))
 }
 
 fn plan<'a>(
@@ -81,7 +110,9 @@ fn plan<'a>(
 fn offer(level: Level, cause: Option<String>) -> String {
     let effect = match level {
         Level::Full => "Commands cannot write outside the project or read keys, and can load its dotenv files.",
-        Level::Writes => "Commands cannot write outside the project, but no secret is hidden from them.",
+        Level::Writes => {
+            "Commands cannot write outside the project or read keys, but no secret in the project is hidden from them."
+        }
         Level::None => "Commands are judged before they run, but nothing stops a script.",
     };
     let cause = cause.map(|cause| format!(" ({})", one_line(&cause))).unwrap_or_default();

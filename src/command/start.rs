@@ -42,7 +42,7 @@ pub(crate) fn start(
     let mut granted = grants::for_invocation(guard.project(), invocation).map_err(StartFailure::Other)?;
     granted.0.extend(opened.iter().map(|(path, access)| grants::once(guard.project(), path.clone(), *access)));
     guard.history().share_last_snapshots();
-    guard.project().learn_credentials(granted.paths(Access::Read).chain(granted.paths(Access::Write)));
+
     let sandbox = sandbox(guard);
     let mut pass_on = |notice: Notice| {
         tell(&notice.line);

@@ -171,8 +171,22 @@ pub(crate) struct RunGrants {
     pub(crate) write: Vec<String>,
     pub(crate) read: Vec<String>,
     pub(crate) sockets: Vec<String>,
+    pub(crate) program: Vec<ProgramGrant>,
     pub(crate) dotenv: Option<bool>,
     pub(crate) checkpoints: Option<bool>,
+}
+
+/// What one program gets, and no other.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ProgramGrant {
+    pub(crate) name: String,
+    #[serde(default)]
+    pub(crate) read: Vec<String>,
+    #[serde(default)]
+    pub(crate) write: Vec<String>,
+    #[serde(default)]
+    pub(crate) sockets: Vec<String>,
 }
 
 impl RunGrants {
@@ -181,6 +195,7 @@ impl RunGrants {
         self.write.extend(other.write);
         self.read.extend(other.read);
         self.sockets.extend(other.sockets);
+        self.program.extend(other.program);
         self.dotenv = self.dotenv.or(other.dotenv);
         self.checkpoints = self.checkpoints.or(other.checkpoints);
     }

@@ -36,6 +36,11 @@ impl Loosening {
         for (key, grants) in [("read", &run.read), ("write", &run.write), ("sockets", &run.sockets)] {
             parts.extend(grants.iter().map(|grant| format!("[run] {key} {grant:?}")));
         }
+        for program in &run.program {
+            for (key, grants) in [("read", &program.read), ("write", &program.write), ("sockets", &program.sockets)] {
+                parts.extend(grants.iter().map(|grant| format!("[[run.program]] {:?} {key} {grant:?}", program.name)));
+            }
+        }
         parts.extend((run.dotenv == Some(true)).then(|| "[run] dotenv = true".to_owned()));
         parts.extend(run.checkpoints.map(|is_on| format!("[run] checkpoints = {is_on}")));
         for relax in &document.relax {

@@ -26,7 +26,7 @@ pub(crate) use self::commands::CommandEntry;
 pub(crate) use self::commands::Commands;
 pub(crate) use self::compile::Draft;
 pub(crate) use self::dotenv::is_example;
-pub(crate) use self::file::{Origin, RunGrants, Source};
+pub(crate) use self::file::{Origin, ProgramGrant, RunGrants, Source};
 pub(crate) use self::fold::fold;
 pub(crate) use self::ignore_file::IgnoreFile;
 pub(crate) use self::loosening::Loosening;

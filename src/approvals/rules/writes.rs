@@ -86,6 +86,10 @@ pub(in crate::approvals) fn may_write(script: &Script) -> bool {
     script.fault.is_some() || script.sets_variables || !script.commands.iter().all(only_reads)
 }
 
+pub(in crate::approvals) fn is_plain(command: &Command) -> bool {
+    program_only_reads(command) || writes_only_its_operands(command)
+}
+
 pub(super) fn may_change_files(command: &Command) -> bool {
     !only_reads(command)
 }

@@ -1,10 +1,14 @@
 //! Turns the policy's `[run]` table, the flags and a person's approval into grants.
 
 mod faults;
+mod offer;
+mod programs;
 
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::faults::ineffective;
+pub(crate) use self::offer::offered;
+pub(in crate::sandbox) use self::programs::for_programs;
 
 use crate::approvals::{Grant, Granted, Place, Reach};
 use crate::decision::{Access, Verdict};
