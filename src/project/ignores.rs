@@ -31,6 +31,17 @@ impl Project {
         path.parent().is_some_and(|folder| Ignores::new(&self.resolver, folder).git_excludes(path))
     }
 
+    /// The folder that `core.hooksPath` names, if it is set.
+    pub(crate) fn hooks_path(&self, repository: &Repository) -> Option<PathBuf> {
+        let ignores = Ignores { resolver: &self.resolver, levels: Vec::new() };
+        let global = self.environment().home().map(|home| home.join(".gitconfig"));
+        let name = [repository.config_file()]
+            .into_iter()
+            .chain(global)
+            .find_map(|config| core_setting(&ignores.read(&config), "hookspath"))?;
+        Some(if name.starts_with('~') { self.environment().absolute(name.as_ref()) } else { repository.top.join(name) })
+    }
+
     /// The text of the file that a key under `[core]` names, or of git's default for it.
     pub(crate) fn global_git_file(&self, repository: &Repository, key: &str, default: &str) -> String {
         let ignores = Ignores { resolver: &self.resolver, levels: Vec::new() };

@@ -153,6 +153,10 @@ impl Project {
         &self.survey
     }
 
+    pub(crate) fn user_policy(&self) -> Option<PathBuf> {
+        crate::resolve::user_policy(self.environment())
+    }
+
     /// How the policy files look now, those that could be made included.
     pub(crate) fn policy_stamps(&self) -> Vec<StampedFile> {
         self.resolver.policy_places().iter().map(|place| StampedFile::of(place)).collect()

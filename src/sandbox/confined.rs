@@ -4,7 +4,7 @@ use std::process::ExitStatus;
 
 use super::git::stale;
 use super::git_files::GitFiles;
-use super::invocation::{self, CONFINED_VARIABLE};
+use super::invocation::{self, CONFINED_VARIABLE, Level};
 use super::kernel::{self, NotStarted};
 use super::local_values::LocalValues;
 use super::notice::Notice;
@@ -26,6 +26,15 @@ pub(super) fn run(
     let (facts, covers, mut layout) = plan(project, invocation, outline, granted);
     if let Some((tree, obstacle)) = covers.stuck_removals.first() {
         return Err(Failure::new(Code::Unsupported, messages::stuck_removal(project, tree, obstacle)).into());
+    }
+    for worktree in super::git::removal::removed_worktrees(project, outline) {
+        if !worktree.top.parent().is_some_and(|above| layout.may_write(above)) {
+            return Err(Failure::new(Code::Unsupported, messages::removal_outside(project, &worktree.top)).into());
+        }
+    }
+    if invocation.level == Level::Writes {
+        project
+            .learn_credentials(covers.paths.keys().filter(|path| layout.may_write(path)).chain(&covers.left_readable));
     }
     if let Some(warning) = layout.scan_warning() {
         tell(Notice::remark(warning));
@@ -73,6 +82,11 @@ pub(super) fn run(
         after_run::look(project, &facts, &layout, &mut state).into_iter().for_each(&mut *tell);
     }
     local_values.finish(project, || has_jobs).into_iter().for_each(&mut *tell);
+    let left = if outline.may_write { super::temp::left_in(&state.saved.temp, lock.started) } else { Vec::new() };
+    if !left.is_empty() && layout.kept_in_tmp.is_some() {
+        state.keep_temp();
+        tell(messages::left_in_temp(&left));
+    }
     state.close(project, has_jobs);
 
     let resets_files =

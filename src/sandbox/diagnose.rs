@@ -33,6 +33,12 @@ pub(super) enum Cause {
         holds: PathBuf,
     },
     Lacked(&'static Need),
+    Socket(PathBuf),
+    /// A connection was denied, and the error named no path.
+    SomeSocket,
+    MissingCache(PathBuf),
+    /// A program tried to make a user namespace.
+    OwnSandbox,
     /// Root met another user's file.
     NoPrivileges,
     /// The error named no path.
@@ -58,6 +64,9 @@ const SIGNS: [(&str, Errno); 6] = [
 /// A command that succeeded has coped with what it could not read, so only a lost write counts there.
 pub(super) fn cause(project: &Project, layout: &Layout, output: &[u8], has_failed: bool) -> Option<Cause> {
     let output = String::from_utf8_lossy(output);
+    if let Some(cause) = by_signs(project, layout, &output).filter(|_| has_failed) {
+        return Some(cause);
+    }
     let lines: Vec<&str> = output.split(['\n', '\r']).collect();
     let errors =
         lines.iter().enumerate().rev().filter_map(|(number, line)| {
@@ -86,25 +95,57 @@ pub(super) fn cause(project: &Project, layout: &Layout, output: &[u8], has_faile
     if has_failed { without_path(project, layout, &output, is_any_read_only) } else { None }
 }
 
+/// A tool's own words say more than the path in its error, which may be that of a lock file.
+fn by_signs(project: &Project, layout: &Layout, output: &str) -> Option<Cause> {
+    if ["uid map", "uid_map", "/setgroups", "No usable sandbox"].iter().any(|sign| output.contains(sign)) {
+        return Some(Cause::OwnSandbox);
+    }
+    let mut caches = TOOLS.cache.iter().filter_map(|cache| cache.folder(project.environment()));
+    let is_missing = |cache: &PathBuf| {
+        cache.to_str().is_some_and(|name| output.contains(name)) && !cache.exists() && !layout.may_write(cache)
+    };
+    if let Some(cache) = caches.find(is_missing) {
+        return Some(Cause::MissingCache(cache));
+    }
+    let hidden = || layout.hidden.iter().map(|(path, _)| path).chain(&layout.unreadable);
+    let is_lacked = |need: &&Need| {
+        let places = places(project.environment(), &need.hidden).unwrap_or_default();
+        let is_closed =
+            |place: PathBuf| hidden().any(|path| path.starts_with(&place)) || is_closed_socket(layout, &place);
+        need.signs.iter().any(|sign| output.contains(sign))
+            && places.iter().map(|place| project.resolved(place)).any(is_closed)
+    };
+    TOOLS.need.iter().find(is_lacked).map(Cause::Lacked)
+}
+
+fn is_closed_socket(layout: &Layout, path: &Path) -> bool {
+    #[cfg(unix)]
+    let is_socket = path.metadata().is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_socket(&found.file_type()));
+    #[cfg(not(unix))]
+    let is_socket = false;
+    is_socket && !layout.may_write(path) && !layout.sockets.iter().any(|socket| path.starts_with(socket))
+}
+
 /// The cause of a failure whose message names no path that the layout stands in the way of.
 fn without_path(project: &Project, layout: &Layout, output: &str, is_any_read_only: bool) -> Option<Cause> {
-    let is_lacked = |need: &&Need| {
-        let hidden = places(project.environment(), &need.hidden).unwrap_or_default();
-        need.signs.iter().any(|sign| output.contains(sign))
-            && hidden
-                .iter()
-                .map(|place| project.resolved(place))
-                .any(|place| layout.hidden.iter().any(|(path, _)| path.starts_with(&place)))
+    let is_bare_denial = |line: &str| {
+        let is_of_a_call = ["Errno 13", "os error 13", "connect"].iter().any(|word| line.contains(word));
+        line.trim_end().trim_end_matches(" (os error 13)").ends_with("ermission denied")
+            && is_of_a_call
+            && !line.contains(['/', '\''])
     };
-    if let Some(need) = TOOLS.need.iter().find(is_lacked) {
-        return Some(Cause::Lacked(need));
+    if output.lines().any(is_bare_denial) {
+        return Some(Cause::SomeSocket);
     }
     if is_root() && output.contains("annot change ownership") {
         return Some(Cause::NoPrivileges);
     }
     // Git's message for a push to a folder names neither the path nor the error.
     let failed_write = is_any_read_only || output.contains("unable to create temporary object directory");
-    let is_limited = layout.kept_in_tmp.is_some();
+    // An agent's own sandbox may lie around this one, and no grant of ours helps there.
+    let own = [project.cwd().to_owned(), project.top().join(".git")];
+    let is_limited =
+        layout.kept_in_tmp.is_some() && own.iter().all(|path| !path.exists() || could_write_unconfined(path));
     (failed_write && is_limited).then_some(Cause::SomeWrite)
 }
 
@@ -113,6 +154,12 @@ fn named_paths(text: &str) -> Vec<&str> {
     let is_quote = |c: char| "'\"`‘’“”".contains(c);
     let mut quoted: Vec<&str> = text.split(is_quote).skip(1).step_by(2).collect();
     quoted.reverse();
+    // A shell does not quote a path that has a blank.
+    let last_part = text.trim_end().trim_end_matches(':').rsplit(": ").next().unwrap_or_default();
+    let spaced = last_part.find(" /").map_or(last_part, |at| &last_part[at + 1..]);
+    quoted.extend(
+        Some(spaced).filter(|name| name.starts_with('/') && Path::new(name).parent().is_some_and(Path::exists)),
+    );
     // A shell starts its messages with its own path.
     let message = text.split_once(": ").filter(|(_, rest)| rest.contains(": ")).map_or(text, |(_, rest)| rest);
     let words = message.rsplit(|c: char| c.is_whitespace() || is_quote(c) || ":,()[]<>\u{1b}".contains(c));
@@ -131,6 +178,14 @@ fn at_path(project: &Project, layout: &Layout, name: &str, errno: Errno, makes_f
         let access = if is_read { Access::Read } else { Access::Write };
         return (is_read || errno != Errno::Denied).then(|| Cause::Covered { path: hidden.clone(), access });
     }
+    if errno == Errno::Denied && is_closed_socket(layout, &path) {
+        return Some(Cause::Socket(path));
+    }
+    if let Some(secret) =
+        layout.unreadable.iter().find(|secret| path.starts_with(secret) && path.exists() && errno == Errno::Denied)
+    {
+        return Some(Cause::Covered { path: secret.clone(), access: Access::Read });
+    }
     let mut unwritable = layout.read_only.iter().chain(layout.replaced.keys());
     if let Some(covered) = unwritable.find(|covered| path.starts_with(covered)) {
         return (errno != Errno::Denied).then(|| Cause::Covered { path: covered.clone(), access: Access::Write });
@@ -143,7 +198,8 @@ fn at_path(project: &Project, layout: &Layout, name: &str, errno: Errno, makes_f
         return Some(Cause::NoPrivileges);
     }
     // With mounts the error is "read-only", and with Landlock alone it is "denied".
-    let expected = if layout.kept_in_tmp.is_some() { Errno::ReadOnly } else { Errno::Denied };
+    let is_device = sys::ambient_lstat(&path).is_ok_and(|stat| stat.kind == sys::Kind::Special);
+    let expected = if layout.kept_in_tmp.is_some() && !is_device { Errno::ReadOnly } else { Errno::Denied };
     let is_private = layout
         .kept_in_tmp
         .as_ref()
@@ -153,6 +209,14 @@ fn at_path(project: &Project, layout: &Layout, name: &str, errno: Errno, makes_f
     let first_missing = path.ancestors().take_while(|above| *above != existing).last();
     let folder = match first_missing {
         Some(missing) if makes_folder || missing != path => missing,
+        // A home, or all devices, would be far more than is needed.
+        _ if is_device
+            || path
+                .parent()
+                .is_some_and(|above| project.environment().homes().iter().any(|home| home.starts_with(above))) =>
+        {
+            &path
+        }
         _ if existing.is_dir() => existing,
         _ => existing.parent()?,
     };

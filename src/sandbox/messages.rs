@@ -60,11 +60,33 @@ pub(super) fn for_cause(project: &Project, cause: &Cause) -> Notice {
             shown(project, holds),
             run_with(project, Access::Write, [folder.as_path()]),
         ),
-        Cause::Lacked(need) => format!(
-            "confinement hides {}, which this command may need. To allow it, the user can {}.",
-            need.hidden,
-            in_policy(project, &need.grant)
+        Cause::Lacked(need) => {
+            let narrow = need.program.as_ref().map(|program| {
+                format!("run `saferoot setup`, which grants it to {program} on a line with no script or hook. For every command, they can ")
+            });
+            format!(
+                "confinement hides {}, which this command may need. To allow it, the user can {}{}.",
+                need.hidden,
+                narrow.unwrap_or_default(),
+                in_policy(project, &need.grant)
+            )
+        }
+        Cause::Socket(path) => format!(
+            "confinement kept the command from connecting to the socket {}. To allow it, the user can {}.",
+            utf8(path),
+            in_policy(project, format_args!("sockets = [{}]", toml::Value::from(utf8(path).into_string())))
         ),
+        Cause::SomeSocket => format!(
+            "the error names no path. Confinement closes the sockets outside the safe roots, and to allow one, the user can {}.",
+            in_policy(project, r#"sockets = ["PATH"]"#)
+        ),
+        Cause::MissingCache(folder) => format!(
+            "confinement lets a tool write its cache only once that exists. The user can use: {}",
+            shell_words(&["mkdir".to_owned(), "-p".to_owned(), utf8(folder).into_string()])
+        ),
+        Cause::OwnSandbox => "under confinement a program cannot set up a sandbox of its own. Switch that one off, as \
+            Chromium's --no-sandbox does, or the user can use: saferoot run --confine none -- COMMAND"
+            .to_owned(),
         Cause::NoPrivileges => {
             "confinement takes away root's power over other users' files. To allow it, the user can \
             run the agent as their owner, or use: saferoot run --confine none -- COMMAND"
@@ -149,6 +171,19 @@ pub(super) fn stuck_removal(project: &Project, tree: &Path, obstacle: &Path) -> 
         shown(project, obstacle),
         run_with(project, Access::Write, [tree])
     )
+}
+
+pub(super) fn removal_outside(project: &Project, tree: &Path) -> String {
+    format!(
+        "git would remove only part of {}, since the folder around it is outside the safe roots. \
+         The user can remove it, or use: saferoot run --confine none -- COMMAND",
+        shown(project, tree)
+    )
+}
+
+pub(super) fn left_in_temp(files: &[PathBuf]) -> Notice {
+    let names = listed(files.iter().map(|file| utf8(file).into_string()), MOST_NAMED);
+    Notice::remark(format_args!("the command has a /tmp of its own. Outside it, what it left there is at: {names}"))
 }
 
 pub(super) fn stale_files(project: &Project, files: &[Stale]) -> Notice {

@@ -49,6 +49,7 @@ pub(crate) use self::output::mask_standard_input;
 use self::plan::layout::Layout;
 pub(crate) use self::temp::SESSION_PREFIX as SESSION_TEMP_PREFIX;
 use crate::approvals::{Granted, Outline};
+use crate::decision::Access;
 use crate::error::Failure;
 use crate::project::Project;
 use crate::run_lock::RunLock;
@@ -81,6 +82,8 @@ impl Sandbox<'_> {
         tell: &mut dyn FnMut(Notice),
     ) -> Result<ExitStatus, NotStarted> {
         let outline = &invocation.outline(self.project);
+        let granted = &Granted([granted.0.clone(), grants::for_programs(self.project, outline).files].concat());
+        self.project.learn_credentials(granted.paths(Access::Read).chain(granted.paths(Access::Write)));
         let launch = Launch { invocation, outline, granted, lock };
         if invocation.level == Level::None {
             return self.start_unconfined(&launch, tell);
@@ -116,8 +119,10 @@ impl Sandbox<'_> {
 
     /// What a run would make writable, hidden and read-only. Nothing is made or started.
     pub(crate) fn explain(&self, invocation: &Invocation) -> Result<Layout, Failure> {
-        let granted = grants::for_invocation(self.project, invocation)?;
-        Ok(plan::plan(self.project, invocation, &invocation.outline(self.project), &granted).2)
+        let (mut granted, outline) =
+            (grants::for_invocation(self.project, invocation)?, invocation.outline(self.project));
+        granted.0.extend(grants::for_programs(self.project, &outline).files);
+        Ok(plan::plan(self.project, invocation, &outline, &granted).2)
     }
 
     /// `None` if the caller gets the exact output.

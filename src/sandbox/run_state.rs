@@ -80,6 +80,14 @@ impl RunState {
         Some(Span { start: self.saved.started?, end })
     }
 
+    /// It goes once it has been unused for a while, as a session's does.
+    pub(super) fn keep_temp(&mut self) {
+        if let (false, Ok(stat)) = (self.saved.keeps_temp, sys::ambient_lstat(&self.saved.temp)) {
+            super::temp::remove_unused(stat.owner.0);
+        }
+        self.saved.keeps_temp = true;
+    }
+
     /// Removes the state and the temp folder, unless a job still needs them.
     pub(super) fn close(mut self, project: &Project, has_jobs: bool) {
         if has_jobs {

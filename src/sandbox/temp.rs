@@ -2,14 +2,17 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::Sandbox;
+use super::tools::TOOLS;
 use crate::error::{Code, Failure, OrWarn};
 use crate::run_lock::is_unused;
 use crate::sys;
 
 pub(crate) const SESSION_PREFIX: &str = "saferoot-session-";
+
+const RUN_PREFIX: &str = "saferoot-run-";
 
 pub(super) struct Temp {
     pub(super) path: PathBuf,
@@ -25,13 +28,34 @@ impl Temp {
     }
 }
 
+/// What a command has left in its temp folder since `start`, less tools' litter and the places of mounts.
+pub(super) fn left_in(temp: &Path, start: SystemTime) -> Vec<PathBuf> {
+    let is_work = |entry: &fs::DirEntry| {
+        let (name, Ok(found)) = (entry.file_name().to_string_lossy().into_owned(), entry.metadata()) else {
+            return false;
+        };
+        let is_litter = TOOLS.litter.iter().any(|start| name.starts_with(start)) || name.ends_with(".lock");
+        let has_content = if found.is_dir() {
+            fs::read_dir(entry.path()).is_ok_and(|mut it| it.next().is_some())
+        } else {
+            found.len() > 0
+        };
+        // File times are coarser than the clock.
+        !is_litter && has_content && found.modified().is_ok_and(|time| time + Duration::from_millis(10) >= start)
+    };
+    let mut left =
+        Vec::from_iter(fs::read_dir(temp).into_iter().flatten().flatten().filter(is_work).map(|entry| entry.path()));
+    left.sort();
+    left
+}
+
 /// In `/tmp` where that works, since `TMPDIR` may lie in the project.
 pub(super) fn private_folder() -> Result<tempfile::TempDir, Failure> {
     let create = |parent: &Path| {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        builder.prefix("saferoot-run-").tempdir_in(parent)
+        builder.prefix(RUN_PREFIX).tempdir_in(parent)
     };
     create(Path::new("/tmp"))
         .or_else(|_| create(&std::env::temp_dir()))
@@ -74,9 +98,11 @@ fn is_private_folder(path: &Path, owner: u32) -> bool {
         .is_ok_and(|stat| stat.kind == sys::Kind::Folder && stat.owner.0 == owner && stat.mode & 0o077 == 0)
 }
 
-fn remove_unused(owner: u32) {
+pub(super) fn remove_unused(owner: u32) {
     for entry in fs::read_dir("/tmp").into_iter().flatten().flatten() {
-        let is_sessions = entry.file_name().as_encoded_bytes().starts_with(SESSION_PREFIX.as_bytes());
+        let is_sessions = [SESSION_PREFIX, RUN_PREFIX]
+            .iter()
+            .any(|start| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()));
         if is_sessions && is_unused(&entry.path()) && is_private_folder(&entry.path(), owner) {
             fs::remove_dir_all(entry.path()).or_warn("an unused temp folder was not removed", &entry.path());
         }

@@ -17,6 +17,8 @@ pub(super) struct Tools {
     pub(super) served: Vec<String>,
     pub(super) token_words: Vec<String>,
     pub(super) need: Vec<Need>,
+    pub(super) litter: Vec<String>,
+    apart: std::collections::BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -34,6 +36,17 @@ pub(super) struct Need {
     pub(super) signs: Vec<String>,
     pub(super) hidden: String,
     pub(super) grant: String,
+    /// `setup` grants it to this program alone.
+    pub(super) program: Option<String>,
+}
+
+/// A build daemon would carry a build across the confinement, in either direction.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(super) fn keep_daemons_apart(command: &mut std::process::Command, temp: &std::path::Path) {
+    for (name, value) in &TOOLS.apart {
+        let own = std::env::var(name).unwrap_or_default();
+        command.env(name, value.replace("{temp}", &temp.to_string_lossy()).replace("{own}", &own).trim_start());
+    }
 }
 
 impl Cache {

@@ -71,7 +71,7 @@ fn a_setting_that_a_save_from_outside_let_through_is_reported() {
 fn a_copy_of_the_repository_has_a_config_of_its_own() {
     let Some(world) = repository(&[]) else { return };
     world.shell("git remote add origin ../a; git clone -q ../outside/lib lib").expect(0, "");
-    quietly(&world, "mkdir /tmp/c; cp -r .git /tmp/c; git -C /tmp/c remote remove origin");
+    quietly(&world, "mkdir /tmp/c; cp -r .git /tmp/c; git -C /tmp/c remote remove origin; rm -r /tmp/c");
     inside(&world, "full", "cp -r lib copy; git -C copy remote remove origin").expect(0, "");
     assert_eq!(world.shell("git remote; git -C lib remote; git -C copy remote").stdout, "origin\norigin\n");
     assert!(!world.path("copy/.git/config").is_symlink());

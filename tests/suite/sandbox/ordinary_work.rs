@@ -123,5 +123,5 @@ fn without_namespaces_writes_has_checkpoints_and_masking() {
     assert!(!ran.stderr.contains("PROTECTED NAME"), "{ran:?}");
     blocked("undo").expect(0, "");
     assert_eq!(world.read("a"), "kept");
-    blocked("doctor").expect(0, "can still read secrets").expect(0, "AppArmor");
+    blocked("doctor").expect(0, "can read secrets").expect(0, "AppArmor");
 }
