@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 /// The status by which every known agent takes a hook to block the call.
 pub(super) const BLOCKING_EXIT: u8 = 2;
+/// Claude Code cuts a hook's text at 10,000 characters.
+pub(super) const MAX_MESSAGE_BYTES: usize = 9000;
 
 /// When a hook fires.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -8,3 +8,4 @@ pub(super) mod forecast;
 pub(super) mod private_tmp;
 pub(super) mod project_variables;
 pub(super) mod session;
+mod shell_call;
