@@ -45,6 +45,11 @@ pub(crate) trait Agent: Sync {
         self.protocol().name
     }
 
+    /// Where its [`Spec::activity`] is.
+    fn data_folder(&self, environment: &Environment) -> Result<PathBuf, Failure> {
+        self.spec().home(environment)
+    }
+
     // --- A session ---
 
     fn own_places(&self, environment: &Environment, _start: &Path, _payload: &Payload) -> OwnPlaces {
@@ -85,6 +90,12 @@ pub(crate) trait Agent: Sync {
     /// How a command ended, if the hook after it says.
     fn exit_status(&self, payload: &Payload) -> Option<i64> {
         payload.tool_response["exit_code"].as_i64()
+    }
+
+    /// Whether the hook after a command shows that a shell ran it. The agent may have declined it, and with
+    /// status 2 bash may have given up on the line before it came to the step in front.
+    fn has_run(&self, payload: &Payload) -> bool {
+        self.exit_status(payload).is_some_and(|status| status != 2 || self.protocol().rewrite.is_none())
     }
 
     /// The part of a tool's result that the model will get.

@@ -3,6 +3,7 @@
 //! [`hook`] answers an agent's calls, and [`install`] sets that up. What differs between agents is in [`known`]:
 //! a static `Spec` each, and the [`Agent`] trait for its quirks. The loose files are the terms that all three share.
 
+mod activity;
 mod agent;
 pub(crate) mod hook;
 mod hook_settings;

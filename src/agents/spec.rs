@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::activity::Activity;
 use super::payload::Payload;
 use super::protocol::{Habit, Protocol};
 use super::shell::{SCRIPT, record_name};
@@ -26,6 +27,7 @@ pub(crate) struct Spec {
     pub(super) own_folder: &'static str,
     /// The payload of a call that touches a path, by which `doctor` sees the guard refuse.
     pub(super) test_call: fn(&str) -> Value,
+    pub(super) activity: Activity,
     pub(super) start: Start,
     /// The project's files whose variables the agent passes to its hooks.
     pub(super) variable_files: &'static [&'static str],

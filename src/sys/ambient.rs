@@ -9,6 +9,18 @@ pub(crate) fn read_dir(folder: &Path) -> io::Result<ReadDir> {
     fs::read_dir(folder)
 }
 
+/// The end of a regular file that an agent keeps about its own work.
+#[cfg(feature = "cli")]
+pub(crate) fn tail(path: &Path, bytes: u64) -> io::Result<String> {
+    use io::{Read, Seek};
+
+    let size = Some(path.metadata()?).filter(fs::Metadata::is_file).ok_or(io::ErrorKind::InvalidInput)?.len();
+    let (mut file, mut end) = (File::open(path)?, Vec::new());
+    file.seek(io::SeekFrom::Start(size.saturating_sub(bytes)))?;
+    file.take(bytes).read_to_end(&mut end)?;
+    Ok(String::from_utf8_lossy(&end).into_owned())
+}
+
 /// One of the kernel's files about a process.
 pub(crate) fn process_file(process: &str, name: &str) -> io::Result<String> {
     fs::read_to_string(Path::new("/proc").join(process).join(name))

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
+use super::evidence::{Evidence, SPOKEN_PROOF};
 use super::session::{Records, Session, command_key, steering_variables};
 use super::{private_tmp, project_variables};
 use crate::agents::agent::Agent;
@@ -10,12 +11,14 @@ use crate::agents::options::Options;
 use crate::agents::payload::Payload;
 use crate::agents::protocol::Tool;
 use crate::agents::shell;
-use crate::approvals::Approvals;
+use crate::approvals::{Approvals, Checkpointing};
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
+use crate::footer;
 use crate::guard::own_command::command_words;
 use crate::guard::{Guard, GuardBuilder};
+use crate::sandbox::Level;
 
 pub(crate) struct Hook<'a> {
     pub(crate) agent: &'a dyn Agent,
@@ -46,6 +49,10 @@ impl<'a> Hook<'a> {
         let start = known_start.clone().unwrap_or(folder);
         let session = Session { id, start, ..Session::default() };
         let mut hook = Self { agent, options, builder, environment, in_the_way, session };
+        // `doctor`'s own call has no session.
+        if let Some(evidence) = hook.evidence().filter(|_| hook.session.id.is_some()) {
+            evidence.hook_fired();
+        }
         if known_start.is_none() && options.project_root {
             hook.recall_start()?;
         }
@@ -65,6 +72,45 @@ impl<'a> Hook<'a> {
 
     fn records(&self) -> Result<Records, Failure> {
         Ok(Records::within(&self.own_folder()?))
+    }
+
+    /// `None` if the guard is not installed, but was wired up by hand.
+    fn evidence(&self) -> Option<Evidence> {
+        self.own_folder().ok().filter(|folder| folder.is_dir()).map(|folder| Evidence::within(&folder))
+    }
+
+    fn session_name(&self) -> &str {
+        self.session.id.as_deref().unwrap_or_default()
+    }
+
+    /// After a command: what the model and the user must be told, if its shell never started the sandbox.
+    pub(crate) fn escape_alarm(&self, payload: &Payload) -> Option<String> {
+        let evidence = self.evidence()?;
+        let said = [&payload.tool_response, &payload.error, &payload.extra["result"]];
+        if evidence.take_start(&payload.call())? || said.iter().any(|said| said.to_string().contains(SPOKEN_PROOF)) {
+            evidence.held(&self.session.start);
+            return None;
+        }
+        if !self.agent.has_run(payload) || payload.checkpointing() == Checkpointing::None {
+            return None;
+        }
+        evidence.escaped(self.session_name(), &self.session.start);
+        self.escape_notice()
+    }
+
+    /// Set once a command of this session has run with no sandbox.
+    pub(crate) fn escape_notice(&self) -> Option<String> {
+        self.evidence()?.has_escaped(self.session_name()).then(|| {
+            footer::remark(format_args!(
+                "NOT CONFINED: {} ran a command without its sandbox, so this session may run no more of them. \
+                 The user must run `saferoot setup`, mend what that reports, and restart the agent.",
+                self.agent.name()
+            ))
+        })
+    }
+
+    pub(crate) fn refusal_after_escape(&self) -> Option<String> {
+        self.escape_notice().map(|notice| format!("{}\n{notice}", footer::remark("NOT RUN.")))
     }
 
     /// The session, with those of the agent's own places that this call needs.
@@ -142,7 +188,7 @@ impl<'a> Hook<'a> {
             let cause = format!("the project or the environment sets {name}, so the command would not be confined");
             return Err(Failure::new(Code::Config, cause));
         }
-        let key = self.agent.spec().shell_key(guard, self.session.id.as_deref().unwrap_or_default());
+        let key = self.agent.spec().shell_key(guard, self.session_name());
         let variables = Some(steering_variables(&self.environment));
         let (records, session) =
             (self.records()?, Session { variables, ..self.session_for(payload, Some(Tool::Shell)) });
@@ -152,6 +198,10 @@ impl<'a> Hook<'a> {
             records.remove(&command_key(&key, command))?;
         } else {
             records.save(&command_key(&key, command), &Session { approved: approved.to_vec(), ..session })?;
+        }
+        // Within an outer confinement, a shell is left alone.
+        if self.options.confine != Some(Level::None) && self.environment.var(shell::INSIDE).is_none() {
+            Evidence::within(&self.own_folder()?).await_shell(&payload.call(), &key, command);
         }
         Ok(key)
     }

@@ -141,8 +141,8 @@ pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutpu
             guard.history().label_turn(agent.name(), None)?;
             let may_be_again = agent.habits(payload).contains(&Habit::StopsAgain);
             let report = if may_be_again { guard.history().end_open_turn()? } else { guard.end_turn()? };
-            let notice = (!report.all_landed()).then(|| render(agent, event, Message::Notice(report.to_string())));
-            Ok(notice.unwrap_or_default())
+            let notice = lines([hook.escape_notice(), (!report.all_landed()).then(|| report.to_string())]);
+            Ok(notice.map(|notice| render(agent, event, Message::Notice(notice))).unwrap_or_default())
         }
         None if payload.tool_name.is_none() => Ok(HookOutput::default()),
         moment => match agent.tool(payload.tool_name()?, &payload.tool_input) {
@@ -202,15 +202,25 @@ fn after(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> 
     });
     // For an agent whose hooks do not hear of prompts, and for an undo in mid-turn.
     let news = guard.history().news_of_undos().ok().flatten();
-    let footer = footer.into_iter().chain(news).reduce(|footer, news| format!("{footer}\n{news}"));
+    let alarm = (tool == Some(Tool::Shell)).then(|| hook.escape_alarm(payload)).flatten();
+    let footer = lines([alarm.clone(), footer, news]);
     guard.history().share_last_snapshots();
     let (event, masker, mut result) = (&payload.hook_event_name, guard.project().masker(), agent.result(payload));
     let footer = footer.map(|footer| masker.mask_text(&footer));
-    if guard.masks() && masker.mask_json(&mut result) {
+    let mut output = if guard.masks() && masker.mask_json(&mut result) {
         let footer = footer.map(|footer| shortened(&footer, MAX_MESSAGE_BYTES).into_owned());
-        return Ok(agent.replace_result(event, &result, footer));
+        agent.replace_result(event, &result, footer)
+    } else {
+        footer.map(|footer| render(agent, event, Message::Footer(footer))).unwrap_or_default()
+    };
+    if let (Some(alarm), Some(answer)) = (alarm, &mut output.stdout) {
+        answer["systemMessage"] = json!(lines([Some(alarm), answer["systemMessage"].as_str().map(str::to_owned)]));
     }
-    Ok(footer.map(|footer| render(agent, event, Message::Footer(footer))).unwrap_or_default())
+    Ok(output)
+}
+
+fn lines(texts: impl IntoIterator<Item = Option<String>>) -> Option<String> {
+    texts.into_iter().flatten().reduce(|above, below| format!("{above}\n{below}"))
 }
 
 fn footer_for(hook: &Hook<'_>, guard: &Guard, payload: &mut Payload, tool: Tool) -> Result<Option<String>, Failure> {

@@ -4,9 +4,11 @@
 
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 
+use super::evidence::{Evidence, SPOKEN_PROOF};
 use super::session::{Records, Session, command_key};
 use crate::agents::agent::Agent;
 use crate::agents::options::Options;
@@ -17,6 +19,9 @@ use crate::error::{Code, Failure, OrWarn};
 use crate::guard::GuardBuilder;
 use crate::run_lock::RunLock;
 use crate::sandbox::{self, Invocation, Level};
+
+/// Codex hands on a slower command's output in pieces, and shows the hook only the last.
+const SHORTEST_WAIT: Duration = Duration::from_millis(200);
 
 /// A shell that asks to be confined.
 #[derive(Args)]
@@ -55,6 +60,11 @@ pub(crate) fn enter(
     *script = script.replacen(&step(&agent.script_in_step(&entry.records), &entry.key), "", 1);
     let records = Records::within(&entry.records);
     let command = entry.command.or_else(|| agent.command_in(script));
+    let is_noted = Evidence::within(&entry.records).shell_started(&entry.key, command.as_deref()).is_ok();
+    let (must_say, began) = (!is_noted && entry.options.confine != Some(Level::None), Instant::now());
+    if must_say {
+        tell(SPOKEN_PROOF);
+    }
     let approval = command.as_ref().map(|command| records.load(&command_key(&entry.key, command)));
     // With no record, as for a command that the user types into the agent, the session starts here.
     let session = match approval.transpose()?.flatten() {
@@ -90,6 +100,9 @@ pub(crate) fn enter(
         Err(StartFailure::Program(error)) => Err(Failure::io(&invocation.words[0], &error)),
         Err(StartFailure::Sandbox(failure) | StartFailure::Other(failure)) => Err(failure),
     };
+    if must_say && began.elapsed() > SHORTEST_WAIT {
+        tell(SPOKEN_PROOF);
+    }
     if let Some(Err(failure)) = call.map(|call| guard.history().shell_ended(call)) {
         tracing::warn!("the command's end was not recorded: {failure}");
     }

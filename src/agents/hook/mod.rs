@@ -4,6 +4,7 @@ mod attachments;
 pub(super) mod context;
 pub(crate) mod dispatch;
 pub(crate) mod enter;
+pub(super) mod evidence;
 pub(super) mod forecast;
 pub(super) mod private_tmp;
 pub(super) mod project_variables;

@@ -22,6 +22,9 @@ pub(super) fn before(
     new_input: &mut Option<Value>,
 ) -> Result<Option<Message>, Failure> {
     let (agent, is_confined) = (hook.agent, hook.options().confine.is_some());
+    if let Some(refusal) = hook.refusal_after_escape().filter(|_| is_confined) {
+        return Ok(Some(Message::Refuse(refusal)));
+    }
     let is_powershell = payload.tool_name()? == "PowerShell";
     if is_powershell && is_confined {
         return Ok(Some(Message::Refuse(footer::remark("only the Bash tool is confined here. Use that one."))));

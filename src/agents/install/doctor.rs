@@ -4,21 +4,26 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::{Duration, SystemTime};
 
 use super::installer::Installer;
 use crate::agents::agent::Agent;
+use crate::agents::hook::evidence::Evidence;
 use crate::agents::hook_settings::needs_install;
 use crate::agents::known::AGENTS;
 use crate::agents::options::Setup;
 use crate::agents::probe::Probe;
 use crate::agents::report::{Health, Report};
 use crate::environment::SAFE_ROOT_VARIABLE;
-use crate::error::{At, Failure};
+use crate::error::{At, Code, Failure};
 use crate::guard::Guard;
 use crate::history::LogFilter;
 use crate::policy::FILE_NAME;
 use crate::sandbox::Level;
 use crate::text::utf8;
+
+/// A file's time lags the clock by which an agent stamps its calls.
+const CLOCK_SLACK: Duration = Duration::from_millis(100);
 
 /// Files in which users tell one agent or another what to keep out of.
 const IGNORE_FILES: [&str; 14] = [
@@ -154,9 +159,35 @@ fn installation(
     if !refuses(agent, setup)? {
         return Err(needs_install("the installed guard did not refuse a test call"));
     }
+    let seen = last_seen(agent, guard, &installer.evidence())?;
+    let confine = confine.filter(|level| *level != Level::None);
     let shell = confine.map_or("not confined".to_owned(), |level| format!("confined at level {level}"));
-    report.add(Health::Ok, name, format!("installed, and it refused a test call; commands are {shell}"));
+    report.add(Health::Ok, name, format!("installed, and it refused a test call; commands are {shell}; {seen}"));
     Ok(())
+}
+
+/// Fails if the agent has been seen to work without the guard, whatever its settings say.
+fn last_seen(agent: &dyn Agent, guard: &Guard, evidence: &Evidence) -> Result<String, Failure> {
+    let fault = |text: String| Err(Failure::new(Code::Config, text));
+    let advice = "Look for what in its version, flags or settings does that, run `saferoot setup`, and restart it";
+    if let Some((time, folder)) = evidence.open_escape() {
+        return fault(format!("at {} it ran a command in {folder} that was not confined. {advice}", local_time(time)));
+    }
+    let seen = evidence
+        .last_seen()
+        .map_or("not seen yet".to_owned(), |time| format!("last seen guarded at {}", local_time(time)));
+    let records = agent.data_folder(guard.environment())?;
+    let unheard =
+        evidence.accounted_until().and_then(|time| agent.spec().activity.call_after(&records, time + CLOCK_SLACK));
+    match unheard {
+        Some(time) => fault(format!("at {} it used a tool, and no hook fired ({seen}). {advice}", local_time(time))),
+        None => Ok(seen),
+    }
+}
+
+fn local_time(time: SystemTime) -> String {
+    let time = jiff::Timestamp::try_from(time).unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::system());
+    format!("{} {:.0}", time.date(), time.time())
 }
 
 fn refuses(agent: &dyn Agent, setup: &Setup) -> Result<bool, Failure> {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stable_path::StableProgram;
 use crate::agents::agent::{Agent, Settings};
+use crate::agents::hook::evidence::Evidence;
 use crate::agents::hook::session::RECORDS_FOLDER;
 use crate::agents::hook_settings::needs_install;
 use crate::agents::options::Setup;
@@ -150,11 +151,22 @@ impl<'a> Installer<'a> {
 
     pub(crate) fn install(&self, changes: &[FileChange]) -> Result<(), Failure> {
         StableProgram::of(self.guard)?.put_in_place()?;
-        if changes.is_empty() {
-            return Ok(());
+        if !changes.is_empty() {
+            self.note_originals(changes)?;
+            write(changes)?;
         }
+        self.evidence().start_afresh();
+        Ok(())
+    }
+
+    pub(super) fn evidence(&self) -> Evidence {
+        Evidence::within(&self.own_folder)
+    }
+
+    fn note_originals(&self, changes: &[FileChange]) -> Result<(), Failure> {
         let mut folders = self.made_folders();
-        for path in changes.iter().map(|change| &change.path).chain([&self.files[0].note_path]) {
+        let records = self.own_folder.join(RECORDS_FOLDER);
+        for path in changes.iter().map(|change| &change.path).chain([&self.files[0].note_path, &records]) {
             folders.extend(path.ancestors().skip(1).filter(|folder| !folder.exists()).map(Path::to_path_buf));
         }
         folders.sort_by(|a, b| b.cmp(a));
@@ -166,7 +178,7 @@ impl<'a> Installer<'a> {
             crate::sys::create_private_folder(file.note_path.parent().unwrap_or(&file.note_path)).at(&file.note_path)?;
             user_file::update(&file.note_path, |_| Ok(Some(note)))?;
         }
-        write(changes)
+        Ok(())
     }
 
     pub(crate) fn uninstall(&self, changes: &[FileChange]) -> Result<(), Failure> {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::agents::activity::Activity;
 use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook::project_variables;
 use crate::agents::hook_settings;
@@ -53,6 +54,7 @@ static SPEC: Spec = Spec {
     settings_files: &["settings.json"],
     own_folder: "hooks/saferoot",
     test_call: |path| json!({"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"file_path": path}}),
+    activity: Activity::Transcripts { pattern: "projects/*/*", call: r#""type":"tool_use""# },
     start: Start::Variable("CLAUDE_PROJECT_DIR"),
     variable_files: &[".claude/settings.local.json", ".claude/settings.json"],
     file_tool_places: &["plans", "projects/*/memory", "agent-memory"],

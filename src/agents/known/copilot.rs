@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::agents::activity::Activity;
 use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook_settings;
 use crate::agents::options::Setup;
@@ -51,6 +52,10 @@ static SPEC: Spec = Spec {
     settings_files: &["hooks/saferoot.json"],
     own_folder: "hooks/saferoot",
     test_call: |path| json!({"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"path": path}}),
+    activity: Activity::Transcripts {
+        pattern: "session-state/*/events.jsonl",
+        call: r#""type":"tool.execution_start""#,
+    },
     start: Start::Variable("COPILOT_PROJECT_DIR"),
     variable_files: &[],
     file_tool_places: &["session-state/*/plan.md", "session-state/*/files"],

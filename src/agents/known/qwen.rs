@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use crate::agents::activity::Activity;
 use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook::project_variables;
 use crate::agents::hook_settings;
@@ -48,6 +49,7 @@ static SPEC: Spec = Spec {
     settings_files: &["settings.json"],
     own_folder: "hooks/saferoot",
     test_call: |path| json!({"hook_event_name": "PreToolUse", "tool_name": "read_file", "tool_input": {"file_path": path}}),
+    activity: Activity::Transcripts { pattern: "projects/*/chats/*", call: r#""functionCall":"# },
     start: Start::Variable("QWEN_PROJECT_DIR"),
     variable_files: &[".qwen/settings.json", ".qwen/.env", ".env"],
     file_tool_places: &["plans", "projects/*/memory", "tmp"],

@@ -7,9 +7,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use self::config::Config;
+use crate::agents::activity::Activity;
 use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook_settings;
 use crate::agents::options::Setup;
+use crate::agents::payload::Payload;
 use crate::agents::protocol::{Habit, Moment, Protocol, Tool};
 use crate::agents::shell::{self, Scripts};
 use crate::agents::spec::{POWERSHELL, ShellKey, Spec, Start, folder, project_files};
@@ -48,6 +50,8 @@ static SPEC: Spec = Spec {
         let input = json!({"command": format!("*** Delete File: {path}")});
         json!({"hook_event_name": "PreToolUse", "tool_name": "apply_patch", "tool_input": input})
     },
+    // As in `function_call` and `custom_tool_call`.
+    activity: Activity::Transcripts { pattern: "sessions/*/*/*/*", call: r#"_call","# },
     // The payload's folder follows a command's `workdir`, and the hook's own does not.
     start: Start::HookFolder,
     variable_files: &[],
@@ -74,8 +78,13 @@ impl Agent for Codex {
         }
     }
 
+    /// It gives no status, and reports only on a command that has ended. A patch needs no shell.
+    fn has_run(&self, payload: &Payload) -> bool {
+        !payload.tool_input["command"].to_string().contains("apply_patch")
+    }
+
     /// With its prompts off, Codex refuses `rm -f` and takes `rm -r`. For paths that exist, they do the same.
-    fn respelt(&self, payload: &crate::agents::payload::Payload, cwd: &Path, words: &[String]) -> Option<Vec<String>> {
+    fn respelt(&self, payload: &Payload, cwd: &Path, words: &[String]) -> Option<Vec<String>> {
         let [program, flags, paths @ ..] = words else { return None };
         let is_forced_delete = program == "rm" && ["-rf", "-fr", "-Rf"].contains(&flags.as_str());
         let is_there = |path: &String| !path.starts_with('-') && cwd.join(path).exists();

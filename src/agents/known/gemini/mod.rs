@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::agents::activity::Activity;
 use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook::context::place_of;
 use crate::agents::hook_settings;
@@ -53,6 +54,7 @@ static SPEC: Spec = Spec {
     settings_files: &["settings.json"],
     own_folder: "extensions/saferoot",
     test_call: |path| json!({"hook_event_name": "BeforeTool", "tool_name": "read_file", "tool_input": {"file_path": path}}),
+    activity: Activity::Transcripts { pattern: "tmp/*/chats/*", call: r#""toolCalls":[{"# },
     start: Start::Variable("GEMINI_PROJECT_DIR"),
     variable_files: &[".gemini/.env", ".env"],
     file_tool_places: &["GEMINI.md", "tmp/*/memory", "tmp/*/*/plans"],

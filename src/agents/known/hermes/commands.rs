@@ -69,6 +69,9 @@ pub(super) fn judge(
     let backend = payload.extra["backend"].as_str().ok_or_else(|| malformed("`backend` is missing"))?;
     let stage = Stage::deserialize(&payload.extra["stage"]).map_err(|_| other_version())?;
     let level = if backend == "local" { hook.options().confine } else { None };
+    if let Some(refusal) = level.and_then(|_| hook.refusal_after_escape()) {
+        return Ok(json!({"block": refusal}));
+    }
     let mut approvals = hermes.approvals(guard)?.backend(backend);
     if level.is_some() {
         approvals = hook.with_grants(guard, approvals)?;

@@ -12,6 +12,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::agents::activity::Activity;
 use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook::context::Hook;
 use crate::agents::hook::dispatch;
@@ -49,6 +50,11 @@ static SPEC: Spec = Spec {
     test_call: |path| {
         let (input, extra) = (json!({"path": path}), json!({"backend": "local"}));
         json!({"hook_event_name": plugin::FILE_ADMIT, "tool_name": "read_file", "tool_input": input, "extra": extra})
+    },
+    activity: Activity::Database {
+        file: "state.db",
+        query: "SELECT max(timestamp) FROM (SELECT timestamp, tool_calls FROM messages ORDER BY id DESC LIMIT 200) \
+                WHERE tool_calls IS NOT NULL",
     },
     start: Start::Extra("start"),
     variable_files: &[],
@@ -93,6 +99,13 @@ impl Agent for Hermes {
 
     fn exit_status(&self, payload: &Payload) -> Option<i64> {
         serde_json::from_str::<Value>(payload.extra["result"].as_str()?).ok()?["exit_code"].as_i64()
+    }
+
+    /// Its own refusals have a status too. A script may go to a worker that is running already.
+    fn has_run(&self, payload: &Payload) -> bool {
+        let result = payload.extra["result"].as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let has_ended = result.is_some_and(|result| result["exit_code"].is_u64() && result["error"].is_null());
+        has_ended && payload.tool_name.as_deref() == Some("terminal")
     }
 
     /// A shell hook cannot replace a result. The plugin does.

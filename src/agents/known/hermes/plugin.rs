@@ -47,7 +47,8 @@ pub(super) fn answer(hermes: &dyn Agent, hook: &Hook<'_>, payload: &Payload) -> 
     let mut reply = match payload.hook_event_name.as_str() {
         TURN_END => {
             guard.history().label_turn(hermes.name(), None)?;
-            json!({"footer": guard.end_turn()?.to_string()})
+            let report = Some(guard.end_turn()?.to_string()).filter(|report| !report.is_empty());
+            json!({"footer": Vec::from_iter(hook.escape_notice().into_iter().chain(report)).join("\n")})
         }
         TURN_START => {
             guard.history().label_turn(hermes.name(), payload.extra["prompt"].as_str())?;
@@ -62,6 +63,7 @@ pub(super) fn answer(hermes: &dyn Agent, hook: &Hook<'_>, payload: &Payload) -> 
         COMMAND_DONE => {
             let command = commands::command_of(hermes, guard, payload)?;
             let footer = command.and_then(|_| guard.history().end_call(&payload.call(), hermes.exit_status(payload)));
+            let footer = hook.escape_alarm(payload).into_iter().chain(footer).reduce(|a, b| format!("{a}\n{b}"));
             json!({"footer": footer, "masked": masked_result(guard, result)})
         }
         FILE_ADMIT => files::admit(guard, hook.options(), payload, intent()?)?,

@@ -1,10 +1,11 @@
 //! opencode. It has no command hooks, so a small plugin turns its events into hook calls, and gives its
 //! shell a start-up file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
+use crate::agents::activity::Activity;
 use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook_settings::needs_install;
 use crate::agents::options::Setup;
@@ -47,6 +48,11 @@ static SPEC: Spec = Spec {
     settings_files: &["plugin/saferoot.js"],
     own_folder: "plugin/saferoot",
     test_call: |path| json!({"hook_event_name": PROTOCOL.first_event(), "tool_name": "read", "tool_input": {"filePath": path}}),
+    activity: Activity::Database {
+        file: "opencode.db",
+        query: "SELECT max(time_created) / 1000.0 FROM (SELECT time_created, data FROM part ORDER BY rowid DESC LIMIT 200) \
+                WHERE data ->> 'type' = 'tool'",
+    },
     start: Start::CallFolder,
     variable_files: &[".env"],
     file_tool_places: &[],
@@ -76,11 +82,14 @@ impl Agent for Opencode {
         &SPEC
     }
 
+    fn data_folder(&self, environment: &Environment) -> Result<PathBuf, Failure> {
+        Ok(folder(environment, "XDG_DATA_HOME", ".local/share")?.join("opencode"))
+    }
+
     fn own_places(&self, environment: &Environment, _start: &Path, _payload: &Payload) -> OwnPlaces {
         let commands: Vec<_> =
             temp_folders(environment, &["TMPDIR"]).iter().map(|temp| temp.join("opencode")).collect();
-        let plans =
-            folder(environment, "XDG_DATA_HOME", ".local/share").map(|data| data.join("opencode").join("plans"));
+        let plans = self.data_folder(environment).map(|data| data.join("plans"));
         OwnPlaces { file_tools: commands.iter().cloned().chain(plans).collect(), commands }
     }
 

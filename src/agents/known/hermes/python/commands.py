@@ -52,7 +52,9 @@ def run(call: Call, next_call: NextCall) -> str:
             if "launcher" in step:
                 Path(step["launcher"]).unlink(missing_ok=True)
         has_run = '"exit_code": 0' in result or '"status": "success"' in result
-        if "enter" in call.admission and has_run and not call.steps:
+        # saferoot itself notices a command in the foreground.
+        is_unwatched = call.tool != "terminal" or call.args.get("background")
+        if "enter" in call.admission and has_run and is_unwatched and not call.steps:
             call.steps.append({"footer": UNCONFINED})
         result = call.finish("plugin_command_done", result)
     return result
