@@ -107,9 +107,15 @@ pub(super) fn startup_files(scripts: Option<Scripts>, own_folder: &Path, environ
     ]
 }
 
+/// The value of `BASH_ENV` that names the script. bash expands it as if it stood in double quotes.
+pub(super) fn bash_env(own_folder: &Path) -> String {
+    let path = utf8(&own_folder.join(SCRIPT)).into_string();
+    path.chars().flat_map(|c| "$`\\\"".contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
 /// A top-level bash that takes itself to be started by sshd reads no `BASH_ENV`, and Codex's sandbox makes it think so.
 pub(super) fn startup_variables(own_folder: &Path) -> [(&'static str, PathBuf); 3] {
-    [("BASH_ENV", own_folder.join(SCRIPT)), ("ZDOTDIR", own_folder.to_owned()), ("SHLVL", "1".into())]
+    [("BASH_ENV", bash_env(own_folder).into()), ("ZDOTDIR", own_folder.to_owned()), ("SHLVL", "1".into())]
 }
 
 /// For an agent that cannot give its shell a variable: text to put before the command, which stays a
@@ -124,7 +130,7 @@ pub(super) fn checked_step(script: &str, own_folder: &Path, key: &str) -> Result
 }
 
 pub(super) fn step(script: &str, key: &str) -> String {
-    format!(". {script} {key}; ")
+    if key.is_empty() { format!(". {script}; ") } else { format!(". {script} {key}; ") }
 }
 
 /// A command as the model meant it. It may have copied the step from its own history.

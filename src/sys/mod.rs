@@ -162,3 +162,12 @@ pub(crate) fn path_bytes(path: &Path) -> Vec<u8> {
 pub(crate) fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
+
+/// The login shell of the account that runs this.
+#[cfg(feature = "cli")]
+pub(crate) fn account_shell() -> Option<std::path::PathBuf> {
+    #[cfg(unix)]
+    return Some(nix::unistd::User::from_uid(nix::unistd::Uid::effective()).ok()??.shell);
+    #[cfg(not(unix))]
+    None
+}

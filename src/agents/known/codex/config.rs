@@ -29,6 +29,10 @@ pub(super) struct ListedHook {
 
 pub(super) fn hooks(file: &Settings, program: &str) -> Result<Vec<ListedHook>, Failure> {
     let settings = hook_settings::parse_value(&file.text).at(&file.path)?;
+    // Codex resolves a link in `CODEX_HOME`, and not one at `~/.codex`.
+    let resolved = file.path.parent().and_then(|home| dunce::canonicalize(home).ok()).zip(file.path.file_name());
+    let mut spellings = vec![file.path.clone()];
+    spellings.extend(resolved.map(|(home, name)| home.join(name)).filter(|path| *path != file.path));
     let mut listed = Vec::new();
     for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
         let event = snake_case(event);
@@ -40,13 +44,15 @@ pub(super) fn hooks(file: &Settings, program: &str) -> Result<Vec<ListedHook>, F
                 if let Some(matcher) = group.get("matcher") {
                     identity["matcher"] = matcher.clone();
                 }
-                listed.push(ListedHook {
-                    key: format!("{}:{event}:{outer}:{inner}", utf8(&file.path)),
-                    hash: format!("sha256:{}", sha256_hex(identity.to_string().as_bytes())),
-                    is_ours: command
-                        .as_str()
-                        .is_some_and(|command| hook_settings::setup_of(&PROTOCOL, program, command).is_some()),
-                });
+                listed.extend(spellings.iter().map(|path| {
+                    ListedHook {
+                        key: format!("{}:{event}:{outer}:{inner}", utf8(path)),
+                        hash: format!("sha256:{}", sha256_hex(identity.to_string().as_bytes())),
+                        is_ours: command
+                            .as_str()
+                            .is_some_and(|command| hook_settings::setup_of(&PROTOCOL, program, command).is_some()),
+                    }
+                }));
             }
         }
     }
@@ -148,7 +154,8 @@ impl Config {
 
     pub(super) fn stop_confining(&mut self, own_folder: &Path) {
         for (name, path) in startup_variables(own_folder) {
-            if self.get(VARIABLES, name).and_then(Item::as_str) == path.to_str() {
+            let value = self.get(VARIABLES, name).and_then(Item::as_str).map(Path::new);
+            if value.is_some_and(|value| value == path || value.starts_with(own_folder)) {
                 self.remove(VARIABLES, name);
             }
         }
@@ -165,6 +172,9 @@ impl Config {
             ["hooks", "codex_hooks"].iter().find(|name| self.get(FEATURES, name).and_then(Item::as_bool) == Some(false))
         {
             return fault(format!("features.{name} is false, so the guard never runs where this file applies"));
+        }
+        if self.get(&[], "allow_managed_hooks_only").and_then(Item::as_bool) == Some(true) {
+            return fault("allow_managed_hooks_only is true, so the guard never runs".to_owned());
         }
         let Some(own_folder) = own_folder else { return Ok(()) };
         let kept = self.get(&VARIABLES[..1], "include_only").and_then(Item::as_array).filter(|names| !names.is_empty());

@@ -2,7 +2,7 @@
 
 mod config;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -12,14 +12,16 @@ use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook_settings;
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
-use crate::agents::protocol::{Habit, Moment, Protocol, Tool};
+use crate::agents::protocol::{Habit, HookShell, Moment, Protocol, Tool};
+use crate::agents::report::{Health, Report};
 use crate::agents::shell::{self, Scripts};
-use crate::agents::spec::{POWERSHELL, ShellKey, Spec, Start, folder, project_files};
+use crate::agents::spec::{POWERSHELL, ShellKey, Spec, Start, folder, project_files, system_folder};
 use crate::command::Prompt;
 use crate::environment::Environment;
-use crate::error::{At, Code, Failure};
+use crate::error::{At, Failure};
 use crate::guard::Guard;
 use crate::settings::user_file;
+use crate::sys;
 
 pub(super) struct Codex;
 
@@ -39,6 +41,8 @@ const PROTOCOL: Protocol = Protocol {
         ("view_image", Tool::Read),
     ],
     timeout: 60,
+    windows_hook_shell: HookShell::PowerShell,
+    takes_comments: false,
     rewrite: None,
 };
 static SPEC: Spec = Spec {
@@ -59,10 +63,19 @@ static SPEC: Spec = Spec {
     command_places: &["memories"],
     habits: &[Habit::EndsLastLine],
     prompt: Prompt::Unavailable,
-    windows_shell: Some(POWERSHELL),
+    windows_shell: |_| Some(POWERSHELL),
     shell_key: ShellKey::Session,
     confining_variable: None,
 };
+
+fn shell_asked_for(payload: &Payload) -> Option<PathBuf> {
+    let (transcript, id) =
+        (sys::ambient::tail(payload.transcript_path.as_ref()?, 1 << 20).ok()?, payload.tool_use_id.as_ref()?);
+    let lines = transcript.lines().rev().filter(|line| line.contains(id.as_str()));
+    let mut items = lines.filter_map(|line| Some(serde_json::from_str::<Value>(line).ok()?["payload"].take()));
+    let call = items.find(|item| item["call_id"] == *id && item["arguments"].is_string())?;
+    serde_json::from_str::<Value>(call["arguments"].as_str()?).ok()?["shell"].as_str().map(PathBuf::from)
+}
 
 impl Agent for Codex {
     fn spec(&self) -> &'static Spec {
@@ -91,6 +104,25 @@ impl Agent for Codex {
         let never_asks = payload.permission_mode.as_deref() == Some("bypassPermissions");
         (is_forced_delete && never_asks && paths.iter().all(is_there))
             .then(|| [&["rm".to_owned(), "-r".to_owned()], paths].concat())
+    }
+
+    /// The hook is not told which shell the model has asked for, but the transcript has the call by now.
+    fn unconfinable(&self, payload: &Payload) -> Option<String> {
+        let shell = shell_asked_for(payload).or_else(sys::account_shell)?;
+        // For a shell that it does not know, Codex uses bash.
+        let reads_no_file =
+            ["sh", "pwsh", "powershell", "cmd"].iter().any(|name| shell.file_stem().is_some_and(|it| it == *name));
+        reads_no_file
+            .then(|| "only bash and zsh can be confined. Call the tool again with \"shell\": \"bash\".".to_owned())
+    }
+
+    fn examine(&self, _guard: &Guard, installed: Option<&Setup>, report: &mut Report) -> Result<(), Failure> {
+        let is_confining = installed.is_some_and(|setup| setup.options.confine.is_some());
+        if is_confining && sys::account_shell().is_some_and(|shell| shell.ends_with("sh")) {
+            let advice = "your login shell is sh, so a command is refused unless the model asks for bash; use `chsh -s /bin/bash`";
+            report.add(Health::Warning, self.name(), advice);
+        }
+        Ok(())
     }
 
     /// Once Codex has a snapshot of the user's shell, it loads that first.
@@ -135,13 +167,11 @@ impl Agent for Codex {
     fn require_running(&self, guard: &Guard, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
         let environment = guard.environment();
         let own_folder = setup.options.confine.map(|_| SPEC.own_folder(environment)).transpose()?;
-        for file in project_files(environment, &environment.cwd, &[".codex/config.toml"]) {
+        let system = system_folder(["/etc/codex", "/etc/codex", r"C:\ProgramData\OpenAI\Codex"]);
+        let managed = ["requirements.toml", "config.toml", "managed_config.toml"].map(|name| system.join(name));
+        for file in project_files(environment, &environment.cwd, &[".codex/config.toml"]).into_iter().chain(managed) {
             let config = Config::parse(&user_file::read(&file)?.unwrap_or_default()).at(&file)?;
             config.require_nothing_against(own_folder.as_deref()).at(&file)?;
-        }
-        // For a shell that it does not know, Codex uses bash.
-        if let Some(shell) = environment.path("SHELL").filter(|shell| own_folder.is_some() && shell.ends_with("sh")) {
-            return Err(Failure::new(Code::Config, "Codex's commands can be confined only in bash or zsh").at(shell));
         }
         let (hooks, file) = (config::hooks(&settings[0], setup.program())?, &settings[1]);
         let config = Config::parse(&file.text).at(&file.path)?;
