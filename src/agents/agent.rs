@@ -124,6 +124,16 @@ pub(crate) trait Agent: Sync {
         shell::quoted(&own_folder.join(shell::SCRIPT))
     }
 
+    /// Whether the model itself must put that step in front, since nothing else would confine the shell.
+    fn needs_typed_step(&self, _environment: &Environment, _own_folder: &Path) -> bool {
+        false
+    }
+
+    /// Why the shell that this call will get cannot be confined, if so.
+    fn unconfinable(&self, _payload: &Payload) -> Option<String> {
+        None
+    }
+
     /// The model's command within the script that the agent gives its shell.
     fn command_in(&self, script: &str) -> Option<String> {
         Some(script.to_owned())
@@ -140,6 +150,11 @@ pub(crate) trait Agent: Sync {
     }
 
     // --- Its install ---
+
+    /// Whether its settings folder shows that the agent itself is here.
+    fn is_present(&self, _environment: &Environment) -> bool {
+        true
+    }
 
     fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure>;
 

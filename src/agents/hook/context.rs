@@ -142,6 +142,16 @@ impl<'a> Hook<'a> {
         Ok(approvals.granting(crate::sandbox::grants::by_policy(guard.project())?))
     }
 
+    /// What the model must put in front of a command, if nothing else confines it.
+    pub(super) fn typed_step(&self) -> Result<Option<String>, Failure> {
+        if self.options.confine.is_none() {
+            return Ok(None);
+        }
+        let folder = self.own_folder()?;
+        let step = || shell::checked_step(&self.agent.script_in_step(&folder), &folder, "");
+        self.agent.needs_typed_step(&self.environment, &folder).then(step).transpose()
+    }
+
     pub(crate) fn options(&self) -> Options {
         self.options
     }
@@ -213,11 +223,6 @@ fn variable_in_the_way(agent: &dyn Agent, given: &Environment, trusted: &Environ
         return Some(shell::INSIDE);
     }
     let needed = agent.spec().confining_env(&agent.spec().own_folder(trusted).ok()?);
-    // Right under sshd, bash reads no `BASH_ENV`. The hook's own shell has counted as one level.
-    let is_under_sshd = given.var("SSH_CLIENT").is_some() && matches!(given.text("SHLVL"), None | Some("0" | "1"));
-    if is_under_sshd && needed.iter().any(|(name, _)| *name == "BASH_ENV") {
-        return Some("SSH_CLIENT");
-    }
     let differs = |(name, path): &(&str, PathBuf)| given.vars.get(OsStr::new(name)).is_some_and(|value| value != path);
     needed.into_iter().find(differs).map(|(name, _)| name)
 }

@@ -125,11 +125,9 @@ pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutpu
             }
             let report = guard.history().end_open_turn()?;
             guard.history().label_turn(agent.name(), payload.prompt.as_str())?;
-            let mut output = guard
-                .history()
-                .news_of_undos()?
-                .map(|news| render(agent, event, Message::Footer(news)))
-                .unwrap_or_default();
+            let advice = hook.typed_step()?.map(|step| shell_call::step_advice(&step));
+            let news = lines([guard.history().news_of_undos()?, advice]);
+            let mut output = news.map(|news| render(agent, event, Message::Footer(news))).unwrap_or_default();
             if !report.all_landed() {
                 let notice = render(agent, event, Message::Notice(report.to_string())).stdout.unwrap_or_default();
                 output.stdout.get_or_insert_with(|| json!({}))["systemMessage"] = notice["systemMessage"].clone();

@@ -57,7 +57,9 @@ pub(crate) fn enter(
 ) -> Result<(ExitStatus, u8), Failure> {
     let environment = Environment::from_process()?;
     let script = entry.words.last_mut().ok_or_else(|| Failure::new(Code::InvalidInput, "there is no command"))?;
-    *script = script.replacen(&step(&agent.script_in_step(&entry.records), &entry.key), "", 1);
+    for key in [&*entry.key, ""] {
+        *script = script.replacen(&step(&agent.script_in_step(&entry.records), key), "", 1);
+    }
     let records = Records::within(&entry.records);
     let command = entry.command.or_else(|| agent.command_in(script));
     let is_noted = Evidence::within(&entry.records).shell_started(&entry.key, command.as_deref()).is_ok();

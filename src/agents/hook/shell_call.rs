@@ -13,6 +13,11 @@ use crate::footer;
 use crate::guard::Guard;
 use crate::history::Runner;
 
+/// For the model of an agent that needs the step typed.
+pub(super) fn step_advice(step: &str) -> String {
+    footer::remark(format_args!("Start every shell command with this text, which confines it: {step}"))
+}
+
 /// A command is judged and checkpointed here alone, also when its shell is confined.
 pub(super) fn before(
     hook: &Hook<'_>,
@@ -25,6 +30,12 @@ pub(super) fn before(
     if let Some(refusal) = hook.refusal_after_escape().filter(|_| is_confined) {
         return Ok(Some(Message::Refuse(refusal)));
     }
+    if let Some(cause) = agent.unconfinable(payload).filter(|_| is_confined) {
+        return Ok(Some(Message::Refuse(footer::remark(format_args!("NOT RUN: {cause}")))));
+    }
+    let typed_step = hook.typed_step()?;
+    let after_step = typed_step.as_ref().and_then(|step| text.trim_start().strip_prefix(step));
+    let (text, lacks_step) = (after_step.unwrap_or(text), typed_step.is_some() && after_step.is_none());
     let is_powershell = payload.tool_name()? == "PowerShell";
     if is_powershell && is_confined {
         return Ok(Some(Message::Refuse(footer::remark("only the Bash tool is confined here. Use that one."))));
@@ -32,7 +43,7 @@ pub(super) fn before(
     // Text for another shell is judged as the command that gives it to that shell.
     // A list of words needs no shell, and Codex reads a patch's heredoc itself.
     let needs_shell = !payload.tool_input["command"].is_array() && !text.starts_with("apply_patch <<");
-    let usual = agent.spec().windows_shell.filter(|_| cfg!(windows) && needs_shell);
+    let usual = (agent.spec().windows_shell)(guard.environment()).filter(|_| cfg!(windows) && needs_shell);
     let text = &match if is_powershell { Some(crate::agents::spec::POWERSHELL) } else { usual } {
         Some([shell, option]) => crate::text::shell_words(&[shell, option, text].map(str::to_owned)),
         None => text.to_owned(),
@@ -57,7 +68,11 @@ pub(super) fn before(
     let needs_step = agent.protocol().rewrite.is_some();
     let call = payload.call();
     let mut runner = Runner::Agent(&call);
-    if is_confined && !(needs_step && message.is_none() && shell::only_looks(&Outline::of(text, guard.environment()))) {
+    let only_looks = || message.is_none() && shell::only_looks(&Outline::of(text, guard.environment()));
+    if is_confined && !((needs_step || lacks_step) && only_looks()) {
+        if let Some(step) = typed_step.filter(|_| lacks_step) {
+            return Ok(Some(Message::Refuse(format!("{}\n{}", footer::remark("NOT RUN."), step_advice(&step)))));
+        }
         runner = Runner::ConfinedAgent(&call, text);
         let key = hook.prepare_shell(guard, payload, text, cleared.opened_paths())?;
         if needs_step {

@@ -1,6 +1,7 @@
-//! Qwen Code. Its settings give its shell a start-up file, which confines it.
+//! Qwen Code. It takes no start-up file for its shell from its settings, and lets no hook change a command. So unless
+//! its launcher gives it that file, the model must put a step in front of each command.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -10,13 +11,17 @@ use crate::agents::hook::project_variables;
 use crate::agents::hook_settings;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, number_after};
-use crate::agents::protocol::{Habit, HookOutput, Message, Moment, Protocol, Tool, leak_notice, masked_as_text};
-use crate::agents::shell::{SCRIPT, Scripts};
-use crate::agents::spec::{ShellKey, Spec, Start, folder};
+use crate::agents::protocol::{
+    Habit, HookOutput, HookShell, Message, Moment, Protocol, Tool, leak_notice, masked_as_text,
+};
+use crate::agents::report::{Health, Report};
+use crate::agents::shell::{SCRIPT, Scripts, bash_env};
+use crate::agents::spec::{POWERSHELL, ShellKey, Spec, Start, folder, system_folder};
 use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::Failure;
 use crate::guard::Guard;
+use crate::text::shell_words;
 
 pub(super) struct Qwen;
 
@@ -34,6 +39,7 @@ const PROTOCOL: Protocol = Protocol {
         ("read_file", Tool::Read),
         ("write_file", Tool::Write),
         ("edit", Tool::Edit),
+        ("notebook_edit", Tool::EditMany),
         ("grep_search", Tool::Search),
         ("glob", Tool::Search),
         ("list_directory", Tool::Search),
@@ -41,6 +47,8 @@ const PROTOCOL: Protocol = Protocol {
         ("monitor", Tool::Shell),
     ],
     timeout: 60_000,
+    windows_hook_shell: HookShell::NamedPowerShell,
+    takes_comments: true,
     rewrite: None,
 };
 static SPEC: Spec = Spec {
@@ -56,9 +64,17 @@ static SPEC: Spec = Spec {
     command_places: &[],
     habits: &[Habit::AttachesFiles, Habit::KeepsBom, Habit::KeepsCrlf, Habit::DeletesLineBreak],
     prompt: Prompt::Unavailable,
-    windows_shell: Some(["cmd", "/c"]),
+    windows_shell: |environment| {
+        let has = |name, parts: &[&str]| {
+            environment.text(name).is_some_and(|value| parts.iter().any(|part| value.to_lowercase().contains(part)))
+        };
+        if has("MSYSTEM", &["mingw", "msys"]) || has("TERM", &["msys", "cygwin"]) {
+            return None;
+        }
+        Some(if has("ComSpec", &["powershell.exe", "pwsh.exe"]) { POWERSHELL } else { ["cmd", "/c"] })
+    },
     shell_key: ShellKey::Folder,
-    confining_variable: Some("BASH_ENV"),
+    confining_variable: None,
 };
 
 impl Agent for Qwen {
@@ -82,6 +98,30 @@ impl Agent for Qwen {
         HookOutput::json(json!({"continue": false, "stopReason": masked_as_text(masked, footer)}))
     }
 
+    fn needs_typed_step(&self, environment: &Environment, own_folder: &Path) -> bool {
+        // Right under sshd, bash reads no `BASH_ENV`. The hook's own shell has counted as one level.
+        let is_under_sshd =
+            environment.var("SSH_CLIENT").is_some() && matches!(environment.text("SHLVL"), None | Some("0" | "1"));
+        is_under_sshd || environment.text("BASH_ENV") != Some(&bash_env(own_folder))
+    }
+
+    /// An install of an earlier version has put the start-up file in the settings.
+    fn remove_guard(&self, settings: &mut [Settings], own_folder: &Path, program: &str) -> Result<(), Failure> {
+        let variables = [("BASH_ENV", own_folder.join(SCRIPT))];
+        settings[0].change(|text| hook_settings::without_hooks(&PROTOCOL, text, program, &variables))
+    }
+
+    fn examine(&self, guard: &Guard, installed: Option<&Setup>, report: &mut Report) -> Result<(), Failure> {
+        if installed.is_some_and(|setup| setup.options.confine.is_some()) {
+            let file = shell_words(&[bash_env(&SPEC.own_folder(guard.environment())?)]);
+            let advice = format!(
+                "the model must put a step in front of each command, unless you start it as: BASH_ENV={file} qwen"
+            );
+            report.add(Health::Ok, self.name(), advice);
+        }
+        Ok(())
+    }
+
     fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
         let own_folder = SPEC.own_folder(environment)?;
         let scripts = Scripts::new(self.name(), setup, &own_folder, r#""$(pwd -P)""#);
@@ -91,13 +131,15 @@ impl Agent for Qwen {
 
     fn require_running(&self, guard: &Guard, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
         let environment = guard.environment();
+        hook_settings::require_off(environment, &["QWEN_CODE_SAFE_MODE"])?;
+        let system = ["/etc/qwen-code", "/Library/Application Support/QwenCode", r"C:\ProgramData\qwen-code"];
         let files = [
-            PathBuf::from("/etc/qwen-code/settings.json"),
+            system_folder(system).join("settings.json"),
             environment.cwd.join(".qwen/settings.json"),
             settings[0].path.clone(),
         ];
         hook_settings::require_switched_on(&files, "/disableAllHooks", true)?;
         let project = SPEC.project_variable_files(environment, &environment.cwd);
-        setup.options.confine.map_or(Ok(()), |_| project_variables::require_unset(&project, &["BASH_ENV"]))
+        setup.options.confine.map_or(Ok(()), |_| project_variables::require_unset(&project, &[]))
     }
 }
