@@ -7,16 +7,19 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
+use super::hook_line;
 use super::options::Setup;
-use super::protocol::{Moment, Protocol};
+use super::protocol::{HookShell, Moment, Protocol};
+use crate::environment::Environment;
 use crate::error::{At, Code, Failure};
+use crate::settings::approvals::is_on;
 use crate::settings::user_file;
-use crate::text::{BOM, shell_words, utf8, without_bom};
+use crate::text::{BOM, utf8, without_bom};
 
 /// What a hook's command says, if it is ours. Other tools have a `hook` subcommand too, so the
 /// program must be `binary`, or be named like ours.
 pub(super) fn setup_of(protocol: &Protocol, binary: &str, command: &str) -> Option<Setup> {
-    let setup = Setup::from_words(&shlex::split(command)?, protocol.name)?;
+    let setup = Setup::from_words(&hook_line::words_of(command)?, protocol.name)?;
     let is_named_so =
         Path::new(setup.program()).file_name().is_some_and(|name| name.to_string_lossy().contains("saferoot"));
     (is_named_so || setup.program() == binary).then_some(setup)
@@ -24,21 +27,14 @@ pub(super) fn setup_of(protocol: &Protocol, binary: &str, command: &str) -> Opti
 
 /// A group of hooks for one event, as the settings hold it.
 fn group(protocol: &Protocol, moment: Moment, setup: &Setup) -> Value {
-    // For a hook that is missing or crashes. Status 2 blocks a tool, but at a turn's end it makes the agent go on.
-    let on_failure = match moment {
-        _ if !cfg!(unix) => "",
-        Moment::Before => " || exit 2",
-        Moment::After => "",
-        Moment::BatchEnd | Moment::TurnEnd | Moment::Prompt => " || exit 1",
-    };
-    let command = shell_words(&setup.words("hook", protocol.name)) + on_failure;
-    let hooks = json!([{"type": "command", "command": command, "timeout": protocol.timeout}]);
-    // Any tool's result may hold a secret, so only the hook before a tool is narrowed.
-    if moment == Moment::Before {
-        json!({"matcher": protocol.tools.iter().map(|(name, _)| *name).collect::<Vec<_>>().join("|"), "hooks": hooks})
-    } else {
-        json!({"hooks": hooks})
+    let shell = protocol.windows_hook_shell.here();
+    let command = shell.line(&setup.words("hook", protocol.name), moment);
+    let mut hook = json!({"type": "command", "command": command, "timeout": protocol.timeout});
+    if shell == HookShell::NamedPowerShell {
+        hook["shell"] = json!("powershell");
     }
+    // With no matcher, since a tool that is new next week may name a path, or show a secret.
+    json!({"hooks": [hook]})
 }
 
 pub(super) fn parse_value(text: &str) -> Result<Value, Failure> {
@@ -65,6 +61,17 @@ fn parse(text: &str) -> Result<CstRootNode, Failure> {
         return Err(unusable("the settings and their `hooks` must be JSON objects"));
     }
     Ok(root)
+}
+
+/// Fails if the agent could not parse the settings, and so would run none of their hooks.
+fn require_legible(protocol: &Protocol, text: &str) -> Result<(), Failure> {
+    let options = ParseOptions {
+        allow_comments: protocol.takes_comments,
+        allow_trailing_commas: false,
+        ..ParseOptions::default()
+    };
+    let parsed = CstRootNode::parse(without_bom(text), &options);
+    parsed.map(drop).map_err(|error| unusable(format_args!("{error}, so {} would skip every hook", protocol.name)))
 }
 
 fn text_of(object: &CstNode, key: &str) -> Option<String> {
@@ -138,6 +145,7 @@ pub(super) fn require_as_written(
     variables: &[(&str, PathBuf)],
 ) -> Result<(), Failure> {
     let settings = parse_value(text)?;
+    require_legible(protocol, text)?;
     let fresh = parse_value(&with_hooks(protocol, "", setup, &[])?)?;
     let found = BTreeSet::from_iter(our_hooks(protocol, &settings, setup.program()));
     let wanted = BTreeSet::from_iter(our_hooks(protocol, &fresh, setup.program()));
@@ -165,6 +173,12 @@ pub(super) fn require_switched_on(files: &[PathBuf], pointer: &str, off: bool) -
     let Some((_, file)) = first_switch(files, pointer)?.filter(|(value, _)| *value == off) else { return Ok(()) };
     let name = pointer[1..].replace('/', ".");
     Err(Failure::new(Code::Config, format!("{name} is set to {off}, so the guard never runs here")).at(file))
+}
+
+/// Fails if one of these variables, which start an agent without its hooks, is on.
+pub(super) fn require_off(environment: &Environment, variables: &[&str]) -> Result<(), Failure> {
+    let Some(name) = variables.iter().find(|name| is_on(environment, name)) else { return Ok(()) };
+    Err(Failure::new(Code::Config, format!("{name} is set, so the guard never runs here")))
 }
 
 /// `variables` go too, where they have these values.
@@ -234,6 +248,7 @@ pub(super) fn with_hooks(
     variables: &[(&str, PathBuf)],
 ) -> Result<String, Failure> {
     let root = parse(text)?;
+    require_legible(protocol, text)?;
     let settings = root.object_value_or_set();
     for &(event, moment) in protocol.events {
         let groups = settings.object_value_or_set("hooks").array_value_or_create(event);

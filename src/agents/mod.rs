@@ -6,6 +6,7 @@
 mod activity;
 mod agent;
 pub(crate) mod hook;
+mod hook_line;
 mod hook_settings;
 pub(crate) mod install;
 pub(crate) mod known;

@@ -19,6 +19,18 @@ pub(crate) enum Moment {
     Prompt,
 }
 
+/// The shell in which an agent starts its hooks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum HookShell {
+    /// `sh` or bash, which is Git's on Windows.
+    Posix,
+    PowerShell,
+    /// The same, for an agent that takes cmd unless the hook's `shell` says so.
+    NamedPowerShell,
+    /// A plugin of ours starts the program itself.
+    None,
+}
+
 /// What a tool does, which says how to read its arguments.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Tool {
@@ -67,6 +79,9 @@ pub(crate) struct Protocol {
     pub(crate) tools: &'static [(&'static str, Tool)],
     /// A hook's time limit, in the unit of the agent's settings.
     pub(crate) timeout: u64,
+    pub(crate) windows_hook_shell: HookShell,
+    /// Whether its settings may hold comments.
+    pub(crate) takes_comments: bool,
     /// Where an answer puts new arguments for a call, if the agent needs any.
     pub(crate) rewrite: Option<Rewrite>,
 }

@@ -38,7 +38,7 @@ pub(crate) struct Spec {
     pub(super) habits: &'static [Habit],
     pub(super) prompt: Prompt,
     /// On Windows, how its shell tool starts a command, unless that is by Git Bash.
-    pub(super) windows_shell: Option<[&'static str; 2]>,
+    pub(super) windows_shell: fn(&Environment) -> Option<[&'static str; 2]>,
     pub(super) shell_key: ShellKey,
     /// The entry of the settings' `env` that must name saferoot's script, to confine the shell.
     pub(super) confining_variable: Option<&'static str>,
@@ -145,7 +145,20 @@ pub(super) fn project_files(environment: &Environment, start: &Path, names: &[&s
     folders.flat_map(|folder| names.iter().map(|name| folder.join(name))).collect()
 }
 
-/// Where programs keep temp files, by the variables that they go by.
+/// Where programs keep temp files, by the variables that they go by. An agent may name the place behind a link, as
+/// `/tmp` is on macOS.
 pub(super) fn temp_folders(environment: &Environment, variables: &[&str]) -> Vec<PathBuf> {
-    variables.iter().filter_map(|name| environment.path(name)).chain([PathBuf::from("/tmp")]).collect()
+    let usual = if cfg!(windows) { environment.path("TEMP") } else { Some("/tmp".into()) };
+    let named = variables.iter().filter_map(|name| environment.path(name)).chain(usual);
+    let with_resolved = |folder: PathBuf| [dunce::canonicalize(&folder).ok().filter(|it| *it != folder), Some(folder)];
+    named.flat_map(with_resolved).flatten().collect()
+}
+
+/// An administrator's folder for an agent, on this system.
+pub(super) fn system_folder([linux, macos, windows]: [&str; 3]) -> PathBuf {
+    match std::env::consts::OS {
+        "macos" => macos.into(),
+        "windows" => windows.into(),
+        _ => linux.into(),
+    }
 }

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
 use super::installer::Installer;
+use super::setup;
 use crate::agents::agent::Agent;
 use crate::agents::hook::evidence::Evidence;
 use crate::agents::hook_settings::needs_install;
-use crate::agents::known::AGENTS;
+
 use crate::agents::options::Setup;
 use crate::agents::probe::Probe;
 use crate::agents::report::{Health, Report};
@@ -77,7 +78,7 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Report {
         Ok(())
     });
     let mut setups = Vec::new();
-    for &agent in AGENTS {
+    for agent in setup::agents_with_a_folder(&guard) {
         let mut installed = None;
         report.check(agent.name(), |report| {
             let installer = Installer::new(&guard, agent)?;
@@ -194,9 +195,8 @@ fn refuses(agent: &dyn Agent, setup: &Setup) -> Result<bool, Failure> {
     let program = setup.program();
     let probe = Probe::new()?;
     let payload = (agent.spec().test_call)(utf8(&probe.file()).as_str());
-    let mut command = Command::new(program);
-    command.arg("--policy").arg(probe.policy()).args(&setup.words("hook", agent.name())[1..]);
-    command.env("SAFEROOT_STATE_DIR", probe.folder());
+    let mut command = agent.protocol().windows_hook_shell.here().command(&setup.words("hook", agent.name()));
+    command.env("SAFEROOT_STATE_DIR", probe.folder()).env("XDG_CONFIG_HOME", probe.folder());
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().at(program)?;
     if let Some(mut stdin) = child.stdin.take() {
         // A program that does not read its input has not refused, which the answer shows.

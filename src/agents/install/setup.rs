@@ -6,8 +6,12 @@ use crate::agents::options::{Options, Setup};
 use crate::guard::Guard;
 use crate::sandbox::Level;
 
-/// The agents that have a settings folder.
+/// Those of [`agents_with_a_folder`] that are really there.
 pub(crate) fn agents_in_use(guard: &Guard) -> Vec<&'static dyn Agent> {
+    agents_with_a_folder(guard).into_iter().filter(|agent| agent.is_present(guard.environment())).collect()
+}
+
+pub(crate) fn agents_with_a_folder(guard: &Guard) -> Vec<&'static dyn Agent> {
     AGENTS
         .iter()
         .copied()

@@ -4,20 +4,20 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::agents::activity::Activity;
+use crate::agents::activity::{Activity, matching};
 use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook::project_variables;
 use crate::agents::hook_settings;
 use crate::agents::hook_settings::needs_install;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, number_after};
-use crate::agents::protocol::{Habit, HookOutput, Moment, Protocol, Tool, leak_notice};
+use crate::agents::protocol::{Habit, HookOutput, HookShell, Moment, Protocol, Tool, leak_notice};
 use crate::agents::report::{Health, Report};
 use crate::agents::shell::{SCRIPT, Scripts};
-use crate::agents::spec::{OwnPlaces, ShellKey, Spec, Start, folder, temp_folders};
+use crate::agents::spec::{OwnPlaces, ShellKey, Spec, Start, folder, system_folder, temp_folders};
 use crate::command::Prompt;
 use crate::environment::Environment;
-use crate::error::Failure;
+use crate::error::{At, Code, Failure};
 use crate::guard::Guard;
 use crate::sandbox::Level;
 
@@ -46,6 +46,8 @@ const PROTOCOL: Protocol = Protocol {
         ("PowerShell", Tool::Shell),
     ],
     timeout: 60,
+    windows_hook_shell: HookShell::Posix,
+    takes_comments: false,
     rewrite: None,
 };
 static SPEC: Spec = Spec {
@@ -61,15 +63,37 @@ static SPEC: Spec = Spec {
     command_places: &[],
     habits: &[Habit::AttachesFiles, Habit::KeepsBom, Habit::DeletesLineBreak],
     prompt: Prompt::Available,
-    windows_shell: None,
+    windows_shell: |_| None,
     shell_key: ShellKey::Session,
     confining_variable: Some(PREFIX_VARIABLE),
 };
 const PREFIX_VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 /// Ends the script of each of the model's commands, before the name of a file.
 const FOLDER_REPORT: &str = "pwd -P >| ";
-const MANAGED_SETTINGS: [&str; 2] =
-    ["/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json"];
+
+/// An administrator's settings, with those that win first.
+fn managed_settings() -> Vec<PathBuf> {
+    let folder =
+        system_folder(["/etc/claude-code", "/Library/Application Support/ClaudeCode", r"C:\Program Files\ClaudeCode"]);
+    let drop_ins = matching(&folder, "managed-settings.d/*").into_iter().rev();
+    let drop_ins = drop_ins.filter(|file| file.extension().is_some_and(|extension| extension == "json"));
+    drop_ins.chain([folder.join("managed-settings.json")]).collect()
+}
+
+/// One value of the wrong type makes Claude Code skip the whole file. For other keys, a turn with no hook shows that.
+fn require_right_types(file: &Settings) -> Result<(), Failure> {
+    let settings = hook_settings::parse_value(&file.text).at(&file.path)?;
+    let check = |key: &str, kind: &str, is_right: fn(&Value) -> bool| match settings.get(key) {
+        Some(value) if !is_right(value) => {
+            Err(Failure::new(Code::Config, format!("`{key}` must be {kind}, or Claude Code skips every hook"))
+                .at(&file.path))
+        }
+        _ => Ok(()),
+    };
+    check("cleanupPeriodDays", "a number", Value::is_number)?;
+    check("includeCoAuthoredBy", "true or false", Value::is_boolean)?;
+    check("permissions", "an object", Value::is_object)
+}
 
 fn temp_folder_name() -> String {
     #[cfg(unix)]
@@ -159,7 +183,7 @@ case $1 in *'{FOLDER_REPORT}'*) ;; *) [ -z "${{CLAUDE_PROJECT_DIR-}}" ] || exec 
         let Some(setup) = installed.filter(|setup| setup.options.confine == Some(Level::Full)) else { return Ok(()) };
         let environment = guard.environment();
         let project = SPEC.project_variable_files(environment, &environment.cwd);
-        let files = [MANAGED_SETTINGS.map(PathBuf::from).into(), project, SPEC.settings_paths(environment)?].concat();
+        let files = [managed_settings(), project, SPEC.settings_paths(environment)?].concat();
         if hook_settings::first_switch(&files, "/sandbox/enabled")?.is_none_or(|(is_on, _)| !is_on) {
             return Ok(());
         }
@@ -174,7 +198,16 @@ case $1 in *'{FOLDER_REPORT}'*) ;; *) [ -z "${{CLAUDE_PROJECT_DIR-}}" ] || exec 
     }
 
     fn require_running(&self, guard: &Guard, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
-        let managed = MANAGED_SETTINGS.map(PathBuf::from);
+        require_right_types(&settings[0])?;
+        hook_settings::require_off(guard.environment(), &["CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SIMPLE"])?;
+        let managed = managed_settings();
+        for file in &managed {
+            let locked = &hook_settings::read_value(file)?["strictPluginOnlyCustomization"];
+            if locked == true || locked.as_array().is_some_and(|kinds| kinds.contains(&json!("hooks"))) {
+                let cause = "strictPluginOnlyCustomization is set, so the guard never runs here";
+                return Err(Failure::new(Code::Config, cause).at(file));
+            }
+        }
         let project = SPEC.project_variable_files(guard.environment(), &guard.environment().cwd);
         hook_settings::require_switched_on(&managed, "/allowManagedHooksOnly", true)?;
         hook_settings::require_switched_on(

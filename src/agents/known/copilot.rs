@@ -10,7 +10,7 @@ use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook_settings;
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
-use crate::agents::protocol::{Habit, HookOutput, Message, Moment, Protocol, Tool, leak_notice};
+use crate::agents::protocol::{Habit, HookOutput, HookShell, Message, Moment, Protocol, Tool, leak_notice};
 use crate::agents::report::{Health, Report};
 use crate::agents::shell::{SCRIPT, Scripts};
 use crate::agents::spec::{POWERSHELL, ShellKey, Spec, Start, folder, project_files};
@@ -41,6 +41,8 @@ const PROTOCOL: Protocol = Protocol {
         ("Bash", Tool::Shell),
     ],
     timeout: 60,
+    windows_hook_shell: HookShell::PowerShell,
+    takes_comments: false,
     rewrite: Some(|answer, input| {
         answer["hookSpecificOutput"]["hookEventName"] = json!("PreToolUse");
         answer["hookSpecificOutput"]["updatedInput"] = input;
@@ -62,7 +64,7 @@ static SPEC: Spec = Spec {
     command_places: &[],
     habits: &[Habit::EndsLastLine, Habit::StopsAgain],
     prompt: Prompt::Available,
-    windows_shell: Some(POWERSHELL),
+    windows_shell: |_| Some(POWERSHELL),
     shell_key: ShellKey::Hash,
     confining_variable: None,
 };

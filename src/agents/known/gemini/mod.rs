@@ -13,9 +13,9 @@ use crate::agents::hook::context::place_of;
 use crate::agents::hook_settings;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, number_after};
-use crate::agents::protocol::{Habit, HookOutput, Message, Moment, Protocol, Tool, masked_as_text};
+use crate::agents::protocol::{Habit, HookOutput, HookShell, Message, Moment, Protocol, Tool, masked_as_text};
 use crate::agents::shell::{SCRIPT, Scripts};
-use crate::agents::spec::{OwnPlaces, POWERSHELL, ShellKey, Spec, Start, folder};
+use crate::agents::spec::{OwnPlaces, POWERSHELL, ShellKey, Spec, Start, folder, system_folder};
 use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
@@ -44,6 +44,8 @@ const PROTOCOL: Protocol = Protocol {
         ("run_shell_command", Tool::Shell),
     ],
     timeout: 60_000,
+    windows_hook_shell: HookShell::PowerShell,
+    takes_comments: true,
     rewrite: Some(|answer, input| {
         answer["hookSpecificOutput"] = json!({"hookEventName": "BeforeTool", "tool_input": input})
     }),
@@ -61,7 +63,7 @@ static SPEC: Spec = Spec {
     command_places: &[],
     habits: &[Habit::AttachesFiles, Habit::KeepsCrlf],
     prompt: Prompt::Available,
-    windows_shell: Some(POWERSHELL),
+    windows_shell: |_| Some(POWERSHELL),
     shell_key: ShellKey::Hash,
     confining_variable: None,
 };
@@ -179,8 +181,9 @@ impl Agent for Gemini {
     }
 
     fn require_running(&self, guard: &Guard, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
+        let system = ["/etc/gemini-cli", "/Library/Application Support/GeminiCli", r"C:\ProgramData\gemini-cli"];
         let mut files =
-            vec![PathBuf::from("/etc/gemini-cli/settings.json"), guard.environment().cwd.join(".gemini/settings.json")];
+            vec![system_folder(system).join("settings.json"), guard.environment().cwd.join(".gemini/settings.json")];
         files.push(settings[0].path.clone());
         hook_settings::require_switched_on(&files, "/hooksConfig/enabled", false)?;
         for file in files {

@@ -18,7 +18,7 @@ use crate::agents::hook::context::Hook;
 use crate::agents::hook::dispatch;
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
-use crate::agents::protocol::{BLOCKING_EXIT, HookOutput, Message, Moment, Protocol, Tool};
+use crate::agents::protocol::{BLOCKING_EXIT, HookOutput, HookShell, Message, Moment, Protocol, Tool};
 use crate::agents::report::Report;
 use crate::agents::spec::{ShellKey, Spec, Start};
 use crate::approvals::Approvals;
@@ -40,6 +40,8 @@ const PROTOCOL: Protocol = Protocol {
         ("terminal", Tool::Shell),
     ],
     timeout: 60,
+    windows_hook_shell: HookShell::None,
+    takes_comments: false,
     rewrite: None,
 };
 static SPEC: Spec = Spec {
@@ -63,7 +65,7 @@ static SPEC: Spec = Spec {
     command_places: &["home/.cache", "home/.npm"],
     habits: &[],
     prompt: Prompt::Unavailable,
-    windows_shell: None,
+    windows_shell: |_| None,
     shell_key: ShellKey::Hash,
     confining_variable: None,
 };

@@ -7,17 +7,16 @@ use serde_json::{Map, Value, json};
 
 use crate::agents::activity::Activity;
 use crate::agents::agent::{Agent, OwnFile, Settings};
-use crate::agents::hook_settings::needs_install;
+use crate::agents::hook_settings::{self, needs_install};
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
-use crate::agents::protocol::{Habit, HookOutput, Message, Moment, Protocol, Tool};
+use crate::agents::protocol::{Habit, HookOutput, HookShell, Message, Moment, Protocol, Tool};
 use crate::agents::shell::{self, Scripts};
-use crate::agents::spec::{OwnPlaces, ShellKey, Spec, Start, folder, temp_folders};
+use crate::agents::spec::{OwnPlaces, POWERSHELL, ShellKey, Spec, Start, folder, temp_folders};
 use crate::command::Prompt;
 use crate::environment::Environment;
-use crate::error::{Code, Failure};
+use crate::error::Failure;
 use crate::guard::Guard;
-use crate::settings::approvals::is_on;
 
 pub(super) struct Opencode;
 
@@ -40,6 +39,8 @@ const PROTOCOL: Protocol = Protocol {
         ("bash", Tool::Shell),
     ],
     timeout: 60_000,
+    windows_hook_shell: HookShell::None,
+    takes_comments: false,
     rewrite: None,
 };
 static SPEC: Spec = Spec {
@@ -59,7 +60,10 @@ static SPEC: Spec = Spec {
     command_places: &[],
     habits: &[Habit::KeepsBom, Habit::EndsLastLine],
     prompt: Prompt::Unavailable,
-    windows_shell: None,
+    windows_shell: |environment| {
+        let shell = environment.path("SHELL");
+        shell.is_none_or(|shell| shell.file_stem().is_none_or(|name| name != "bash")).then_some(POWERSHELL)
+    },
     shell_key: ShellKey::Session,
     confining_variable: None,
 };
@@ -143,9 +147,6 @@ impl Agent for Opencode {
     }
 
     fn require_running(&self, guard: &Guard, _settings: &[Settings], _setup: &Setup) -> Result<(), Failure> {
-        if is_on(guard.environment(), "OPENCODE_PURE") {
-            return Err(Failure::new(Code::Config, "OPENCODE_PURE is set, so opencode loads no plugin"));
-        }
-        Ok(())
+        hook_settings::require_off(guard.environment(), &["OPENCODE_PURE"])
     }
 }

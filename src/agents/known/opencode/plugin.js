@@ -55,7 +55,7 @@ export const Saferoot = async ({ client, directory }) => {
       if (SETTINGS.variables && !/(^|\/)(ba|z)sh$/.test(config.shell ?? process.env.SHELL ?? "")) config.shell = "bash"
     },
     "tool.execute.before": async (call, { args }) => {
-      if (!SETTINGS.tools.includes(call.tool)) return
+
       const reply = await ask("tool.execute.before", call, { tool_input: args, extra: { formats } }).catch((error) => ({
         reason: `[saferoot] BLOCKED, since the call could not be checked: ${error.message}. ${ADVICE}`,
       }))
