@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::globals::Globals;
-use super::{agents, approvals, change, config, explain, history, look, run, trust};
+use super::{agents, allow, approvals, change, config, explain, history, look, run, trust};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,6 +39,9 @@ pub(super) enum Command {
     Rules,
     /// Show what this project's policy would loosen, and put that in force until the file changes
     Trust(trust::Trust),
+    /// Add a folder to the roots of this project, for agents and `run`
+    #[command(after_help = "Examples:\n  saferoot allow ../api\n  saferoot allow --remove ../api")]
+    Allow(allow::Allow),
     #[command(flatten)]
     Look(look::Look),
     #[command(flatten)]

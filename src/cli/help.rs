@@ -5,7 +5,7 @@ use std::fmt::Write;
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Start here", &["setup", "status", "diff", "undo", "redo", "why", "doctor"]),
     ("Shell commands", &["run", "approvals", "config"]),
-    ("Policy and history", &["check", "rules", "trust", "log", "footer"]),
+    ("Policy and history", &["check", "rules", "allow", "trust", "log", "footer"]),
     ("Look at files", &["read", "ls", "info", "search"]),
     ("Change files", &["write", "edit", "patch", "mv", "cp", "rm", "mkdir", "env"]),
     ("Connect one agent", &["install", "uninstall", "mcp", "hook"]),

@@ -1,6 +1,7 @@
 //! The command line. It parses and prints; every decision is made below it.
 
 mod agents;
+mod allow;
 mod approvals;
 mod args;
 mod change;
@@ -92,6 +93,7 @@ fn dispatch(command: Command, globals: &Globals, out: &mut Output) -> Result<Exi
         Command::Check(check) => explain::check(&std::mem::ManuallyDrop::new(globals.guard()?), &check, out),
         Command::Rules => Ok(explain::rules(&globals.guard()?, out)),
         Command::Trust(arguments) => Ok(trust::run(&globals.guard()?, &arguments, out)?),
+        Command::Allow(arguments) => Ok(allow::run(&globals.guard()?, &arguments, out)?),
         Command::Look(look) => look::run(&globals.guard()?, look, out),
         Command::Change(change::ChangeCommand::Env(change::Env::Keys { file })) => {
             look::keys(&globals.guard()?, &file, out)

@@ -61,9 +61,12 @@ impl GuardBuilder {
     pub(crate) fn limit(mut self, source: &str, access: Access, folders: impl IntoIterator<Item = PathBuf>) -> Self {
         match self.limits.iter_mut().find(|limit| limit.source == source && limit.access == access) {
             Some(limit) => limit.folders.extend(folders),
-            None => {
-                self.limits.push(Limit { source: source.to_owned(), access, folders: folders.into_iter().collect() })
-            }
+            None => self.limits.push(Limit {
+                source: source.to_owned(),
+                access,
+                folders: folders.into_iter().collect(),
+                project: None,
+            }),
         }
         self
     }
@@ -80,7 +83,15 @@ impl GuardBuilder {
             return self;
         }
         let project = Project::top_around(&environment.cwd, environment).to_owned();
-        self.limit("the project, since no --root was given", Access::Write, [project])
+        self.limit("the project, since no --root was given", Access::Write, [project.clone()]).with_added_roots(project)
+    }
+
+    /// Puts the folders that `saferoot allow` has added to a project beside the safe roots given so far, if there are any.
+    pub(crate) fn with_added_roots(mut self, project: PathBuf) -> Self {
+        if let Some(limit) = self.limits.iter_mut().find(|limit| limit.access == Access::Write) {
+            limit.project = Some(project);
+        }
+        self
     }
 
     /// The safe roots and the policy files given so far.

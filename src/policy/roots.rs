@@ -20,11 +20,20 @@ pub struct Roots {
     pub folders: Vec<Utf8PathBuf>,
     #[serde(skip)]
     pub(crate) exact: Vec<PathBuf>,
+    /// Whether `saferoot allow` adds to them.
+    #[serde(skip)]
+    pub(crate) can_grow: bool,
 }
 
 impl Roots {
     pub(crate) fn new(source: &str, access: Access, exact: Vec<PathBuf>) -> Self {
-        Self { source: source.to_owned(), access, folders: exact.iter().map(|root| utf8(root)).collect(), exact }
+        Self {
+            source: source.to_owned(),
+            access,
+            folders: exact.iter().map(|root| utf8(root)).collect(),
+            exact,
+            can_grow: false,
+        }
     }
 
     /// The resolver has given both the spelling that the disk lists, so whole names are compared, with case:
@@ -53,6 +62,12 @@ pub(crate) fn common(sets: &[Roots], access: Access) -> Option<Vec<PathBuf>> {
         }
     }
     Some(admitted)
+}
+
+/// A sentence for a refused write, with a space in front. It is empty unless a folder that is added would be writable.
+pub(crate) fn how_to_add(sets: &[Roots]) -> &'static str {
+    let can_grow = sets.iter().filter(|roots| roots.access == Access::Write).all(|roots| roots.can_grow);
+    if can_grow { " To add a folder to this project, the user can run `saferoot allow DIR`." } else { "" }
 }
 
 pub(crate) fn listed(folders: &[PathBuf], separator: &str) -> String {

@@ -94,7 +94,10 @@ impl Resolver {
     fn where_instead(&self, limit: &Roots, access: Access) -> String {
         let verb = if access == Access::Write { "Write" } else { "Read" };
         match roots::common(&self.roots, access).filter(|folders| !folders.is_empty()) {
-            Some(folders) => format!("{verb} under {} instead.", roots::listed(&folders, " or ")),
+            Some(folders) => {
+                let or_add = if access == Access::Write { roots::how_to_add(&self.roots) } else { "" };
+                format!("{verb} under {} instead.{or_add}", roots::listed(&folders, " or "))
+            }
             None if limit.exact.is_empty() => {
                 "Ask the user to name a folder, as in `saferoot mcp DIR`, or to give one as a root in the client."
                     .to_owned()

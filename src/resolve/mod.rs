@@ -3,6 +3,7 @@
 //! The resolved path is free of links, and every later use opens it without following any. So the
 //! name that was judged is the name that is opened, whatever is swapped in between.
 
+pub(crate) mod added_roots;
 mod explain;
 mod exposure;
 mod git_config;
@@ -82,6 +83,8 @@ pub(crate) struct Limit {
     pub(crate) source: String,
     pub(crate) access: Access,
     pub(crate) folders: Vec<PathBuf>,
+    /// The project whose added roots join the folders.
+    pub(crate) project: Option<PathBuf>,
 }
 
 /// What a path is examined for.
@@ -136,7 +139,14 @@ impl Resolver {
         }
         let folders = environment.paths(SAFE_ROOT_VARIABLE);
         if !folders.is_empty() {
-            limits.insert(0, Limit { source: SAFE_ROOT_VARIABLE.to_owned(), access: Access::Write, folders });
+            limits.insert(
+                0,
+                Limit { source: SAFE_ROOT_VARIABLE.to_owned(), access: Access::Write, folders, project: None },
+            );
+        }
+        for limit in &mut limits {
+            let added = limit.project.as_ref().map(|project| added_roots::of(project, &environment)).transpose()?;
+            limit.folders.extend(added.into_iter().flatten().filter(|folder| added_roots::is_in_force(folder)));
         }
         let use_openat2 = environment.text("SAFEROOT_RESOLVER") != Some("walk");
         let mut spellings = Spellings::default();
@@ -162,7 +172,7 @@ impl Resolver {
                 let way = locate::way_to(&environment.absolute(folder), use_openat2);
                 ways_to_roots.extend(way.into_iter().map(|path| (path, roots.len())));
             }
-            roots.push(Roots::new(&limit.source, limit.access, folders));
+            roots.push(Roots { can_grow: limit.project.is_some(), ..Roots::new(&limit.source, limit.access, folders) });
         }
         let mut root_folders: Vec<PathBuf> = roots.iter().flat_map(|roots| roots.exact.iter().cloned()).collect();
         root_folders.sort();

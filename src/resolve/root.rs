@@ -91,7 +91,8 @@ mod tests {
             std::fs::create_dir_all(top.join(name)).unwrap();
         }
         std::os::unix::fs::symlink("../app-old", top.join("app/link")).unwrap();
-        let limit = Limit { source: "test".to_owned(), access: Access::Write, folders: vec![top.join("app")] };
+        let limit =
+            Limit { source: "test".to_owned(), access: Access::Write, folders: vec![top.join("app")], project: None };
         let resolver = Resolver::new(Environment::new(&top), None, vec![limit], &[]).unwrap();
         let judged = resolver.judge("app/a".as_ref(), Access::Write, Expect::File).unwrap();
         let opens = |path: &str| Target { path: top.join(path), use_openat2, ..judged.clone() }.open_parent().is_ok();

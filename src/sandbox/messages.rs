@@ -40,6 +40,15 @@ fn setting(access: Access, path: &Path) -> String {
     format!("{access} = [{}]", toml::Value::from(utf8(path).into_string()))
 }
 
+/// How to open a folder to every command.
+fn for_good(project: &Project, folder: &Path) -> String {
+    let by_policy = in_policy(project, setting(Access::Write, folder));
+    if crate::policy::roots::how_to_add(project.resolver().roots()).is_empty() {
+        return by_policy;
+    }
+    format!("run `saferoot allow {}`, {by_policy}", shell_words(&[utf8(folder).into_string()]))
+}
+
 pub(super) fn for_cause(project: &Project, cause: &Cause) -> Notice {
     Notice::remark(match cause {
         Cause::Outside { path, folder } => {
@@ -48,7 +57,7 @@ pub(super) fn for_cause(project: &Project, cause: &Cause) -> Notice {
                 "confinement kept the command from writing {}, which is outside the safe roots. \
                  To allow it, the user can {first}{}, or use once: {} -- COMMAND",
                 utf8(path),
-                in_policy(project, setting(Access::Write, folder)),
+                for_good(project, folder),
                 run_with(project, Access::Write, [folder.as_path()]),
             )
         }

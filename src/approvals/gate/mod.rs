@@ -144,8 +144,9 @@ impl Approvals {
                 judgement,
             }
         } else if judgement.verdict != CommandVerdict::AskApproval {
+            let stay_inside = format!("{STAY_INSIDE}{}", crate::policy::roots::how_to_add(self.guard.roots()));
             let advice = match (judgement.verdict, unattended) {
-                (CommandVerdict::OutsideRoot, _) => STAY_INSIDE,
+                (CommandVerdict::OutsideRoot, _) => &stay_inside,
                 (_, Some(_)) => FIND_ANOTHER_WAY,
                 (_, None) => DO_NOT_RETRY,
             };
