@@ -56,6 +56,11 @@ pub(crate) trait Agent: Sync {
         self.spec().places_in_home(environment)
     }
 
+    /// The further folders that the user gave it, by a flag or in their own settings.
+    fn given_folders(&self, _environment: &Environment) -> Vec<String> {
+        Vec::new()
+    }
+
     // --- A call ---
 
     /// What a call does. `None` if it touches no files.

@@ -10,6 +10,7 @@ mod hook_line;
 mod hook_settings;
 pub(crate) mod install;
 pub(crate) mod known;
+mod launch;
 mod options;
 mod payload;
 mod probe;

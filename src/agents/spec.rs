@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::activity::Activity;
+use super::hook_settings;
 use super::payload::Payload;
 use super::protocol::{Habit, Protocol};
 use super::shell::{SCRIPT, record_name};
@@ -91,6 +92,15 @@ impl Spec {
 
     pub(super) fn settings_paths(&self, environment: &Environment) -> Result<Vec<PathBuf>, Failure> {
         self.all_in_home(environment, self.settings_files)
+    }
+
+    /// A text, or a list of them, from the user's own settings. A project's are never asked, since it may be a stranger's.
+    pub(super) fn users_texts(&self, environment: &Environment, pointer: &str) -> Vec<String> {
+        let settings =
+            self.in_home(environment, self.settings_files[0]).and_then(|file| hook_settings::read_value(&file));
+        let value = settings.ok().and_then(|settings| settings.pointer(pointer).cloned()).unwrap_or_default();
+        let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+        items.iter().filter_map(Value::as_str).map(str::to_owned).collect()
     }
 
     pub(super) fn own_folder(&self, environment: &Environment) -> Result<PathBuf, Failure> {

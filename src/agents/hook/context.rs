@@ -56,6 +56,9 @@ impl<'a> Hook<'a> {
         if known_start.is_none() && options.project_root {
             hook.recall_start()?;
         }
+        let at_start = Environment { cwd: hook.session.start.clone(), ..hook.environment.clone() };
+        let given = agent.given_folders(&hook.environment).into_iter().filter(|folder| !folder.is_empty());
+        hook.session.given = given.map(|folder| at_start.absolute(folder.as_ref())).filter(|it| it.is_dir()).collect();
         Ok(hook)
     }
 

@@ -28,6 +28,9 @@ const RESERVE_BYTES: usize = 64 << 10;
 pub(crate) struct Session {
     pub(crate) id: Option<String>,
     pub(crate) start: PathBuf,
+    /// The further folders that the user gave the agent.
+    #[serde(default)]
+    pub(crate) given: Vec<PathBuf>,
     /// The agent's own folders that the call may write to.
     pub(crate) scratch: Vec<PathBuf>,
     /// The variables that steer the guard, as the hook had them. The shell's own may differ.
@@ -55,12 +58,13 @@ impl Session {
             environment.vars.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
         }
         let mut builder = if options.no_mask { given.clone() } else { given.clone().mask() };
+        let project = crate::project::Project::top_around(&self.start, &environment).to_owned();
         if options.project_root {
-            builder = builder.another_root(
-                "the session's project",
-                crate::project::Project::top_around(&self.start, &environment).to_owned(),
-            );
+            for folder in [&project].into_iter().chain(&self.given) {
+                builder = builder.another_root("the session's project", folder.clone());
+            }
         }
+        builder = builder.with_added_roots(project);
         if let Some(id) = &self.id {
             builder = builder.default_session(id.clone());
         }

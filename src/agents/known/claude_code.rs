@@ -9,6 +9,7 @@ use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook::project_variables;
 use crate::agents::hook_settings;
 use crate::agents::hook_settings::needs_install;
+use crate::agents::launch::Launch;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, number_after};
 use crate::agents::protocol::{Habit, HookOutput, HookShell, Moment, Protocol, Tool, leak_notice};
@@ -109,6 +110,8 @@ impl Agent for ClaudeCode {
 
     fn own_places(&self, environment: &Environment, _start: &Path, payload: &Payload) -> OwnPlaces {
         let OwnPlaces { mut file_tools, mut commands } = SPEC.places_in_home(environment);
+        let memory = SPEC.users_texts(environment, "/autoMemoryDirectory");
+        file_tools.extend(memory.iter().map(|folder| environment.absolute(folder.as_ref())));
         // The transcript's folder is named after the project, as the session's temp folder is.
         let project = payload.transcript_path.as_deref().and_then(|path| path.parent()?.file_name());
         for temp in temp_folders(environment, &["CLAUDE_CODE_TMPDIR", "TMPDIR"]) {
@@ -117,6 +120,11 @@ impl Agent for ClaudeCode {
             file_tools.push(temp);
         }
         OwnPlaces { file_tools, commands }
+    }
+
+    fn given_folders(&self, environment: &Environment) -> Vec<String> {
+        let by_flag = Launch::of_caller().map(|launch| launch.values("--add-dir", true)).unwrap_or_default();
+        [by_flag, SPEC.users_texts(environment, "/permissions/additionalDirectories")].concat()
     }
 
     fn exit_status(&self, payload: &Payload) -> Option<i64> {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::agents::activity::Activity;
 use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook_settings;
+use crate::agents::launch::Launch;
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
 use crate::agents::protocol::{Habit, HookOutput, HookShell, Message, Moment, Protocol, Tool, leak_notice};
@@ -72,6 +73,10 @@ static SPEC: Spec = Spec {
 impl Agent for Copilot {
     fn spec(&self) -> &'static Spec {
         &SPEC
+    }
+
+    fn given_folders(&self, _environment: &Environment) -> Vec<String> {
+        Launch::of_caller().map(|launch| launch.values("--add-dir", false)).unwrap_or_default()
     }
 
     /// Some models get `apply_patch` or one editor for everything, and either arrives as `Edit`.

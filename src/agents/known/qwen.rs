@@ -82,6 +82,10 @@ impl Agent for Qwen {
         &SPEC
     }
 
+    fn given_folders(&self, environment: &Environment) -> Vec<String> {
+        super::gemini::included_directories(&SPEC, environment)
+    }
+
     fn exit_status(&self, payload: &Payload) -> Option<i64> {
         number_after(&self.result(payload), "Exit Code:")
     }

@@ -86,6 +86,11 @@ impl Config {
         table.iter().chain([&key]).try_fold(self.document.as_item(), |item, name| item.get(name))
     }
 
+    pub(super) fn writable_roots(&self) -> Vec<String> {
+        let roots = self.get(&["sandbox_workspace_write"], "writable_roots").and_then(Item::as_array);
+        roots.into_iter().flatten().filter_map(|root| root.as_str().map(str::to_owned)).collect()
+    }
+
     /// Makes the table if it is missing.
     fn table(&mut self, path: &[&str]) -> Result<&mut dyn TableLike, Failure> {
         let mut table: &mut dyn TableLike = self.document.as_table_mut();

@@ -10,6 +10,7 @@ use self::config::Config;
 use crate::agents::activity::Activity;
 use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook_settings;
+use crate::agents::launch::Launch;
 use crate::agents::options::Setup;
 use crate::agents::payload::Payload;
 use crate::agents::protocol::{Habit, HookShell, Moment, Protocol, Tool};
@@ -80,6 +81,12 @@ fn shell_asked_for(payload: &Payload) -> Option<PathBuf> {
 impl Agent for Codex {
     fn spec(&self) -> &'static Spec {
         &SPEC
+    }
+
+    fn given_folders(&self, environment: &Environment) -> Vec<String> {
+        let by_flag = Launch::of_caller().map(|launch| launch.values("--add-dir", false)).unwrap_or_default();
+        let config = || Config::parse(&user_file::read(&SPEC.settings_paths(environment).ok()?[1]).ok()??).ok();
+        [by_flag, config().map(|config| config.writable_roots()).unwrap_or_default()].concat()
     }
 
     fn tool(&self, name: &str, input: &Value) -> Option<Tool> {

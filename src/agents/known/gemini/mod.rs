@@ -11,6 +11,7 @@ use crate::agents::activity::Activity;
 use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook::context::place_of;
 use crate::agents::hook_settings;
+use crate::agents::launch::Launch;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, number_after};
 use crate::agents::protocol::{Habit, HookOutput, HookShell, Message, Moment, Protocol, Tool, masked_as_text};
@@ -20,7 +21,6 @@ use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::Guard;
-use crate::sys::ambient;
 
 pub(super) struct Gemini;
 
@@ -68,25 +68,20 @@ static SPEC: Spec = Spec {
     confining_variable: None,
 };
 
-/// Without a screen, Gemini ends the turn at a hook's question. It tells a hook nothing of that, so
-/// the process above the hook's shell is looked at.
+/// Without a screen, Gemini ends the turn at a hook's question.
 fn is_interactive(environment: &Environment) -> Option<bool> {
     let is_in_ci = ["CI", "GITHUB_ACTIONS"].iter().any(|name| environment.text(name) == Some("true"));
-    let mut process = "self".to_owned();
-    let words = loop {
-        let status = ambient::process_file(&process, "status").ok()?;
-        process = status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().to_owned();
-        let line = ambient::process_file(&process, "cmdline").ok()?;
-        if Path::new(line.split('\0').next()?).file_name()? != "bash" {
-            break line;
-        }
-    };
-    let has_prompt = words.split('\0').any(|word| word == "-p" || word == "--prompt" || word.starts_with("--prompt="));
-    let is_terminal = |stream| {
-        ambient::process_stream(&process, stream)
-            .is_ok_and(|device| device.starts_with("/dev/pts") || device.to_string_lossy().starts_with("/dev/tty"))
-    };
-    Some(!is_in_ci && !has_prompt && is_terminal(0) && is_terminal(1))
+    let launch = Launch::of_caller()?;
+    let has_prompt =
+        launch.words.iter().any(|word| word == "-p" || word == "--prompt" || word.starts_with("--prompt="));
+    Some(!is_in_ci && !has_prompt && launch.has_terminal())
+}
+
+/// Qwen Code has taken over both the flag and the setting.
+pub(super) fn included_directories(spec: &Spec, environment: &Environment) -> Vec<String> {
+    let lists = Launch::of_caller().map(|launch| launch.values("--include-directories", false)).unwrap_or_default();
+    let by_flag = lists.iter().flat_map(|list| list.split(',')).map(|folder| folder.trim().to_owned());
+    by_flag.chain(spec.users_texts(environment, "/context/includeDirectories")).collect()
 }
 
 /// Allows the step, and nothing that follows it, so that the user's own rules decide on the command. Gemini
@@ -116,6 +111,10 @@ impl Agent for Gemini {
         places.file_tools.extend(temp.clone());
         places.commands.extend(temp);
         places
+    }
+
+    fn given_folders(&self, environment: &Environment) -> Vec<String> {
+        included_directories(&SPEC, environment)
     }
 
     fn exact_input(&self, guard: &Guard, payload: &Payload, tool: Tool) -> Result<Option<Value>, Failure> {
