@@ -20,7 +20,7 @@ pub(crate) struct Payload {
     pub(super) tool_name: Option<String>,
     #[serde(default)]
     pub(super) tool_input: Value,
-    #[serde(default, alias = "tool_result")]
+    #[serde(default, alias = "tool_result", alias = "tool_output")]
     pub(super) tool_response: Value,
     /// The calls of one reply, in an event that is about them all.
     #[serde(default)]
@@ -39,6 +39,8 @@ pub(crate) struct Payload {
     /// For how long the tool ran, without the wait for its user's approval.
     #[serde(default)]
     pub(super) duration_ms: Value,
+    /// Cursor runs Claude Code's hooks too.
+    pub(super) cursor_version: Option<String>,
     /// Hermes keeps the rest here, and the plugin adds what only Hermes knows.
     #[serde(default)]
     pub(super) extra: Value,
@@ -173,7 +175,7 @@ impl Payload {
         }
     }
 
-    fn parse_intent(&self, tool: Tool) -> Result<Intent, Failure> {
+    pub(super) fn parse_intent(&self, tool: Tool) -> Result<Intent, Failure> {
         let input = &self.tool_input;
         if let (Tool::Patch, Some(text)) = (tool, input.as_str()) {
             return Ok(Intent::Change(Change::Patch(text.into())));

@@ -90,8 +90,9 @@ pub(crate) struct Protocol {
 pub(crate) type Rewrite = fn(answer: &mut Value, input: Value);
 
 impl Protocol {
+    /// A host that borrows another's hooks may spell its events in another case.
     pub(super) fn moment(&self, event: &str) -> Option<Moment> {
-        self.events.iter().find(|(name, _)| *name == event).map(|(_, moment)| *moment)
+        self.events.iter().find(|(name, _)| name.eq_ignore_ascii_case(event)).map(|(_, moment)| *moment)
     }
 
     pub(super) fn tool(&self, tool: &str) -> Option<Tool> {

@@ -27,6 +27,8 @@ pub(crate) struct Hook<'a> {
     environment: Environment,
     /// A variable whose value would keep the agent's shell from being confined.
     in_the_way: Option<&'static str>,
+    /// Another program than the agent runs its hooks. Its shell is not the agent's, and so is not confined.
+    is_borrowed: bool,
     session: Session,
 }
 
@@ -35,9 +37,14 @@ impl<'a> Hook<'a> {
         agent: &'a dyn Agent,
         builder: &'a GuardBuilder,
         mut environment: Environment,
-        options: Options,
+        mut options: Options,
         payload: &Payload,
     ) -> Result<Self, Failure> {
+        let event = payload.hook_event_name.as_str();
+        let is_respelt =
+            agent.protocol().moment(event).is_some() && agent.protocol().events.iter().all(|it| it.0 != event);
+        let is_borrowed = is_respelt || payload.cursor_version.is_some();
+        options.confine = options.confine.filter(|_| !is_borrowed);
         let folder = environment.absolute(payload.folder());
         let known_start = agent.spec().start_folder(&environment, payload);
         let files = agent.spec().project_variable_files(&environment, known_start.as_ref().unwrap_or(&folder));
@@ -48,7 +55,7 @@ impl<'a> Hook<'a> {
         let id = payload.session_id.clone().filter(|id| !id.is_empty());
         let start = known_start.clone().unwrap_or(folder);
         let session = Session { id, start, ..Session::default() };
-        let mut hook = Self { agent, options, builder, environment, in_the_way, session };
+        let mut hook = Self { agent, options, builder, environment, in_the_way, is_borrowed, session };
         // `doctor`'s own call has no session.
         if let Some(evidence) = hook.evidence().filter(|_| hook.session.id.is_some()) {
             evidence.hook_fired();
@@ -77,9 +84,22 @@ impl<'a> Hook<'a> {
         Ok(Records::within(&self.own_folder()?))
     }
 
-    /// `None` if the guard is not installed, but was wired up by hand.
+    /// What the call's tool does, if that is known. Another host's tool may have the same name and other arguments.
+    pub(super) fn tool(&self, payload: &Payload) -> Result<Option<Tool>, Failure> {
+        let name = payload.tool_name()?;
+        let tool = self.agent.tool(name, &payload.tool_input);
+        if !self.is_borrowed {
+            return Ok(tool);
+        }
+        Ok(tool.or((name == "Shell").then_some(Tool::Shell)).filter(|tool| payload.parse_intent(*tool).is_ok()))
+    }
+
+    /// `None` if the hook was wired up by hand, or is not called by its agent.
     fn evidence(&self) -> Option<Evidence> {
-        self.own_folder().ok().filter(|folder| folder.is_dir()).map(|folder| Evidence::within(&folder))
+        self.own_folder()
+            .ok()
+            .filter(|folder| !self.is_borrowed && folder.is_dir())
+            .map(|folder| Evidence::within(&folder))
     }
 
     fn session_name(&self) -> &str {
@@ -117,20 +137,19 @@ impl<'a> Hook<'a> {
     }
 
     /// The session, with those of the agent's own places that this call needs.
-    fn session_for(&self, payload: &Payload, tool: Option<Tool>) -> Session {
+    fn session_for(&self, payload: &Payload, tool: Option<Tool>, changed: &[PathBuf]) -> Session {
         let places = || self.agent.own_places(&self.environment, &self.session.start, payload);
         let mut scratch: Vec<PathBuf> = match tool {
             Some(Tool::Shell) => places().commands.into_iter().filter(|folder| folder.is_dir()).collect(),
-            Some(tool) if tool.changes_files() => {
+            _ if changed.is_empty() => Vec::new(),
+            _ => {
                 let (patterns, folder) = (places().file_tools, self.environment.absolute(payload.folder()));
-                let paths = payload.changed_paths(tool).into_iter();
-                let paths =
-                    paths.map(
-                        |path| if path.starts_with("~") { self.environment.absolute(&path) } else { folder.join(path) },
-                    );
+                let absolute = |path: &PathBuf| {
+                    if path.starts_with("~") { self.environment.absolute(path) } else { folder.join(path) }
+                };
+                let paths = changed.iter().map(absolute);
                 paths.filter_map(|path| patterns.iter().find_map(|pattern| place_of(pattern, &path))).collect()
             }
-            _ => Vec::new(),
         };
         // In a shared temp folder, anyone could have put a link in a place's stead.
         scratch.retain(|place| !place.is_symlink());
@@ -174,14 +193,23 @@ impl<'a> Hook<'a> {
 
     /// The session's guard, in the folder where the call's tool will work.
     pub(crate) fn guard(&self, payload: &Payload, tool: Option<Tool>) -> Result<Guard, Failure> {
+        let changed = tool.filter(|tool| tool.changes_files()).map(|tool| payload.changed_paths(tool));
+        self.guard_for(payload, tool, &changed.unwrap_or_default())
+    }
+
+    /// As [`Self::guard`], for an unknown tool.
+    pub(super) fn guard_to_change(&self, payload: &Payload, paths: &[PathBuf]) -> Result<Guard, Failure> {
+        self.guard_for(payload, None, paths)
+    }
+
+    fn guard_for(&self, payload: &Payload, tool: Option<Tool>, changed: &[PathBuf]) -> Result<Guard, Failure> {
         let folder = payload.working_folder(tool)?;
         let build = |session: &Session| {
             session.builder(self.builder, self.options, &self.environment).working_directory(&folder).build()
         };
-        let mut session = self.session_for(payload, tool);
+        let mut session = self.session_for(payload, tool, changed);
         let guard = build(&session)?;
-        let changed = tool.filter(|tool| tool.changes_files()).map(|tool| payload.changed_paths(tool));
-        let Some(temp) = private_tmp::folder_for(&guard, self.options, &changed.unwrap_or_default()) else {
+        let Some(temp) = private_tmp::folder_for(&guard, self.options, changed) else {
             return Ok(guard);
         };
         session.scratch.push(temp);
@@ -204,7 +232,7 @@ impl<'a> Hook<'a> {
         let key = self.agent.spec().shell_key(guard, self.session_name());
         let variables = Some(steering_variables(&self.environment));
         let (records, session) =
-            (self.records()?, Session { variables, ..self.session_for(payload, Some(Tool::Shell)) });
+            (self.records()?, Session { variables, ..self.session_for(payload, Some(Tool::Shell), &[]) });
         records.save(&key, &session)?;
         // An earlier question about the same command may have been answered with no.
         if approved.is_empty() {

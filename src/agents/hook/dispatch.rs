@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::context::Hook;
-use super::{forecast, private_tmp, shell_call};
+use super::{forecast, private_tmp, shell_call, unknown_tool};
 use crate::agents::agent::Agent;
 use crate::agents::options::Options;
 use crate::agents::payload::{Intent, Payload, malformed};
@@ -143,7 +143,11 @@ pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutpu
             Ok(notice.map(|notice| render(agent, event, Message::Notice(notice))).unwrap_or_default())
         }
         None if payload.tool_name.is_none() => Ok(HookOutput::default()),
-        moment => match agent.tool(payload.tool_name()?, &payload.tool_input) {
+        moment => match hook.tool(payload)? {
+            None if moment.is_some() => {
+                let reason = unknown_tool::objection(hook, payload)?;
+                Ok(reason.map(|reason| render(agent, event, Message::Refuse(reason))).unwrap_or_default())
+            }
             None => Ok(HookOutput::default()),
             Some(_) if moment.is_none() => Err(malformed(format_args!("unknown event {:?}", shortened(event, 100)))),
             Some(tool) => before(hook, payload, tool),
@@ -193,7 +197,7 @@ fn make_exact(hook: &Hook<'_>, guard: &Guard, payload: &mut Payload, tool: Tool)
 /// Any tool's result is masked, even when what the tool did cannot be checked.
 fn after(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> {
     let agent = hook.agent;
-    let tool = agent.tool(payload.tool_name()?, &payload.tool_input);
+    let tool = hook.tool(payload)?;
     let guard = hook.guard(payload, tool)?;
     let footer = tool.and_then(|tool| {
         footer_for(hook, &guard, payload, tool).unwrap_or_else(|failure| Some(footer::not_verified(failure)))

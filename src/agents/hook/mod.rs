@@ -10,3 +10,4 @@ pub(super) mod private_tmp;
 pub(super) mod project_variables;
 pub(super) mod session;
 mod shell_call;
+pub(super) mod unknown_tool;

@@ -8,6 +8,7 @@ use super::files::{self, error_result, other_version};
 use super::{commands, search};
 use crate::agents::agent::Agent;
 use crate::agents::hook::context::Hook;
+use crate::agents::hook::unknown_tool;
 use crate::agents::payload::{Intent, Payload, is_set, number};
 use crate::agents::protocol::Tool;
 use crate::error::{Code, Failure};
@@ -28,6 +29,8 @@ const FILE_STEP: &str = "plugin_file_step";
 const FILE_DONE: &str = "plugin_file_done";
 /// After a search on another machine. Answered with the `result` to show.
 const SEARCH_RESULT: &str = "plugin_search_result";
+/// Before any other tool. Answered with `block`, if it is refused.
+const OTHER_TOOL: &str = "plugin_other_tool";
 /// After any other tool that Hermes ran itself. Answered with the `masked` result, if it held a secret.
 const RESULT: &str = "plugin_result";
 /// One of the plugin's own tools. Answered with its `result`.
@@ -55,6 +58,7 @@ pub(super) fn answer(hermes: &dyn Agent, hook: &Hook<'_>, payload: &Payload) -> 
             json!({"context": guard.history().news_of_undos()?})
         }
         RESULT => json!({"masked": masked_result(guard, result)}),
+        OTHER_TOOL => json!({"block": unknown_tool::objection(hook, payload)?}),
         ENV_TOOL => env_tool(guard, payload)?,
         COMMAND => match commands::command_of(hermes, guard, payload)? {
             Some(text) => commands::judge(hermes, hook, guard, payload, &text)?,
@@ -66,7 +70,14 @@ pub(super) fn answer(hermes: &dyn Agent, hook: &Hook<'_>, payload: &Payload) -> 
             let footer = hook.escape_alarm(payload).into_iter().chain(footer).reduce(|a, b| format!("{a}\n{b}"));
             json!({"footer": footer, "masked": masked_result(guard, result)})
         }
-        FILE_ADMIT => files::admit(guard, hook.options(), payload, intent()?)?,
+        FILE_ADMIT => match intent() {
+            Ok(intent) => files::admit(guard, hook.options(), payload, intent)?,
+            // The arguments are the model's, and so is the mistake.
+            Err(failure) if tool.is_some() => error_result(&footer::remark(format_args!(
+                "NOT DONE: {failure}. Call the tool again with its arguments."
+            ))),
+            Err(failure) => return Err(failure),
+        },
         FILE_STEP => files::step(guard, payload, intent()?)?,
         FILE_DONE => match intent()? {
             Intent::Change(change) if payload.extra["backend"] == "local" => {

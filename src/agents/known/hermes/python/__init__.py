@@ -62,6 +62,8 @@ def around_tool(next_call: NextCall, **given: Any) -> str:
             return commands.run(call, next_call)
         if call.tool in files.TOOLS:
             return files.run(call, next_call)
+        if call.backend == "local" and (refusal := call.ask("plugin_other_tool")["block"]):
+            return as_error(refusal)
     except Exception as error:
         return as_error(blocked(error))
     return call.finish("plugin_result", call.run(next_call))
