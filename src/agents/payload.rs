@@ -127,7 +127,7 @@ impl Payload {
         let is_on = |key: &&str| !matches!(input[*key], Value::Null | Value::Bool(false));
         let runs_on = ["run_in_background", "is_background", "background", "detach"].iter().any(is_on)
             || input["mode"] == "async"
-            || matches!(self.tool_name.as_deref(), Some("Monitor" | "monitor" | "process"));
+            || matches!(self.tool_name.as_deref(), Some("Monitor" | "monitor" | "process" | "process_manage"));
         if runs_on { Checkpointing::None } else { Checkpointing::Follows }
     }
 

@@ -12,8 +12,8 @@ use crate::history::{Coverage, Runner, Watch};
 use crate::journal::NewEvent;
 use crate::text::{one_line, utf8};
 
-/// An agent runs the command when its hook times out, so the reviewer gets well under a hook's minute.
-const REVIEW_PATIENCE: Duration = Duration::from_secs(30);
+/// An agent runs the command when its hook times out, so the reviewer gets well under the shortest limit, Hermes' 30 s.
+const REVIEW_PATIENCE: Duration = Duration::from_secs(20);
 
 /// Whether an agent can put a hook's question to its user.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

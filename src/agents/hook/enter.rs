@@ -40,6 +40,9 @@ pub(crate) struct Entry {
     /// A file or folder of the agent's own that this command needs
     #[arg(long)]
     writable: Vec<PathBuf>,
+    /// Leave the output as it is, since the hook after the call masks it
+    #[arg(long)]
+    masked_later: bool,
     /// Write the folder that the shell ended in to descriptor 3
     #[arg(long)]
     report_folder: bool,
@@ -74,6 +77,7 @@ pub(crate) fn enter(
         None => records.load(&entry.key)?.unwrap_or(Session { start: environment.cwd.clone(), ..Session::default() }),
     };
     let guard = session.builder(builder, entry.options, &environment).build()?;
+    let guard = guard.masking_if(guard.masks() && !entry.masked_later);
     // The command writes the file, and the agent reads and removes it.
     let report = agent.report_file(script).filter(|file| std::fs::File::create_new(file).is_ok());
     if let [script] = &mut entry.words[..]

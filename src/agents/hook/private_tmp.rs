@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::agents::options::Options;
 use crate::agents::payload::Intent;
+use crate::environment::SAFE_ROOT_VARIABLE;
 use crate::footer;
 use crate::guard::Guard;
 use crate::sandbox::{self, Level};
@@ -65,7 +66,11 @@ pub(crate) fn advice_on_read(guard: &Guard, options: Options, intent: &Intent) -
 
 /// `refusal`, with where the model can put a temp file instead.
 pub(crate) fn with_advice_on_write(guard: &Guard, options: Options, paths: &[PathBuf], refusal: String) -> String {
-    match paths.iter().find_map(|path| counterpart(guard, options, path)) {
+    // The session's temp folder does not widen that variable.
+    let is_writable = |(folder, _): &(PathBuf, PathBuf)| {
+        guard.roots().iter().all(|roots| roots.source != SAFE_ROOT_VARIABLE || roots.admits(folder))
+    };
+    match paths.iter().find_map(|path| counterpart(guard, options, path)).filter(is_writable) {
         Some((folder, inside)) => format!("{refusal}\n{}", advice(&folder, &inside)),
         None => refusal,
     }

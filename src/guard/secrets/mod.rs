@@ -32,6 +32,12 @@ impl Guard {
         Self { masks: true, ..self.clone() }
     }
 
+    /// The same guard, for output that another masks before anyone sees it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn masking_if(&self, masks: bool) -> Self {
+        Self { masks, ..self.clone() }
+    }
+
     /// The masker for content on its way to the caller. `None` if the caller gets exact bytes.
     pub(crate) fn exit_masker(&self) -> Option<Arc<Masker>> {
         self.masks.then(|| self.project().masker())

@@ -29,6 +29,11 @@ enum Stage {
     Run,
 }
 
+/// Whether this is the tool that types into a running process.
+fn types(tool: &str) -> bool {
+    ["process", "process_manage"].contains(&tool)
+}
+
 /// The shell command that a call comes to. `None` if it only looks at a process, or types what is no command.
 pub(super) fn command_of(hermes: &dyn Agent, guard: &Guard, payload: &Payload) -> Result<Option<String>, Failure> {
     let text = |key: &str| {
@@ -47,13 +52,13 @@ pub(super) fn command_of(hermes: &dyn Agent, guard: &Guard, payload: &Payload) -
                 && judgement.categories == [INLINE_SCRIPT];
             Some(if is_only_a_script { "python3 execute_code.py".to_owned() } else { inline })
         }
-        "process" if matches!(payload.tool_input["action"].as_str(), Some("write" | "submit")) => {
+        name if types(name) && matches!(payload.tool_input["action"].as_str(), Some("write" | "submit")) => {
             // The process may be a shell. An answer to a prompt is harmless as a command, or is none.
             let typed = text("data").unwrap_or_default();
             let is_command = !typed.trim().is_empty() && !hermes.approvals(guard)?.test(&typed)?.is_for_a_person_alone;
             is_command.then_some(typed)
         }
-        "process" => None,
+        name if types(name) => None,
         _ => Some(text("command")?),
     })
 }
@@ -90,12 +95,13 @@ pub(super) fn judge(
         None => json!({}),
     };
     reply["command"] = json!(text);
-    if level.is_some() && stage == Stage::Run && payload.tool_name()? != "process" {
+    if level.is_some() && stage == Stage::Run && !types(payload.tool_name()?) {
         let key = hook.prepare_shell(guard, payload, text, cleared.opened_paths())?;
         let enter = enter_words(hook, guard, &key, text)?;
         reply["records"] = json!(hook.own_folder()?.join(RECORDS_FOLDER));
         reply["line"] = json!(foreground_line(&enter));
         reply["enter"] = json!(enter);
+        reply["opens_paths"] = json!(!cleared.opened_paths().is_empty());
     }
     match stage {
         Stage::Run => {

@@ -3,6 +3,7 @@
 Hermes' own checks see a command as the model wrote it. It is confined only where Hermes starts it.
 """
 
+import hashlib
 import os
 import shlex
 import tempfile
@@ -14,7 +15,7 @@ from typing import Any
 from . import host
 from .bridge import Call, Json, NextCall, as_error, running
 
-TOOLS = frozenset({"terminal", "execute_code", "process"})
+TOOLS = frozenset({"terminal", "execute_code", "process", "process_manage"})
 UNCONFINED = "[saferoot] NOT CONFINED: this version of Hermes starts commands in a way that the plugin does not know."
 
 Original = Callable[..., Any]
@@ -89,13 +90,19 @@ def code_interpreter(original: Original, *args: Any, **named: Any) -> Any:
     python, call = original(*args, **named), confined_call("execute_code")
     if call is None:
         return python
-    needs = '--writable "${1%/*}" --writable "$HERMES_RPC_SOCKET"'
+    # A worker's answers state their length, which a mask would change. The result is masked as a whole.
+    needs = '--masked-later --writable "${1%/*}" --writable "$HERMES_RPC_SOCKET"'
     handle, launcher = tempfile.mkstemp(dir=call.admission["records"])
     with os.fdopen(handle, "w", encoding="utf-8") as file:
         file.write(f'#!/bin/sh\nexec {shlex.join(call.admission["enter"])} {needs} -- {shlex.quote(python)} "$@"\n')
     os.chmod(launcher, 0o700)
-    call.steps.append({"launcher": launcher})
-    return launcher
+    if call.admission["opens_paths"]:
+        call.steps.append({"launcher": launcher})
+        return launcher
+    # Later versions keep a worker, with its variables, for each path.
+    lasting = Path(launcher).with_name(hashlib.sha256(f"{call.session}\n{python}".encode()).hexdigest()[:24] + ".sh")
+    os.replace(launcher, lasting)
+    return str(lasting)
 
 
 @cache
