@@ -161,6 +161,11 @@ pub(crate) trait Agent: Sync {
         true
     }
 
+    /// Its further homes, each of which needs an install. Each has a name, and the environment in which it is the one in use.
+    fn other_profiles(&self, _environment: &Environment) -> Vec<(String, Environment)> {
+        Vec::new()
+    }
+
     fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure>;
 
     /// Puts the guard in settings that are without it.

@@ -47,8 +47,11 @@ pub(super) enum Agents {
     },
     /// Remove what install added
     Uninstall {
-        #[arg(value_parser = known_agent())]
-        agent: &'static dyn Agent,
+        #[arg(value_parser = known_agent(), required_unless_present = "all")]
+        agent: Option<&'static dyn Agent>,
+        /// From every agent
+        #[arg(long, conflicts_with = "agent")]
+        all: bool,
         /// Show what would change
         #[arg(long)]
         dry_run: bool,
@@ -113,7 +116,7 @@ pub(super) fn run(mut command: Agents, globals: &Globals, out: &mut Output) -> R
             Ok(if dry_run { exit } else { exit.max(diagnose(globals, out)) })
         }
         Agents::Install { agent, options, dry_run } => install::install(globals, agent, options, dry_run, out),
-        Agents::Uninstall { agent, dry_run } => install::uninstall(globals, agent, dry_run, out),
+        Agents::Uninstall { agent, dry_run, .. } => install::uninstall(globals, agent, dry_run, out),
     }
 }
 

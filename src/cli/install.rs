@@ -43,12 +43,14 @@ pub(super) fn setup(globals: &Globals, is_confirmed: bool, dry_run: bool, out: &
     // One agent's broken settings do not keep the others unguarded.
     let (mut exit, mut plans) = (Exit::DONE, Vec::new());
     for agent in agents {
-        match plan(&guard, agent, &wanted) {
-            Ok((installer, changes)) => {
-                print_changes(agent, &changes, if dry_run { Stage::DryRun } else { Stage::Planned }, out);
-                plans.push((installer, changes));
+        for installer in Installer::for_each_profile(&guard, agent) {
+            match installer.and_then(|installer| plan(installer, &wanted)) {
+                Ok((installer, changes)) => {
+                    print_changes(agent, &changes, if dry_run { Stage::DryRun } else { Stage::Planned }, out);
+                    plans.push((installer, changes));
+                }
+                Err(failure) => exit = out.error(&failure.during(agent.name()).into()),
             }
-            Err(failure) => exit = out.error(&failure.during(agent.name()).into()),
         }
     }
     let grants = if level == Level::None { None } else { plan_grants(&guard, out)? };
@@ -95,12 +97,7 @@ fn plan_grants(guard: &Guard, out: &mut Output) -> Result<Option<FileChange>, Fa
     Ok(Some(FileChange { path, old, new: Some(new) }))
 }
 
-fn plan<'a>(
-    guard: &'a Guard,
-    agent: &'a dyn Agent,
-    wanted: &Setup,
-) -> Result<(Installer<'a>, Vec<FileChange>), Failure> {
-    let installer = Installer::new(guard, agent)?;
+fn plan<'a>(installer: Installer<'a>, wanted: &Setup) -> Result<(Installer<'a>, Vec<FileChange>), Failure> {
     // An install that cannot be read back is replaced whole.
     let earlier = installer.installed().unwrap_or_default();
     let changes = installer.plan_install(&setup::carried_over(wanted, earlier.as_ref()))?;
@@ -150,36 +147,54 @@ pub(super) fn install(
     for flag in earlier.iter().flat_map(|earlier| setup::dropped(earlier, &new)) {
         out.aside(format_args!("The earlier install had {}, and this one does not.", one_line(&flag)));
     }
-    conclude(agent, &changes, dry_run, "Restart the agent. Then check with `saferoot doctor`.", out);
+    print_changes(agent, &changes, if dry_run { Stage::DryRun } else { Stage::Done }, out);
+    let message = closing(changes.len(), dry_run, "Restart the agent. Then check with `saferoot doctor`.");
+    out.either(&json!({"agent": agent.name(), "changes": changes.len(), "message": message}), message);
     Ok(Exit::DONE)
 }
 
+/// With no agent, from all of them.
 pub(super) fn uninstall(
     globals: &Globals,
-    agent: &dyn Agent,
+    agent: Option<&dyn Agent>,
     dry_run: bool,
     out: &mut Output,
 ) -> Result<Exit, Failure> {
     let guard = globals.guard()?;
-    let installer = Installer::new(&guard, agent)?;
-    let changes = installer.plan_uninstall()?;
-    if !dry_run {
-        installer.uninstall(&changes)?;
+    // `HERMES_HOME` names one profile.
+    let is_narrowed = agent.is_some() && guard.environment().var("HERMES_HOME").is_some();
+    let (mut exit, mut count) = (Exit::DONE, 0);
+    for agent in agent.map_or_else(|| Vec::from_iter(setup::agents_with_a_folder(&guard)), |agent| vec![agent]) {
+        for installer in
+            Installer::for_each_profile(&guard, agent).into_iter().take(if is_narrowed { 1 } else { usize::MAX })
+        {
+            let remove = |installer: Installer<'_>| {
+                let changes = installer.plan_uninstall()?;
+                if !dry_run {
+                    installer.uninstall(&changes)?;
+                }
+                Ok(changes)
+            };
+            match installer.and_then(remove) {
+                Ok(changes) => {
+                    print_changes(agent, &changes, if dry_run { Stage::DryRun } else { Stage::Done }, out);
+                    count += changes.len();
+                }
+                Err(failure) => exit = out.error(&failure.into()),
+            }
+        }
     }
-    conclude(agent, &changes, dry_run, "Restart the agent to finish.", out);
-    Ok(Exit::DONE)
+    if exit == Exit::DONE || count > 0 {
+        let message = closing(count, dry_run, "Restart the agent to finish.");
+        out.either(&json!({"agent": agent.map(Agent::name), "changes": count, "message": message}), message);
+    }
+    Ok(exit)
 }
 
 /// This program with the same roots and policy files, as it can be run from anywhere.
 fn own_command(guard: &Guard, globals: &Globals) -> Result<Vec<String>, Failure> {
     let resolved = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| guard.project().resolved(path)));
     Ok(command_words(StableProgram::of(guard)?.path(), &resolved(&globals.root), &resolved(&globals.policy)))
-}
-
-fn conclude(agent: &dyn Agent, changes: &[FileChange], dry_run: bool, next_step: &str, out: &mut Output) {
-    print_changes(agent, changes, if dry_run { Stage::DryRun } else { Stage::Done }, out);
-    let message = closing(changes.len(), dry_run, next_step);
-    out.either(&json!({"agent": agent.name(), "changes": changes.len(), "message": message}), message);
 }
 
 fn closing(changes: usize, dry_run: bool, next_step: &str) -> &str {

@@ -11,6 +11,9 @@ use crate::environment::Environment;
 use crate::error::{At, Code, Failure};
 use crate::text::without_bom;
 
+/// Lies beside `config.yaml` in a home that saferoot made.
+const OUR_MARK: &str = ".made-by-saferoot";
+
 /// The Hermes home in use. With no `HERMES_HOME`, Hermes' launcher goes by `active_profile`.
 pub(crate) fn home(environment: &Environment) -> Result<PathBuf, Failure> {
     let home = environment.hermes_home().ok_or_else(|| Failure::new(Code::Config, "set HOME or HERMES_HOME"))?;
@@ -107,10 +110,19 @@ pub(super) fn update(
         let message = format!("an administrator has set {key} here, so a change of it would have no effect");
         return Err(Failure::new(Code::Config, message).at(managed));
     }
-    user_file::update(&path(environment)?, |text| {
+    let (home, path) = (home(environment)?, path(environment)?);
+    let is_new = !home.exists();
+    user_file::update(&path, |text| {
         let text = text.unwrap_or_default();
         let new = yaml::edited(text, key, value(&yaml::parse(text)?)?.as_ref())?;
         validate(yaml::parse(&new)?)?;
         Ok(Some(new))
-    })
+    })?;
+    if is_new { user_file::update(&home.join(OUR_MARK), |_| Ok(Some(String::new()))) } else { Ok(()) }
+}
+
+/// Whether a home was made for saferoot's own settings, and no Hermes has run in it since.
+#[cfg(feature = "cli")]
+pub(crate) fn holds_only_our_settings(home: &Path) -> bool {
+    home.join(OUR_MARK).exists() && crate::sys::ambient::read_dir(home).is_ok_and(|entries| entries.count() <= 2)
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use super::installer::Installer;
 use super::setup;
 use crate::agents::agent::Agent;
-use crate::agents::hook::evidence::Evidence;
+
 use crate::agents::hook_settings::needs_install;
 
 use crate::agents::options::Setup;
@@ -79,18 +79,30 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Report {
     });
     let mut setups = Vec::new();
     for agent in setup::agents_with_a_folder(&guard) {
-        let mut installed = None;
-        report.check(agent.name(), |report| {
-            let installer = Installer::new(&guard, agent)?;
-            installed = installer.installed()?;
-            let Some(setup) = &installed else {
-                report.add(Health::Ok, agent.name(), "not installed");
-                return Ok(());
-            };
-            installation(agent, &guard, &installer, setup, best, report)
-        });
-        report.check(agent.name(), |report| agent.examine(&guard, installed.as_ref(), report));
-        setups.extend(installed);
+        let mut installs = Vec::new();
+        for installer in Installer::for_each_profile(&guard, agent) {
+            let mut installed = None;
+            let topic = installer.as_ref().map_or(agent.name().to_owned(), |installer| installer.name.clone());
+            report.check(&topic, |report| {
+                let installer = installer?;
+                installed = installer.installed()?;
+                installed.as_ref().map_or(Ok(()), |setup| installation(&guard, &installer, setup, best, report))
+            });
+            installs.push((topic, installed));
+        }
+        let is_guarded_somewhere = installs.iter().any(|(_, installed)| installed.is_some());
+        for (topic, _) in &installs {
+            if report.0.iter().any(|found| found.topic == *topic) {
+                continue;
+            }
+            if is_guarded_somewhere {
+                report.add(Health::Warning, topic, "this profile is not guarded; run `saferoot setup`");
+            } else {
+                report.add(Health::Ok, topic, "not installed");
+            }
+        }
+        report.check(agent.name(), |report| agent.examine(&guard, installs[0].1.as_ref(), report));
+        setups.extend(installs.into_iter().filter_map(|(_, installed)| installed));
     }
     if guard.roots().is_empty() && (setups.is_empty() || !setups.iter().all(Setup::has_root)) {
         let advice = format!("run `saferoot setup`, install with --root, or set {SAFE_ROOT_VARIABLE}");
@@ -131,14 +143,14 @@ fn unused_ignore_files(guard: &Guard, report: &mut Report) {
 }
 
 fn installation(
-    agent: &dyn Agent,
     guard: &Guard,
     installer: &Installer<'_>,
     setup: &Setup,
     best: Level,
     report: &mut Report,
 ) -> Result<(), Failure> {
-    let (name, program, settings) = (agent.name(), setup.program(), installer.settings());
+    let (agent, name) = (installer.agent, &installer.name);
+    let (program, settings) = (setup.program(), installer.settings());
     if !Path::new(program).is_file() {
         let fault = format!("the binary has moved: {program} does not exist, so every guarded call is blocked");
         return Err(needs_install(&fault));
@@ -160,7 +172,7 @@ fn installation(
     if !refuses(agent, setup)? {
         return Err(needs_install("the installed guard did not refuse a test call"));
     }
-    let seen = last_seen(agent, guard, &installer.evidence())?;
+    let seen = last_seen(installer)?;
     let confine = confine.filter(|level| *level != Level::None);
     let shell = confine.map_or("not confined".to_owned(), |level| format!("confined at level {level}"));
     report.add(Health::Ok, name, format!("installed, and it refused a test call; commands are {shell}; {seen}"));
@@ -168,7 +180,8 @@ fn installation(
 }
 
 /// Fails if the agent has been seen to work without the guard, whatever its settings say.
-fn last_seen(agent: &dyn Agent, guard: &Guard, evidence: &Evidence) -> Result<String, Failure> {
+fn last_seen(installer: &Installer<'_>) -> Result<String, Failure> {
+    let (agent, evidence) = (installer.agent, installer.evidence());
     let fault = |text: String| Err(Failure::new(Code::Config, text));
     let advice = "Look for what in its version, flags or settings does that, run `saferoot setup`, and restart it";
     if let Some((time, folder)) = evidence.open_escape() {
@@ -177,7 +190,7 @@ fn last_seen(agent: &dyn Agent, guard: &Guard, evidence: &Evidence) -> Result<St
     let seen = evidence
         .last_seen()
         .map_or("not seen yet".to_owned(), |time| format!("last seen guarded at {}", local_time(time)));
-    let records = agent.data_folder(guard.environment())?;
+    let records = agent.data_folder(&installer.environment)?;
     let unheard =
         evidence.accounted_until().and_then(|time| agent.spec().activity.call_after(&records, time + CLOCK_SLACK));
     match unheard {

@@ -13,6 +13,7 @@ use crate::agents::hook::evidence::Evidence;
 use crate::agents::hook::session::RECORDS_FOLDER;
 use crate::agents::hook_settings::needs_install;
 use crate::agents::options::Setup;
+use crate::environment::Environment;
 use crate::error::{At, Failure, OrWarn};
 use crate::guard::Guard;
 use crate::settings::user_file;
@@ -74,7 +75,10 @@ impl SettingsFile {
 /// One agent's settings, and saferoot's files among them.
 pub(crate) struct Installer<'a> {
     guard: &'a Guard,
-    agent: &'a dyn Agent,
+    pub(crate) agent: &'a dyn Agent,
+    /// Names the agent, and the profile if it is not the one in use.
+    pub(crate) name: String,
+    pub(super) environment: Environment,
     program: String,
     files: Vec<SettingsFile>,
     own_folder: PathBuf,
@@ -82,13 +86,31 @@ pub(crate) struct Installer<'a> {
 
 impl<'a> Installer<'a> {
     pub(crate) fn new(guard: &'a Guard, agent: &'a dyn Agent) -> Result<Self, Failure> {
-        let paths = agent.spec().settings_paths(guard.environment())?;
+        Self::of_profile(guard, agent, agent.name().to_owned(), guard.environment().clone())
+    }
+
+    /// One for the profile in use, and then one for each other.
+    pub(crate) fn for_each_profile(guard: &'a Guard, agent: &'a dyn Agent) -> Vec<Result<Self, Failure>> {
+        let others = agent.other_profiles(guard.environment()).into_iter();
+        let others = others.map(|(name, at)| Self::of_profile(guard, agent, format!("{} -p {name}", agent.name()), at));
+        [Self::new(guard, agent)].into_iter().chain(others).collect()
+    }
+
+    fn of_profile(
+        guard: &'a Guard,
+        agent: &'a dyn Agent,
+        name: String,
+        environment: Environment,
+    ) -> Result<Self, Failure> {
+        let paths = agent.spec().settings_paths(&environment)?;
         Ok(Self {
             guard,
             agent,
+            name,
             program: guard.environment().own_program()?,
             files: paths.into_iter().map(|path| SettingsFile::read(guard, path)).collect::<Result<_, _>>()?,
-            own_folder: agent.spec().own_folder(guard.environment())?,
+            own_folder: agent.spec().own_folder(&environment)?,
+            environment,
         })
     }
 
@@ -120,7 +142,7 @@ impl<'a> Installer<'a> {
     /// What saferoot's own files need, to be as `setup` has them.
     fn own_file_changes(&self, setup: &Setup) -> Result<Vec<FileChange>, Failure> {
         let mut changes = Vec::new();
-        for (path, new) in self.agent.own_files(self.guard.environment(), setup)? {
+        for (path, new) in self.agent.own_files(&self.environment, setup)? {
             changes.push(FileChange { old: user_file::read(&path)?, new, path });
         }
         Ok(changes)

@@ -21,7 +21,8 @@ pub(crate) fn agents_with_a_folder(guard: &Guard) -> Vec<&'static dyn Agent> {
 
 /// All that a machine with this level of confinement can give.
 pub(crate) fn best_options(level: Level) -> Options {
-    let confine = (level != Level::None).then_some(level);
+    // Even with no sandbox, a shell that starts through saferoot has the output of a failing command masked.
+    let confine = cfg!(unix).then_some(level);
     Options { project_root: true, confine, or_weaker: confine.is_some(), ..Options::default() }
 }
 

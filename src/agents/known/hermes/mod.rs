@@ -12,7 +12,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::agents::activity::Activity;
+use crate::agents::activity::{Activity, matching};
 use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook::context::Hook;
 use crate::agents::hook::dispatch;
@@ -26,6 +26,7 @@ use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::Failure;
 use crate::guard::Guard;
+use crate::text::utf8;
 
 pub(super) struct Hermes;
 
@@ -60,9 +61,9 @@ static SPEC: Spec = Spec {
     },
     start: Start::Extra("start"),
     variable_files: &[],
-    file_tool_places: &["memories", "plans"],
+    file_tool_places: &["memories", "plans", "cache/scratch"],
     // The terminal may have a home of its own.
-    command_places: &["home/.cache", "home/.npm"],
+    command_places: &["cache/scratch", "home/.cache", "home/.npm"],
     habits: &[],
     prompt: Prompt::Unavailable,
     windows_shell: |_| None,
@@ -123,6 +124,24 @@ impl Agent for Hermes {
 
     fn resuming(&self, script: &str, is_foreground: bool) -> Option<String> {
         Some(commands::resuming(script, is_foreground))
+    }
+
+    fn is_present(&self, environment: &Environment) -> bool {
+        !SPEC.home(environment).is_ok_and(|home| crate::settings::hermes::holds_only_our_settings(&home))
+    }
+
+    fn other_profiles(&self, environment: &Environment) -> Vec<(String, Environment)> {
+        let (Some(root), Ok(active)) = (environment.hermes_homes().pop(), SPEC.home(environment)) else {
+            return Vec::new();
+        };
+        let named = matching(&root, "profiles/*")
+            .into_iter()
+            .map(|home| (utf8(home.file_name().unwrap_or_default().as_ref()).into_string(), home));
+        let others = [("default".to_owned(), root.clone())]
+            .into_iter()
+            .chain(named)
+            .filter(|(_, home)| home.is_dir() && *home != active);
+        others.map(|(name, home)| (name, environment.clone().with_var("HERMES_HOME", home))).collect()
     }
 
     fn own_files(&self, environment: &Environment, setup: &Setup) -> Result<Vec<OwnFile>, Failure> {
