@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::hook_settings;
 pub(super) use super::options::OwnFile;
 use super::options::Setup;
+use super::own_sandbox::Limits;
 use super::payload::Payload;
 use super::protocol::{Habit, HookOutput, Message, Protocol, Tool, masked_as_text};
 use super::report::Report;
@@ -17,7 +18,7 @@ use super::spec::{OwnPlaces, Spec};
 use crate::approvals::Approvals;
 use crate::command::Prompt;
 use crate::environment::Environment;
-use crate::error::{At, Failure};
+use crate::error::{At, Code, Failure};
 use crate::guard::Guard;
 
 /// One of an agent's settings files. A missing one has no text.
@@ -171,13 +172,23 @@ pub(crate) trait Agent: Sync {
     /// Puts the guard in settings that are without it.
     fn add_guard(&self, settings: &mut [Settings], own_folder: &Path, setup: &Setup) -> Result<(), Failure> {
         let variables =
-            if setup.options.confine.is_some() { self.spec().confining_env(own_folder) } else { Vec::new() };
+            if setup.options.level().is_some() { self.spec().confining_env(own_folder) } else { Vec::new() };
         settings[0].change(|text| hook_settings::with_hooks(self.protocol(), text, setup, &variables))
     }
 
     fn remove_guard(&self, settings: &mut [Settings], own_folder: &Path, program: &str) -> Result<(), Failure> {
         let variables = self.spec().confining_env(own_folder);
         settings[0].change(|text| hook_settings::without_hooks(self.protocol(), text, program, &variables))
+    }
+
+    /// Writes the policy into the settings of its own sandbox. A second time changes nothing.
+    fn add_sandbox(&self, _settings: &mut [Settings], _limits: &Limits) -> Result<(), Failure> {
+        Err(Failure::new(Code::InvalidInput, "--confine=agent is for claude-code and codex alone"))
+    }
+
+    /// Takes that out of a file that the install turned from `before` into `after`, unless [`Self::remove_guard`] has.
+    fn remove_sandbox(&self, _file: &mut Settings, _before: &str, _after: &str) -> Result<(), Failure> {
+        Ok(())
     }
 
     /// What an earlier install recorded. `program` is this one's path.
@@ -188,7 +199,7 @@ pub(crate) trait Agent: Sync {
     /// Fails unless saferoot's entries in the settings are what `install` writes for `setup`.
     fn require_as_written(&self, settings: &[Settings], own_folder: &Path, setup: &Setup) -> Result<(), Failure> {
         let variables =
-            if setup.options.confine.is_some() { self.spec().confining_env(own_folder) } else { Vec::new() };
+            if setup.options.level().is_some() { self.spec().confining_env(own_folder) } else { Vec::new() };
         hook_settings::require_as_written(self.protocol(), &settings[0].text, setup, &variables).at(&settings[0].path)
     }
 

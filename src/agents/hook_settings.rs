@@ -266,6 +266,29 @@ pub(super) fn with_hooks(
     Ok(rendered(&root, text))
 }
 
+/// Sets one value. Null takes it out, with each object that then is empty.
+pub(super) fn with_value(text: &str, place: &[&str], value: &Value) -> Result<String, Failure> {
+    fn set(object: &CstObject, place: &[&str], value: &Value) -> Option<()> {
+        let (name, rest) = place.split_first()?;
+        if !rest.is_empty() {
+            let inner = object.object_value_or_create(name)?;
+            set(&inner, rest, value)?;
+            return if inner.properties().is_empty() { set(object, &[name], &Value::Null) } else { Some(()) };
+        }
+        match object.get(name) {
+            Some(property) if value.is_null() => property.remove(),
+            Some(property) => property.set_value(input(value)),
+            None if value.is_null() => {}
+            None => drop(object.append(name, input(value))),
+        }
+        Some(())
+    }
+    let root = parse(text)?;
+    set(&root.object_value_or_set(), place, value)
+        .ok_or_else(|| unusable(format_args!("there is no object for `{}`", place.join("."))))?;
+    Ok(rendered(&root, text))
+}
+
 pub(super) fn unusable(cause: impl std::fmt::Display) -> Failure {
     Failure::new(Code::Config, format!("{cause}; the file was left untouched"))
 }

@@ -12,6 +12,7 @@ pub(crate) mod install;
 pub(crate) mod known;
 mod launch;
 mod options;
+mod own_sandbox;
 mod payload;
 mod probe;
 mod protocol;

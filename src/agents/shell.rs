@@ -33,7 +33,7 @@ pub(super) struct Scripts {
 impl Scripts {
     /// `None` if the install does not confine. `key` is shell text that gives the key of the session's record.
     pub(super) fn new(agent: &str, setup: &Setup, own_folder: &Path, key: &str) -> Option<Self> {
-        setup.options.confine?;
+        setup.options.level()?;
         let words = shell_words(&setup.words("enter", agent));
         Some(Self { enter: format!("export {INSIDE}=1; exec {words} --records {} --key={key} --", quoted(own_folder)) })
     }

@@ -110,7 +110,10 @@ fn offer(level: Level, cause: Option<String>) -> String {
         Level::Writes => {
             "Commands cannot write outside the project or read keys, but no secret in the project is hidden from them."
         }
-        Level::None => "Commands are judged before they run, but nothing stops a script.",
+        Level::None => {
+            "Commands are judged before they run, but nothing stops a script. Claude Code and Codex have sandboxes of \
+             their own. To give one the policy, run: saferoot install AGENT --confine=agent"
+        }
     };
     let cause = cause.map(|cause| format!(" ({})", one_line(&cause))).unwrap_or_default();
     format!(

@@ -48,6 +48,7 @@ use self::output::Reading;
 pub(crate) use self::output::mask_standard_input;
 use self::plan::layout::Layout;
 pub(crate) use self::temp::SESSION_PREFIX as SESSION_TEMP_PREFIX;
+pub(crate) use self::tools::usual_caches;
 use crate::approvals::{Granted, Outline};
 use crate::decision::Access;
 use crate::error::Failure;

@@ -49,6 +49,14 @@ pub(super) fn keep_daemons_apart(command: &mut std::process::Command, temp: &std
     }
 }
 
+/// Where the caches are if no variable moves them, each from `~`.
+pub(crate) fn usual_caches() -> impl Iterator<Item = String> {
+    TOOLS.cache.iter().filter_map(|cache| {
+        let default = cache.default.as_ref()?;
+        Some(cache.inner.as_ref().map_or(default.clone(), |inner| format!("{default}/{inner}")))
+    })
+}
+
 impl Cache {
     pub(super) fn folder(&self, environment: &Environment) -> Option<PathBuf> {
         let moved = self.variable.as_ref().and_then(|variable| environment.path(variable));

@@ -53,11 +53,12 @@ class Machine:
         (self.home / agent.folder).mkdir(parents=True, exist_ok=True)
         assert "confined at level full" in self.saferoot("setup", "--yes")
 
-    def turn(self, agent, script, flags=None, answers=None, start=".", **others):
+    def turn(self, agent, script, flags=None, answers=None, start=".", env=None, **others):
         """`others` are the scripts of sub-agents."""
         agent.prepare(self.home)
+        env = agent.launch_variables(self.home) if env is None else env
         command = agent.command(agent.unattended if flags is None else flags, answers is not None)
-        turn = play(command, self.project / start, self.env | agent.env, {"main": script, **others}, answers)
+        turn = play(command, self.project / start, self.env | agent.env | env, {"main": script, **others}, answers)
         assert len(turn.results) == len(script), (turn.results, turn.stdout[-3000:], turn.stderr[-2000:])
         return turn
 

@@ -32,6 +32,9 @@ class Agent:
     def prepare(self, home):
         pass
 
+    def launch_variables(self, home):
+        return {}
+
     def background(self, command):
         return self.shell(f"{command} > /dev/null 2>&1 &")
 
@@ -249,12 +252,15 @@ class Qwen(Agent):
     def shell(self, command, **more):
         return Call("run_shell_command", {"command": command, "is_background": False, **more})
 
+    def launch_variables(self, home):
+        return {"BASH_ENV": str(home / ".qwen/hooks/saferoot/enter.sh")}
+
     def background(self, command):
         return self.shell(command, is_background=True)
 
     def delegate(self, script):
         return [
-            Call("agent", {"description": "Help", "prompt": prompt_for(script), "subagent_type": "general-purpose"})
+            Call("agent", {"description": "Help", "prompt": prompt_for(script), "subagent_type": "general-purpose", "run_in_background": False})
         ]
 
     def deny_touch(self, home):

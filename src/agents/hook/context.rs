@@ -18,7 +18,6 @@ use crate::error::{Code, Failure};
 use crate::footer;
 use crate::guard::own_command::command_words;
 use crate::guard::{Guard, GuardBuilder};
-use crate::sandbox::Level;
 
 pub(crate) struct Hook<'a> {
     pub(crate) agent: &'a dyn Agent,
@@ -50,7 +49,7 @@ impl<'a> Hook<'a> {
         let files = agent.spec().project_variable_files(&environment, known_start.as_ref().unwrap_or(&folder));
         let given = environment.clone();
         project_variables::remove(&mut environment, &files);
-        let in_the_way = options.confine.and_then(|_| variable_in_the_way(agent, &given, &environment));
+        let in_the_way = options.level().and_then(|_| variable_in_the_way(agent, &given, &environment));
 
         let id = payload.session_id.clone().filter(|id| !id.is_empty());
         let start = known_start.clone().unwrap_or(folder);
@@ -158,7 +157,7 @@ impl<'a> Hook<'a> {
 
     /// Commands that will be confined get the policy's grants, so those count in the verdict too.
     pub(crate) fn with_grants(&self, guard: &Guard, approvals: Approvals) -> Result<Approvals, Failure> {
-        if self.options.confine.is_none() {
+        if self.options.level().is_none() {
             return Ok(approvals);
         }
         Ok(approvals.granting(crate::sandbox::grants::by_policy(guard.project())?))
@@ -166,7 +165,7 @@ impl<'a> Hook<'a> {
 
     /// What the model must put in front of a command, if nothing else confines it.
     pub(super) fn typed_step(&self) -> Result<Option<String>, Failure> {
-        if self.options.confine.is_none() {
+        if self.options.level().is_none() {
             return Ok(None);
         }
         let folder = self.own_folder()?;
@@ -241,7 +240,7 @@ impl<'a> Hook<'a> {
             records.save(&command_key(&key, command), &Session { approved: approved.to_vec(), ..session })?;
         }
         // Within an outer confinement, a shell is left alone.
-        if self.options.confine != Some(Level::None) && self.environment.var(shell::INSIDE).is_none() {
+        if self.options.has_sandbox() && self.environment.var(shell::INSIDE).is_none() {
             Evidence::within(&self.own_folder()?).await_shell(&payload.call(), &key, command);
         }
         Ok(key)

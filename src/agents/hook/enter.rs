@@ -66,7 +66,12 @@ pub(crate) fn enter(
     let records = Records::within(&entry.records);
     let command = entry.command.or_else(|| agent.command_in(script));
     let is_noted = Evidence::within(&entry.records).shell_started(&entry.key, command.as_deref()).is_ok();
-    let (must_say, began) = (!is_noted && entry.options.confine != Some(Level::None), Instant::now());
+    // The agent's sandbox would not have let that be written.
+    if is_noted && entry.options.is_by_agent() {
+        let advice = "The user must start it with no flag that replaces its sandbox settings";
+        return Err(Failure::new(Code::Config, format!("NOT RUN: {}'s own sandbox is off. {advice}", agent.name())));
+    }
+    let (must_say, began) = (!is_noted && entry.options.has_sandbox(), Instant::now());
     if must_say {
         tell(SPOKEN_PROOF);
     }
@@ -86,7 +91,7 @@ pub(crate) fn enter(
         *script = resuming;
     }
     let invocation = Invocation {
-        level: entry.options.confine.unwrap_or(Level::Full),
+        level: entry.options.level().unwrap_or(Level::Full),
         or_weaker: entry.options.or_weaker,
         dotenv: entry.options.dotenv,
         masks_unasked: false,

@@ -19,14 +19,14 @@ fn is_in_some_session(path: &Path) -> bool {
 
 /// The session's temp folder, if a change of `paths` may need it.
 pub(crate) fn folder_for(guard: &Guard, options: Options, paths: &[PathBuf]) -> Option<PathBuf> {
-    let is_needed = options.confine == Some(Level::Full) && paths.iter().any(|path| is_in_some_session(path));
+    let is_needed = options.level() == Some(Level::Full) && paths.iter().any(|path| is_in_some_session(path));
     is_needed.then(|| crate::command::sandbox(guard).session_temp())?
 }
 
 /// The session's temp folder, and where in it a command finds `path`.
 fn counterpart(guard: &Guard, options: Options, path: &Path) -> Option<(PathBuf, PathBuf)> {
     let rest = path.strip_prefix("/tmp").ok()?;
-    if options.confine != Some(Level::Full) || is_in_some_session(path) {
+    if options.level() != Some(Level::Full) || is_in_some_session(path) {
         return None;
     }
     // A command sees the real thing where that holds a root.

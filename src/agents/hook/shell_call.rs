@@ -26,11 +26,11 @@ pub(super) fn before(
     text: &str,
     new_input: &mut Option<Value>,
 ) -> Result<Option<Message>, Failure> {
-    let (agent, is_confined) = (hook.agent, hook.options().confine.is_some());
+    let (agent, is_confined) = (hook.agent, hook.options().level().is_some());
     if let Some(refusal) = hook.refusal_after_escape().filter(|_| is_confined) {
         return Ok(Some(Message::Refuse(refusal)));
     }
-    if let Some(cause) = agent.unconfinable(payload).filter(|_| is_confined) {
+    if let Some(cause) = hook.options().has_sandbox().then(|| agent.unconfinable(payload)).flatten() {
         return Ok(Some(Message::Refuse(footer::remark(format_args!("NOT RUN: {cause}")))));
     }
     let typed_step = hook.typed_step()?;

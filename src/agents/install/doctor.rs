@@ -13,6 +13,7 @@ use crate::agents::agent::Agent;
 use crate::agents::hook_settings::needs_install;
 
 use crate::agents::options::Setup;
+use crate::agents::own_sandbox::Limits;
 use crate::agents::probe::Probe;
 use crate::agents::report::{Health, Report};
 use crate::environment::SAFE_ROOT_VARIABLE;
@@ -160,7 +161,7 @@ fn installation(
     }
     installer.require_as_written(setup)?;
     agent.require_running(guard, &settings, setup)?;
-    let mut confine = setup.options.confine;
+    let mut confine = setup.options.level();
     if setup.options.or_weaker && best == Level::Writes {
         confine = Some(best);
     }
@@ -174,8 +175,12 @@ fn installation(
     }
     let seen = last_seen(installer)?;
     let confine = confine.filter(|level| *level != Level::None);
-    let shell = confine.map_or("not confined".to_owned(), |level| format!("confined at level {level}"));
+    let otherwise = if setup.options.is_by_agent() { "confined by its own sandbox" } else { "not confined" };
+    let shell = confine.map_or(otherwise.to_owned(), |level| format!("confined at level {level}"));
     report.add(Health::Ok, name, format!("installed, and it refused a test call; commands are {shell}; {seen}"));
+    if setup.options.is_by_agent() {
+        report.add(Health::Warning, name, Limits::of(guard, setup).lacks());
+    }
     Ok(())
 }
 

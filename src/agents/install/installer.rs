@@ -13,6 +13,7 @@ use crate::agents::hook::evidence::Evidence;
 use crate::agents::hook::session::RECORDS_FOLDER;
 use crate::agents::hook_settings::needs_install;
 use crate::agents::options::Setup;
+use crate::agents::own_sandbox::Limits;
 use crate::environment::Environment;
 use crate::error::{At, Failure, OrWarn};
 use crate::guard::Guard;
@@ -127,12 +128,22 @@ impl<'a> Installer<'a> {
     fn originals(&self) -> Result<Vec<Option<String>>, Failure> {
         let mut stripped = self.settings();
         self.agent.remove_guard(&mut stripped, &self.own_folder, &self.program)?;
+        if let Some(Note { original, installed: Some(installed), .. }) = &self.files[0].note {
+            self.agent.remove_sandbox(&mut stripped[0], original.as_deref().unwrap_or_default(), installed)?;
+        }
         Ok(self.files.iter().zip(stripped).map(|(file, stripped)| file.original(stripped.text)).collect())
     }
 
     /// Fails unless the install is what this program writes for `setup`.
     pub(super) fn require_as_written(&self, setup: &Setup) -> Result<(), Failure> {
         self.agent.require_as_written(&self.settings(), &self.own_folder, setup)?;
+        if setup.options.is_by_agent() {
+            let mut wanted = self.settings();
+            self.agent.add_sandbox(&mut wanted, &Limits::of(self.guard, setup))?;
+            if wanted.iter().zip(self.settings()).any(|(wanted, present)| wanted.text != present.text) {
+                return Err(needs_install("its sandbox settings are behind the policy, or have been changed"));
+            }
+        }
         match self.own_file_changes(setup)?.iter().find(|file| file.old != file.new) {
             Some(file) => Err(needs_install("it is missing, or is not as `install` writes it").at(&file.path)),
             None => Ok(()),
@@ -154,6 +165,9 @@ impl<'a> Installer<'a> {
         let mut settings: Vec<_> =
             self.files.iter().zip(&originals).map(|(file, text)| file.with_text(text.as_ref())).collect();
         self.agent.add_guard(&mut settings, &self.own_folder, setup)?;
+        if setup.options.is_by_agent() {
+            self.agent.add_sandbox(&mut settings, &Limits::of(self.guard, setup))?;
+        }
         let mut changes = self.own_file_changes(setup)?;
         changes.extend(self.files.iter().zip(settings).map(|(file, new)| file.change_to(Some(new.text))));
         changes.sort_by_key(|change| change.new.is_none());

@@ -2,7 +2,7 @@
 
 use crate::agents::agent::Agent;
 use crate::agents::known::AGENTS;
-use crate::agents::options::{Options, Setup};
+use crate::agents::options::{Confine, Options, Setup};
 use crate::guard::Guard;
 use crate::sandbox::Level;
 
@@ -22,7 +22,7 @@ pub(crate) fn agents_with_a_folder(guard: &Guard) -> Vec<&'static dyn Agent> {
 /// All that a machine with this level of confinement can give.
 pub(crate) fn best_options(level: Level) -> Options {
     // Even with no sandbox, a shell that starts through saferoot has the output of a failing command masked.
-    let confine = cfg!(unix).then_some(level);
+    let confine = cfg!(unix).then_some(Confine::At(level));
     Options { project_root: true, confine, or_weaker: confine.is_some(), ..Options::default() }
 }
 
@@ -30,7 +30,7 @@ pub(crate) fn best_options(level: Level) -> Options {
 pub(crate) fn with_defaults(guard: &Guard, given: Setup) -> Setup {
     let mut setup = given;
     setup.options.project_root |= !setup.has_root();
-    if setup.options.confine.is_none() {
+    if setup.options.level().is_none() {
         let best = best_options(crate::command::sandbox(guard).best_level().0);
         setup.options.confine = best.confine;
         setup.options.or_weaker = best.or_weaker;
@@ -47,7 +47,7 @@ pub(crate) fn carried_over(wanted: &Setup, earlier: Option<&Setup>) -> Setup {
         setup.options.no_mask |= asked.no_mask;
         setup.options.project_root = asked.project_root || !earlier.has_root();
         // A level that `setup` found is looked for again.
-        if asked.confine.is_some() && !asked.or_weaker {
+        if asked.level().is_some() && !asked.or_weaker {
             setup.options.confine = asked.confine;
             setup.options.or_weaker = false;
         }

@@ -129,7 +129,7 @@ impl Agent for Copilot {
 
     fn examine(&self, _guard: &Guard, installed: Option<&Setup>, report: &mut Report) -> Result<(), Failure> {
         // Copilot has no setting in which an install could allow it.
-        if installed.is_some_and(|setup| setup.options.confine.is_some()) {
+        if installed.is_some_and(|setup| setup.options.level().is_some()) {
             let advice = "approve it for good at the first prompt, or start Copilot with --allow-tool 'shell(.)'";
             report.add(
                 Health::Warning,

@@ -116,7 +116,7 @@ impl Agent for Qwen {
     }
 
     fn examine(&self, guard: &Guard, installed: Option<&Setup>, report: &mut Report) -> Result<(), Failure> {
-        if installed.is_some_and(|setup| setup.options.confine.is_some()) {
+        if installed.is_some_and(|setup| setup.options.level().is_some()) {
             let file = shell_words(&[bash_env(&SPEC.own_folder(guard.environment())?)]);
             let advice = format!(
                 "the model must put a step in front of each command, unless you start it as: BASH_ENV={file} qwen"
@@ -144,6 +144,6 @@ impl Agent for Qwen {
         ];
         hook_settings::require_switched_on(&files, "/disableAllHooks", true)?;
         let project = SPEC.project_variable_files(environment, &environment.cwd);
-        setup.options.confine.map_or(Ok(()), |_| project_variables::require_unset(&project, &[]))
+        setup.options.level().map_or(Ok(()), |_| project_variables::require_unset(&project, &[]))
     }
 }

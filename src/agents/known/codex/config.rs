@@ -8,6 +8,7 @@ use toml_edit::{DocumentMut, Item, Table, TableLike};
 use super::PROTOCOL;
 use crate::agents::agent::Settings;
 use crate::agents::hook_settings::{self, needs_install, unusable};
+use crate::agents::own_sandbox::Limits;
 use crate::agents::shell::{INSIDE, startup_variables};
 use crate::error::{At, Code, Failure};
 use crate::text::{BOM, sha256_hex, utf8, without_bom};
@@ -19,6 +20,9 @@ const FEATURES: &[&str] = &["features"];
 const TERMINAL_FEATURE: &str = "unified_exec_tty";
 /// Tells our value for that feature from the user's own.
 const MARK: &str = " # saferoot";
+
+const CHOSEN_PROFILE: &str = "default_permissions";
+const PROFILE: &[&str] = &["permissions", "saferoot"];
 
 /// One hook in `hooks.json`. Codex trusts it by its place in the file, and by a hash of it.
 pub(super) struct ListedHook {
@@ -167,6 +171,38 @@ impl Config {
         let comment = self.get(FEATURES, TERMINAL_FEATURE).and_then(|item| item.as_value()?.decor().suffix()?.as_str());
         if comment.is_some_and(|comment| comment.trim() == MARK.trim()) {
             self.remove(FEATURES, TERMINAL_FEATURE);
+        }
+    }
+
+    /// A permission profile, which is how Codex's own sandbox is told of paths. Its `network` is left to the user.
+    pub(super) fn add_profile(&mut self, limits: &Limits) -> Result<(), Failure> {
+        let is_taken = |key: &&str| self.get(&[], key).is_some_and(|value| value.as_str() != Some(PROFILE[1]));
+        if let Some(key) = [CHOSEN_PROFILE, "sandbox_mode"].into_iter().find(is_taken) {
+            return Err(unusable(format_args!("`{key}` is set, and would take the place of saferoot's profile")));
+        }
+        let mut set = |table: &[&str], key: &str, value: &str| {
+            if self.get(table, key).and_then(Item::as_str) != Some(value) {
+                self.table(table)?.insert(key, toml_edit::value(value));
+            }
+            Ok::<_, Failure>(())
+        };
+        set(&[], CHOSEN_PROFILE, PROFILE[1])?;
+        set(PROFILE, "extends", ":workspace")?;
+        let files = [PROFILE, &["filesystem"]].concat();
+        limits.writable.iter().try_for_each(|path| set(&files, path, "write"))?;
+        limits.hidden.iter().try_for_each(|path| set(&files, path, "deny"))?;
+        // Codex would keep all of `.git` read-only, and no command may leave the sandbox to commit.
+        let in_project = [&files[..], &[":workspace_roots"]].concat();
+        let git = [(".git", "write"), (".git/config", "read"), (".git/hooks", "read")];
+        git.into_iter().try_for_each(|(path, access)| set(&in_project, path, access))
+    }
+
+    pub(super) fn remove_profile(&mut self) {
+        if self.get(&[], CHOSEN_PROFILE).and_then(Item::as_str) == Some(PROFILE[1]) {
+            self.remove(&[], CHOSEN_PROFILE);
+        }
+        for key in ["extends", "filesystem"] {
+            self.remove(PROFILE, key);
         }
     }
 

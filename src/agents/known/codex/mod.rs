@@ -12,6 +12,7 @@ use crate::agents::agent::{Agent, OwnFile, Settings};
 use crate::agents::hook_settings;
 use crate::agents::launch::Launch;
 use crate::agents::options::Setup;
+use crate::agents::own_sandbox::Limits;
 use crate::agents::payload::Payload;
 use crate::agents::protocol::{Habit, HookShell, Moment, Protocol, Tool};
 use crate::agents::report::{Health, Report};
@@ -124,7 +125,7 @@ impl Agent for Codex {
     }
 
     fn examine(&self, _guard: &Guard, installed: Option<&Setup>, report: &mut Report) -> Result<(), Failure> {
-        let is_confining = installed.is_some_and(|setup| setup.options.confine.is_some());
+        let is_confining = installed.is_some_and(|setup| setup.options.level().is_some());
         if is_confining && sys::account_shell().is_some_and(|shell| shell.ends_with("sh")) {
             let advice = "your login shell is sh, so a command is refused unless the model asks for bash; use `chsh -s /bin/bash`";
             report.add(Health::Warning, self.name(), advice);
@@ -152,9 +153,17 @@ impl Agent for Codex {
         settings[1].change(|text| {
             let mut config = Config::parse(text)?;
             config.trust_ours(&hooks)?;
-            if setup.options.confine.is_some() {
+            if setup.options.level().is_some() {
                 config.confine(own_folder)?;
             }
+            Ok(config.into_text())
+        })
+    }
+
+    fn add_sandbox(&self, settings: &mut [Settings], limits: &Limits) -> Result<(), Failure> {
+        settings[1].change(|text| {
+            let mut config = Config::parse(text)?;
+            config.add_profile(limits)?;
             Ok(config.into_text())
         })
     }
@@ -167,13 +176,14 @@ impl Agent for Codex {
             let mut config = Config::parse(text)?;
             config.forget_ours(&before, &after)?;
             config.stop_confining(own_folder);
+            config.remove_profile();
             Ok(config.into_text())
         })
     }
 
     fn require_running(&self, guard: &Guard, settings: &[Settings], setup: &Setup) -> Result<(), Failure> {
         let environment = guard.environment();
-        let own_folder = setup.options.confine.map(|_| SPEC.own_folder(environment)).transpose()?;
+        let own_folder = setup.options.level().map(|_| SPEC.own_folder(environment)).transpose()?;
         let system = system_folder(["/etc/codex", "/etc/codex", r"C:\ProgramData\OpenAI\Codex"]);
         let managed = ["requirements.toml", "config.toml", "managed_config.toml"].map(|name| system.join(name));
         for file in project_files(environment, &environment.cwd, &[".codex/config.toml"]).into_iter().chain(managed) {

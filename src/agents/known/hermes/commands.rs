@@ -73,7 +73,7 @@ pub(super) fn judge(
 ) -> Result<Value, Failure> {
     let backend = payload.extra["backend"].as_str().ok_or_else(|| malformed("`backend` is missing"))?;
     let stage = Stage::deserialize(&payload.extra["stage"]).map_err(|_| other_version())?;
-    let level = if backend == "local" { hook.options().confine } else { None };
+    let level = if backend == "local" { hook.options().level() } else { None };
     if let Some(refusal) = level.and_then(|_| hook.refusal_after_escape()) {
         return Ok(json!({"block": refusal}));
     }

@@ -25,7 +25,7 @@ const CODE_FILES: [(&str, &str); 6] = [
 const TIMEOUT_SECONDS: u64 = 120;
 
 pub(super) fn files(own_folder: &Path, setup: &Setup) -> Vec<OwnFile> {
-    let confine = setup.options.confine.map_or(json!(false), |level| json!(level));
+    let confine = setup.options.level().map_or(json!(false), |level| json!(level));
     let settings = json!({"command": setup.command, "options": setup.options.words(), "confine": confine, "timeout": TIMEOUT_SECONDS});
     let code = CODE_FILES.map(|(name, text)| (name, text.to_owned()));
     [(SETTINGS_FILE, format!("{settings:#}\n"))]

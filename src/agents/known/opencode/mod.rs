@@ -72,7 +72,7 @@ const PLUGIN: &str = include_str!("plugin.js");
 const SETTINGS_LINE: &str = "const SETTINGS = ";
 
 fn plugin(own_folder: &Path, setup: &Setup) -> String {
-    let variables = setup.options.confine.map(|_| {
+    let variables = setup.options.level().map(|_| {
         Map::from_iter(shell::startup_variables(own_folder).map(|(name, path)| (name.to_owned(), json!(path))))
     });
     let tools: Vec<_> = PROTOCOL.tools.iter().map(|(name, _)| name).collect();

@@ -1,5 +1,7 @@
 //! Claude Code. Its shell is confined by a prefix program, which it gives each command after its own rules and prompts.
 
+mod sandbox;
+
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -11,6 +13,7 @@ use crate::agents::hook_settings;
 use crate::agents::hook_settings::needs_install;
 use crate::agents::launch::Launch;
 use crate::agents::options::Setup;
+use crate::agents::own_sandbox::Limits;
 use crate::agents::payload::{Payload, number_after};
 use crate::agents::protocol::{Habit, HookOutput, HookShell, Moment, Protocol, Tool, leak_notice};
 use crate::agents::report::{Health, Report};
@@ -186,9 +189,17 @@ case $1 in *'{FOLDER_REPORT}'*) ;; *) [ -z "${{CLAUDE_PROJECT_DIR-}}" ] || exec 
         Ok(vec![(own_folder.join(SCRIPT), scripts.map(|scripts| scripts.as_program(&exempt)))])
     }
 
+    fn add_sandbox(&self, settings: &mut [Settings], limits: &Limits) -> Result<(), Failure> {
+        settings[0].change(|text| sandbox::with(text, limits))
+    }
+
+    fn remove_sandbox(&self, file: &mut Settings, before: &str, after: &str) -> Result<(), Failure> {
+        file.change(|text| sandbox::without(text, before, after))
+    }
+
     /// No further namespace can be made inside Claude Code's own sandbox.
     fn examine(&self, guard: &Guard, installed: Option<&Setup>, report: &mut Report) -> Result<(), Failure> {
-        let Some(setup) = installed.filter(|setup| setup.options.confine == Some(Level::Full)) else { return Ok(()) };
+        let Some(setup) = installed.filter(|setup| setup.options.level() == Some(Level::Full)) else { return Ok(()) };
         let environment = guard.environment();
         let project = SPEC.project_variable_files(environment, &environment.cwd);
         let files = [managed_settings(), project, SPEC.settings_paths(environment)?].concat();
@@ -223,6 +234,6 @@ case $1 in *'{FOLDER_REPORT}'*) ;; *) [ -z "${{CLAUDE_PROJECT_DIR-}}" ] || exec 
             "/disableAllHooks",
             true,
         )?;
-        setup.options.confine.map_or(Ok(()), |_| project_variables::require_unset(&project, &[PREFIX_VARIABLE]))
+        setup.options.level().map_or(Ok(()), |_| project_variables::require_unset(&project, &[PREFIX_VARIABLE]))
     }
 }
