@@ -186,3 +186,13 @@ fn abandon_if_irreplaceable(plan: &mut Plan<'_>, cause: &Failure) -> bool {
     );
     true
 }
+
+/// What a guard keeps of the past, and whose it sees.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum History {
+    /// Only what did not land in this turn.
+    #[default]
+    InMemory,
+    OfSameRoots,
+    OfEveryone,
+}

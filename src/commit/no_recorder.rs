@@ -18,7 +18,7 @@ impl Recorder {
     pub(crate) fn new(
         _project: &std::sync::Arc<Project>,
         session: Option<String>,
-        _keeps_journal: bool,
+        _history: super::History,
     ) -> Result<Self, Failure> {
         Ok(Self { session })
     }

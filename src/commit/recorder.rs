@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use super::History;
 use crate::change::{Op, Plan, Step};
-use crate::decision::Decision;
+use crate::decision::{Access, Decision};
 use crate::error::{Code, Error, Failure};
 use crate::footer;
 use crate::journal::{
     Begun, ChangeId, Conclusion, Journal, NewEvent, Origin, Outcome, PlannedStep, State, Subject, Visibility,
 };
+use crate::journal::{Owner, Sight};
+use crate::policy::roots;
 use crate::project::Project;
 use crate::receipt::{Receipt, Status};
 use crate::secrets::Masker;
@@ -48,10 +51,13 @@ pub(crate) struct Undoing {
 pub(crate) type Saved = Option<Begun>;
 
 impl Recorder {
-    pub(crate) fn new(project: &Arc<Project>, session: Option<String>, keeps_journal: bool) -> Result<Self, Failure> {
+    pub(crate) fn new(project: &Arc<Project>, session: Option<String>, history: History) -> Result<Self, Failure> {
         let mut recorder = Self { session, ..Self::default() };
-        if keeps_journal {
-            recorder.journal = Some(Arc::new(Journal::new(project.environment())?));
+        if history != History::InMemory {
+            let roots = project.work_roots().or_else(|| roots::common(project.resolver().roots(), Access::Read));
+            let sight = if history == History::OfEveryone { Sight::Everyone } else { Sight::SameRoots };
+            let journal = Journal::new(project.environment(), &Owner::new(&roots.unwrap_or_default()), sight)?;
+            recorder.journal = Some(Arc::new(journal));
             recorder.secrets = Some(Arc::clone(project));
         }
         Ok(recorder)
@@ -71,6 +77,7 @@ impl Recorder {
         Origin {
             session: self.session.as_deref(),
             call: None,
+            roots: self.journal.as_ref().map(|journal| journal.roots.as_str()),
             reverts: self.undoing.map(|undoing| undoing.change),
             batch: self.undoing.and_then(|undoing| undoing.batch),
         }

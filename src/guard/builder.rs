@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Guard;
-use crate::commit::{Committer, Recorder};
+use crate::commit::{Committer, History, Recorder};
 use crate::decision::Access;
 use crate::environment::Environment;
 use crate::error::Failure;
@@ -32,7 +32,7 @@ pub struct GuardBuilder {
     session: Option<String>,
     default_session: Option<String>,
     masks: bool,
-    journal: bool,
+    history: History,
 }
 
 impl GuardBuilder {
@@ -145,7 +145,12 @@ impl GuardBuilder {
     /// Records attempts and keeps previous versions, for history and undo.
     #[cfg(feature = "journal")]
     pub fn journal(self) -> Self {
-        Self { journal: true, ..self }
+        Self { history: History::OfSameRoots, ..self }
+    }
+
+    /// As [`Self::journal`], for the person at the command line, who may see and undo what any guard of theirs did.
+    pub(crate) fn whole_journal(self) -> Self {
+        Self { history: History::OfEveryone, ..self }
     }
 
     /// Resolves the roots and reads the policy files.
@@ -165,7 +170,7 @@ impl GuardBuilder {
             // The log must know this project's secrets before anything is logged about it.
             log_mask::add(&project.masker());
         }
-        let recorder = Recorder::new(&project, session.or(self.default_session), self.journal)?;
+        let recorder = Recorder::new(&project, session.or(self.default_session), self.history)?;
         let masks = self.masks || resolver.policy().masks;
         Ok(Guard { resolver, committer: Committer::new(project, recorder), masks, is_careful: false })
     }

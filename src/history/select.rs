@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Code, Failure};
 use crate::history::History;
-use crate::journal::{Candidate, ChangeId};
+use crate::journal::{Candidate, ChangeId, Owner, Sight};
 use crate::text::shell_words;
 
 /// Which changes to take back, or to show.
@@ -131,9 +131,10 @@ impl History {
         let (journal, scope) = (self.journal()?, self.project.scope());
         let last_undo = journal.standing_undos()?.first().map_or(0, |undo| undo.change);
         for (session, folder) in journal.empty_turns_since(newest.change.max(last_undo))? {
+            let is_here = scope.iter().any(|root| folder.starts_with(root));
             let is_ours = match self.session() {
-                Some(own) => own == session,
-                None => scope.iter().any(|root| folder.starts_with(root)),
+                Some(own) => own == session && (is_here || journal.sight == Sight::Everyone),
+                None => is_here,
             };
             if is_ours {
                 let whose = newest
@@ -147,6 +148,12 @@ impl History {
             }
         }
         Ok(())
+    }
+
+    /// Whether work outside the project is the project's all the same, since its session had both as roots. A guard
+    /// with roots of its own goes by those.
+    pub(super) fn is_in_added_root(&self, roots: &Owner, path: &Path) -> bool {
+        self.project.write_roots().is_none() && roots.joins(self.project.top(), path)
     }
 
     /// The id of what `redo` would take back.
@@ -193,7 +200,9 @@ impl Chooser<'_> {
             }
         }
         let Some(scope) = &self.scope else { return Ok(true) };
-        let is_within = |path: &Path| scope.iter().any(|folder| path.starts_with(folder));
+        let is_within = |path: &Path| {
+            scope.iter().any(|folder| path.starts_with(folder)) || self.history.is_in_added_root(&change.roots, path)
+        };
         // An undo that touched only a granted folder belongs where its command ran.
         if change.is_unjudged {
             let facts = journal.facts(journal.command_behind(change.change)?)?;

@@ -230,6 +230,7 @@ impl History {
         for (id, event) in events.into_iter().filter(|(_, event)| event.detail["part_of"].is_null()) {
             let is_here = self.session().is_some()
                 || is_within(&event.path)
+                || self.is_in_added_root(&event.roots, event.path.as_std_path())
                 || files_of(&event).iter().any(|(file, _)| is_within(file));
             // A refused path is often outside the roots, so it goes with the rest of its turn.
             if !is_here && (!is(&event, Outcome::Refused) || event.action == "command") {

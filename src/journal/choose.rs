@@ -25,16 +25,26 @@ pub(crate) struct Candidate {
     pub(crate) is_unconfirmed: bool,
     /// Why it cannot be taken back, or not whole.
     pub(crate) loss: Option<String>,
+    pub(crate) roots: super::Owner,
 }
 
 const CANDIDATES: &str = "SELECT id, coalesce(batch, id), session, path, undone,
-        kind = 'command' OR reverts IS NOT NULL, status = 'started', loss
+        kind = 'command' OR reverts IS NOT NULL, status = 'started', loss, roots
     FROM events WHERE id = change AND (loss IS NOT NULL OR EXISTS (SELECT 1 FROM steps WHERE steps.change = events.id))";
 
 fn candidate(row: &Row<'_>) -> rusqlite::Result<Candidate> {
-    let (change, batch, session, path, is_undone, is_unjudged, is_unconfirmed, loss): (_, _, _, String, _, _, _, _) =
-        row.try_into()?;
-    Ok(Candidate { change, batch, session, path: path.into(), is_undone, is_unjudged, is_unconfirmed, loss })
+    let (change, batch, session, path, is_undone, is_unjudged, is_unconfirmed, loss, roots): (
+        _,
+        _,
+        _,
+        String,
+        _,
+        _,
+        _,
+        _,
+        _,
+    ) = row.try_into()?;
+    Ok(Candidate { change, batch, session, path: path.into(), is_undone, is_unjudged, is_unconfirmed, loss, roots })
 }
 
 impl Journal {
@@ -53,18 +63,18 @@ impl Journal {
     /// nor a command that is running, nor a file tool's call that never reported back.
     pub(crate) fn standing(&self, before: ChangeId, count: i64) -> Result<Vec<Candidate>, Failure> {
         let query = format!(
-            "{CANDIDATES} AND id < ? AND reverts IS NULL AND NOT undone
+            "{CANDIDATES} AND id < ? AND {} AND reverts IS NULL AND NOT undone
              AND coalesce(batch, id) NOT IN (SELECT change FROM checkpoints)
              AND NOT EXISTS (SELECT 1 FROM events AS head WHERE head.id = coalesce(events.batch, events.id)
                              AND kind = 'change' AND (status = 'announced' OR (status = 'started' AND call IS NOT NULL)))
-             ORDER BY id DESC LIMIT ?"
+             ORDER BY id DESC LIMIT ?", self.seen
         );
         self.rows(&query, (before, count), candidate)
     }
 
     /// The change with this id and those that go with it, newest first. `None` if there is no such id.
     pub(crate) fn batch_of(&self, id: ChangeId) -> Result<Option<Vec<Candidate>>, Failure> {
-        let head = "SELECT coalesce(batch, id) FROM events WHERE id = ?1 AND change = ?1";
+        let head = &format!("SELECT coalesce(batch, id) FROM events WHERE id = ?1 AND change = ?1 AND {}", self.seen);
         let Some(head) = self.rows(head, [id], |row| row.get::<_, ChangeId>(0))?.pop() else { return Ok(None) };
         self.rows(&format!("{CANDIDATES} AND (id = ?1 OR batch = ?1) ORDER BY id DESC"), [head], candidate).map(Some)
     }
@@ -112,10 +122,15 @@ impl Journal {
     /// The events after which a session's turns ended, in order.
     pub(crate) fn turn_ends(&self, session: Option<&str>) -> Result<Vec<i64>, Failure> {
         self.rows(
-            "SELECT event FROM turn_ends WHERE session = ? ORDER BY event",
+            &format!("SELECT event FROM turn_ends WHERE session = ? AND {} ORDER BY event", self.seen_turn_ends()),
             [session.unwrap_or_default()],
             |row| row.get(0),
         )
+    }
+
+    /// The SQL condition for the rows of `turn_ends` that are in sight. A turn ends at an event of its own.
+    pub(super) fn seen_turn_ends(&self) -> String {
+        format!("NOT EXISTS (SELECT 1 FROM events WHERE id = turn_ends.event AND NOT {})", self.seen)
     }
 
     /// The newest of a session's changes of which not even the row is left.
@@ -129,8 +144,8 @@ impl Journal {
     /// The undos of ordinary changes that have not been taken back in their turn, newest first.
     pub(crate) fn standing_undos(&self) -> Result<Vec<Candidate>, Failure> {
         let query = format!(
-            "{CANDIDATES} AND reverts IS NOT NULL AND NOT undone
-             AND (SELECT target.reverts FROM events AS target WHERE target.id = events.reverts) IS NULL ORDER BY id DESC"
+            "{CANDIDATES} AND reverts IS NOT NULL AND NOT undone AND {}
+             AND (SELECT target.reverts FROM events AS target WHERE target.id = events.reverts) IS NULL ORDER BY id DESC", self.seen
         );
         self.rows(&query, [], candidate)
     }

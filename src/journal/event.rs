@@ -110,6 +110,8 @@ pub(crate) struct Origin<'a> {
     pub(crate) reverts: Option<ChangeId>,
     /// The first of the changes that are taken back together with this one.
     pub(crate) batch: Option<ChangeId>,
+    /// The guard's, as a JSON list.
+    pub(crate) roots: Option<&'a str>,
 }
 
 /// One entry of the history. It never holds a file's content.
@@ -134,6 +136,7 @@ pub struct Event {
     pub footer: String,
     /// Whether the change has been taken back.
     pub undone: bool,
+    pub(crate) roots: super::Owner,
     /// For an undo, the change that it took back.
     pub reverts: Option<u64>,
     /// Why the change cannot be taken back, or not whole.

@@ -13,6 +13,7 @@ pub(crate) mod database;
 mod event;
 mod hidden;
 mod migrations;
+mod owner;
 mod prune;
 mod query;
 mod repositories;
@@ -35,6 +36,7 @@ pub(crate) use self::choose::Candidate;
 pub(crate) use self::commands::{Checkpoint, CommandFacts, Start};
 pub use self::event::Event;
 pub(crate) use self::event::{ChangeId, NewEvent, Origin, Outcome, Subject};
+pub(crate) use self::owner::{Owner, Sight};
 pub(crate) use self::query::{Attempt, EventQuery, RecordedStep, Steps};
 pub(crate) use self::repositories::{GitDelta, GitFile, GitFiles, KnownRepository, Mark, is_loose};
 pub(crate) use self::state::unread;
@@ -57,6 +59,11 @@ const MAX_MB_VARIABLE: &str = "SAFEROOT_JOURNAL_MAX_MB";
 #[derive(Debug)]
 pub(crate) struct Journal {
     folder: Result<PathBuf, Failure>,
+    /// As its events record them.
+    pub(crate) roots: String,
+    pub(crate) sight: Sight,
+    /// The SQL condition for the rows of `events` that are in sight.
+    seen: String,
     max_age: Duration,
     max_bytes: u64,
     /// Opened on first use, so that a guard that only reads never pays for it.
@@ -90,7 +97,7 @@ fn now_ms() -> i64 {
 }
 
 impl Journal {
-    pub(crate) fn new(environment: &Environment) -> Result<Self, Failure> {
+    pub(crate) fn new(environment: &Environment, owner: &Owner, sight: Sight) -> Result<Self, Failure> {
         let number = |name: &str, default: u64| match environment.text(name) {
             None => Ok(default),
             Some(text) => text
@@ -100,6 +107,9 @@ impl Journal {
         };
         Ok(Self {
             folder: environment.state_folder(),
+            roots: owner.stored(),
+            sight,
+            seen: if sight == Sight::Everyone { "TRUE".to_owned() } else { owner.condition() },
             max_age: Duration::from_secs(number("SAFEROOT_JOURNAL_MAX_DAYS", DEFAULT_MAX_DAYS)? * 86_400),
             max_bytes: number(MAX_MB_VARIABLE, DEFAULT_MAX_MB)? << 20,
             connection: Mutex::new(None),

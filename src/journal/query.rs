@@ -111,6 +111,7 @@ impl Journal {
                      AND instr(CAST(steps.path AS TEXT) || :separator, :beneath) = 1)))
             AND (:status IS NULL OR status = :status) AND (:action IS NULL OR action = :action)
             AND (:since IS NULL OR time_ms >= :since) AND (:until IS NULL OR time_ms < :until)";
+        let wanted = format!("{wanted} AND {}", self.seen);
         let sql = format!(
             "SELECT {EVENT_COLUMNS} FROM events WHERE {wanted} AND id > CASE WHEN :limit IS NULL THEN 0 ELSE
                  coalesce((SELECT id FROM events WHERE {wanted} ORDER BY id DESC LIMIT 1 OFFSET coalesce(:limit, 0)), 0) END
@@ -135,17 +136,18 @@ impl Journal {
 
     /// Up to `count` events before the one with the id `before`, newest first, each with its own id.
     pub(crate) fn events_before(&self, before: i64, count: i64) -> Result<Vec<(i64, Event)>, Failure> {
-        let query = format!("SELECT {EVENT_COLUMNS}, id FROM events WHERE id < ? ORDER BY id DESC LIMIT ?");
+        let query =
+            format!("SELECT {EVENT_COLUMNS}, id FROM events WHERE id < ? AND {} ORDER BY id DESC LIMIT ?", self.seen);
         self.read(|connection| {
             let mut statement = connection.prepare_cached(&query)?;
             Ok(statement
-                .query_map((before, count), |row| Ok((row.get(11)?, event(row)?)))?
+                .query_map((before, count), |row| Ok((row.get(12)?, event(row)?)))?
                 .collect::<Result<_, _>>()?)
         })
     }
 
     pub(crate) fn event(&self, id: i64) -> Result<Option<Event>, Failure> {
-        Ok(self.events_before(id + 1, 1)?.pop().filter(|(found, _)| *found == id).map(|(_, event)| event))
+        Ok(self.rows(&format!("SELECT {EVENT_COLUMNS} FROM events WHERE id = ?"), [id], event)?.pop())
     }
 
     /// What a session has attempted since its last turn ended, oldest first.
@@ -154,9 +156,11 @@ impl Journal {
         let is = if session.is_some() { "=" } else { "IS" };
         let query = format!(
             "SELECT {ATTEMPT_COLUMNS} FROM events
-             WHERE session {is} ?1 AND (kind = 'change' OR action = 'command')
-               AND id > coalesce((SELECT max(event) FROM turn_ends WHERE session = coalesce(?1, '')), 0)
-             ORDER BY id"
+             WHERE session {is} ?1 AND (kind = 'change' OR action = 'command') AND {}
+               AND id > coalesce((SELECT max(event) FROM turn_ends WHERE session = coalesce(?1, '') AND {}), 0)
+             ORDER BY id",
+            self.seen,
+            self.seen_turn_ends()
         );
         self.read(|connection| {
             Ok(connection.prepare(&query)?.query_map([session], attempt)?.collect::<Result<_, _>>()?)
@@ -261,7 +265,7 @@ const EVENT_COLUMNS: &str = "change, time_ms, session, action, status, path, sum
     (SELECT undone FROM events AS first WHERE first.id = events.change)
         OR (kind = 'command' AND NOT EXISTS (SELECT 1 FROM steps WHERE steps.change = events.change)
             AND (SELECT min(undone) FROM events AS part WHERE part.batch = events.change AND part.id != events.change)),
-    (SELECT loss FROM events AS first WHERE first.id = events.change), reverts";
+    (SELECT loss FROM events AS first WHERE first.id = events.change), reverts, roots";
 
 fn event(row: &Row<'_>) -> rusqlite::Result<Event> {
     Ok(Event {
@@ -275,6 +279,7 @@ fn event(row: &Row<'_>) -> rusqlite::Result<Event> {
         detail: serde_json::from_str(&row.get::<_, String>(7)?).unwrap_or_default(),
         undone: row.get::<_, Option<bool>>(8)?.unwrap_or(false),
         no_undo: row.get(9)?,
+        roots: row.get(11)?,
         reverts: row.get::<_, Option<i64>>(10)?.map(|id| id as u64),
     })
 }

@@ -10,7 +10,8 @@ use crate::{footer, sys, text};
 
 impl Journal {
     fn spill_path(&self, session: Option<&str>) -> Result<PathBuf, Failure> {
-        let name = text::sha256_hex(session.unwrap_or_default().as_bytes());
+        let apart = if self.sight == super::Sight::SameRoots { self.roots.as_str() } else { "" };
+        let name = text::sha256_hex([session.unwrap_or_default(), apart].concat().as_bytes());
         Ok(self.folder()?.join(format!("unrecorded-{}", &name[..16])))
     }
 

@@ -224,16 +224,19 @@ pub(super) fn insert_events(
     let change = newest_event(transaction)? + 1;
     let mut statement = transaction.prepare_cached(
         "INSERT INTO events (id, change, time_ms, session, call, reverts, batch,
-                             kind, action, status, path, summary, detail, stamp, loss)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                             kind, action, status, path, summary, detail, stamp, loss, roots)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
+                 coalesce((SELECT roots FROM events WHERE id = coalesce(?6, ?7)), ?16))",
     )?;
-    let Origin { session, call, reverts, batch } = origin;
+    // An undo, and a part of a command, belong to the roots of the work that they go with, whoever records them.
+    let Origin { session, call, reverts, batch, roots } = origin;
     for (id, event) in (change..).zip(events) {
         let NewEvent { subject, outcome, path, footer, detail, stamp, loss } = event;
         let (kind, action) = subject.columns();
         let (time, status) = (now_ms(), outcome.as_str());
         statement.execute((
             id, change, time, session, call, reverts, batch, kind, action, status, path, footer, detail, stamp, loss,
+            roots,
         ))?;
     }
     Ok(change)

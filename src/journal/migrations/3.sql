@@ -14,6 +14,9 @@ ALTER TABLE steps ADD COLUMN uncertain INTEGER NOT NULL DEFAULT 0;
 -- When the outcome of a file change was recorded.
 ALTER TABLE events ADD COLUMN concluded_ms INTEGER;
 
+-- The roots of the guard that made it, as a JSON list. NULL from an earlier format.
+ALTER TABLE events ADD COLUMN roots TEXT;
+
 -- What is known of each command that had a checkpoint.
 CREATE TABLE commands (
     change        INTEGER PRIMARY KEY,
