@@ -65,13 +65,14 @@ fn parse(text: &str) -> Result<CstRootNode, Failure> {
 
 /// Fails if the agent could not parse the settings, and so would run none of their hooks.
 fn require_legible(protocol: &Protocol, text: &str) -> Result<(), Failure> {
-    let options = ParseOptions {
-        allow_comments: protocol.takes_comments,
-        allow_trailing_commas: false,
-        ..ParseOptions::default()
+    let text = without_bom(text);
+    let fault = if protocol.takes_comments || text.trim().is_empty() {
+        let options = ParseOptions { allow_trailing_commas: false, ..ParseOptions::default() };
+        CstRootNode::parse(text, &options).err().map(|error| error.to_string())
+    } else {
+        serde_json::from_str::<Value>(text).err().map(|error| format!("it is not plain JSON ({error})"))
     };
-    let parsed = CstRootNode::parse(without_bom(text), &options);
-    parsed.map(drop).map_err(|error| unusable(format_args!("{error}, so {} would skip every hook", protocol.name)))
+    fault.map_or(Ok(()), |fault| Err(unusable(format_args!("{fault}, so {} would skip every hook", protocol.name))))
 }
 
 fn text_of(object: &CstNode, key: &str) -> Option<String> {

@@ -66,6 +66,8 @@ pub(crate) enum Habit {
     Reformats,
     /// It ends its turn once more, with no prompt, when a sub-agent or a background job is done.
     StopsAgain,
+    /// It reports each tool's result as a prompt with no text.
+    PromptsAfterTools,
     /// It puts the content of a file into a prompt that names it after an `@`.
     AttachesFiles,
 }

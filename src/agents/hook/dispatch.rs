@@ -117,6 +117,10 @@ pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutpu
     match agent.protocol().moment(event) {
         Some(Moment::After) => after(hook, payload),
         Some(Moment::BatchEnd) => end_batch(hook, payload).map(|()| HookOutput::default()),
+
+        Some(Moment::Prompt) if payload.prompt == "" && agent.habits(payload).contains(&Habit::PromptsAfterTools) => {
+            Ok(HookOutput::default())
+        }
         Some(Moment::Prompt) => {
             let guard = hook.guard(payload, None)?;
             let prompt = payload.prompt.as_str().filter(|_| agent.habits(payload).contains(&Habit::AttachesFiles));

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::context::Hook;
 use crate::agents::payload::Payload;
+use crate::decision::Access;
 use crate::error::Failure;
 use crate::guard::agent_tool::{self, Refusal};
 use crate::guard::change::Change;
@@ -81,6 +82,8 @@ pub(crate) fn objection(hook: &Hook<'_>, payload: &Payload) -> Result<Option<Str
     for path in paths {
         let refusal = if has(&LOOKING) && !has(&CHANGING) {
             agent_tool::admit_search(guard, &path, None).err()
+        } else if guard.check_folder(&path, Access::Write).is_allowed() && guard.project().resolved(&path).is_dir() {
+            None
         } else {
             agent_tool::admit_change(guard, Change::Edit { path, edits: Vec::new(), expected_sha256: None })?
         };

@@ -62,7 +62,13 @@ static SPEC: Spec = Spec {
     variable_files: &[".qwen/settings.json", ".qwen/.env", ".env"],
     file_tool_places: &["plans", "projects/*/memory", "tmp"],
     command_places: &[],
-    habits: &[Habit::AttachesFiles, Habit::KeepsBom, Habit::KeepsCrlf, Habit::DeletesLineBreak],
+    habits: &[
+        Habit::AttachesFiles,
+        Habit::PromptsAfterTools,
+        Habit::KeepsBom,
+        Habit::KeepsCrlf,
+        Habit::DeletesLineBreak,
+    ],
     prompt: Prompt::Unavailable,
     windows_shell: |environment| {
         let has = |name, parts: &[&str]| {
