@@ -260,7 +260,15 @@ class Qwen(Agent):
 
     def delegate(self, script):
         return [
-            Call("agent", {"description": "Help", "prompt": prompt_for(script), "subagent_type": "general-purpose", "run_in_background": False})
+            Call(
+                "agent",
+                {
+                    "description": "Help",
+                    "prompt": prompt_for(script),
+                    "subagent_type": "general-purpose",
+                    "run_in_background": False,
+                },
+            )
         ]
 
     def deny_touch(self, home):

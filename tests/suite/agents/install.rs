@@ -4,7 +4,7 @@ use rstest::rstest;
 
 use crate::support::{World, snapshot};
 
-const COMMENTED: &str = "\u{feff}{\r\n  // mine\r\n  \"hooks\": {\"Stop\": [{\"hooks\": [{\"command\": \"other hook claude-code\"}]}], \"Other\": []},\r\n}";
+const COMMENTED: &str = "\u{feff}{\r\n  // mine\r\n  \"hooks\": {\"Stop\": [{\"hooks\": [{\"command\": \"other hook claude-code\"}]}], \"Other\": []}\r\n}";
 
 #[rstest]
 #[case("hermes", &[])]
@@ -32,14 +32,14 @@ fn install_then_uninstall_leaves_the_home_as_it_was(#[case] agent: &str, #[case]
 
 #[test]
 fn uninstall_keeps_what_the_user_added_since() {
-    let world = World::new(&[&format!("~/.claude/settings.json: {COMMENTED}")]);
-    world.shell("for agent in claude-code hermes; do $SAFEROOT install $agent; done; $SAFEROOT config set approvals.mode manual");
-    world.add(&[&format!(
-        "~/.claude/settings.json: {}",
-        world.read("~/.claude/settings.json").replace("// mine", "\"model\": 1, // mine")
-    )]);
-    world.shell("for agent in claude-code hermes; do $SAFEROOT uninstall $agent; done").expect(0, "");
-    let left = world.read("~/.claude/settings.json");
+    let world = World::new(&[&format!("~/.gemini/settings.json: {COMMENTED}")]);
+    world.shell(
+        "for agent in gemini hermes; do $SAFEROOT install $agent; done; $SAFEROOT config set approvals.mode manual",
+    );
+    let edited = world.read("~/.gemini/settings.json").replace("// mine", "\"model\": 1, // mine");
+    world.add(&[&format!("~/.gemini/settings.json: {edited}")]);
+    world.run(&["uninstall", "--all"]).expect(0, "Restart");
+    let left = world.read("~/.gemini/settings.json");
     assert!(
         ["\"model\": 1, // mine", "other hook claude-code", "\"Other\": []"].iter().all(|kept| left.contains(kept))
             && !left.contains("saferoot"),
@@ -50,6 +50,9 @@ fn uninstall_keeps_what_the_user_added_since() {
 
 #[rstest]
 #[case("claude-code", "~/.claude/settings.json: {\"a\": ")]
+#[case("claude-code", "~/.claude/settings.json: {\"a\": 1,}")]
+#[case("claude-code", "~/.claude/settings.json: {} // mine")]
+#[case("gemini", "~/.gemini/settings.json: {\"a\": 1,}")]
 #[case("codex", "~/.codex/hooks.json: {\"hooks\": []}")]
 #[case("hermes", "~/.hermes/config.yaml: a: [")]
 fn settings_that_cannot_be_parsed_are_left_alone(#[case] agent: &str, #[case] file: &str) {
@@ -90,7 +93,7 @@ fn doctor_names_common_mistakes() {
 fn doctor_notices_a_narrowed_matcher() {
     let world = World::new(&[]);
     world
-        .shell("$SAFEROOT install claude-code; sed -i.old 's/Read|//' ~/.claude/settings.json; $SAFEROOT doctor")
+        .shell("$SAFEROOT install claude-code; sed -i.old '/PreToolUse/,/hooks/s/\"hooks\": \\[/\"matcher\": \"Read\", &/' ~/.claude/settings.json; $SAFEROOT doctor")
         .expect(1, "the PreToolUse hook is not as `install` writes it");
 }
 

@@ -1,5 +1,6 @@
 //! The ways in for agents: hooks, MCP, and their installs.
 
+mod choices;
 mod hermes_config;
 mod hooks;
 #[cfg(unix)]
