@@ -10,8 +10,7 @@ use crate::decision::Access;
 use crate::environment::SAFE_ROOT_VARIABLE;
 use crate::error::{At, Code, Failure};
 use crate::guard::Guard;
-use crate::resolve::added_roots;
-use crate::settings::user_file;
+use crate::settings::added_roots;
 use crate::text::{one_line, utf8};
 
 #[derive(Args)]
@@ -27,10 +26,7 @@ pub(super) struct Allow {
 pub(super) fn run(guard: &Guard, allow: &Allow, out: &mut Output) -> Result<Exit, Failure> {
     let project = dunce::canonicalize(guard.project().top()).at(guard.project().top())?;
     if !allow.folders.is_empty() {
-        let file = added_roots::file(guard.environment()).ok_or_else(|| Failure::new(Code::Config, "set HOME"))?;
-        user_file::update(&file, |text| {
-            let mut record = added_roots::parse(text)?;
-            let added = record.entry(project.clone()).or_default();
+        added_roots::update(guard.environment(), &project, |added| {
             for given in &allow.folders {
                 let folder = guard.project().resolved(given);
                 if !allow.remove {
@@ -40,8 +36,7 @@ pub(super) fn run(guard: &Guard, allow: &Allow, out: &mut Output) -> Result<Exit
                     return Err(Failure::new(Code::NotFound, "it is not among this project's added roots").at(given));
                 }
             }
-            record.retain(|_, added| !added.is_empty());
-            Ok(Some(serde_json::to_string_pretty(&record)? + "\n").filter(|_| !record.is_empty()))
+            Ok(())
         })?;
     }
     let added = added_roots::of(&project, guard.environment())?;

@@ -1,5 +1,6 @@
 //! The user's settings files: reading them, and changing them without losing a comment.
 
+pub(crate) mod added_roots;
 pub(crate) mod approvals;
 mod doubts;
 pub(crate) mod hermes;

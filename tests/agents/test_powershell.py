@@ -22,13 +22,15 @@ SPELLINGS = [
     "Remov`x-Item",
     "Re`move-Item",
 ]
+BETWEEN = ["; ", " && ", " || ", " | ", "\n", "\r\n", "\r", " ", " # ", " <# b #> ; ", " `\n"]
 PLACES = [
-    *(f"echo a{between}%" for between in ("; ", " && ", " || ", " | ", "\n", "\r\n", "\r", " ", " # ", " <# b #> ; ", " `\n")),
+    *(f"echo a{between}%" for between in BETWEEN),
     *("(%)", "$(%)", "@(%)", "& { % }", "$x = %", "if ($a) { % }", "if ($a) {} else { % }", "try { % } catch {}"),
-    *("foreach ($a in $b) { % }", "1..2 | ForEach-Object { % }", "function f { % }; f", "@{ a = % }", "while ($a) { % }"),
+    *("foreach ($a in $b) { % }", "1..2 | ForEach-Object { % }", "function f { % }; f", "@{ a = % }"),
     *('echo "$(%)"', "echo (%)", "<# % #> echo a", 'echo "a\\"; %', "echo 'a''b'; %", 'echo "a`""; %', "echo a#b; %"),
-    *('echo @"\n$(%)\n"@', "echo @'\n'\n'@\n%", "echo \u2018a\u2019; %", "echo \u2018'; %; echo '\u2019", "[void](%)", "return %"),
-]  # fmt: skip
+    *('echo @"\n$(%)\n"@', "echo @'\n'\n'@\n%", "echo \u2018a\u2019; %", "echo \u2018'; %; echo '\u2019"),
+    *("while ($a) { % }", "[void](%)", "return %"),
+]
 
 
 def test_no_line_is_allowed_in_which_powershell_finds_the_command(machine):

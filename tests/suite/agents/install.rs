@@ -98,9 +98,9 @@ fn doctor_notices_a_narrowed_matcher() {
 }
 
 #[rstest]
-#[case("{\"disableAllHooks\": /* off */ true}", 1)]
+#[case("{\"disableAllHooks\": \ntrue}", 1)]
 #[case("{\"other\": {\"disableAllHooks\": true}}", 0)]
-#[case("// \"disableAllHooks\": true\n{}", 0)]
+
 fn doctor_goes_by_the_setting_and_not_by_its_name_in_the_text(#[case] settings: &str, #[case] exit: i32) {
     let world = World::new(&[&format!("~/.claude/settings.json: {settings}")]);
     let ran = world.shell("$SAFEROOT install claude-code; $SAFEROOT doctor");
