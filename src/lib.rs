@@ -79,6 +79,8 @@ mod secrets;
 mod settings;
 mod sys;
 mod text;
+#[cfg(feature = "tools")]
+mod tools;
 mod transform;
 
 #[cfg(feature = "approvals")]
@@ -96,6 +98,8 @@ pub use guard::{EnvKeys, FileInfo, FileKind, Guard, GuardBuilder, ListEntry, Rea
 pub use history::{Conflicts, Event, FileDiff, LogFilter, Turn, TurnReport, Undo, UndoOptions};
 pub use policy::{Roots, Rule};
 pub use receipt::{Action, Receipt, Status};
+#[cfg(feature = "tools")]
+pub use tools::{ToolResult, ToolSchema, Tools};
 pub use transform::Edit;
 
 /// Property tests give the same cases on every run.

@@ -87,7 +87,7 @@ pub(crate) fn line_at(bytes: &[u8], offset: usize) -> usize {
 }
 
 /// RFC 3339, in UTC.
-#[cfg(feature = "cli")]
+#[cfg(feature = "tools")]
 pub(crate) fn timestamp(time: std::time::SystemTime) -> String {
     format!("{:.3}", jiff::Timestamp::try_from(time).unwrap_or_default())
 }

@@ -2,7 +2,7 @@
 
 #[cfg(feature = "cli")]
 pub(crate) mod agent_tool;
-#[cfg(feature = "cli")]
+#[cfg(feature = "tools")]
 pub(crate) mod browse;
 mod builder;
 pub(crate) mod change;
@@ -112,6 +112,10 @@ impl Guard {
     /// The session that the guard acts for.
     pub fn session(&self) -> Option<&str> {
         self.committer.recorder.session.as_deref()
+    }
+
+    pub(crate) fn cancel_flag(&self) -> Option<Arc<AtomicBool>> {
+        self.committer.cancel.clone()
     }
 
     pub(crate) fn project(&self) -> &Project {

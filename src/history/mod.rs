@@ -8,7 +8,7 @@ mod diff;
 mod git;
 mod log;
 mod past_secrets;
-#[cfg(feature = "cli")]
+#[cfg(feature = "tools")]
 pub(crate) mod report;
 mod running;
 mod select;

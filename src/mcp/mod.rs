@@ -1,12 +1,10 @@
 //! The MCP server: the reference filesystem server's tools and saferoot's own, over stdio.
 
 mod backlog;
-mod file_uri;
 mod order;
-mod reply;
+mod result;
 mod roots;
 mod scope;
-mod tools;
 mod transport;
 
 use std::path::PathBuf;
@@ -22,14 +20,13 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 
 use self::backlog::Backlog;
 use self::order::Queue;
-pub(crate) use self::reply::Refusals;
-use self::reply::Reply;
+pub(crate) use self::result::Refusals;
 use self::roots::{ClientRoots, ForCall};
 use self::scope::Scope;
-pub(crate) use self::tools::Offer;
-use self::tools::{Call, OwnChanges};
-use crate::error::{Code, Failure};
+use crate::error::{Code, Error, Failure};
 use crate::guard::{Guard, GuardBuilder};
+pub(crate) use crate::tools::Offer;
+use crate::tools::{self, OwnChanges, ToolResult, Tools};
 
 const INSTRUCTIONS: &str = "A change is saved only if its footer says VERIFIED. \
     A refusal is final: follow its remedy, and do not retry by another route.";
@@ -83,8 +80,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = tools::list(self.offer).map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
-        Ok(ListToolsResult::with_all_items(tools))
+        let tools: Result<_, _> = tools::descriptions(self.offer).map(serde_json::from_value).collect();
+        Ok(ListToolsResult::with_all_items(tools.map_err(internal)?))
     }
 
     async fn call_tool(
@@ -98,9 +95,9 @@ impl ServerHandler for Server {
             ForCall::Known(folders) => folders.and_then(|folders| self.scope.guard(folders)),
         };
         let reply = match guard {
-            Err(failure) => Reply::error(&failure.into()),
+            Err(failure) => ToolResult::from(&Error::from(failure)),
             Ok(guard) => {
-                let footprint = tools::footprint(&request.name, request.arguments.as_ref(), &guard);
+                let footprint = order::footprint(&request.name, request.arguments.as_ref(), &guard);
                 let changes = footprint.changes;
                 let place = self.queue.take_place(&request.name, footprint);
                 drop(arrival);
@@ -109,7 +106,7 @@ impl ServerHandler for Server {
                 self.perform(request, &guard, &context).await?
             }
         };
-        Ok(reply.into_result(self.refusals).into())
+        Ok(result::for_client(reply, self.refusals).map_err(internal)?.into())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
@@ -128,22 +125,11 @@ impl Server {
         request: CallToolRequestParams,
         guard: &Guard,
         context: &RequestContext<RoleServer>,
-    ) -> Result<Reply, ErrorData> {
+    ) -> Result<ToolResult, ErrorData> {
         let is_plain_read = request.name == "read_text_file";
         let cancel = Arc::new(AtomicBool::new(context.ct.is_cancelled()));
-        let call = Call {
-            guard: guard.careful().cancelled_by(Arc::clone(&cancel)),
-            own: Arc::clone(&self.own),
-            cancel: Arc::clone(&cancel),
-        };
-        let offer = self.offer;
-        let run = move || {
-            let reply = tools::run(&request.name, request.arguments.unwrap_or_default(), offer, &call);
-            match call.guard.exit_masker() {
-                Some(masker) => reply.masked_by(&masker),
-                None => reply,
-            }
-        };
+        let tools = Tools::new(guard, Arc::clone(&self.own), Arc::clone(&cancel), self.offer);
+        let run = move || tools.call_value(&request.name, request.arguments.unwrap_or_default().into());
         if is_plain_read {
             return Ok(run());
         }
@@ -155,6 +141,10 @@ impl Server {
                 work.await
             }
         };
-        done.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        done.map_err(internal)
     }
+}
+
+fn internal(error: impl ToString) -> ErrorData {
+    ErrorData::internal_error(error.to_string(), None)
 }

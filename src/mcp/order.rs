@@ -3,7 +3,24 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rmcp::model::JsonObject;
+use serde_json::Value;
 use tokio::sync::watch;
+
+use crate::guard::Guard;
+use crate::guard::change::touched_by;
+
+/// For a call's place in the queue.
+pub(super) fn footprint(name: &str, arguments: Option<&JsonObject>, guard: &Guard) -> Footprint {
+    let mut paths = Vec::new();
+    for value in ["path", "paths", "source", "destination"].into_iter().filter_map(|key| arguments?.get(key)) {
+        let named = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        for path in named.iter().filter_map(Value::as_str) {
+            paths.extend(touched_by(guard, path.as_ref()));
+        }
+    }
+    Footprint { paths: (!paths.is_empty()).then_some(paths), changes: crate::tools::changes_files(name) }
+}
 
 /// What a call may touch.
 pub(super) struct Footprint {

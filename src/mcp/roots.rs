@@ -49,7 +49,7 @@ fn not_given(cause: impl std::fmt::Display) -> Failure {
 }
 
 fn folders(answer: &ListRootsResult) -> Folders {
-    let paths = answer.roots.iter().filter_map(|root| super::file_uri::to_path(&root.uri));
+    let paths = answer.roots.iter().filter_map(|root| crate::tools::file_uri::to_path(&root.uri));
     let usable = paths.filter(|path| path.is_absolute() && path.is_dir());
     (!answer.roots.is_empty()).then(|| usable.collect())
 }

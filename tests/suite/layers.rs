@@ -7,6 +7,7 @@ use std::path::Path;
 const LAYERS: &[&str] = &[
     "fuzzing cli",
     "mcp agents",
+    "tools",
     "command",
     "sandbox",
     "approvals",
@@ -19,7 +20,7 @@ const LAYERS: &[&str] = &[
     "policy transform secrets",
     "environment run_lock sys receipt footer error decision progress text",
 ];
-const FRONT_ENDS: [&str; 3] = ["cli", "mcp", "agents"];
+const FRONT_ENDS: [&str; 4] = ["cli", "mcp", "agents", "tools"];
 const CLOSED_TO_FRONT_ENDS: [&str; 4] = ["commit", "journal", "change", "resolve"];
 
 type Module = Vec<String>;

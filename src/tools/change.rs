@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::call::{Arguments, Call, bad_arguments};
+use super::reply::Reply;
 use crate::error::Error;
 use crate::guard::change::{self, Change, Source};
 use crate::guard::{Existing, WriteOptions};
-use crate::mcp::reply::Reply;
 use crate::receipt::Receipt;
 use crate::text::one_line;
 use crate::transform::Edit;

@@ -1,24 +1,14 @@
 //! The table of tools.
 
-mod browse;
-mod call;
-mod change;
-mod history;
-mod read;
-mod schema;
+use std::path::{Path, PathBuf};
 
-use std::path::PathBuf;
-
-use rmcp::model::JsonObject;
 use serde_json::{Value, json};
 
-use self::call::{Arguments, bad_arguments};
-pub(super) use self::call::{Call, OwnChanges};
-use super::order::Footprint;
+use super::call::{Arguments, Call, bad_arguments};
 use super::reply::Reply;
+use super::{JsonObject, browse, change, history, read, schema};
 use crate::error::Failure;
-use crate::guard::Guard;
-use crate::guard::change::{reject, touched_by};
+use crate::guard::change::reject;
 use crate::text::shortened;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -119,29 +109,26 @@ pub(super) fn run(name: &str, arguments: JsonObject, offer: Offer, call: &Call) 
     let named = ["path", "destination", "source"].into_iter().find_map(|key| arguments.get(key)?.as_str());
     let path = PathBuf::from(named.unwrap_or("."));
     let is_dry_run = arguments.get("dryRun") == Some(&Value::Bool(true));
-    (tool.run)(arguments, call).unwrap_or_else(|failure| {
-        if tool.effect == Effect::Read || is_dry_run {
-            return Reply::error(&failure.into());
-        }
-        Reply::of_receipts("", vec![reject(&call.guard, &path, failure)])
-    })
+    let is_change = tool.effect != Effect::Read && !is_dry_run;
+    (tool.run)(arguments, call).unwrap_or_else(|failure| unusable(is_change, &path, failure, call))
 }
 
-/// What a call may touch, for its place in the queue.
-pub(super) fn footprint(name: &str, arguments: Option<&JsonObject>, guard: &Guard) -> Footprint {
-    let mut paths = Vec::new();
-    for value in ["path", "paths", "source", "destination"].into_iter().filter_map(|key| arguments?.get(key)) {
-        let named = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        for path in named.iter().filter_map(Value::as_str) {
-            paths.extend(touched_by(guard, path.as_ref()));
-        }
+/// A change whose arguments cannot be used belongs in the turn's footer.
+pub(super) fn unusable(is_change: bool, path: &Path, failure: Failure, call: &Call) -> Reply {
+    if is_change {
+        Reply::of_receipts("", vec![reject(&call.guard, path, failure)])
+    } else {
+        Reply::error(&failure.into())
     }
-    let changes = TOOLS.iter().any(|tool| tool.name == name && tool.effect != Effect::Read);
-    Footprint { paths: (!paths.is_empty()).then_some(paths), changes }
 }
 
-pub(super) fn list(offer: Offer) -> serde_json::Result<Vec<rmcp::model::Tool>> {
-    TOOLS.iter().filter(|tool| tool.is_in(offer)).map(|tool| serde_json::from_value(tool.describe())).collect()
+pub(crate) fn changes_files(name: &str) -> bool {
+    TOOLS.iter().any(|tool| tool.name == name && tool.effect != Effect::Read)
+}
+
+/// Each tool as MCP describes one.
+pub(crate) fn descriptions(offer: Offer) -> impl Iterator<Item = Value> {
+    TOOLS.iter().filter(move |tool| tool.is_in(offer)).map(Tool::describe)
 }
 
 impl Tool {

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::call::{Arguments, Call, bad_arguments};
+use super::reply::Reply;
 use crate::decision::Access;
 use crate::error::{Error, Failure};
 use crate::footer::{self, remark};
 use crate::guard::browse::{self, Area, MAX_ENTRIES};
 use crate::guard::search::Search;
 use crate::guard::{FileKind, ListEntry};
-use crate::mcp::reply::Reply;
 use crate::text::{one_line, timestamp, utf8};
 
 const MAX_MATCHES: usize = 10_000;

@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use super::reply::Reply;
 use crate::error::{Code, Error, Failure};
 use crate::guard::Guard;
-use crate::mcp::reply::Reply;
 use crate::receipt::Receipt;
 
 /// A tool's arguments. Their type gives the tool's schema, and their doc comment its description.
@@ -16,15 +16,16 @@ pub(super) trait Arguments: DeserializeOwned + JsonSchema {
     fn run(self, call: &Call) -> Result<Reply, Error>;
 }
 
-pub(in crate::mcp) struct Call {
-    pub(in crate::mcp) guard: Guard,
-    pub(in crate::mcp) own: Arc<OwnChanges>,
-    pub(in crate::mcp) cancel: Arc<AtomicBool>,
+#[derive(Debug, Clone)]
+pub(super) struct Call {
+    pub(super) guard: Guard,
+    pub(super) own: Arc<OwnChanges>,
+    pub(super) cancel: Arc<AtomicBool>,
 }
 
-/// The journal ids of what this connection has done.
-#[derive(Default)]
-pub(in crate::mcp) struct OwnChanges(Mutex<Vec<u64>>);
+/// The journal ids of what this connection, or this set of tools, has done.
+#[derive(Debug, Default)]
+pub(crate) struct OwnChanges(Mutex<Vec<u64>>);
 
 impl OwnChanges {
     pub(super) fn ids(&self) -> MutexGuard<'_, Vec<u64>> {

@@ -9,17 +9,17 @@ use serde_json::{Value, json};
 use super::call::{Arguments, Call, bad_arguments};
 use crate::error::{Error, Failure};
 
+use super::reply::Reply;
 use crate::history::report;
 use crate::history::{Conflicts, Undo, UndoOptions};
-use crate::mcp::reply::Reply;
 use crate::text::shortened;
 
 const MAX_PATCH_BYTES: usize = 1 << 20;
 
-fn which(id: Option<u64>, to: Option<u64>, turn: bool, all: bool) -> Result<Undo, Failure> {
+fn which(call: &Call, id: Option<u64>, to: Option<u64>, turn: bool, all: bool) -> Result<Undo, Failure> {
     let chosen = [id.map(Undo::Id), to.map(Undo::To), turn.then_some(Undo::Turn), all.then_some(Undo::Session)];
     match chosen.into_iter().flatten().collect::<Vec<_>>()[..] {
-        [] => Ok(Undo::LastOfSession),
+        [] => Ok(if call.guard.session().is_some() { Undo::LastOfSession } else { Undo::Last }),
         [one] => Ok(one),
         _ => Err(bad_arguments("give only one of `id`, `to`, `turn` and `all`")),
     }
@@ -53,7 +53,7 @@ impl Arguments for TakeBack {
             options = options.path(path);
         }
         let guard = if self.dry_run { call.guard.dry_run() } else { call.guard.clone() };
-        let receipts = guard.undo_with(which(self.id, self.to, self.turn, self.all)?, &options)?;
+        let receipts = guard.undo_with(which(call, self.id, self.to, self.turn, self.all)?, &options)?;
         Ok(Reply::of_receipts("", call.owning(receipts)))
     }
 }
@@ -74,7 +74,7 @@ pub(super) struct Diff {
 impl Arguments for Diff {
     fn run(self, call: &Call) -> Result<Reply, Error> {
         let own = call.own.ids().clone();
-        let files = call.guard.history().diff_among(which(self.id, None, self.turn, self.all)?, Some(&own))?;
+        let files = call.guard.history().diff_among(which(call, self.id, None, self.turn, self.all)?, Some(&own))?;
         Ok(Reply::text(if files.is_empty() {
             report::NO_CHANGES.to_owned()
         } else if self.stat {

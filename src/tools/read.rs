@@ -8,11 +8,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::call::{Arguments, Call, bad_arguments};
+use super::file_uri;
+use super::reply::{Reply, wording};
 use crate::error::{Error, Failure};
 use crate::footer::remark;
 use crate::guard::content::{self, Slice, Span, json_cost};
-use crate::mcp::file_uri;
-use crate::mcp::reply::{Reply, wording};
 
 const MAX_TEXT_BYTES: usize = 4 << 20;
 const MAX_PAGE_BYTES: usize = 256 << 10;
@@ -188,7 +188,7 @@ impl Arguments for Media {
         } else {
             json!({"type": kind, "mimeType": mime_type, "data": data})
         };
-        Ok(Reply::media(serde_json::from_value(block).map_err(Failure::from)?))
+        Ok(Reply::media(remark(format_args!("The file is {mime_type}, and comes beside this text.")), block))
     }
 }
 

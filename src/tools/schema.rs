@@ -1,10 +1,11 @@
 //! A tool's input schema, in the plain subset of JSON Schema that every model's API accepts.
 
-use rmcp::model::JsonObject;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
+
+use super::JsonObject;
 
 pub(super) fn of<A: JsonSchema>() -> JsonObject {
     let settings = SchemaSettings::draft07().with(|settings| {

@@ -1,6 +1,5 @@
 //! A tool's answer, as text and as structured content.
 
-use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -16,18 +15,38 @@ enum Severity {
     Refused,
 }
 
-/// How a refusal is given to the client.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Refusals {
-    AsErrors,
-    /// For clients that disable a server after errors.
-    AsResults,
+/// What a tool answers.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+#[must_use]
+pub struct ToolResult {
+    /// For the model. That of a change ends in its footer.
+    pub text: String,
+    /// Whether the call was refused or failed.
+    pub is_error: bool,
+    /// Whether the policy refused it.
+    pub is_refusal: bool,
+    /// For programs: a receipt's fields, an error's, or a read's `sha256`.
+    pub fields: Map<String, Value>,
+    /// What `read_media_file` read, as a content block of MCP.
+    pub media: Option<Value>,
+}
+
+impl From<Reply> for ToolResult {
+    fn from(Reply { text, media, fields, severity }: Reply) -> Self {
+        Self { text, is_error: severity != Severity::Done, is_refusal: severity == Severity::Refused, fields, media }
+    }
+}
+
+impl From<&Error> for ToolResult {
+    fn from(error: &Error) -> Self {
+        Reply::error(error).into()
+    }
 }
 
 pub(super) struct Reply {
     text: String,
-    /// Stands in for the text.
-    media: Option<ContentBlock>,
+    media: Option<Value>,
     fields: Map<String, Value>,
     severity: Severity,
 }
@@ -56,8 +75,8 @@ impl Reply {
         Self { text: text.into(), media: None, fields: Map::new(), severity: Severity::Done }
     }
 
-    pub(super) fn media(block: ContentBlock) -> Self {
-        Self { media: Some(block), ..Self::text("") }
+    pub(super) fn media(text: String, block: Value) -> Self {
+        Self { media: Some(block), ..Self::text(text) }
     }
 
     /// Adds an object's keys to the structured content.
@@ -93,16 +112,5 @@ impl Reply {
             masker.mask_json(field);
         }
         self
-    }
-
-    pub(super) fn into_result(mut self, refusals: Refusals) -> CallToolResult {
-        let content = self.media.as_ref().map_or_else(|| json!(self.text), |block| json!([block]));
-        self.fields.insert("content".to_owned(), content);
-        let mut result = CallToolResult::success(vec![self.media.unwrap_or_else(|| ContentBlock::text(self.text))]);
-        result.structured_content = Some(self.fields.into());
-        result.is_error = (self.severity == Severity::Failed
-            || (self.severity == Severity::Refused && refusals == Refusals::AsErrors))
-            .then_some(true);
-        result
     }
 }
