@@ -33,6 +33,8 @@ pub(crate) struct Payload {
     #[serde(default)]
     pub(super) prompt: Value,
     pub(super) session_id: Option<String>,
+    /// Copilot gives a sub-agent a session of its own. Its work belongs to this one, which started it.
+    pub(super) parent_agent_id: Option<String>,
     pub(super) cwd: Option<String>,
     pub(super) tool_use_id: Option<String>,
     pub(super) permission_mode: Option<String>,

@@ -64,8 +64,7 @@ pub(crate) enum Habit {
     EndsLastLine,
     /// A formatter may go over any file that was changed.
     Reformats,
-    /// It ends its turn once more, with no prompt, when a sub-agent or a background job is done.
-    StopsAgain,
+
     /// It reports each tool's result as a prompt with no text.
     PromptsAfterTools,
     /// It puts the content of a file into a prompt that names it after an `@`.

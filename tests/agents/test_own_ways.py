@@ -106,7 +106,7 @@ def test_parallel_sub_agents_are_taken_back_together(machine):
     first = [CLAUDE.shell("echo 1 > x1; sleep 2; echo 2 > x2")]
     second = [CLAUDE.shell("sleep 0.7; echo 1 > y1"), CLAUDE.shell("echo y >> a.txt; sleep 2; echo 2 > y2")]
     machine.turn(CLAUDE, [CLAUDE.delegate("first") + CLAUDE.delegate("second")], first=first, second=second)
-    assert "5 files" in machine.saferoot("status")
+    assert "5 files" in machine.saferoot("diff", "--turn", "--stat")
     machine.saferoot("undo", "--turn")
     assert machine.files() == before
     assert "ended turn: 0 files" in machine.saferoot("status").splitlines()[0]

@@ -46,7 +46,7 @@ pub(super) fn objection(guard: &Guard, prompt: &str) -> Option<String> {
         if decision.verdict == Verdict::Protected {
             return Some(format!("{name} is protected by rule {}", decision.rule.unwrap_or_default()));
         }
-        let key = guard.masks().then(|| guard.project().first_secret_in(&path))??;
+        let key = guard.masks().then(|| guard.own_project().first_secret_in(&path))??;
         Some(format!("{name} holds a secret ({key}). Name it without the @, and the agent reads it with that masked"))
     };
     let cause = mentioned(prompt).iter().find_map(objection_to)?;

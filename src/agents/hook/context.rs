@@ -51,7 +51,7 @@ impl<'a> Hook<'a> {
         project_variables::remove(&mut environment, &files);
         let in_the_way = options.level().and_then(|_| variable_in_the_way(agent, &given, &environment));
 
-        let id = payload.session_id.clone().filter(|id| !id.is_empty());
+        let id = payload.parent_agent_id.clone().or_else(|| payload.session_id.clone()).filter(|id| !id.is_empty());
         let start = known_start.clone().unwrap_or(folder);
         let session = Session { id, start, ..Session::default() };
         let mut hook = Self { agent, options, builder, environment, in_the_way, is_borrowed, session };
@@ -160,7 +160,7 @@ impl<'a> Hook<'a> {
         if self.options.level().is_none() {
             return Ok(approvals);
         }
-        Ok(approvals.granting(crate::sandbox::grants::by_policy(guard.project())?))
+        Ok(approvals.granting(crate::sandbox::grants::by_policy(guard.own_project())?))
     }
 
     /// What the model must put in front of a command, if nothing else confines it.

@@ -138,11 +138,11 @@ pub(crate) fn answer(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutpu
             }
             Ok(output)
         }
+        Some(Moment::TurnEnd) if payload.parent_agent_id.is_some() => Ok(HookOutput::default()),
         Some(Moment::TurnEnd) => {
             let guard = hook.guard(payload, None)?;
             guard.history().label_turn(agent.name(), None)?;
-            let may_be_again = agent.habits(payload).contains(&Habit::StopsAgain);
-            let report = if may_be_again { guard.history().end_open_turn()? } else { guard.end_turn()? };
+            let report = guard.end_turn()?;
             let notice = lines([hook.escape_notice(), (!report.all_landed()).then(|| report.to_string())]);
             Ok(notice.map(|notice| render(agent, event, Message::Notice(notice))).unwrap_or_default())
         }
@@ -211,7 +211,7 @@ fn after(hook: &Hook<'_>, payload: &mut Payload) -> Result<HookOutput, Failure> 
     let alarm = (tool == Some(Tool::Shell)).then(|| hook.escape_alarm(payload)).flatten();
     let footer = lines([alarm.clone(), footer, news]);
     guard.history().share_last_snapshots();
-    let (event, masker, mut result) = (&payload.hook_event_name, guard.project().masker(), agent.result(payload));
+    let (event, masker, mut result) = (&payload.hook_event_name, guard.own_project().masker(), agent.result(payload));
     let footer = footer.map(|footer| masker.mask_text(&footer));
     let mut output = if guard.masks() && masker.mask_json(&mut result) {
         let footer = footer.map(|footer| shortened(&footer, MAX_MESSAGE_BYTES).into_owned());

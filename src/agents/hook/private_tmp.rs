@@ -31,7 +31,7 @@ fn counterpart(guard: &Guard, options: Options, path: &Path) -> Option<(PathBuf,
     }
     // A command sees the real thing where that holds a root.
     let top = Path::new("/tmp").join(rest.components().next()?);
-    if guard.project().work_roots()?.iter().any(|root| root.starts_with(&top) || top.starts_with(root)) {
+    if guard.own_project().work_roots()?.iter().any(|root| root.starts_with(&top) || top.starts_with(root)) {
         return None;
     }
     let folder = crate::command::sandbox(guard).session_temp()?;

@@ -61,7 +61,7 @@ pub(super) fn before(
     };
     let words =
         cleared.is_approved_by_checkpoint().then(|| Outline::of(text, guard.environment()).plain_words).flatten();
-    let respelt = words.and_then(|words| agent.respelt(payload, guard.project().cwd(), &words));
+    let respelt = words.and_then(|words| agent.respelt(payload, guard.own_project().cwd(), &words));
     let respelt = respelt.map(|words| crate::text::shell_words(&words)).filter(|line| line.len() < MAX_MESSAGE_BYTES);
     let text = respelt.as_ref().unwrap_or(text);
     let message = cleared.question().map(Message::Ask).or(respelt.clone().map(Message::Respelt));

@@ -82,7 +82,8 @@ pub(crate) fn objection(hook: &Hook<'_>, payload: &Payload) -> Result<Option<Str
     for path in paths {
         let refusal = if has(&LOOKING) && !has(&CHANGING) {
             agent_tool::admit_search(guard, &path, None).err()
-        } else if guard.check_folder(&path, Access::Write).is_allowed() && guard.project().resolved(&path).is_dir() {
+        } else if guard.check_folder(&path, Access::Write).is_allowed() && guard.own_project().resolved(&path).is_dir()
+        {
             None
         } else {
             agent_tool::admit_change(guard, Change::Edit { path, edits: Vec::new(), expected_sha256: None })?

@@ -63,7 +63,7 @@ static SPEC: Spec = Spec {
     variable_files: &[],
     file_tool_places: &["session-state/*/plan.md", "session-state/*/files"],
     command_places: &[],
-    habits: &[Habit::EndsLastLine, Habit::StopsAgain],
+    habits: &[Habit::EndsLastLine],
     prompt: Prompt::Available,
     windows_shell: |_| Some(POWERSHELL),
     shell_key: ShellKey::Hash,

@@ -66,6 +66,7 @@ fn every_command_that_a_page_shows_ends_as_it_should() {
     }
     let files = [
         "~/project/",
+        "../api/",
         "~/.claude/",
         "app.toml: port = 81\nworkers = 80\n",
         ".env.local: NAME=x\n",
@@ -86,8 +87,9 @@ fn every_command_that_a_page_shows_ends_as_it_should() {
             }
             let refusal = REFUSALS.iter().find(|(start, ..)| command.starts_with(start));
             let (_, code, words) = refusal.unwrap_or(&("", 0, ""));
-            // `setup` asks before it changes anything.
-            let ran = world.shell(&format!("echo y | saferoot {command}"));
+            // `setup` asks before it changes anything, and `allow` never widens that variable.
+            let before = if command.starts_with("allow") { "unset HERMES_WRITE_SAFE_ROOT;" } else { "" };
+            let ran = world.shell(&format!("{before} echo y | saferoot {command}"));
             if ran.code != *code || !(ran.stdout.contains(words) || ran.stderr.contains(words)) {
                 wrong.push(format!("{page:?}: {command}: {ran:?}"));
             }

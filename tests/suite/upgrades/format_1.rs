@@ -238,9 +238,17 @@ fn the_first_plugins_calls_are_blocked(#[case] event: &str, #[case] tool: &str, 
 #[rstest]
 fn setup_replaces_an_old_install(#[values("claude-code", "codex", "gemini", "hermes")] agent: &str) {
     let (world, install) = with_old_install(agent);
+    if agent == "claude-code" {
+        // These settings have a comment, so Claude Code never read them.
+        world.run(&["setup", "--yes"]).expect(1, "not plain JSON");
+        world.shell("sed -i '/^ *\\/\\//d' ~/.claude/settings.json").expect(0, "");
+    }
     world.run(&["doctor"]).expect(1, "saferoot setup");
     world.run(&["setup", "--yes"]).expect(0, "installed, and it refused a test call");
     world.run(&["uninstall", agent]).expect(0, "Restart");
+    if agent == "claude-code" {
+        return assert!(!world.read("~/.claude/settings.json").contains("saferoot"));
+    }
     let left = fs::read_to_string(world.path(&format!("~/{}", text(&install["settings"])))).ok();
     assert_eq!(left.as_deref(), install["original"].as_str());
 }
