@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::encoding::{as_text, is_utf16};
-use super::split_bom;
+use super::{placeholder, split_bom};
 use crate::secrets::redactions::{MASK_START, is_elision, masks};
 use crate::text::lines;
 
@@ -105,7 +105,8 @@ pub(crate) fn to_content<B: AsRef<[u8]>>(path: &Path, new: &[u8], old: impl FnOn
     let is_numbered =
         lines(new).take(5).any(|line| without_number(line).is_some()) && !has_extension(path, &["tsv", "psv"]);
     let has_stand_ins = memmem::find(new, REPLACEMENT).is_some() || masks(new).next().is_some();
-    if !is_no_notebook && !is_numbered && !has_stand_ins {
+    let has_placeholder = trimmed_lines(new).any(placeholder::is_one);
+    if !is_no_notebook && !is_numbered && !has_stand_ins && !has_placeholder {
         return None;
     }
     let old = old().filter(|old| old.as_ref().len() as u64 <= MAX_COMPARED_BYTES)?;
@@ -120,6 +121,10 @@ pub(crate) fn to_content<B: AsRef<[u8]>>(path: &Path, new: &[u8], old: impl FnOn
         "U+FFFD stands where the file had real bytes, which a read could not decode"
     } else if masks(&gained).take(MOST_MASKS_TRACED).any(|mask| hides_value(&gained, mask, &lost, new)) {
         "a mask stands where the file had a real value"
+    } else if has_placeholder
+        && placeholder::stands_for_lines(&Vec::from_iter(trimmed_lines(old)), &Vec::from_iter(trimmed_lines(new)))
+    {
+        "a remark such as \"rest of the file unchanged\" stands where the file had lines"
     } else {
         return None;
     };
@@ -299,6 +304,10 @@ mod tests {
     #[case("a.tgz", b"\x1f\x8b\x08", "text\n", "compressed")]
     #[case("a.rtf", b"{\\rtf1 a}", "text\n", "RTF")]
     #[case("a.mp4", b"\0\0\0 ftyp", "text\n", "binary")]
+    #[case("a", b"one\ntwo\nthree\nfour\n", "ONE\n# ... rest of the file unchanged ...\n", "remark")]
+    #[case("a", b"a\nb\nc\nd\ne\n", "a\n  // ... existing code ...\r\ne\nf\ng\nh\ni\nj\n", "remark")]
+    #[case("a", b"a\nb\nc\nd\ne\n", "a\n{/* Rest of the component remains the same */}\n", "remark")]
+    #[case("a", b"a\nb\nc\nd\ne\n", "[\u{2026} previous sections omitted]\ne\n", "remark")]
     fn harmful(#[case] name: &str, #[case] old: &[u8], #[case] new: &str, #[case] cause: &str) {
         assert!(harm(name, old, new).unwrap().contains(cause));
     }
@@ -317,6 +326,10 @@ mod tests {
     #[case("a.rtf", "{\\rtf1 a}", "{\\rtf1 b}")]
     #[case("a", "10:00 up\n11:00 out\n", "10:30 up\n11:30 out\n")]
     #[case("a", "name: tk_9a8b7c6d5e4f\n", "id: tk_9a8b7c6d5e4f\nlog: ***\n")]
+    #[case("a", "a\nb\n", "a\n// ... existing code ...\nb\n")]
+    #[case("a", "# ... existing code ...\nb\nc\nd\ne\n", "# ... existing code ...\ne\n")]
+    #[case("a", "a\nb\nc\nd\ne\n", "a\nf(...rest)\n...rest,\n# the rest of it is parsed lazily\n")]
+    #[case("a", "a\nb\nc\nd\ne\nf\n", "a\n# ... other options ...\nb\nf\n")]
     fn harmless(#[case] name: &str, #[case] old: &str, #[case] new: &str) {
         assert_eq!(harm(name, old.as_bytes(), new), None);
     }

@@ -10,6 +10,7 @@ mod loose;
 mod masked;
 mod miss;
 pub(crate) mod patch;
+mod placeholder;
 pub(crate) mod restore;
 pub(crate) mod splice;
 pub(crate) mod syntax;
