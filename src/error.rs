@@ -61,6 +61,35 @@ impl Serialize for Error {
     }
 }
 
+/// The error stays inside, for [`io::Error::downcast`].
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match &error {
+            Error::Refused(_) => io::ErrorKind::PermissionDenied,
+            Error::Failed(failure) => match failure.code {
+                Code::NotFound => io::ErrorKind::NotFound,
+                Code::AlreadyExists => io::ErrorKind::AlreadyExists,
+                Code::PermissionDenied | Code::Hidden => io::ErrorKind::PermissionDenied,
+                Code::ReadOnly => io::ErrorKind::ReadOnlyFilesystem,
+                Code::NoSpace => io::ErrorKind::StorageFull,
+                Code::NotEmpty => io::ErrorKind::DirectoryNotEmpty,
+                Code::Busy => io::ErrorKind::ResourceBusy,
+                Code::TooLarge => io::ErrorKind::FileTooLarge,
+                Code::Unsupported => io::ErrorKind::Unsupported,
+                Code::InvalidInput | Code::NoMatch | Code::Ambiguous => io::ErrorKind::InvalidInput,
+                _ => io::ErrorKind::Other,
+            },
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl From<Failure> for io::Error {
+    fn from(failure: Failure) -> Self {
+        Error::from(failure).into()
+    }
+}
+
 impl From<Decision> for Error {
     fn from(decision: Decision) -> Self {
         Self::Refused(Box::new(decision))

@@ -24,7 +24,7 @@ pub(crate) struct Limits {
 impl Limits {
     pub(super) fn of(guard: &Guard, setup: &Setup) -> Self {
         let mut limits = Self::default();
-        let users = guard.project().user_policy().map(|file| utf8(&file).into_string());
+        let users = guard.own_project().user_policy().map(|file| utf8(&file).into_string());
         let is_for_every_project = |source: &str| {
             source == "built in"
                 || Some(source) == users.as_deref()

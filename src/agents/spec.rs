@@ -133,7 +133,7 @@ impl Spec {
         match self.shell_key {
             ShellKey::Session => session.to_owned(),
             ShellKey::Hash => record_name(session),
-            ShellKey::Folder => utf8(&guard.project().resolved(&guard.environment().cwd)).into_string(),
+            ShellKey::Folder => utf8(&guard.own_project().resolved(&guard.environment().cwd)).into_string(),
         }
     }
 

@@ -94,7 +94,7 @@ impl Approvals {
                 "matches the hardline blocklist (never allowed, even under --yolo)",
             );
         }
-        let policy = &self.guard.project().resolver().policy().commands;
+        let policy = &self.guard.own_project().resolver().policy().commands;
         let has_entries = !(settings.deny.is_empty() && policy.deny.is_empty() && policy.ask.is_empty());
         let line = (has_entries || !policy.allow.is_empty()).then(|| Line::new(&text, &script, &found));
         if let Some(line) = &line
@@ -154,7 +154,7 @@ impl Approvals {
         judgement.may_hold_secret = inspection.writes_unseen || script.fault.is_some();
         judgement.may_write = writes::may_write(script);
         if judgement.may_write {
-            judgement.writes = writes::named(self.guard.project().resolver(), script);
+            judgement.writes = writes::named(self.guard.own_project().resolver(), script);
         }
         judgement.is_simple = !script.is_compound;
         inspection.found

@@ -237,7 +237,7 @@ impl Approvals {
 
     /// Fails if the policy's `[commands]` name an unknown category.
     pub(crate) fn check_policy(&self) -> Result<(), Failure> {
-        entries::check_policy(&self.guard.project().resolver().policy().commands)
+        entries::check_policy(&self.guard.own_project().resolver().policy().commands)
     }
 
     /// Read again whenever a file has changed.

@@ -73,7 +73,7 @@ impl Approvals {
         for command in commands {
             *runs.entry(command).or_default() += 1;
         }
-        let masker = self.guard.project().masker();
+        let masker = self.guard.own_project().masker();
         let mut proposals: BTreeMap<String, Proposal> = BTreeMap::new();
         for (command, count) in runs {
             let judgement = self.judge(&command, &settings);

@@ -24,11 +24,11 @@ pub(super) struct Allow {
 }
 
 pub(super) fn run(guard: &Guard, allow: &Allow, out: &mut Output) -> Result<Exit, Failure> {
-    let project = dunce::canonicalize(guard.project().top()).at(guard.project().top())?;
+    let project = dunce::canonicalize(guard.own_project().top()).at(guard.own_project().top())?;
     if !allow.folders.is_empty() {
         added_roots::update(guard.environment(), &project, |added| {
             for given in &allow.folders {
-                let folder = guard.project().resolved(given);
+                let folder = guard.own_project().resolved(given);
                 if !allow.remove {
                     require_usable(guard, &folder)?;
                     added.insert(folder);

@@ -134,7 +134,7 @@ pub(super) fn run(guard: Result<Guard, Failure>, command: ChangeCommand, out: &m
         Err(failure) => return out.receipts(&[change::reject_unguarded(&path, failure)]),
     };
     let is_in_reach = match command {
-        ChangeCommand::Env(_) => crate::sandbox::require_real_file(guard.project(), &path),
+        ChangeCommand::Env(_) => crate::sandbox::require_real_file(guard.own_project(), &path),
         _ => Ok(()),
     };
     match is_in_reach.and_then(|()| command.into_changes()) {

@@ -67,7 +67,7 @@ pub(super) fn check(guard: &Guard, check: &Check, out: &mut Output) -> Result<Ex
 
 /// On standard error, so that a program still reads one answer for each question.
 fn warn_of_patterns(guard: &Guard, out: &mut Output) {
-    for warning in &guard.project().policy().warnings {
+    for warning in &guard.own_project().policy().warnings {
         out.aside(format_args!("saferoot: warning: {}", one_line(warning)));
     }
 }
@@ -117,7 +117,7 @@ pub(super) fn rules(guard: &Guard, out: &mut Output) -> Exit {
         }
         out.field("reason", &rule.reason);
     }
-    let commands = &guard.project().policy().commands;
+    let commands = &guard.own_project().policy().commands;
     for (list, entries) in [("deny", &commands.deny), ("ask", &commands.ask), ("allow", &commands.allow)] {
         for entry in entries {
             let object = json!({"kind": "command", "list": list, "entry": entry.text, "source": entry.file});
@@ -125,7 +125,7 @@ pub(super) fn rules(guard: &Guard, out: &mut Output) -> Exit {
         }
     }
     warn_of_patterns(guard, out);
-    for ignored in guard.project().policy().untrusted() {
+    for ignored in guard.own_project().policy().untrusted() {
         out.aside(format_args!("saferoot: warning: {}", one_line(&ignored)));
     }
     Exit::DONE

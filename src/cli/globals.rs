@@ -35,7 +35,7 @@ pub(super) struct Globals {
 impl Globals {
     pub(super) fn builder(&self) -> GuardBuilder {
         // Inside `run` the journal is out of reach, and the run's own checkpoint sees every change.
-        let mut builder = if crate::sandbox::is_inside() { Guard::builder() } else { Guard::builder().whole_journal() };
+        let mut builder = Guard::builder().for_person(!crate::sandbox::is_inside());
         for file in &self.policy {
             builder = builder.policy_file(file);
         }

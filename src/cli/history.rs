@@ -129,7 +129,7 @@ pub(super) fn run(guard: &Guard, command: History, out: &mut Output) -> Result<E
             if out.json {
                 turns.iter().for_each(|turn| out.object(&report::turn_as_json(turn)));
             } else {
-                let (top, height) = (guard.project().top(), limit.is_none().then_some(report::USUAL_HEIGHT));
+                let (top, height) = (guard.own_project().top(), limit.is_none().then_some(report::USUAL_HEIGHT));
                 out.line(report::status_text(report::Layout { top, height, has_colours: out.has_colours() }, &turns));
             }
         }

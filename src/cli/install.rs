@@ -75,7 +75,8 @@ pub(super) fn setup(globals: &Globals, is_confirmed: bool, dry_run: bool, out: &
 
 /// Lists the credentials that this user's programs need.
 fn plan_grants(guard: &Guard, out: &mut Output) -> Result<Option<FileChange>, Failure> {
-    let (offered, Some(path)) = (crate::sandbox::grants::offered(guard.project()), guard.project().user_policy())
+    let (offered, Some(path)) =
+        (crate::sandbox::grants::offered(guard.own_project()), guard.own_project().user_policy())
     else {
         return Ok(None);
     };
@@ -196,7 +197,7 @@ pub(super) fn uninstall(
 
 /// This program with the same roots and policy files, as it can be run from anywhere.
 fn own_command(guard: &Guard, globals: &Globals) -> Result<Vec<String>, Failure> {
-    let resolved = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| guard.project().resolved(path)));
+    let resolved = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| guard.own_project().resolved(path)));
     Ok(command_words(StableProgram::of(guard)?.path(), &resolved(&globals.root), &resolved(&globals.policy)))
 }
 

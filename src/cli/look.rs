@@ -100,7 +100,7 @@ pub(super) fn run(guard: &Guard, command: Look, out: &mut Output) -> Result<Exit
 }
 
 pub(super) fn keys(guard: &Guard, file: &Path, out: &mut Output) -> Result<Exit, Error> {
-    crate::sandbox::require_real_file(guard.project(), file)?;
+    crate::sandbox::require_real_file(guard.own_project(), file)?;
     let keys = guard.env_keys(file)?;
     if out.json {
         out.object(&keys)

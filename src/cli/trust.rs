@@ -20,7 +20,7 @@ pub(super) struct Trust {
 }
 
 pub(super) fn run(guard: &Guard, trust: &Trust, out: &mut Output) -> Result<Exit, Failure> {
-    let policies = &guard.project().policy().loosenings;
+    let policies = &guard.own_project().policy().loosenings;
     if policies.is_empty() {
         let message = "No project policy here loosens anything, so there is nothing to trust.";
         out.either(&json!({"message": message}), message);

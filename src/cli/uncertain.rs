@@ -15,7 +15,7 @@ pub(super) fn ask(guard: &Guard, which: Undo, options: UndoOptions) -> Result<Un
     let mut terminal = io::stderr();
     writeln!(terminal, "These changed while a command ran, and may be your own work:")?;
     for (number, path) in (1..).zip(&paths) {
-        let name = utf8(path.strip_prefix(guard.project().cwd()).unwrap_or(path));
+        let name = utf8(path.strip_prefix(guard.own_project().cwd()).unwrap_or(path));
         writeln!(terminal, "{number:>4}  {}", one_line(name.as_str()))?;
     }
     write!(terminal, "Take back which? [a]ll, [n]one of them, their numbers, or [q]uit (default: quit): ")?;

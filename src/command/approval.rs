@@ -110,7 +110,7 @@ impl Cleared<'_> {
         let may_write = judgement.may_write && judgement.env_type == "local";
         let coverage = (may_write && takes_checkpoint).then(|| Coverage {
             writes: judgement.writes.clone(),
-            granted: self.guard.project().work_among(self.approvals.granted().paths(Access::Write)),
+            granted: self.guard.own_project().work_among(self.approvals.granted().paths(Access::Write)),
             pinned_bytes,
         });
         let watch = self.guard.history().begin_command(self.event(), runner, coverage);

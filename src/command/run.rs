@@ -32,13 +32,13 @@ pub(crate) fn run(
     prompter: Option<&dyn Prompter>,
     tell: &mut dyn FnMut(&str),
 ) -> Result<Ending, Failure> {
-    let approvals = &approvals.granting(grants::for_invocation(guard.project(), invocation)?);
+    let approvals = &approvals.granting(grants::for_invocation(guard.own_project(), invocation)?);
     let checkpointing = if takes_checkpoint { Checkpointing::Follows } else { Checkpointing::None };
     // Whatever is decided gets a masked row, so that is prepared meanwhile.
     let clearance = std::thread::scope(|scope| {
         let _ = std::thread::Builder::new().spawn_scoped(scope, || {
             guard.history().share_last_snapshots();
-            guard.project().masker();
+            guard.own_project().masker();
         });
         approve(guard, approvals, &shell_text(&invocation.words), Asker::Saferoot(prompter), checkpointing)
     })?;

@@ -15,7 +15,7 @@ use crate::text::utf8;
 /// The sandbox for a guard's commands.
 pub(crate) fn sandbox(guard: &Guard) -> Sandbox<'_> {
     Sandbox {
-        project: guard.project(),
+        project: guard.own_project(),
         session: guard.session(),
         masks: guard.masks(),
         own_command: same_guard_words(guard),
@@ -39,8 +39,8 @@ pub(crate) fn start(
     lock: &RunLock,
     tell: &mut dyn FnMut(&str),
 ) -> Result<ExitStatus, StartFailure> {
-    let mut granted = grants::for_invocation(guard.project(), invocation).map_err(StartFailure::Other)?;
-    granted.0.extend(opened.iter().map(|(path, access)| grants::once(guard.project(), path.clone(), *access)));
+    let mut granted = grants::for_invocation(guard.own_project(), invocation).map_err(StartFailure::Other)?;
+    granted.0.extend(opened.iter().map(|(path, access)| grants::once(guard.own_project(), path.clone(), *access)));
     guard.history().share_last_snapshots();
 
     let sandbox = sandbox(guard);

@@ -3,6 +3,7 @@
 mod hidden;
 #[cfg_attr(not(feature = "journal"), path = "no_recorder.rs")]
 mod recorder;
+mod turn_report;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,6 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) use self::hidden::{HiddenFiles, require_not_hidden};
 pub(crate) use self::recorder::*;
+pub use self::turn_report::TurnReport;
+use self::turn_report::Unlanded;
 use crate::change::{Op, Plan};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
@@ -24,6 +27,8 @@ use crate::sys::Kind;
 pub(crate) struct Committer {
     pub(crate) project: Arc<Project>,
     pub(crate) recorder: Recorder,
+    /// Set if there is no journal.
+    pub(crate) unlanded: Option<Unlanded>,
     pub(crate) mode: Mode,
     pub(crate) hidden_files: HiddenFiles,
     pub(crate) cancel: Option<Arc<AtomicBool>>,
@@ -44,6 +49,7 @@ impl Committer {
     pub(crate) fn new(project: Arc<Project>, recorder: Recorder) -> Self {
         Self {
             project,
+            unlanded: (!recorder.has_journal()).then(Unlanded::default),
             recorder,
             mode: Mode::Perform,
             hidden_files: HiddenFiles::Replace,
@@ -108,7 +114,14 @@ impl Committer {
         {
             plan.note_all(&format!("no undo: {cause}"));
         }
-        self.recorder.finish(saved, plan)
+        self.remembered(self.recorder.finish(saved, plan))
+    }
+
+    fn remembered(&self, receipts: Vec<Receipt>) -> Vec<Receipt> {
+        if let Some(unlanded) = self.unlanded.as_ref().filter(|_| self.mode == Mode::Perform) {
+            unlanded.note(self.recorder.session.as_deref(), &receipts);
+        }
+        receipts
     }
 
     /// Saves what the agent's own tool is about to replace.
@@ -157,7 +170,7 @@ impl Committer {
         if self.mode == Mode::Perform {
             self.recorder.attempts(&mut receipts);
         }
-        receipts
+        self.remembered(receipts)
     }
 
     /// Records a read that was refused. It stays refused whether or not that can be done.

@@ -28,6 +28,10 @@ impl Recorder {
 
     pub(crate) fn close(&self) {}
 
+    pub(crate) fn has_journal(&self) -> bool {
+        false
+    }
+
     pub(crate) fn frees_links(&self) -> bool {
         false
     }

@@ -69,6 +69,11 @@ impl Recorder {
             journal.close();
         }
     }
+
+    pub(crate) fn has_journal(&self) -> bool {
+        self.journal.is_some()
+    }
+
     pub(crate) fn journal(&self) -> Result<&Journal, Failure> {
         self.journal.as_deref().ok_or_else(|| Failure::new(Code::Journal, "this guard was built without a journal"))
     }

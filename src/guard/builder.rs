@@ -7,7 +7,7 @@ use super::Guard;
 use crate::commit::{Committer, History, Recorder};
 use crate::decision::Access;
 use crate::environment::Environment;
-use crate::error::Failure;
+use crate::error::{At, Code, Failure};
 use crate::project::Project;
 use crate::resolve::{Limit, Resolver};
 use crate::secrets::log_mask;
@@ -31,6 +31,11 @@ pub struct GuardBuilder {
     policy_files: Vec<PathBuf>,
     session: Option<String>,
     default_session: Option<String>,
+    /// Where relative paths start, unless the working directory is in a root.
+    first_root: Option<PathBuf>,
+    project: Option<PathBuf>,
+    journal_folder: Option<PathBuf>,
+    is_for_person: bool,
     masks: bool,
     history: History,
 }
@@ -47,8 +52,19 @@ impl GuardBuilder {
         Self { working_directory: Some(folder.as_ref().to_owned()), ..self }
     }
 
-    /// Limits writes to this folder and any others given so. `HERMES_WRITE_SAFE_ROOT` still applies.
-    pub fn root(self, folder: impl AsRef<Path>) -> Self {
+    /// The safe choices for an agent that works in this folder, which must exist. It is the root and the working
+    /// directory, content is [masked](Self::mask), changes are [careful](Guard::careful), there is a journal if that
+    /// feature is on, and the session is a new one.
+    pub fn project(self, folder: impl AsRef<Path>) -> Self {
+        let history = if cfg!(feature = "journal") { History::OfSameRoots } else { self.history };
+        let session = self.session.clone().or_else(|| Some(format!("project-{}", crate::text::random_name())));
+        Self { project: Some(folder.as_ref().to_owned()), history, session, ..self.mask() }
+    }
+
+    /// Limits writes to this folder and any others given so. `HERMES_WRITE_SAFE_ROOT` still applies. If the process
+    /// works outside them, relative paths start at the first.
+    pub fn root(mut self, folder: impl AsRef<Path>) -> Self {
+        self.first_root.get_or_insert_with(|| folder.as_ref().to_owned());
         self.limit("the safe root", Access::Write, [folder.as_ref().to_owned()])
     }
 
@@ -148,21 +164,44 @@ impl GuardBuilder {
         Self { history: History::OfSameRoots, ..self }
     }
 
-    /// As [`Self::journal`], for the person at the command line, who may see and undo what any guard of theirs did.
-    pub(crate) fn whole_journal(self) -> Self {
-        Self { history: History::OfEveryone, ..self }
+    /// As [`Self::journal`], in this folder and not the account's. It takes the place of `SAFEROOT_STATE_DIR`.
+    #[cfg(feature = "journal")]
+    pub fn journal_in(self, folder: impl AsRef<Path>) -> Self {
+        Self { journal_folder: Some(folder.as_ref().to_owned()), ..self.journal() }
+    }
+
+    /// For the person at the command line, who may replace a hidden file, and see and undo what any guard of theirs did.
+    pub(crate) fn for_person(self, keeps_journal: bool) -> Self {
+        Self {
+            is_for_person: true,
+            history: if keeps_journal { History::OfEveryone } else { History::InMemory },
+            ..self
+        }
     }
 
     /// Resolves the roots and reads the policy files.
     ///
     /// # Errors
     /// If a policy file or setting cannot be used. The error names the file and line.
-    pub fn build(self) -> Result<Guard, Failure> {
-        let environment = match self.environment {
+    pub fn build(mut self) -> Result<Guard, Failure> {
+        let has_own_folder = self.environment.is_some() || self.working_directory.is_some();
+        let mut environment = match self.environment.take() {
             // So that the home rules hold with no `HOME`, or a wrong one.
             Some(given) => Environment { account_home: crate::sys::account_home(None), ..given },
             None => Environment::from_process()?,
         };
+        if let Some(folder) = &self.journal_folder {
+            let folder = environment.absolute(folder);
+            environment = environment.with_var("SAFEROOT_STATE_DIR", folder);
+        }
+        let project = self.project.as_ref().map(|folder| existing_folder(&environment.absolute(folder))).transpose()?;
+        if let Some(project) = &project {
+            self.working_directory.get_or_insert_with(|| project.clone());
+            self = self.root(project);
+        } else if !has_own_folder && !self.given().0.any(|root| holds(&environment.absolute(root), &environment.cwd)) {
+            self.working_directory = self.first_root.take();
+        }
+        let is_careful = project.is_some();
         let session = self.session.or_else(|| environment.text("SAFEROOT_SESSION").map(str::to_owned));
         let resolver = Arc::new(Resolver::new(environment, self.working_directory, self.limits, &self.policy_files)?);
         let project = Arc::new(Project::new(Arc::clone(&resolver), &self.scratch));
@@ -172,6 +211,22 @@ impl GuardBuilder {
         }
         let recorder = Recorder::new(&project, session.or(self.default_session), self.history)?;
         let masks = self.masks || resolver.policy().masks;
-        Ok(Guard { resolver, committer: Committer::new(project, recorder), masks, is_careful: false })
+        // With no journal, nobody could give a hidden file's content back.
+        let keeps_hidden_files = is_careful || !(recorder.has_journal() || self.is_for_person);
+        let guard = Guard { resolver, committer: Committer::new(project, recorder), masks, is_careful };
+        Ok(if keeps_hidden_files { guard.forced_if(false) } else { guard })
     }
+}
+
+fn existing_folder(folder: &Path) -> Result<PathBuf, Failure> {
+    let resolved = dunce::canonicalize(folder).at(folder)?;
+    if resolved.is_dir() {
+        Ok(resolved)
+    } else {
+        Err(Failure::new(Code::InvalidInput, "this is not a folder").at(folder))
+    }
+}
+
+fn holds(root: &Path, folder: &Path) -> bool {
+    dunce::canonicalize(root).is_ok_and(|root| folder.starts_with(root))
 }

@@ -2,7 +2,7 @@
 
 use super::Guard;
 use crate::error::Failure;
-use crate::history::{Event, FileDiff, History, LogFilter, Turn, TurnReport, Undo, UndoOptions};
+use crate::history::{Event, FileDiff, History, LogFilter, Turn, Undo, UndoOptions};
 use crate::receipt::Receipt;
 
 impl Guard {
@@ -69,18 +69,12 @@ impl Guard {
         self.history().status(most)
     }
 
-    /// Looks at the disk again and reports what this session tried and did not achieve, since its
-    /// last [`Self::end_turn`].
+    /// The newest read, change or command that was refused or failed: at or beneath `path`, or else in the guard's session.
     ///
     /// # Errors
-    /// If the journal cannot be used, since nothing could then have been recorded.
-    pub fn turn_report(&self) -> Result<TurnReport, Failure> {
-        self.history().turn_report()
-    }
-
-    /// As [`Self::turn_report`], and starts a new turn.
-    pub fn end_turn(&self) -> Result<TurnReport, Failure> {
-        self.history().end_turn()
+    /// If the journal cannot be read.
+    pub fn why(&self, path: Option<&std::path::Path>) -> Result<Option<Event>, Failure> {
+        self.history().last_mishap(path)
     }
 
     /// The same guard, keeping no old content. It can delete what is too large for the journal, for good.

@@ -21,6 +21,7 @@ mod relocate;
 pub(crate) mod search;
 mod secrets;
 mod tree;
+mod turn;
 mod write;
 
 use std::path::Path;
@@ -48,7 +49,7 @@ use crate::resolve::{Follow, Resolver};
 ///
 /// A guard is `Send` and `Sync`, and cheap to clone. Its roots and policy files are read once, when
 /// it is built. Links and files on the disk are looked at on every call.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Guard {
     resolver: Arc<Resolver>,
     committer: Committer,
@@ -58,7 +59,30 @@ pub struct Guard {
     is_careful: bool,
 }
 
+/// The rules alone would fill hundreds of kilobytes.
+impl std::fmt::Debug for Guard {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut shown = f.debug_struct("Guard");
+        shown.field("roots", &self.roots()).field("session", &self.session()).field("masks", &self.masks);
+        shown.finish_non_exhaustive()
+    }
+}
+
 impl Guard {
+    /// A guard for an agent that works in one folder, with the choices of [`GuardBuilder::project`].
+    ///
+    /// ```no_run
+    /// let guard = saferoot::Guard::project("app")?;
+    /// println!("{}", guard.write("notes.txt", "hello\n").footer());
+    /// # Ok::<(), saferoot::Failure>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no such folder, or a policy file cannot be used.
+    pub fn project(folder: impl AsRef<Path>) -> Result<Self, Failure> {
+        Self::builder().project(folder).build()
+    }
+
     /// A guard for this process: its working directory, `HERMES_WRITE_SAFE_ROOT`, the built-in
     /// rules and any policy files. It keeps no journal.
     ///
@@ -99,6 +123,19 @@ impl Guard {
         self.committer.recorder.close();
     }
 
+    /// Lets go of the files that the guard and its clones hold open. A clone that is used later opens them again.
+    pub fn close(self) {
+        self.close_handles();
+    }
+
+    /// The same guard, which is not [careful](Self::careful), and may replace or delete a hidden file whole.
+    #[must_use]
+    pub fn forced(&self) -> Self {
+        let hidden =
+            if self.committer.recorder.has_journal() { HiddenFiles::ReplaceIfSaved } else { HiddenFiles::Replace };
+        Self { is_careful: false, ..self.with(|committer| committer.hidden_files = hidden) }
+    }
+
     /// The rules in force, built-in ones first.
     pub fn rules(&self) -> &[Rule] {
         &self.resolver.policy().rules
@@ -118,7 +155,7 @@ impl Guard {
         self.committer.cancel.clone()
     }
 
-    pub(crate) fn project(&self) -> &Project {
+    pub(crate) fn own_project(&self) -> &Project {
         &self.committer.project
     }
 

@@ -167,6 +167,27 @@ impl Read for Reader {
     }
 }
 
+impl BufRead for Reader {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        while self.lines_to_skip > 0 {
+            self.skip_some_lines()?;
+        }
+        if self.lines_left == Some(0) {
+            return Ok(&[]);
+        }
+        let buffer = self.file.fill_buf()?;
+        Ok(self.lines_left.map_or(buffer, |left| &buffer[..span_of_lines(buffer, left).0]))
+    }
+
+    fn consume(&mut self, amount: usize) {
+        if let Some(left) = &mut self.lines_left {
+            let buffer = self.file.buffer();
+            *left -= span_of_lines(&buffer[..amount.min(buffer.len())], *left).1;
+        }
+        self.file.consume(amount);
+    }
+}
+
 impl Guard {
     /// Opens a file for streaming, whole or by line range.
     ///
@@ -201,6 +222,15 @@ impl Guard {
     /// As [`Self::read_to_string`], but UTF-16 with a byte order mark is decoded too.
     pub fn read_text(&self, path: impl AsRef<Path>) -> Result<String, Error> {
         Ok(encoding::decode(&self.read(&path)?).at(path)?)
+    }
+
+    /// As [`Self::read_text`], with the SHA-256 that a later write can [expect](crate::WriteOptions::expect_sha256).
+    /// That is the hash of the file itself, and not of the masked or decoded text.
+    pub fn read_text_with_hash(&self, path: impl AsRef<Path>) -> Result<(String, String), Error> {
+        let (file, target) = self.open_file(path.as_ref())?;
+        let bytes = read_at_most(file, target.existing()?.len, MAX_WHOLE_READ_BYTES).at(&path)?;
+        let shown = self.exit_masker().map_or(bytes.as_slice().into(), |masker| masked_file(&masker, &bytes));
+        Ok((encoding::decode(&shown).at(path)?, crate::text::sha256_hex(&bytes)))
     }
 
     /// As [`Self::open`], with the file's size.

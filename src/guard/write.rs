@@ -83,12 +83,12 @@ impl Guard {
     ///
     /// Unlike [`std::fs::write`], it is atomic and synced, and the file is read back.
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> Receipt {
-        self.write_bytes(path.as_ref(), content.as_ref(), &WriteOptions::new())
+        self.write_bytes(path.as_ref(), content.as_ref(), &WriteOptions::new().careful(self.is_careful))
     }
 
     /// Adds to the end of a file, or creates it. The whole file is replaced, so this is atomic too.
     pub fn append(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> Receipt {
-        self.write_bytes(path.as_ref(), content.as_ref(), &WriteOptions::new().append(true))
+        self.write_bytes(path.as_ref(), content.as_ref(), &WriteOptions::new().append(true).careful(self.is_careful))
     }
 
     /// Writes a stream of any length in bounded memory.
@@ -105,7 +105,7 @@ impl Guard {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn write_with(&self, path: impl AsRef<Path>, mut content: impl Read, options: &WriteOptions) -> Receipt {
-        let path = path.as_ref();
+        let (path, options) = (path.as_ref(), &options.clone().careful(options.careful || self.is_careful));
         let mut plan = || -> Result<Plan<'_>, Error> {
             let target = self.judge_for_write(path, options)?;
             let mut head = Vec::new();
@@ -127,7 +127,7 @@ impl Guard {
         )
     }
 
-    /// The same guard, whose edits and patches fail where a careful write would, and which replaces or deletes
+    /// The same guard, whose writes are all [careful](WriteOptions::careful), whose edits and patches fail where such a write would, and which replaces or deletes
     /// no hidden file.
     #[must_use]
     pub fn careful(&self) -> Self {

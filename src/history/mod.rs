@@ -26,7 +26,7 @@ pub use self::diff::FileDiff;
 pub use self::log::LogFilter;
 pub use self::select::Undo;
 pub use self::status::Turn;
-pub use self::turn::TurnReport;
+
 pub use self::undo::{Conflicts, UndoOptions};
 use crate::commit::Committer;
 use crate::error::Failure;

@@ -1,9 +1,9 @@
 //! The end-of-turn footer: which of a session's attempts did not land.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::path::Path;
 
+use crate::commit::TurnReport;
 use crate::decision::Access;
 use crate::error::Failure;
 use crate::footer;
@@ -11,44 +11,10 @@ use crate::history::History;
 use crate::journal::{Attempt, ChangeId, Checkpoint, Event, Outcome, Start, State};
 use crate::resolve::Expect;
 use crate::sys::{FOLDER_STAMP, stored_stamp};
-use crate::text::{counted, listed, shortened, utf8};
+use crate::text::{listed, shortened, utf8};
 
 /// How many of the paths that were taken back an agent is told by name.
 const MOST_TOLD: usize = 20;
-
-/// The files whose last attempt did not land, and the commands that were blocked. `Display` gives the footer, which is empty if all did.
-#[derive(Debug, Clone, Default, serde::Serialize)]
-#[non_exhaustive]
-pub struct TurnReport {
-    /// Each such file's `NOT WRITTEN` or `MISMATCH` line, in the order of the attempts. Then each such command's `NOT RUN`.
-    pub lines: Vec<String>,
-    #[serde(skip)]
-    commands: usize,
-}
-
-impl TurnReport {
-    /// Whether every attempted change landed.
-    pub fn all_landed(&self) -> bool {
-        self.lines.is_empty()
-    }
-}
-
-impl fmt::Display for TurnReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.all_landed() {
-            return Ok(());
-        }
-        let changes =
-            format!("{} did not land", counted(self.lines.len().saturating_sub(self.commands), "file change"));
-        let commands = format!("{} did not run", counted(self.commands, "command"));
-        let heading = match self.commands {
-            0 => changes,
-            all if all == self.lines.len() => commands,
-            _ => format!("{changes}, and {commands}"),
-        };
-        write!(f, "{}\n{}", footer::remark(format_args!("{heading}:")), self.lines.join("\n"))
-    }
-}
 
 impl History {
     /// Looks at the disk again and reports what this session tried and did not achieve, since its

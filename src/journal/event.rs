@@ -115,7 +115,7 @@ pub(crate) struct Origin<'a> {
 }
 
 /// One entry of the history. It never holds a file's content.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize)]
 #[non_exhaustive]
 pub struct Event {
     /// The number that undo accepts. The files of one patch share it.
@@ -136,6 +136,7 @@ pub struct Event {
     pub footer: String,
     /// Whether the change has been taken back.
     pub undone: bool,
+    #[serde(skip)]
     pub(crate) roots: super::Owner,
     /// For an undo, the change that it took back.
     pub reverts: Option<u64>,
@@ -143,4 +144,29 @@ pub struct Event {
     pub no_undo: Option<String>,
     /// The receipt, refusal or command verdict, as JSON.
     pub detail: serde_json::Value,
+}
+
+impl Event {
+    /// Its status as a receipt's, if it is one of those.
+    pub fn receipt_status(&self) -> Option<crate::receipt::Status> {
+        use crate::receipt::Status;
+
+        let pairs = [
+            (Outcome::Verified, Status::Verified),
+            (Outcome::Refused, Status::Refused),
+            (Outcome::Failed, Status::Failed),
+            (Outcome::Mismatch, Status::Mismatch),
+        ];
+        pairs.into_iter().find(|(outcome, _)| outcome.as_str() == self.status).map(|(_, status)| status)
+    }
+
+    /// The rule that refused it, or that a command was judged by.
+    pub fn rule(&self) -> Option<&str> {
+        self.detail["rule"].as_str()
+    }
+
+    /// What to do instead, after a refusal.
+    pub fn remedy(&self) -> Option<&str> {
+        self.detail["remedy"].as_str()
+    }
 }

@@ -76,11 +76,11 @@ impl Scope {
             && built.client == client
             && built.policy_files.iter().all(StampedFile::is_current)
         {
-            built.guard.project().expect_many_calls();
+            built.guard.own_project().expect_many_calls();
             return Ok(built.guard.clone());
         }
         let guard = self.build(client.as_deref())?;
-        *last = Some(Built { policy_files: guard.project().policy_stamps(), guard: guard.clone(), client });
+        *last = Some(Built { policy_files: guard.own_project().policy_stamps(), guard: guard.clone(), client });
         Ok(guard)
     }
 }

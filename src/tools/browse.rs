@@ -223,7 +223,11 @@ impl Arguments for Allowed {
                 .map(|folder| utf8(folder).into_string())
                 .collect()
         };
-        let text = format!("Allowed directories:\n{}", folders(Access::Read).join("\n"));
+        let limits_reads = call.guard.roots().iter().any(|roots| roots.access == Access::Read);
+        let text = format!(
+            "Allowed directories:\n{}",
+            folders(if limits_reads { Access::Read } else { Access::Write }).join("\n")
+        );
         Ok(Reply::text(text).with(json!({"writable": folders(Access::Write)})))
     }
 }

@@ -94,7 +94,7 @@ impl Arguments for Status {
         let turns = call.guard.status(report::USUAL_TURNS)?;
         let objects: Value = turns.iter().map(report::turn_as_json).collect();
         let layout = report::Layout {
-            top: call.guard.project().cwd(),
+            top: call.guard.own_project().cwd(),
             height: Some(4 * report::USUAL_HEIGHT),
             has_colours: false,
         };

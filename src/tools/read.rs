@@ -170,7 +170,7 @@ pub(super) struct Media {
 impl Arguments for Media {
     fn run(self, call: &Call) -> Result<Reply, Error> {
         let data = base64::prelude::BASE64_STANDARD.encode(content::bytes(&call.guard, &self.path, MAX_MEDIA_BYTES)?);
-        let resolved = call.guard.project().resolved(&self.path);
+        let resolved = call.guard.own_project().resolved(&self.path);
         let extension =
             resolved.extension().map(|extension| extension.to_string_lossy().to_lowercase()).unwrap_or_default();
         let (kind, subtype) = match extension.as_str() {

@@ -22,7 +22,7 @@ fn format_of(path: &Path) -> Option<(&'static str, Parser)> {
         }),
         "yaml" | "yml" => ("YAML", |text| {
             // Only the grammar is checked. Building values meets limits and types that valid files exceed.
-            let error = serde_saphyr::granit_parser::Parser::new_from_str(text).find_map(Result::err)?;
+            let error = granit_parser::Parser::new_from_str(text).find_map(Result::err)?;
             (!error.info().contains("limit")).then(|| error.marker().line())
         }),
         _ => return None,

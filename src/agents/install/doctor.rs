@@ -73,7 +73,7 @@ pub(crate) fn examine(guard: Result<Guard, Failure>) -> Report {
         }
     }
     report.check("confinement", |report| {
-        for fault in crate::sandbox::grants::ineffective(guard.project())? {
+        for fault in crate::sandbox::grants::ineffective(guard.own_project())? {
             report.add(Health::Warning, "confinement", fault);
         }
         Ok(())
@@ -118,12 +118,12 @@ fn policy(guard: &Guard, report: &mut Report) {
             report.root(folder, &roots.source);
         }
     }
-    let files: String = guard.project().policy().files.iter().map(|file| format!(", {}", utf8(file))).collect();
+    let files: String = guard.own_project().policy().files.iter().map(|file| format!(", {}", utf8(file))).collect();
     report.add(Health::Ok, "policy", format!("{} rules from: built in{files}", guard.rules().len()));
-    for warning in &guard.project().policy().warnings {
+    for warning in &guard.own_project().policy().warnings {
         report.add(Health::Warning, "policy", warning);
     }
-    for ignored in guard.project().policy().untrusted() {
+    for ignored in guard.own_project().policy().untrusted() {
         report.add(Health::Warning, "policy", ignored);
     }
     report.check("policy", |_| crate::approvals::Approvals::new(guard).check_policy());
@@ -133,10 +133,11 @@ fn policy(guard: &Guard, report: &mut Report) {
 fn unused_ignore_files(guard: &Guard, report: &mut Report) {
     let roots = guard.roots().iter().flat_map(|roots| &roots.exact);
     let folders: BTreeSet<_> = roots.chain([&guard.environment().cwd]).collect();
-    let used: Vec<_> = guard.project().policy().files.iter().map(|file| guard.project().resolved(file)).collect();
+    let used: Vec<_> =
+        guard.own_project().policy().files.iter().map(|file| guard.own_project().resolved(file)).collect();
     for (folder, name) in folders.into_iter().flat_map(|folder| IGNORE_FILES.map(|name| (folder, name))) {
         let path = folder.join(name);
-        if path.is_file() && !used.contains(&guard.project().resolved(&path)) {
+        if path.is_file() && !used.contains(&guard.own_project().resolved(&path)) {
             let advice = format!("to enforce it, give a rule in the {FILE_NAME} beside it paths_from = {name:?}");
             report.add(Health::Warning, "policy", format!("no rule uses {}; {advice}", utf8(&path)));
         }

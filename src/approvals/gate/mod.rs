@@ -175,7 +175,7 @@ impl Approvals {
 
     #[cfg(feature = "reviewer")]
     fn review(&self, mut judgement: Judgement, settings: &Settings, patience: Duration) -> Ruling {
-        let question = question(&self.guard.project().masker(), &judgement, settings);
+        let question = question(&self.guard.own_project().masker(), &judgement, settings);
         match reviewer::review(self.guard.environment(), settings, &question, patience) {
             Ok(reviewer::Review::Approve) => {
                 Ruling::Settled(Approval::granted(judgement, Approver::Reviewer, "approved once by the reviewer"))
@@ -212,7 +212,7 @@ impl Approvals {
     }
 
     fn ask(&self, prompter: &dyn Prompter, judgement: Judgement, settings: &Settings) -> Approval {
-        let answer = prompter.ask(&question(&self.guard.project().masker(), &judgement, settings));
+        let answer = prompter.ask(&question(&self.guard.own_project().masker(), &judgement, settings));
         if matches!(answer, Answer::Session | Answer::Always) {
             self.approved().extend(judgement.categories.iter().cloned());
         }
@@ -238,7 +238,7 @@ impl Approvals {
     fn entry_for(&self, judgement: &Judgement) -> String {
         let command = judgement.command.trim();
         let has_secret =
-            judgement.may_hold_secret || self.guard.project().masker().mask_command_for_review(command) != command;
+            judgement.may_hold_secret || self.guard.own_project().masker().mask_command_for_review(command) != command;
         if judgement.is_simple && !has_secret && !command.contains(['$', '\n']) {
             fnmatch::escaped(command)
         } else {

@@ -25,7 +25,7 @@ impl Approvals {
 
     fn event(&self, judgement: &Judgement, outcome: Outcome, why: &str, approver: Option<Approver>) -> NewEvent {
         self.guard.history().share_last_snapshots();
-        let masker = self.guard.project().masker();
+        let masker = self.guard.own_project().masker();
         let (command, why) = (text_for_log(judgement, &masker), &masker.mask_text(why));
         let detail = serde_json::json!({
             "command": command, "env_type": judgement.env_type, "verdict": judgement.verdict, "rule": judgement.rule,

@@ -104,7 +104,7 @@ fn wipes_machine(guard: &Guard, command: &Command, word: &Word, found: &mut Find
     let written = emptied(command, word);
     let goes_through_link =
         !command.is_remote && written.has_root() && (cfg!(windows) || word.has_wildcard || word.text.ends_with('/'));
-    let real = goes_through_link.then(|| guard.project().resolver().resolved(&written, Follow::All));
+    let real = goes_through_link.then(|| guard.own_project().resolver().resolved(&written, Follow::All));
     for folder in [written].into_iter().chain(real) {
         if folder.has_root() && folder.parent().is_none() {
             found.add("recursive delete of root filesystem");

@@ -36,14 +36,14 @@ fn reached(resolver: &Resolver, command: &Command, word: &Word) -> PathBuf {
 
 /// Whether a file lies in the working folder, its repository, a root or a temporary folder.
 pub(super) fn is_own_or_temporary(guard: &Guard, command: &Command, word: &Word) -> bool {
-    let resolver = guard.project().resolver();
+    let resolver = guard.own_project().resolver();
     let path = reached(resolver, command, word);
     if command.is_remote {
         return path.starts_with("/tmp");
     }
     work_folders(resolver).any(|folder| path.starts_with(folder))
         || temporary_folders(resolver).any(|folder| path.starts_with(folder))
-        || (guard.project().top().parent().is_some() && path.starts_with(guard.project().top()))
+        || (guard.own_project().top().parent().is_some() && path.starts_with(guard.own_project().top()))
 }
 
 pub(super) fn is_disposable(guard: &Guard, command: &Command, word: &Word) -> bool {
@@ -53,7 +53,7 @@ pub(super) fn is_disposable(guard: &Guard, command: &Command, word: &Word) -> bo
     if word.taint.is_uncertain || may_climb {
         return false;
     }
-    let path = reached(guard.project().resolver(), command, word);
+    let path = reached(guard.own_project().resolver(), command, word);
     if path.file_name().is_some_and(|name| is_one_of(&name.to_string_lossy(), &DATA.lists.caches)) {
         return true;
     }
@@ -77,17 +77,18 @@ fn is_temporary(guard: &Guard, path: &Path) -> bool {
             || kept.starts_with(path)
             || (open_at.is_some() && kept.to_string_lossy().starts_with(known))
     };
-    let Some(temporary) = temporary_folders(guard.project().resolver()).find(is_beneath) else { return false };
+    let Some(temporary) = temporary_folders(guard.own_project().resolver()).find(is_beneath) else { return false };
     // Windows keeps the temporary folder inside the home.
     let holds_it = |home: &Path| home.ends_with("tmp") || (temporary.starts_with(home) && temporary != home);
-    !work_folders(guard.project().resolver()).any(meets)
+    !work_folders(guard.own_project().resolver()).any(meets)
         && !guard.environment().homes().iter().any(|home| meets(home) && !holds_it(home))
 }
 
 /// Whether the disk shows that a tool made the path or a folder above it.
 fn is_built(guard: &Guard, path: &Path) -> bool {
     let holds_work = |folder: &Path| {
-        work_folders(guard.project().resolver()).any(|work| work.starts_with(folder)) || folder.join(".git").exists()
+        work_folders(guard.own_project().resolver()).any(|work| work.starts_with(folder))
+            || folder.join(".git").exists()
     };
     path.ancestors().take_while(|folder| !holds_work(folder)).any(|folder| {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -95,6 +96,6 @@ fn is_built(guard: &Guard, path: &Path) -> bool {
         tag.is_ok_and(|text| text.is_some_and(|text| text.starts_with(CACHE_SIGNATURE)))
             || is_one_of(&name, &DATA.lists.caches)
             || (name == "node_modules" && folder.with_file_name("package.json").is_file())
-            || (is_one_of(&name, &DATA.lists.outputs) && guard.project().is_ignored_by_git(folder))
+            || (is_one_of(&name, &DATA.lists.outputs) && guard.own_project().is_ignored_by_git(folder))
     })
 }

@@ -33,7 +33,7 @@ pub(super) struct Inspection {
 /// Puts every command to every rule. A script with too many files to judge is given a fault.
 pub(super) fn inspect(guard: &Guard, granted: &Granted, script: &mut Script) -> Inspection {
     let mut found = Findings::default();
-    let mut paths = paths::Paths::new(guard.project().resolver(), granted);
+    let mut paths = paths::Paths::new(guard.own_project().resolver(), granted);
     let mut dangers = dangers::Dangers::new(guard.environment());
     let mut downloads = code::Downloads::default();
     let mut inputs = truncation::Inputs::default();
@@ -48,7 +48,7 @@ pub(super) fn inspect(guard: &Guard, granted: &Granted, script: &mut Script) -> 
         databases::inspect(command, &arguments, &mut found);
         code::inspect(command, &arguments, &mut found);
         downloads.inspect(command, &arguments, &mut found);
-        loaded.inspect(guard.project().resolver(), command, &arguments, &uses, &mut found);
+        loaded.inspect(guard.own_project().resolver(), command, &arguments, &uses, &mut found);
         #[cfg(feature = "journal")]
         undo::inspect(guard, command, &arguments, &mut found);
         #[cfg(feature = "journal")]

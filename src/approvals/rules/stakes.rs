@@ -36,7 +36,7 @@ pub(in crate::approvals) fn of(
     let mentions_git_place = GIT_PLACES
         .iter()
         .any(|name| text.contains(name) || (*name != "GIT_CONFIG" && guard.environment().var(name).is_some()));
-    let paths = Paths::new(guard.project().resolver(), granted);
+    let paths = Paths::new(guard.own_project().resolver(), granted);
     let mut reader = Reader { guard, script, paths, mentions_git_place };
     let mut stakes = Stakes { all: Vec::new(), is_complete: true };
     let flagged: BTreeSet<_> =
@@ -127,7 +127,7 @@ impl Reader<'_> {
     }
 
     fn entries(&mut self, command: &Command, words: impl Iterator<Item = Word>, follow: Follow) -> Option<Vec<Stake>> {
-        let (resolver, mut stakes) = (self.guard.project().resolver(), Vec::new());
+        let (resolver, mut stakes) = (self.guard.own_project().resolver(), Vec::new());
         for word in words {
             if !is_known(&word) || word.text.starts_with('~') || word.text.contains("**") || word.text.contains('(') {
                 return None;
@@ -150,8 +150,8 @@ impl Reader<'_> {
     }
 
     fn is_top(&self, folder: &Path) -> bool {
-        let folder = self.guard.project().resolved(folder);
-        self.guard.project().trees().contains(&folder) || Repository::top_around(&folder) == Some(&folder)
+        let folder = self.guard.own_project().resolved(folder);
+        self.guard.own_project().trees().contains(&folder) || Repository::top_around(&folder) == Some(&folder)
     }
 
     fn of_git(&mut self, git: &Command, arguments: &Arguments<'_>) -> Option<Vec<Stake>> {
@@ -163,7 +163,7 @@ impl Reader<'_> {
             return None;
         }
         let cwd = own.values("-C").fold(self.cwd(git)?, |from, to| path_from(&from, to.text));
-        let cwd = self.guard.project().resolved(&cwd);
+        let cwd = self.guard.own_project().resolved(&cwd);
         let history = |cuts_reflog| Stake::History { cwd: cwd.clone(), cuts_reflog };
         // Whichever ref it names, the checkpoint has them all.
         if matches!(verb.text.as_str(), "branch" | "update-ref" | "stash" | "gc" | "prune" | "reflog") {
@@ -185,7 +185,7 @@ impl Reader<'_> {
             within.extend(
                 pathspecs
                     .iter()
-                    .map(|word| self.guard.project().resolver().resolved(&cwd.join(&word.text), Follow::Parents)),
+                    .map(|word| self.guard.own_project().resolver().resolved(&cwd.join(&word.text), Follow::Parents)),
             );
         }
         match verb.text.as_str() {

@@ -23,7 +23,7 @@ pub(super) fn inspect(guard: &Guard, command: &Command, arguments: &Arguments<'_
     }
     let cwd = command.cwd.as_deref().unwrap_or(Path::new(""));
     let names_protected_path = arguments.values("--path").any(|path| {
-        guard.project().resolver().check(&cwd.join(path.text), Access::Write, Expect::Anything).verdict
+        guard.own_project().resolver().check(&cwd.join(path.text), Access::Write, Expect::Anything).verdict
             == Verdict::Protected
     });
     let id = operands.next().and_then(|word| word.text.parse().ok());
@@ -51,10 +51,10 @@ pub(super) fn inspect_sizes(guard: &Guard, command: &Command, uses: &[Use], foun
         }
         let mut path = command.place(&file.word.text);
         if file.is_redirect() {
-            path = guard.project().resolved(&path);
+            path = guard.own_project().resolved(&path);
         }
         let is_too_large = crate::sys::ambient_lstat(&path).is_ok_and(|stat| stat.len > budget);
-        if is_too_large && guard.project().trees().iter().any(|tree| path.starts_with(tree)) {
+        if is_too_large && guard.own_project().trees().iter().any(|tree| path.starts_with(tree)) {
             let detail = format!(
                 "{} is larger than the journal's {} MB, so this cannot be undone",
                 file.word.text,

@@ -23,13 +23,19 @@ impl Guard {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn mask(&self, text: &str) -> String {
-        self.project().masker().mask_text(text)
+        self.own_project().masker().mask_text(text)
     }
 
     /// The same guard, as if it had been built with [`mask`](crate::GuardBuilder::mask).
     #[must_use]
     pub fn masking(&self) -> Self {
         Self { masks: true, ..self.clone() }
+    }
+
+    /// The same guard, giving exact content unless a policy says to mask. For reads that no model will see.
+    #[must_use]
+    pub fn without_masking(&self) -> Self {
+        Self { masks: self.resolver.policy().masks, ..self.clone() }
     }
 
     /// The same guard, for output that another masks before anyone sees it.
@@ -40,7 +46,7 @@ impl Guard {
 
     /// The masker for content on its way to the caller. `None` if the caller gets exact bytes.
     pub(crate) fn exit_masker(&self) -> Option<Arc<Masker>> {
-        self.masks.then(|| self.project().masker())
+        self.masks.then(|| self.own_project().masker())
     }
 
     pub(crate) fn masks(&self) -> bool {

@@ -38,7 +38,7 @@ impl Guard {
         if count_masks(&new) <= count_masks(&old) {
             return Ok(());
         }
-        let masker = self.project().masker();
+        let masker = self.own_project().masker();
         let kept: rustc_hash::FxHashSet<&[u8]> =
             masker.find(&new).into_iter().map(|(secret, _)| &new[secret]).collect();
         let held = masker.find(&old);

@@ -1,6 +1,7 @@
 //! The library's verbs and verdicts on real files. These need no feature.
 
 #[cfg(all(feature = "journal", unix))]
+mod library;
 mod patches;
 #[cfg(unix)]
 mod paths;

@@ -237,7 +237,7 @@ proptest! {
         requests in prop::collection::vec((any::<bool>(), prop::collection::vec(prop::sample::select(vec!["d", "f", "out", "key", "up", ".env", ".env.local", ".ssh", "new", "loop", "p"]), 1..4)), 20),
     ) {
         let world = World::new(&["d/f: x", "f: x", "out -> ../outside", "key -> ../home/.ssh", "~/.ssh/f: x", "d/up -> ..", ".env: x", "loop -> loop", "p|"]);
-        let guard = world.guard();
+        let guard = world.guard().forced();
         for (writes, names) in requests {
             let path = names.join("/");
             let foretold = guard.check(&path, if writes { Write } else { Read }).verdict;

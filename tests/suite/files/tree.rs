@@ -41,7 +41,7 @@ fn moves(#[case] tree: &[&str], #[case] from: &str, #[case] to: &str, #[case] ex
 fn deletes(#[case] tree: &[&str], #[case] path: &str, #[case] expected: Status) {
     let world = World::new(tree);
     let (before, outside) = (world.snapshot(), snapshot(&world.path("../outside")));
-    assert_eq!(world.guard().remove_all(path).status(), expected);
+    assert_eq!(world.guard().forced().remove_all(path).status(), expected);
     assert_eq!(world.snapshot(), if expected == Status::Verified { Default::default() } else { before });
     assert_eq!(snapshot(&world.path("../outside")), outside);
 }
@@ -57,7 +57,7 @@ fn a_delete_stops_at_a_hard_link_to_a_deeply_buried_key() {
 #[case("a/b/notes: x", false)]
 #[case("a/b/.env.local: x", true)]
 fn a_delete_says_when_it_took_unseen_content(#[case] entry: &str, #[case] noted: bool) {
-    let receipt = verified(World::new(&[entry]).guard().remove_all("a"));
+    let receipt = verified(World::new(&[entry]).guard().forced().remove_all("a"));
     assert_eq!(receipt.notes().iter().any(|note| note.contains("unseen")), noted, "{receipt}");
 }
 

@@ -105,7 +105,7 @@ pub(super) fn step(guard: &Guard, payload: &Payload, whole: Intent) -> Result<Va
         Step::Delete { paths: [path] } => Change::Remove(path),
         Step::Move { paths: [from, to] } => Change::Move { from, to, existing: Existing::Keep },
     };
-    let paths: Vec<_> = change.paths()?.iter().map(|path| guard.project().resolved(path)).collect();
+    let paths: Vec<_> = change.paths()?.iter().map(|path| guard.own_project().resolved(path)).collect();
     let receipts = change::perform(guard, change);
     let footer = guard.mask(&footers(&receipts));
     let error = (!receipts.iter().all(Receipt::is_verified)).then_some(&footer);
@@ -138,7 +138,7 @@ pub(super) fn conclude(
     let is_reached = |path: &Path| {
         payload.extra["reached"]
             .as_array()
-            .is_some_and(|reached| reached.contains(&json!(guard.project().resolved(path))))
+            .is_some_and(|reached| reached.contains(&json!(guard.own_project().resolved(path))))
     };
     let left: Vec<_> = change.paths()?.into_iter().filter(|path| !is_reached(path)).collect();
     let is_utf16 = |path: &Path| content::utf16_text(guard, path).is_ok_and(|text| text.is_some());

@@ -92,7 +92,7 @@ pub(super) fn answer(hermes: &dyn Agent, hook: &Hook<'_>, payload: &Payload) -> 
     };
     for key in ["result", "footer", "block", "ask", "page", "found"] {
         if let Some(shown) = reply.get_mut(key) {
-            guard.project().masker().mask_json(shown);
+            guard.own_project().masker().mask_json(shown);
         }
     }
     Ok(reply)

@@ -124,6 +124,6 @@ pub(super) fn without_protected(guard: &Guard, result: &str) -> Result<Value, Fa
         }
     }
     // The total would tell whether a guess matched a secret.
-    result.shift_remove("total_count");
+    result.remove("total_count");
     Ok(result.into())
 }
