@@ -44,6 +44,17 @@ def test_ordinary_work(guard, world):
     assert world.get("src/a.py") == "print('two')\n"
 
 
+def test_notes_reach_the_model_and_each_run_is_a_turn(guard, world):
+    world.put("a.json", '{"a": 1}')
+    backend = GuardedBackend(guard)
+    [edited] = play(backend, ("edit_file", {"file_path": "/a.json", "old_string": "}", "new_string": ""}))
+    assert "VERIFIED" in edited and "JSON" in edited
+    play(backend, *[("write_file", {"file_path": path, "content": "x"}) for path in ("/b", "/c", "/.env")])
+    assert ".env" in guard.footer()
+    guard.undo("turn")
+    assert world.get("a.json") == '{"a": 1' and not any((world.project / name).exists() for name in "bc")
+
+
 def test_a_refusal_reaches_the_model_with_its_remedy(guard, world):
     read, write, outside, command = play(
         GuardedShellBackend(guard, virtual_mode=False),

@@ -5,6 +5,7 @@ import re
 import shutil
 
 import pytest
+import saferoot
 from pydantic_ai import Agent, RunContext
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
@@ -44,6 +45,19 @@ async def test_file_tools(guard, world, commands):
     assert all("[saferoot] VERIFIED" in result for result in (made, written, edited))
     assert all("a.py" in result and "[saferoot]" not in result for result in [*looks, info]), [*looks, info]
     assert world.get("src/a.py") == "print('two')\n"
+
+
+async def test_a_run_is_a_turn_and_outlives_its_refusals(world):
+    guard = saferoot.Guard.project(world.project, env=world.env)
+    world.put("ci.yml", f"key: {world.secret}\nn: 1\n")
+    parts = [GuardedWorkspace(guard), FileSystem()]
+    await play(parts, ("edit_file", {"path": "ci.yml", "old_text": "n: 1", "new_text": "n: 2"}))
+    told = await play(
+        parts, *[("write_file", {"path": path, "content": "x"}) for path in ("../a", "../b", ".env", "c")]
+    )
+    assert all("NOT WRITTEN" in text for text in told[:3]) and "3 file changes" in guard.footer()
+    guard.undo("turn")
+    assert world.get("ci.yml") == f"key: {world.secret}\nn: 2\n" and not (world.project / "c").exists()
 
 
 async def test_a_command_can_be_undone(guard, world):

@@ -59,6 +59,13 @@ def test_the_example_agent(world):
     assert all(word in printed for word in ("VERIFIED", "NOT READ", "[masked:API_TOKEN]"))
 
 
+def test_the_example_loop_and_service(world):
+    loop = run(world, sys.executable, CHECKOUT / "examples/tool_loop.py")
+    assert "VERIFIED" in loop and "report.md" in loop.partition("1 file change did not land")[2]
+    first, _, second = run(world, sys.executable, CHECKOUT / "examples/service.py").partition("--- second")
+    assert "did not land" in first and "Access denied" in second and second.strip().endswith("Every change landed.")
+
+
 def npx(dist):
     packages = [f"--package={tarball}" for tarball in dist.glob("*.tgz")]
     return ["npx", "--yes", "--offline", *packages, "saferoot"]

@@ -15,6 +15,7 @@ use crate::calls::{call_back, register, without_gil};
 use crate::json;
 use crate::options::{self, Logging, Searching, Settings, Writing};
 use crate::streams::{Reader, Source};
+use crate::tools::Tools;
 
 #[pyclass(frozen, module = "saferoot._native")]
 pub(crate) struct Guard {
@@ -60,6 +61,34 @@ impl Guard {
 
     fn masking(&self, py: Python<'_>) -> Self {
         without_gil(py, || Self::around(self.guard.masking()))
+    }
+
+    fn without_masking(&self, py: Python<'_>) -> Self {
+        without_gil(py, || Self::around(self.guard.without_masking()))
+    }
+
+    fn forced(&self, py: Python<'_>) -> Self {
+        without_gil(py, || Self::around(self.guard.forced()))
+    }
+
+    fn tools(&self) -> Tools {
+        Tools { tools: self.guard.tools(), guard: Arc::clone(&self.guard) }
+    }
+
+    fn close(&self, py: Python<'_>) {
+        without_gil(py, || self.guard.close_handles());
+    }
+
+    fn reject(&self, py: Python<'_>, path: PathBuf, reason: &str) -> String {
+        self.call(py, |guard| guard.reject(path, reason))
+    }
+
+    fn why(&self, py: Python<'_>, path: Option<PathBuf>) -> PyResult<String> {
+        Ok(json::text(self.attempt(py, |guard| guard.why(path.as_deref()))?.as_ref().map(json::event)))
+    }
+
+    fn read_text_with_hash(&self, py: Python<'_>, path: PathBuf) -> PyResult<(String, String)> {
+        self.attempt(py, |guard| guard.read_text_with_hash(path))
     }
 
     fn without_undo(&self, py: Python<'_>) -> Self {

@@ -7,6 +7,7 @@ mod guard;
 mod json;
 mod options;
 mod streams;
+mod tools;
 
 #[pyo3::pymodule]
 mod _native {
@@ -16,6 +17,8 @@ mod _native {
     use super::guard::Guard;
     #[pymodule_export]
     use super::streams::Reader;
+    #[pymodule_export]
+    use super::tools::Tools;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

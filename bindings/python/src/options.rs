@@ -19,6 +19,7 @@ pub(crate) struct Settings {
     cwd: PathBuf,
     env: HashMap<OsString, OsString>,
     program: PathBuf,
+    project: Option<PathBuf>,
     roots: Vec<PathBuf>,
     read_roots: Vec<PathBuf>,
     policies: Vec<PathBuf>,
@@ -34,6 +35,7 @@ impl Settings {
             environment = environment.with_var(name, value);
         }
         let mut builder = Guard::builder().environment(environment);
+        builder = self.project.iter().fold(builder, |builder, folder| builder.project(folder));
         builder = self.roots.iter().fold(builder, |builder, root| builder.root(root));
         builder = self.read_roots.iter().fold(builder, |builder, root| builder.read_root(root));
         builder = self.policies.iter().fold(builder, |builder, file| builder.policy_file(file));

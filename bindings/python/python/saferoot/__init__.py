@@ -1,6 +1,6 @@
 """Guarded, verified file tools and commands for AI agents.
 
-    guard = saferoot.Guard(root=".", journal=True)
+    guard = saferoot.Guard.project(".")
     print(guard.write("a.txt", "one\\n").footer)
     guard.read_text(".env")  # raises saferoot.Refused
     guard.undo()
@@ -10,6 +10,7 @@ behind those frameworks' tools.
 """
 
 from . import _native
+from ._async import AsyncGuard
 from ._errors import CommandRefused, Conflict, Refused
 from ._guard import Guard
 from ._program import find_program
@@ -32,12 +33,14 @@ from ._records import (
     Turn,
 )
 from ._run import Completed
+from ._tools import ToolResult, Tools
 
 __version__: str = _native.VERSION
 
 __all__ = [
     "Answer",
     "Approval",
+    "AsyncGuard",
     "CommandRefused",
     "Completed",
     "Conflict",
@@ -56,6 +59,8 @@ __all__ = [
     "Refused",
     "Roots",
     "Rule",
+    "ToolResult",
+    "Tools",
     "Turn",
     "find_program",
 ]

@@ -1,16 +1,17 @@
 """The guard."""
 
 import builtins
+import contextlib
 import copy
 import functools
 import io
 import json
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, get_args
 
 from . import _native, _run
 from ._program import find_program, with_own_folders
@@ -32,13 +33,17 @@ from ._records import (
     Turn,
     load,
 )
+from ._tools import Tools, well_formed
 
 StrPath = str | os.PathLike[str]
 Paths = StrPath | Iterable[StrPath] | None
 Confine = Literal["full", "writes", "none"]
 Which = int | Literal["last", "last-of-session", "turn", "session"]
 
+Status = Literal["verified", "refused", "failed", "mismatch", "allowed", "changed", "announced", "started"]
+
 SAFE_ROOT_VARIABLE = "HERMES_WRITE_SAFE_ROOT"
+NOT_TEXT = "it holds half a character, which UTF-8 cannot encode"
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -56,16 +61,20 @@ class Guard:
 
     Args:
         root: One or more folders that writes are limited to. `HERMES_WRITE_SAFE_ROOT` still applies.
-        read_root: One or more folders that reads are limited to. Commands are not bound by it.
+        read_root: One or more folders that reads are limited to. Such a guard runs no command.
         cwd: Where relative paths start and commands run. The default is the first root, or else the process's.
         policy: One or more policy files to add.
-        journal: Record attempts and keep old versions, for `undo`, `diff`, `log`, `status` and `footer`.
+        journal: Record attempts and keep old versions, for `undo`, `diff`, `log`, `why` and `status`. A path names
+            the folder to keep them in. A guard sees only what guards with the same roots did.
         session: The name that the journal records.
         mask: Replace secrets with `[masked:KEY]` in reads, searches and diffs. A command's output always is masked.
         ask: Asks a person about a command that needs approval. Without it, such a command is refused.
         confine: The default for `run`. With none, it is the best level that the kernel enforces.
-        env: Takes the place of `os.environ`, for the guard and for its commands.
+        env: Takes the place of `os.environ`, for the guard and for its commands. The process's
+            `HERMES_WRITE_SAFE_ROOT` stays, unless it is given another value here.
     """
+
+    _project: str | None = None
 
     def __init__(
         self,
@@ -74,7 +83,7 @@ class Guard:
         read_root: Paths = None,
         cwd: StrPath | None = None,
         policy: Paths = None,
-        journal: bool = False,
+        journal: bool | StrPath = False,
         session: str | None = None,
         mask: bool = False,
         ask: Ask | None = None,
@@ -84,6 +93,10 @@ class Guard:
         roots = _absolute_paths("root", root)
         self._cwd = Path(os.path.realpath(_absolute(cwd if cwd is not None else roots[0] if roots else ".")))
         variables = with_own_folders(os.environ if env is None else env)
+        if SAFE_ROOT_VARIABLE in os.environ:
+            variables.setdefault(SAFE_ROOT_VARIABLE, os.environ[SAFE_ROOT_VARIABLE])
+        if isinstance(journal, str | os.PathLike):
+            variables["SAFEROOT_STATE_DIR"] = _absolute(journal)
         if listed := [part for part in variables.get(SAFE_ROOT_VARIABLE, "").split(os.pathsep) if part]:
             variables[SAFE_ROOT_VARIABLE] = os.pathsep.join(map(_absolute, listed))
         self._native = _native.Guard(
@@ -91,19 +104,70 @@ class Guard:
                 "cwd": self._cwd,
                 "env": variables,
                 "program": find_program(),
+                "project": self._project,
                 "roots": roots,
                 "read_roots": _absolute_paths("read_root", read_root),
                 "policies": _absolute_paths("policy", policy or None),
                 "session": session,
-                "journal": journal,
+                "journal": bool(journal),
                 "mask": mask,
             }
         )
         self._ask = ask
         self._approver = _run.Approver(ask) if ask else None
         self._confine = _checked(confine)
-        self._checkpoints = journal
+        self._checkpoints = bool(journal)
         self._is_dry = False
+
+    @classmethod
+    def project(
+        cls,
+        folder: StrPath,
+        *,
+        read_root: Paths = None,
+        policy: Paths = None,
+        journal: Literal[True] | StrPath = True,
+        session: str | None = None,
+        ask: Ask | None = None,
+        confine: Confine | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> "Guard":
+        """A guard with the safe choices, for an agent that works in one folder.
+
+        That is its root and its `cwd`. Content is masked, changes are careful, there is a journal, and the session is a
+        new one unless you name it.
+
+        Raises:
+            FileNotFoundError: If there is no such folder.
+        """
+        guard = cls.__new__(cls)
+        [guard._project] = _absolute_paths("folder", [folder])
+        Guard.__init__(
+            guard,
+            read_root=read_root,
+            cwd=folder,
+            policy=policy,
+            journal=journal or True,
+            session=session,
+            ask=ask,
+            confine=confine,
+            env=env,
+        )
+        return guard
+
+    def tools(self) -> Tools:
+        """The whole set of file tools, for a model."""
+        return Tools(self._native.tools())
+
+    def close(self) -> None:
+        """Lets go of the files that the guard holds open. A later call opens them again."""
+        self._native.close()
+
+    def __enter__(self) -> "Guard":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def __repr__(self) -> str:
         return f"<saferoot.Guard in {self._cwd}>"
@@ -132,6 +196,14 @@ class Guard:
     def masking(self) -> "Guard":
         """The same guard, as if it had been built with `mask=True`."""
         return self._with(self._native.masking())
+
+    def without_masking(self) -> "Guard":
+        """The same guard, giving exact content unless a policy says to mask. For reads that no model will see."""
+        return self._with(self._native.without_masking())
+
+    def forced(self) -> "Guard":
+        """The same guard, which is not careful, and may replace or delete a hidden file whole."""
+        return self._with(self._native.forced())
 
     def without_undo(self) -> "Guard":
         """The same guard, keeping no old content. It can delete what is too large for the journal, for good."""
@@ -177,6 +249,10 @@ class Guard:
         """A whole file in UTF-8, or in UTF-16 with a byte order mark. Line endings stay as they are."""
         return self._native.read_text(path)
 
+    def read_text_with_hash(self, path: StrPath) -> tuple[str, str]:
+        """The same, with the hash that a later write can expect. That is the file's own, whatever was masked."""
+        return self._native.read_text_with_hash(path)
+
     def open(self, path: StrPath, *, from_line: int = 1, lines: int | None = None) -> io.BufferedReader:
         """A binary stream of a file of any size, or of some of its lines."""
         return io.BufferedReader(_Stream(self._native.open(path, from_line, lines)), 1 << 16)
@@ -211,9 +287,19 @@ class Guard:
 
     def mask(self, text: str) -> str:
         """Any text, with each secret replaced by `[masked:KEY]`."""
-        return self._native.mask(text)
+        return self._native.mask(well_formed(text))
 
     # Changing
+
+    def reject(self, path: StrPath, reason: str) -> Receipt:
+        """Gives a change that your own code has turned down a receipt, and a line in the footer."""
+        return _receipt(self._native.reject(well_formed(os.fspath(path)), well_formed(reason)))
+
+    def _change(self, path: StrPath, change: Callable[[], str]) -> Receipt:
+        try:
+            return _receipt(change())
+        except UnicodeEncodeError:
+            return self.reject(path, NOT_TEXT)
 
     def write(
         self,
@@ -224,6 +310,7 @@ class Guard:
         new: bool = False,
         expect_sha256: str | None = None,
         careful: bool = False,
+        force: bool = False,
     ) -> Receipt:
         """Creates or overwrites a file and its missing parents, atomically, and reads it back.
 
@@ -233,13 +320,15 @@ class Guard:
             new: Fail if the file exists.
             expect_sha256: Fail unless the file has this hash now, so that a change since your read is not lost.
             careful: Fail, rather than add a note, if the content plainly destroys the file's. For a model's writes.
+            force: Write as `forced()` would.
         """
+        native = self._native.forced() if force else self._native
         options = {"append": append, "new": new, "expect_sha256": expect_sha256, "careful": careful}
         if isinstance(content, str | bytes | bytearray | memoryview):
-            return _receipt(self._native.write(path, _bytes(content), options))
+            return self._change(path, lambda: native.write(path, _bytes(content), options))
         if not hasattr(content, "read"):
             raise TypeError(f"the content must be str, bytes or a binary file, not {type(content).__name__}")
-        return _receipt(self._native.write_stream(path, content, options))
+        return self._change(path, lambda: native.write_stream(path, content, options))
 
     def append(self, path: StrPath, content: str | bytes | IO[bytes]) -> Receipt:
         """Adds to the end of a file, or creates it."""
@@ -261,28 +350,31 @@ class Guard:
     ) -> Receipt:
         """Applies each `(old, new)` to the result of the one before: all of them, or none."""
         native = self._native.careful() if careful else self._native
-        return _receipt(native.edit(path, [(_bytes(old), _bytes(new)) for old, new in edits], all))
+        return self._change(path, lambda: native.edit(path, [(_bytes(old), _bytes(new)) for old, new in edits], all))
 
     def patch(self, patch: str | bytes, *, careful: bool = False) -> builtins.list[Receipt]:
         """Applies a V4A or unified patch to all of its files, or to none."""
         native = self._native.careful() if careful else self._native
-        return _receipts(native.patch(_bytes(patch)))
+        try:
+            return _receipts(native.patch(_bytes(patch)))
+        except UnicodeEncodeError:
+            return [self.reject(".", NOT_TEXT)]
 
     def move(self, source: StrPath, destination: StrPath, *, replace: bool = False) -> Receipt:
         """Moves a file, link or folder. With `replace`, a file or link at the destination gives way."""
-        return _receipt(self._native.rename(source, destination, replace))
+        return self._change(destination, lambda: self._native.rename(source, destination, replace))
 
     def copy(self, source: StrPath, destination: StrPath, *, replace: bool = False) -> Receipt:
         """Copies a file, or a folder with all that it holds. With `replace`, a file at the destination gives way."""
-        return _receipt(self._native.copy(source, destination, replace))
+        return self._change(destination, lambda: self._native.copy(source, destination, replace))
 
     def remove(self, path: StrPath, *, recursive: bool = False) -> Receipt:
         """Deletes a file, link or empty folder, or with `recursive` any folder."""
-        return _receipt(self._native.remove(path, recursive))
+        return self._change(path, lambda: self._native.remove(path, recursive))
 
     def mkdir(self, path: StrPath) -> Receipt:
         """Makes a folder and its missing parents. One that exists is no error."""
-        return _receipt(self._native.mkdir(path))
+        return self._change(path, lambda: self._native.mkdir(path))
 
     # Dotenv files, unseen
 
@@ -292,15 +384,15 @@ class Guard:
 
     def set_env(self, file: StrPath, key: str, value: str) -> Receipt:
         """Sets one key. Nothing else in the file changes or is shown."""
-        return _receipt(self._native.set_env(file, key, value))
+        return self._change(file, lambda: self._native.set_env(file, key, value))
 
     def generate_env(self, file: StrPath, key: str, size: int = 32) -> Receipt:
         """Sets one key to `size` random bytes in hex, which nobody is shown."""
-        return _receipt(self._native.generate_env(file, key, size))
+        return self._change(file, lambda: self._native.generate_env(file, key, size))
 
     def unset_env(self, file: StrPath, key: str) -> Receipt:
         """Removes one key."""
-        return _receipt(self._native.unset_env(file, key))
+        return self._change(file, lambda: self._native.unset_env(file, key))
 
     # History
 
@@ -335,20 +427,23 @@ class Guard:
         *,
         session: str | None = None,
         path: StrPath | None = None,
-        status: str | None = None,
+        status: Status | None = None,
         action: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
         limit: int | None = None,
     ) -> builtins.list[Event]:
         """The journal's events, oldest first. `limit` keeps the newest."""
+        if status not in (None, *get_args(Status)):
+            raise ValueError(f"status must be one of {', '.join(get_args(Status))}, not {status!r}")
         times = {"since": since and since.timestamp(), "until": until and until.timestamp()}
         options = dict(session=session, path=path, status=status, action=action, limit=limit)
         return [load(Event, event) for event in json.loads(self._native.log({**options, **times}))]
 
     def why(self, path: StrPath | None = None) -> Event | None:
-        """The last refusal, of the guard's session if it has one. Its `detail` has the rule and the remedy."""
-        return next(iter(self.log(session=self.session, path=path, status="refused", limit=1)), None)
+        """The last refusal or failure, of the guard's session if it has one. Its `detail` has the rule and remedy."""
+        event = json.loads(self._native.why(path))
+        return load(Event, event) if event else None
 
     def status(self, turns: int = 5) -> builtins.list[Turn]:
         """The most recent turns."""
@@ -357,6 +452,11 @@ class Guard:
     def footer(self, *, end_turn: bool = False) -> str:
         """The changes of this turn that did not land, and the commands that did not run. Empty if there are none."""
         return self._native.footer(end_turn)
+
+    def begin_turn(self) -> None:
+        """Ends the turn before, without its footer. If the journal cannot be used, the next call says so."""
+        with contextlib.suppress(OSError):
+            self.footer(end_turn=True)
 
     # Commands
 
@@ -427,7 +527,7 @@ class Guard:
     def command(self) -> tuple[builtins.list[str], dict[str, str]]:
         """The words and variables that start the native command as this guard is set up, in `cwd`.
 
-        Add a subcommand, such as `mcp`. Read roots do not carry over.
+        Add a subcommand, such as `mcp`. A guard with a read root raises `OSError`.
         """
         if self._is_dry:
             raise ValueError("a dry run starts no command; use check_command")

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ._errors import from_fields
-from ._records import load
+from ._records import Plain, load
 
 
 @dataclass(frozen=True)
-class Receipt:
+class Receipt(Plain):
     """The outcome of one change. It is true if the change landed, or would have in a dry run."""
 
     status: Literal["verified", "refused", "failed", "mismatch", "dry-run"]

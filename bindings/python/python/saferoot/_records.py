@@ -11,8 +11,26 @@ Kind = Literal["file", "directory", "link", "special"]
 Answer = Literal["once", "session", "always", "category", "deny"]
 
 
+class Plain:
+    """What every result has in common."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its fields, as `json.dumps` takes them."""
+        return {name: _plain(value) for name, value in vars(self).items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Plain):
+        return value.to_dict()
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return str(value) if isinstance(value, Path | OSError) else value
+
+
 @dataclass(frozen=True)
-class Decision:
+class Decision(Plain):
     """The policy's answer about a path. It is true if the access is allowed."""
 
     path: Path
@@ -38,7 +56,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Entry(Plain):
     """One entry of a folder. A link is not followed, and a protected file has no size."""
 
     name: str
@@ -48,7 +66,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class FileInfo:
+class FileInfo(Plain):
     """What a path leads to."""
 
     path: Path
@@ -59,7 +77,7 @@ class FileInfo:
 
 
 @dataclass(frozen=True)
-class Match:
+class Match(Plain):
     """A matching line, cut to 500 bytes. A search by name gives only the path."""
 
     path: Path
@@ -68,7 +86,7 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Found:
+class Found(Plain):
     """One page of matches, in order of path and line."""
 
     matches: list[Match]
@@ -79,7 +97,7 @@ class Found:
 
 
 @dataclass(frozen=True)
-class EnvKeys:
+class EnvKeys(Plain):
     """What a dotenv file sets, with no part of any value."""
 
     path: Path
@@ -91,7 +109,7 @@ class EnvKeys:
 
 
 @dataclass(frozen=True)
-class Event:
+class Event(Plain):
     """One entry of the journal. `undo` and `diff` take its `id`."""
 
     id: int
@@ -109,7 +127,7 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Turn:
+class Turn(Plain):
     """One turn of one session."""
 
     session: str | None
@@ -123,7 +141,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class FileDiff:
+class FileDiff(Plain):
     """What happened to one file. `note` says why a patch is empty. Bytes that are not UTF-8 appear as U+FFFD."""
 
     path: Path
@@ -135,7 +153,7 @@ class FileDiff:
 
 
 @dataclass(frozen=True)
-class Rule:
+class Rule(Plain):
     """One rule in force."""
 
     id: str
@@ -148,7 +166,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Roots:
+class Roots(Plain):
     """Folders from one source. An access must fall inside every set that limits it."""
 
     source: str
@@ -157,7 +175,7 @@ class Roots:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Judgement(Plain):
     """A verdict on a shell command. It is true if the command needs no approval."""
 
     command: str
@@ -170,7 +188,7 @@ class Judgement:
 
 
 @dataclass(frozen=True)
-class Approval:
+class Approval(Plain):
     """Whether a command may run now. It is true if so. A denial's message is written for the model."""
 
     is_granted: bool
@@ -182,7 +200,7 @@ class Approval:
 
 
 @dataclass(frozen=True)
-class Question:
+class Question(Plain):
     """What to ask a person. Secrets in the command are masked."""
 
     command: str

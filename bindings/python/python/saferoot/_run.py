@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from ._errors import from_run
-from ._records import Answer, Ask, Question, load
+from ._records import Answer, Ask, Plain, Question, load
 
 MAX_OUTPUT_BYTES = 64 << 20
 POLL_SECONDS = 0.05
@@ -36,7 +36,7 @@ NATIVE_ANSWERS: dict[Answer, str] = {
 
 
 @dataclass(frozen=True)
-class Completed:
+class Completed(Plain):
     """How a command ended. Secrets in its output are masked, and bytes that are not UTF-8 appear as U+FFFD."""
 
     returncode: int

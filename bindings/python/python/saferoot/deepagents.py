@@ -4,6 +4,7 @@ agent = create_deep_agent(model, backend=GuardedShellBackend(guard))
 """
 
 import base64
+import contextlib
 import os
 import re
 import threading
@@ -33,6 +34,7 @@ from deepagents.backends.utils import (
     compile_grep_include_glob,
     slice_read_response,
 )
+from langgraph.runtime import get_runtime
 
 from ._errors import Refused
 from ._guard import Guard
@@ -40,6 +42,7 @@ from ._model_commands import cancellable, not_started
 from ._receipt import Receipt
 from ._records import Entry, Match
 from ._run import Completed
+from ._turns import Turns
 
 __all__ = ["GuardedBackend", "GuardedShellBackend"]
 
@@ -56,6 +59,23 @@ TRANSFER_ERRORS: dict[type[Exception], str] = {
 }
 
 
+class _Noted(str):
+    """A result's path. A result has no place for notes, but deepagents formats this into the model's text."""
+
+    footer = ""
+
+    def __format__(self, spec: str) -> str:
+        return f"{super().__format__(spec)}\n{self.footer}"
+
+
+def _with_notes(path: str, receipt: Receipt) -> str:
+    if not receipt.notes:
+        return path
+    noted = _Noted(path)
+    noted.footer = receipt.footer
+    return noted
+
+
 # Every method that touches the disk is replaced. The base class stays, since deepagents applies its own
 # `permissions` to the targets of links only for that class.
 class GuardedBackend(FilesystemBackend):
@@ -69,9 +89,16 @@ class GuardedBackend(FilesystemBackend):
         FilesystemBackend.__init__(self, guard.cwd, virtual_mode=virtual_mode)
         self.guard = guard
         self._masking = guard.masking()
+        self._turns = Turns(guard)
+
+    def _enter_run(self) -> None:
+        """LangGraph gives each run a control of its own, which its sub-agents share. Outside a run there is none."""
+        with contextlib.suppress(RuntimeError):
+            self._turns.enter(getattr(get_runtime(), "control", None))
 
     def _on_disk(self, path: str) -> Path:
         """Links stay in it, so that the guard judges every name on the way."""
+        self._enter_run()
         if not self.virtual_mode:
             return self.cwd / path
         joined = self.cwd / path.lstrip("/")
@@ -126,26 +153,26 @@ class GuardedBackend(FilesystemBackend):
         try:
             receipt = self._masking.write(self._on_disk(file_path), content, careful=True)
         except ValueError as error:
-            return WriteResult(error=f"Error: {error}")
-        return WriteResult(path=file_path) if receipt else WriteResult(error=_failure(receipt))
+            receipt = self.guard.reject(file_path, str(error))
+        return WriteResult(path=_with_notes(file_path, receipt)) if receipt else WriteResult(error=_failure(receipt))
 
     def edit(self, file_path: str, old_string: str, new_string: str, replace_all: bool = False) -> EditResult:
         try:
             path = self._on_disk(file_path)
             receipt = self._masking.edit(path, old_string, new_string, all=replace_all, careful=True)
         except ValueError as error:
-            return EditResult(error=f"Error: {error}")
+            receipt = self.guard.reject(file_path, str(error))
         if not receipt:
             return EditResult(error=_failure(receipt))
         counts = [int(found[1]) for note in receipt.notes if (found := re.match(r"(\d+) places replaced", note))]
-        return EditResult(path=file_path, occurrences=sum(counts) or 1)
+        return EditResult(path=_with_notes(file_path, receipt), occurrences=sum(counts) or 1)
 
     def delete(self, file_path: str) -> DeleteResult:
         try:
             receipt = self.guard.remove(self._on_disk(file_path), recursive=True)
         except ValueError as error:
-            return DeleteResult(error=f"Error: {error}")
-        return DeleteResult(path=file_path) if receipt else DeleteResult(error=_failure(receipt))
+            receipt = self.guard.reject(file_path, str(error))
+        return DeleteResult(path=_with_notes(file_path, receipt)) if receipt else DeleteResult(error=_failure(receipt))
 
     def _search(self, text: str | None, path: str | None, glob: str | None, problems: list[str]) -> Iterator[Match]:
         """Globs are matched as deepagents does, which differs from ripgrep about dot files."""
@@ -267,6 +294,7 @@ class GuardedShellBackend(GuardedBackend, LocalShellBackend):
         return self._response(await cancellable(lambda cancel: self._run(command, timeout, cancel)))
 
     def _run(self, command: str, timeout: int | None, cancel: threading.Event | None) -> Completed:
+        self._enter_run()
         try:
             return self.guard.run(
                 command, timeout=timeout or self._timeout, env=self._added_env, inherit_secrets=False, cancel=cancel

@@ -7,7 +7,7 @@ import functools
 import re
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import anyio.to_thread
 from agents.editor import ApplyPatchOperation, ApplyPatchResult
@@ -28,6 +28,7 @@ from ._guard import Guard
 from ._model_commands import approved_already, cancellable, not_started
 from ._receipt import Receipt
 from ._run import Completed
+from ._turns import Turns
 
 __all__ = ["GuardedEditor", "GuardedShell", "guarded_tools"]
 
@@ -42,9 +43,10 @@ def guarded_tools(guard: Guard, *, interrupt: bool = False, env: Mapping[str, st
             Otherwise the guard's `ask` decides.
         env: Variables to add for commands.
     """
-    shell = GuardedShell(guard, env=env)
+    shell, editor = GuardedShell(guard, env=env), GuardedEditor(guard)
+    shell.turns = editor.turns
     return [
-        ApplyPatchTool(editor=GuardedEditor(guard)),
+        ApplyPatchTool(editor=editor),
         ShellTool(executor=shell, name=SHELL_NAME, needs_approval=shell.needs_approval if interrupt else False),
     ]
 
@@ -54,23 +56,28 @@ class GuardedEditor:
 
     def __init__(self, guard: Guard) -> None:
         self._guard = guard.masking()
+        self.turns = Turns(guard)
 
     async def create_file(self, operation: ApplyPatchOperation) -> ApplyPatchResult:
-        return await _result(lambda: self._guard.patch(_as_patch("Add", operation), careful=True))
+        return await self._result(operation, lambda: self._guard.patch(_as_patch("Add", operation), careful=True))
 
     async def update_file(self, operation: ApplyPatchOperation) -> ApplyPatchResult:
-        return await _result(lambda: self._guard.patch(_as_patch("Update", operation), careful=True))
+        return await self._result(operation, lambda: self._guard.patch(_as_patch("Update", operation), careful=True))
 
     async def delete_file(self, operation: ApplyPatchOperation) -> ApplyPatchResult:
-        return await _result(lambda: [self._guard.remove(operation.path)])
+        return await self._result(operation, lambda: [self._guard.remove(operation.path)])
 
+    async def _result(self, operation: ApplyPatchOperation, change: Callable[[], list[Receipt]]) -> ApplyPatchResult:
+        def attempt() -> list[Receipt]:
+            self.turns.enter(operation.ctx_wrapper and operation.ctx_wrapper.usage)
+            try:
+                return change()
+            except ValueError as error:
+                return [self._guard.reject(operation.path, str(error))]
 
-async def _result(change: Callable[[], list[Receipt]]) -> ApplyPatchResult:
-    try:
-        receipts = await anyio.to_thread.run_sync(change)
-    except ValueError as error:
-        return ApplyPatchResult(status="failed", output=f"[saferoot] NOT WRITTEN: {error}")
-    return ApplyPatchResult(status="completed" if all(receipts) else "failed", output="\n".join(map(str, receipts)))
+        receipts = await anyio.to_thread.run_sync(attempt)
+        status: Literal["completed", "failed"] = "completed" if all(receipts) else "failed"
+        return ApplyPatchResult(status=status, output="\n".join(map(str, receipts)))
 
 
 def _as_patch(verb: str, operation: ApplyPatchOperation) -> str:
@@ -99,6 +106,7 @@ class GuardedShell:
         self._guard = guard
         self._timeout = timeout
         self._env = env
+        self.turns = Turns(guard)
 
     async def needs_approval(self, context: RunContextWrapper[Any], action: ShellActionRequest, call_id: str) -> bool:
         """For `ShellTool`'s argument of that name."""
@@ -106,6 +114,7 @@ class GuardedShell:
         return any(judgement.verdict == "ask-approval" for judgement in verdicts)
 
     async def __call__(self, request: ShellCommandRequest) -> ShellResult:
+        await anyio.to_thread.run_sync(self.turns.enter, request.ctx_wrapper.usage)
         action, outputs = request.data.action, []
         timeout = action.timeout_ms / 1000 if action.timeout_ms else self._timeout
         is_approved = request.ctx_wrapper.is_tool_approved(SHELL_NAME, request.data.call_id) is True

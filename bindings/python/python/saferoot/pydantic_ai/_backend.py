@@ -57,6 +57,7 @@ class GuardedBackend:
     def __init__(self, guard: Guard) -> None:
         self.guard = guard
         self._masking = guard.masking()
+        self._exact = guard.without_masking()
 
     @property
     def ref(self) -> WorkspaceRef:
@@ -83,7 +84,9 @@ class GuardedBackend:
         return await self._in_thread(lambda: os.path.realpath(path))
 
     async def read_bytes(self, path: str) -> bytes:
-        data = await self._in_thread(lambda: self.guard.read_bytes(path))
+        # A tool's result is masked as a whole, and an edit needs the real text.
+        guard = self._exact if TOOL_CALL.get(None) else self.guard
+        data = await self._in_thread(lambda: guard.read_bytes(path))
         # A masked file has another hash than the one on disk.
         if (call := TOOL_CALL.get(None)) and b"[masked:" not in data:
             call.hashes[path] = hashlib.sha256(data).hexdigest()

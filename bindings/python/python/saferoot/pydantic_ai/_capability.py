@@ -21,6 +21,9 @@ FILE_TOOLS = "file_system."
 """How the `tool_kind` of pydantic-ai-harness' file tools starts."""
 
 
+CHANGING_TOOLS = {f"{FILE_TOOLS}{name}" for name in ("write_file", "edit_file", "create_directory")}
+
+
 @dataclass
 class GuardedWorkspace(AbstractCapability[Any]):
     """Takes the place of `LocalWorkspace`. Each tool's result is masked, and gets the footers of what it changed.
@@ -34,6 +37,11 @@ class GuardedWorkspace(AbstractCapability[Any]):
     _: KW_ONLY
     commands: bool = True
     env: Mapping[str, str] | None = field(default=None, repr=False)
+
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        """Each run is a turn, but for one that a tool of another run has started."""
+        if TOOL_CALL.get(None) is None:
+            await anyio.to_thread.run_sync(self.guard.begin_turn)
 
     def get_workspace(self, ctx: RunContext[Any], *, ref: WorkspaceRef | None) -> WorkspaceBackend | None:
         backend = GuardedShellBackend(self.guard, env=self.env) if self.commands else GuardedBackend(self.guard)
@@ -64,7 +72,12 @@ class _GuardedTools(WrapperToolset[Any]):
             result = await super().call_tool(name, tool_args, ctx, tool)
         except (ModelRetry, ToolFailed, OSError) as error:
             # A second retry would end the run, and trying again does not help with a refusal.
-            if message := _explanation(error, call):
+            message, path = _explanation(error, call), tool_args.get("path")
+            if kind in CHANGING_TOOLS and isinstance(path, str) and all(call.receipts):
+                message = await anyio.to_thread.run_sync(self._not_changed, path, str(error))
+            elif kind.startswith(FILE_TOOLS):
+                message = message or str(error)
+            if message:
                 raise ToolFailed(self.guard.mask(message)) from error
             if isinstance(error, OSError):
                 raise
@@ -74,6 +87,13 @@ class _GuardedTools(WrapperToolset[Any]):
         # The files that a shell tool changes by itself are its own records.
         footers = call.command_footers + ([] if is_shell else [receipt.footer for receipt in call.receipts])
         return await anyio.to_thread.run_sync(self._masked, _with_footer(result, "\n".join(footers)))
+
+    def _not_changed(self, path: str, reason: str) -> str:
+        """Records a change that the tool gave up before the guard heard of it."""
+        if self.guard.check(path).verdict in ("protected", "outside-root"):
+            # With no edits, this can only be refused.
+            return self.guard.edit_many(path, []).footer
+        return self.guard.reject(path, self.guard.mask(reason)).footer
 
     def _is_ours_unwrapped(self, workspace: Workspace) -> bool:
         backend = workspace.backend
