@@ -6,7 +6,6 @@
 MODEL is any name that pydantic-ai knows. Without one, a scripted model plays the turn, and no key is needed.
 """
 
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -29,7 +28,7 @@ def read_file(context: RunContext[saferoot.Guard], path: str) -> str:
 
 def write_file(context: RunContext[saferoot.Guard], path: str, content: str) -> str:
     """Create or overwrite a file."""
-    return context.deps.write(path, content, careful=True).footer
+    return context.deps.write(path, content).footer
 
 
 def shell(context: RunContext[saferoot.Guard], command: str) -> str:
@@ -56,8 +55,7 @@ def main(scratch: Path) -> None:
     project = scratch / "project"
     project.mkdir()
     (project / ".env").write_text("API_TOKEN=t9Kq2mXw7Rb4Zc1v\n")
-    env = os.environ | {"SAFEROOT_STATE_DIR": str(scratch / "state")}
-    guard = saferoot.Guard(project, journal=True, session="example", mask=True, env=env)
+    guard = saferoot.Guard.project(project, journal=scratch / "journal")
 
     model = sys.argv[1] if len(sys.argv) > 1 else scripted_model()
     agent = Agent(model, deps_type=saferoot.Guard, tools=[read_file, write_file, shell])
