@@ -3,11 +3,13 @@
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
+use clap::ValueEnum;
+
 use super::evidence::{Evidence, SPOKEN_PROOF};
 use super::session::{Records, Session, command_key, steering_variables};
 use super::{private_tmp, project_variables};
 use crate::agents::agent::Agent;
-use crate::agents::options::Options;
+use crate::agents::options::{Confine, Options};
 use crate::agents::payload::Payload;
 use crate::agents::protocol::Tool;
 use crate::agents::shell;
@@ -43,7 +45,9 @@ impl<'a> Hook<'a> {
         let is_respelt =
             agent.protocol().moment(event).is_some() && agent.protocol().events.iter().all(|it| it.0 != event);
         let is_borrowed = is_respelt || payload.cursor_version.is_some();
-        options.confine = options.confine.filter(|_| !is_borrowed);
+        // A caller that asks for a level must not be left to run its command without one.
+        let asked = payload.extra["confine"].as_str().and_then(|level| Confine::from_str(level, false).ok());
+        options.confine = options.confine.or(asked).filter(|_| !is_borrowed);
         let folder = environment.absolute(payload.folder());
         let known_start = agent.spec().start_folder(&environment, payload);
         let files = agent.spec().project_variable_files(&environment, known_start.as_ref().unwrap_or(&folder));
