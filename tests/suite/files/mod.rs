@@ -1,7 +1,8 @@
-//! The library's verbs and verdicts on real files. These need no feature.
+//! The library's verbs and verdicts on real files. Most need no feature.
 
-#[cfg(all(feature = "journal", unix))]
+#[cfg(all(feature = "cli", unix))]
 mod library;
+#[cfg(all(feature = "journal", unix))]
 mod patches;
 #[cfg(unix)]
 mod paths;
