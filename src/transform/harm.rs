@@ -124,7 +124,7 @@ pub(crate) fn to_content<B: AsRef<[u8]>>(path: &Path, new: &[u8], old: impl FnOn
     } else if has_placeholder
         && placeholder::stands_for_lines(&Vec::from_iter(trimmed_lines(old)), &Vec::from_iter(trimmed_lines(new)))
     {
-        "a remark such as \"rest of the file unchanged\" stands where the file had lines"
+        "a remark such as \"rest of the file unchanged\" stands where the file had lines. Send those too, or reword it"
     } else {
         return None;
     };
@@ -308,6 +308,11 @@ mod tests {
     #[case("a", b"a\nb\nc\nd\ne\n", "a\n  // ... existing code ...\r\ne\nf\ng\nh\ni\nj\n", "remark")]
     #[case("a", b"a\nb\nc\nd\ne\n", "a\n{/* Rest of the component remains the same */}\n", "remark")]
     #[case("a", b"a\nb\nc\nd\ne\n", "[\u{2026} previous sections omitted]\ne\n", "remark")]
+    #[case("a", b"a\nb\nc\nd\n", "a\n    pass  # ... rest unchanged\n", "remark")]
+    #[case("a", b"a\nb\nc\nd\n", "a\n# The rest of your code goes here\n", "remark")]
+    #[case("a", b"a\nb\nc\nd\n", "a\n# Keep existing implementation\nd\n", "remark")]
+    #[case("a", b"a\nb\nc\nd\n", "a\n# ...\n", "remark")]
+    #[case("a", b"a\nb\nc\nd\n", "// ... (truncated)\nnew\n", "remark")]
     fn harmful(#[case] name: &str, #[case] old: &[u8], #[case] new: &str, #[case] cause: &str) {
         assert!(harm(name, old, new).unwrap().contains(cause));
     }
@@ -330,6 +335,8 @@ mod tests {
     #[case("a", "# ... existing code ...\nb\nc\nd\ne\n", "# ... existing code ...\ne\n")]
     #[case("a", "a\nb\nc\nd\ne\n", "a\nf(...rest)\n...rest,\n# the rest of it is parsed lazily\n")]
     #[case("a", "a\nb\nc\nd\ne\nf\n", "a\n# ... other options ...\nb\nf\n")]
+    #[case("a", "a\nb\nc\nd\ne\nf\n", "a\n# All other keys remain the same\nr = dict(d)\nf\n")]
+    #[case("a", "a\nb\nc\nd\ne\nf\n", "a\n# Parse the rest of the file...\nparse()\n")]
     fn harmless(#[case] name: &str, #[case] old: &str, #[case] new: &str) {
         assert_eq!(harm(name, old.as_bytes(), new), None);
     }
