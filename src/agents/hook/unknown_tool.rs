@@ -8,31 +8,20 @@ use super::context::Hook;
 use crate::agents::payload::Payload;
 use crate::decision::Access;
 use crate::error::Failure;
+use crate::footer;
 use crate::guard::agent_tool::{self, Refusal};
 use crate::guard::change::Change;
 
 /// The last word of an argument's name, if it holds a path.
-const PATH_WORDS: [&str; 12] = [
-    "path",
-    "paths",
-    "filepath",
-    "file",
-    "files",
-    "filename",
-    "dir",
-    "directory",
-    "folder",
-    "notebook",
-    "source",
-    "destination",
-];
-/// A tool is taken to write unless its name has one of these words, and none of the next.
-const LOOKING: [&str; 22] = [
-    "read", "get", "list", "ls", "search", "find", "grep", "glob", "view", "show", "open", "info", "stat", "tree",
-    "diff", "log", "status", "lsp", "analyze", "upload", "attach", "send",
-];
-const CHANGING: [&str; 12] =
-    ["write", "edit", "replace", "create", "update", "patch", "delete", "remove", "move", "rename", "save", "download"];
+const PATH_WORDS: &str = "path paths filepath file files filename dir directory folder notebook source destination";
+/// Words of an argument's name that say what is done with it, whatever the tool is called.
+const WRITTEN: &str = "output out dest destination save";
+const READ: &str = "input source src";
+/// Otherwise a tool is taken to write, unless its name has one of these words and none of the next.
+const LOOKING: &str = "read get list ls search find grep glob view show open info stat tree diff log status lsp analyze \
+    upload attach send hover definition references diagnostics extract inspect describe preview navigate request fetch";
+const CHANGING: &str = "write edit replace create update patch delete remove move rename save download";
+const MOVING: &str = "move mv rename delete remove";
 /// saferoot's own, under whatever name its server has. They work on dotenv files, and show no value.
 const OWN_TOOLS: [&str; 2] = ["env_keys", "set_env"];
 
@@ -42,49 +31,56 @@ fn words(name: &str) -> Vec<String> {
     spaced.to_lowercase().split(|c: char| !c.is_alphanumeric()).map(str::to_owned).collect()
 }
 
-/// Not a URL, a file's content, or a path in some API such as `/v1/users`.
-fn could_be_here(text: &str) -> bool {
-    let top = Path::new(text).components().take(2).collect::<PathBuf>();
-    !text.is_empty()
-        && text.len() < 4096
-        && !text.contains("://")
-        && !text.contains(['\n', '\0'])
-        && (top.is_relative() || top.exists())
+fn has(words: &[String], list: &str) -> bool {
+    list.split_whitespace().any(|listed| words.iter().any(|word| word == listed))
 }
 
-fn collect_paths(value: &Value, is_path: bool, paths: &mut Vec<PathBuf>) {
+/// Each path among the arguments, with the words of its name.
+fn collect_paths(value: &Value, name: &[String], paths: &mut Vec<(PathBuf, Vec<String>)>) {
     match value {
-        Value::String(text) if is_path => {
-            let text = text.strip_prefix("file://").unwrap_or(text);
-            paths.extend(could_be_here(text).then(|| text.into()));
+        Value::String(text) if text.is_empty() || text.len() > 4096 || text.contains(['\n', '\0']) => {}
+        Value::String(text) if text.starts_with("file://") => {
+            paths.extend(crate::tools::file_uri::to_path(text).map(|path| (path, name.to_vec())));
         }
-        Value::Array(items) => items.iter().for_each(|item| collect_paths(item, is_path, paths)),
-        Value::Object(fields) => {
-            for (name, inner) in fields {
-                collect_paths(inner, words(name).last().is_some_and(|word| PATH_WORDS.contains(&word.as_str())), paths);
-            }
+        Value::String(text) if !text.contains("://") && has(&name[name.len().saturating_sub(1)..], PATH_WORDS) => {
+            paths.push((text.into(), name.to_vec()));
         }
+        Value::Array(items) => items.iter().for_each(|item| collect_paths(item, name, paths)),
+        Value::Object(fields) => fields.iter().for_each(|(name, inner)| collect_paths(inner, &words(name), paths)),
         _ => {}
     }
+}
+
+/// What a tool with these words in its name may do to an argument.
+fn access_to(path: &Path, argument: &[String], tool: &[String]) -> Access {
+    if has(argument, WRITTEN) {
+        return Access::Write;
+    }
+    if has(argument, READ) && !has(tool, MOVING) {
+        return Access::Read;
+    }
+    // As `/` or `/v1/users` in some API.
+    let top: PathBuf = path.components().take(2).collect();
+    let may_be_no_file = path.parent().is_none() || (path.has_root() && !top.exists());
+    if !has(tool, CHANGING) && (has(tool, LOOKING) || may_be_no_file) { Access::Read } else { Access::Write }
 }
 
 /// Why the call is refused, if it is.
 pub(crate) fn objection(hook: &Hook<'_>, payload: &Payload) -> Result<Option<String>, Failure> {
     let (name, mut paths) = (payload.tool_name()?, Vec::new());
-    collect_paths(&payload.tool_input, false, &mut paths);
+    collect_paths(&payload.tool_input, &[], &mut paths);
     if paths.is_empty() || OWN_TOOLS.iter().any(|own| name.ends_with(own)) {
         return Ok(None);
     }
     // Before that stands the name of an MCP server.
-    let words = words(name.rsplit("__").next().unwrap_or(name));
-    let has = |list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
-    let guard = &hook.guard_to_change(payload, &paths)?;
-    for path in paths {
-        let refusal = if has(&LOOKING) && !has(&CHANGING) {
+    let tool = words(name.rsplit("__").next().unwrap_or(name));
+    let guard = &hook.guard_to_change(payload, &Vec::from_iter(paths.iter().map(|(path, _)| path.clone())))?;
+    for (path, argument) in paths {
+        let refusal = if access_to(&path, &argument, &tool) == Access::Read {
             agent_tool::admit_search(guard, &path, None).err()
-        } else if guard.check_folder(&path, Access::Write).is_allowed() && guard.own_project().resolved(&path).is_dir()
-        {
-            None
+        } else if guard.own_project().resolved(&path).is_dir() {
+            let decision = guard.check_folder(&path, Access::Write);
+            (!decision.is_allowed()).then(|| Refusal(footer::not_written(&decision.path, decision.explanation())))
         } else {
             agent_tool::admit_change(guard, Change::Edit { path, edits: Vec::new(), expected_sha256: None })?
         };
