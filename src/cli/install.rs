@@ -44,7 +44,7 @@ pub(super) fn setup(globals: &Globals, is_confirmed: bool, dry_run: bool, out: &
     let (mut exit, mut plans) = (Exit::DONE, Vec::new());
     for agent in agents {
         for installer in Installer::for_each_profile(&guard, agent) {
-            match installer.and_then(|installer| plan(installer, &wanted)) {
+            match installer.and_then(|installer| plan(installer, &wanted, out)) {
                 Ok((installer, changes)) => {
                     print_changes(agent, &changes, if dry_run { Stage::DryRun } else { Stage::Planned }, out);
                     plans.push((installer, changes));
@@ -98,10 +98,18 @@ fn plan_grants(guard: &Guard, out: &mut Output) -> Result<Option<FileChange>, Fa
     Ok(Some(FileChange { path, old, new: Some(new) }))
 }
 
-fn plan<'a>(installer: Installer<'a>, wanted: &Setup) -> Result<(Installer<'a>, Vec<FileChange>), Failure> {
+fn plan<'a>(
+    installer: Installer<'a>,
+    wanted: &Setup,
+    out: &mut Output,
+) -> Result<(Installer<'a>, Vec<FileChange>), Failure> {
     // An install that cannot be read back is replaced whole.
     let earlier = installer.installed().unwrap_or_default();
-    let changes = installer.plan_install(&setup::carried_over(wanted, earlier.as_ref()))?;
+    let new = setup::carried_over(wanted, earlier.as_ref());
+    if new.options.confine != wanted.options.confine {
+        out.aside(format_args!("{} keeps the other confinement that you chose for it.", one_line(&installer.name)));
+    }
+    let changes = installer.plan_install(&new)?;
     Ok((installer, changes))
 }
 

@@ -131,8 +131,7 @@ impl Guard {
     /// The same guard, which is not [careful](Self::careful), and may replace or delete a hidden file whole.
     #[must_use]
     pub fn forced(&self) -> Self {
-        let hidden =
-            if self.committer.recorder.has_journal() { HiddenFiles::ReplaceIfSaved } else { HiddenFiles::Replace };
+        let hidden = if self.has_journal() { HiddenFiles::ReplaceIfSaved } else { HiddenFiles::Replace };
         Self { is_careful: false, ..self.with(|committer| committer.hidden_files = hidden) }
     }
 
@@ -149,6 +148,10 @@ impl Guard {
     /// The session that the guard acts for.
     pub fn session(&self) -> Option<&str> {
         self.committer.recorder.session.as_deref()
+    }
+
+    pub(crate) fn has_journal(&self) -> bool {
+        self.committer.recorder.has_journal()
     }
 
     pub(crate) fn cancel_flag(&self) -> Option<Arc<AtomicBool>> {

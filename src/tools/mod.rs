@@ -84,7 +84,9 @@ impl Tools {
             description: tool["description"].as_str().unwrap_or_default().to_owned(),
             parameters: tool["inputSchema"].take(),
         };
-        descriptions(self.offer).map(schema).collect()
+        let works =
+            |tool: &ToolSchema| self.call.guard.has_journal() || !["undo", "diff", "status"].contains(&&*tool.name);
+        descriptions(self.offer).map(schema).filter(works).collect()
     }
 
     /// The `tools` of a request to OpenAI's Chat Completions.

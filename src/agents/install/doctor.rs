@@ -22,6 +22,7 @@ use crate::guard::Guard;
 use crate::history::LogFilter;
 use crate::policy::FILE_NAME;
 use crate::sandbox::Level;
+use crate::settings::added_roots;
 use crate::text::utf8;
 
 /// A file's time lags the clock by which an agent stamps its calls.
@@ -118,6 +119,17 @@ fn policy(guard: &Guard, report: &mut Report) {
             report.root(folder, &roots.source);
         }
     }
+    report.check("root", |report| {
+        for folder in added_roots::of(guard.own_project().top(), guard.environment())? {
+            let (health, note) = if added_roots::is_in_force(&folder) {
+                (Health::Ok, "")
+            } else {
+                (Health::Warning, " is gone, or now a link")
+            };
+            report.add(health, "root", format!("{} (added to this project by `saferoot allow`){note}", utf8(&folder)));
+        }
+        Ok(())
+    });
     let files: String = guard.own_project().policy().files.iter().map(|file| format!(", {}", utf8(file))).collect();
     report.add(Health::Ok, "policy", format!("{} rules from: built in{files}", guard.rules().len()));
     for warning in &guard.own_project().policy().warnings {

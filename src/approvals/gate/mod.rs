@@ -144,7 +144,8 @@ impl Approvals {
                 judgement,
             }
         } else if judgement.verdict != CommandVerdict::AskApproval {
-            let stay_inside = format!("{STAY_INSIDE}{}", crate::policy::roots::how_to_add(self.guard.roots()));
+            let or_add = crate::policy::roots::how_to_add(self.guard.roots());
+            let stay_inside = format!("{STAY_INSIDE}{}", if judgement.detail.contains(or_add) { "" } else { or_add });
             let advice = match (judgement.verdict, unattended) {
                 (CommandVerdict::OutsideRoot, _) => &stay_inside,
                 (_, Some(_)) => FIND_ANOTHER_WAY,
