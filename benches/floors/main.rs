@@ -132,6 +132,14 @@ impl Bench {
         let journalled = self.guard(true);
         write("journalled 4 KB write", &journalled);
         fs::write(file, &content).unwrap();
+        let (tools, careful) = (journalled.tools(), journalled.masking().careful());
+        let arguments = serde_json::json!({"path": file, "content": String::from_utf8_lossy(&content)}).to_string();
+        let call = |name| assert!(!tools.call(name, &arguments).is_error);
+        let verb = || assert!(careful.write(file, &content).is_verified());
+        compare("tool set: 4 KB write", "its verb", (600, 1), || call("write_file"), verb);
+        let arguments = serde_json::json!({"path": file}).to_string();
+        let call = || assert!(!tools.call("read_text_file", &arguments).is_error);
+        compare("tool set: 4 KB read", "its verb", (600, 5), call, || _ = black_box(careful.read_text_with_hash(file)));
         compare("journalled 4 KB edit", "durable write", (600, 1), toggler(&journalled, file), || {
             durable_write(&bare, &content)
         });
