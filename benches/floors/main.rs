@@ -137,9 +137,11 @@ impl Bench {
         let call = |name| assert!(!tools.call(name, &arguments).is_error);
         let verb = || assert!(careful.write(file, &content).is_verified());
         compare("tool set: 4 KB write", "its verb", (600, 1), || call("write_file"), verb);
+        fs::write(file, &include_bytes!("main.rs")[..4096]).unwrap();
         let arguments = serde_json::json!({"path": file}).to_string();
         let call = || assert!(!tools.call("read_text_file", &arguments).is_error);
         compare("tool set: 4 KB read", "its verb", (600, 5), call, || _ = black_box(careful.read_text_with_hash(file)));
+        fs::write(file, &content).unwrap();
         compare("journalled 4 KB edit", "durable write", (600, 1), toggler(&journalled, file), || {
             durable_write(&bare, &content)
         });

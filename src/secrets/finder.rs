@@ -110,10 +110,14 @@ fn add_spellings(value: &str, key: usize, needles: &mut Vec<Needle>) {
     needles.extend(heads.map(|bytes| Needle { bytes, kind: Kind::Coloured(key, Arc::clone(&whole)) }));
     needles.extend(spellings::in_windows_1252(value).map(|bytes| Needle { bytes, kind: Kind::Value(key) }));
     if value.len() >= LEAST_PIECE_BYTES + 4 && !value.contains(char::is_whitespace) && is_telling(&whole) {
+        // A value that repeats itself would have each place in a text tried against hundreds of pieces.
+        let mut starts = BTreeSet::new();
         // Of a long key, up to three more bytes may show where a piece starts.
         for offset in (0..=value.len() - LEAST_PIECE_BYTES).step_by(if value.len() > 256 { 4 } else { 1 }) {
-            let bytes = whole[offset..offset + HEAD_BYTES].to_vec();
-            needles.push(Needle { bytes, kind: Kind::Piece(key, Arc::clone(&whole), offset) });
+            if starts.insert(&whole[offset..whole.len().min(offset + 4 * LEAST_PIECE_BYTES)]) {
+                let bytes = whole[offset..offset + HEAD_BYTES].to_vec();
+                needles.push(Needle { bytes, kind: Kind::Piece(key, Arc::clone(&whole), offset) });
+            }
         }
     }
     if value.contains('\n') {
