@@ -109,7 +109,7 @@ def test_parallel_sub_agents_are_taken_back_together(machine):
     assert "5 files" in machine.saferoot("diff", "--turn", "--stat")
     machine.saferoot("undo", "--turn")
     assert machine.files() == before
-    assert "ended turn: 0 files" in machine.saferoot("status").splitlines()[0]
+    assert machine.saferoot("status").splitlines()[0].endswith("undone")
 
 
 @pytest.mark.parametrize("agent", [CLAUDE, OPENCODE])
