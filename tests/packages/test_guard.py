@@ -98,7 +98,6 @@ def test_a_refusal_names_its_rule(guard):
         (lambda guard: guard.read_text(None), TypeError),
         (lambda guard: guard.write("file", 1), TypeError),
         (lambda guard: guard.write("file", io.StringIO("text")), TypeError),
-        
         (lambda guard: guard.check("file", "execute"), ValueError),
         (lambda guard: guard.undo("all"), ValueError),
         (lambda guard: guard.run([]), ValueError),
