@@ -37,12 +37,15 @@ fn has(words: &[String], list: &str) -> bool {
 
 /// Each path among the arguments, with the words of its name.
 fn collect_paths(value: &Value, name: &[String], paths: &mut Vec<(PathBuf, Vec<String>)>) {
+    let last_word = &name[name.len().saturating_sub(1)..];
     match value {
-        Value::String(text) if text.is_empty() || text.len() > 4096 || text.contains(['\n', '\0']) => {}
+        Value::String(text) if text.is_empty() || text.len() > 4096 || text.contains('\0') => {}
+        // Under these names, several lines are a file's content.
+        Value::String(text) if text.contains('\n') && has(last_word, "source file files notebook") => {}
         Value::String(text) if text.starts_with("file://") => {
             paths.extend(crate::tools::file_uri::to_path(text).map(|path| (path, name.to_vec())));
         }
-        Value::String(text) if !text.contains("://") && has(&name[name.len().saturating_sub(1)..], PATH_WORDS) => {
+        Value::String(text) if !text.contains("://") && has(last_word, PATH_WORDS) => {
             paths.push((text.into(), name.to_vec()));
         }
         Value::Array(items) => items.iter().for_each(|item| collect_paths(item, name, paths)),

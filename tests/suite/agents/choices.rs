@@ -25,6 +25,8 @@ fn hook(world: &World, event: &str, tool: &str, input: Value) -> String {
 #[case("mcp__x__move_file", json!({"source": "../outside/a", "destination": "a"}), true)]
 #[case("mcp__x__copy_file", json!({"source": "../outside/a", "destination": "a"}), false)]
 #[case("mcp__x__cookie_set", json!({"path": "/"}), false)]
+#[case("mcp__x__write_file", json!({"path": "../outside/a\nb"}), true)]
+#[case("mcp__x__compile", json!({"source": "a\n.env"}), false)]
 #[case("mcp__git__commit", json!({"repo_path": "."}), false)]
 #[case("mcp__files__set_env", json!({"path": ".env"}), false)]
 #[case("ExitPlanMode", json!({"planFilePath": "~/.claude/plans/a.md"}), false)]
