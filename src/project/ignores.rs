@@ -7,7 +7,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Project;
 use super::repository::{Repository, core_setting};
-use crate::resolve::{Entry, Resolver};
+use crate::resolve::{Entry, Resolver, included_by, users_git_configs};
 use crate::sys::Kind;
 use crate::text::without_bom;
 
@@ -34,11 +34,7 @@ impl Project {
     /// The folder that `core.hooksPath` names, if it is set.
     pub(crate) fn hooks_path(&self, repository: &Repository) -> Option<PathBuf> {
         let ignores = Ignores { resolver: &self.resolver, levels: Vec::new() };
-        let global = self.environment().home().map(|home| home.join(".gitconfig"));
-        let name = [repository.config_file()]
-            .into_iter()
-            .chain(global)
-            .find_map(|config| core_setting(&ignores.read(&config), "hookspath"))?;
+        let name = ignores.setting(repository, "hookspath")?;
         Some(if name.starts_with('~') { self.environment().absolute(name.as_ref()) } else { repository.top.join(name) })
     }
 
@@ -107,15 +103,20 @@ impl<'a> Ignores<'a> {
         }
     }
 
+    /// A value under `[core]`: the repository's, else the user's, else one in a file that those include.
+    fn setting(&self, repository: &Repository, key: &str) -> Option<String> {
+        let environment = self.resolver.environment();
+        let mut configs = vec![repository.config_file()];
+        configs.extend(users_git_configs(environment, self.resolver.config_home()));
+        let first_in = |files: &[PathBuf]| files.iter().find_map(|file| core_setting(&self.read(file), key));
+        first_in(&configs).or_else(|| first_in(&included_by(environment, configs.clone())))
+    }
+
     fn global_file(&self, repository: &Repository, key: &str, default: &str) -> Option<PathBuf> {
-        let git = self.resolver.config_home().map(|folder| folder.join("git"));
-        let configs = [repository.config_file(), "~/.gitconfig".into()]
-            .into_iter()
-            .chain(git.iter().map(|git| git.join("config")));
-        match configs.into_iter().find_map(|config| core_setting(&self.read(&config), key)) {
+        match self.setting(repository, key) {
             Some(name) if name.starts_with('~') => Some(name.into()),
             Some(name) => Some(repository.top.join(name)),
-            None => Some(git?.join(default)),
+            None => Some(self.resolver.config_home()?.join("git").join(default)),
         }
     }
 

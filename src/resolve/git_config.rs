@@ -38,13 +38,26 @@ pub(super) fn included_files(
     config_home: Option<PathBuf>,
     projects: &[PathBuf],
 ) -> Vec<PathBuf> {
-    let homes = environment.homes();
-    let mut configs = Vec::from_iter(homes.iter().map(|home| home.join(".gitconfig")));
-    configs.extend(config_home.map(|folder| folder.join("git/config")));
+    let mut configs = users_git_configs(environment, config_home);
     let nearest = |project: &PathBuf| project.ancestors().map(|top| top.join(".git/config")).find(|it| it.is_file());
     configs.extend(projects.iter().filter_map(nearest));
     configs.dedup();
-    let mut included = Vec::new();
+    included_by(environment, configs)
+}
+
+/// The strongest first.
+pub(crate) fn users_git_configs(environment: &Environment, config_home: Option<PathBuf>) -> Vec<PathBuf> {
+    let homes = environment.homes();
+    homes
+        .iter()
+        .map(|home| home.join(".gitconfig"))
+        .chain(config_home.map(|folder| folder.join("git/config")))
+        .collect()
+}
+
+/// The files that these include, whatever the condition.
+pub(crate) fn included_by(environment: &Environment, mut configs: Vec<PathBuf>) -> Vec<PathBuf> {
+    let (homes, mut included) = (environment.homes(), Vec::new());
     while let Some(config) = configs.pop().filter(|_| included.len() < MOST_INCLUDED) {
         let text = sys::read_settings(&config, MAX_CONFIG_BYTES).ok().flatten().unwrap_or_default();
         for name in git_values(&text, &["[include]", "[includeif "], "path") {

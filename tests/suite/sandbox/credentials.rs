@@ -52,7 +52,9 @@ fn only_a_line_that_cannot_pass_it_on_gets_the_credential(#[values("full", "writ
     ];
     let wrong = opened.into_iter().filter(|line| !is_opened(line)).chain(closed.into_iter().filter(is_opened));
     assert_eq!(Vec::from_iter(wrong), [""; 0]);
-    world.shell("git config core.hooksPath .husky");
+    world.add(&["~/.config/git/config: [include]\npath = more", "~/.config/git/more: [core]\nhooksPath = .husky"]);
+    assert!(!is_opened(&"git commit; gh pr list"));
+    world.shell("rm ~/.config/git/more; git config core.hooksPath .husky");
     assert!(!is_opened(&"git commit; gh pr list") && is_opened(&"gh pr list"));
 }
 
