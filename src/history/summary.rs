@@ -12,7 +12,7 @@ use crate::footer;
 use crate::history::History;
 use crate::journal::{ChangeId, CommandFacts, RecordedStep, Start, State};
 use crate::policy::Rule;
-use crate::project::{Git, Project};
+use crate::project::Project;
 use crate::receipt::Action;
 use crate::text::{counted, listed, shortened, utf8};
 
@@ -46,7 +46,7 @@ impl ChangedRepository {
         let (journal, project) = (history.journal()?, &history.project);
         let (before, after) =
             (Revision::load(journal, folder, old.revision)?, Revision::load(journal, folder, new.revision)?);
-        let git = Git::find(project.environment(), &project.folders());
+        let git = project.git();
         let news = News::of(&Difference::new(folder, &before, &after, &new.others), git.as_ref(), project.cwd());
         let is_protected = new.is_protected && before.exists() && after.exists();
         Ok(Some(Self { news, is_uncertain: step.is_uncertain, is_protected }))

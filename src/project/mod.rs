@@ -24,6 +24,7 @@ mod secret_files;
 mod secrets;
 mod stakes;
 pub(crate) mod survey;
+mod writable;
 mod writes;
 
 use std::path::{Path, PathBuf};
@@ -35,6 +36,7 @@ pub(crate) use self::repository::Repository;
 use self::secrets::KnownSecrets;
 pub(crate) use self::stakes::{Stake, Stakes};
 use self::survey::Survey;
+pub(crate) use self::writable::granted_places;
 pub(crate) use self::writes::Writes;
 use crate::decision::Access;
 use crate::environment::Environment;

@@ -3,10 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::grants::places;
 use super::tools::{Need, TOOLS};
 use crate::decision::{Access, Verdict};
-use crate::project::Project;
+use crate::project::{Project, granted_places};
 use crate::resolve::Expect;
 use crate::sandbox::plan::layout::Layout;
 use crate::sandbox::plan::stand_in::StandIn;
@@ -109,7 +108,7 @@ fn by_signs(project: &Project, layout: &Layout, output: &str) -> Option<Cause> {
     }
     let hidden = || layout.hidden.iter().map(|(path, _)| path).chain(&layout.unreadable);
     let is_lacked = |need: &&Need| {
-        let places = places(project.environment(), &need.hidden).unwrap_or_default();
+        let places = granted_places(project.environment(), &need.hidden).unwrap_or_default();
         let is_closed =
             |place: PathBuf| hidden().any(|path| path.starts_with(&place)) || is_closed_socket(layout, &place);
         need.signs.iter().any(|sign| output.contains(sign))

@@ -15,7 +15,7 @@ use super::notice::Notice;
 use super::{Launch, messages, temp};
 use crate::decision::Access;
 use crate::error::{At, Failure};
-use crate::project::{Git, Project, Repository, is_checkout_of};
+use crate::project::{Project, Repository, is_checkout_of};
 use crate::sys::{self, StampedFile};
 use crate::text::utf8;
 
@@ -45,7 +45,7 @@ impl LocalValues {
         if files.is_empty() {
             return Ok(Self::default());
         }
-        let Some(git) = Git::find(project.environment(), &project.folders()) else { return Ok(Self::default()) };
+        let Some(git) = project.git() else { return Ok(Self::default()) };
         let probe = temp::private_folder()?;
         let parent = probe.path().parent().unwrap_or(probe.path());
         Self::hold(project, launch, &files, &tracked(project, &git, &files), [parent, parent], command)
@@ -96,7 +96,7 @@ impl LocalValues {
         if paths.is_empty() {
             return Vec::new();
         }
-        let Some(git) = Git::find(project.environment(), &project.folders()) else { return Vec::new() };
+        let Some(git) = project.git() else { return Vec::new() };
         let now = tracked(project, &git, &paths);
         let mut notices = Vec::new();
         for file in &self.files {

@@ -10,7 +10,7 @@ use super::scan::Scanner;
 use crate::error::Failure;
 use crate::history::History;
 use crate::journal::{GitDelta, GitFile, GitFiles, KnownRepository, Saver, Visibility, is_loose};
-use crate::project::{Git, Hash};
+use crate::project::Hash;
 use crate::sys::{self, Kind, Stat, path_from_bytes};
 
 /// With more loose objects than this, their folders' stamps are trusted.
@@ -20,7 +20,7 @@ const MOST_BYTES_READ_AGAIN: u64 = 16 << 20;
 
 pub(in crate::history) struct Look<'a> {
     pub(in crate::history) history: &'a History,
-    /// The tree that is being looked at. With none it is an undo's look, which trusts no folder.
+    /// The tree that is being looked at. With none it is an undo's snapshot, which trusts no folder.
     pub(in crate::history) root: Option<&'a Path>,
     /// What the working files have left of the budget.
     pub(in crate::history) room: u64,
@@ -81,7 +81,7 @@ impl Look<'_> {
             delta.gone.extend(stored_meaning.into_keys());
         } else if !stirred.is_empty() || is_meaning_lost {
             let earlier = Meaning::take_from(&mut stored_meaning, journal).ok();
-            let git = Git::find(project.environment(), &project.folders());
+            let git = project.git();
             let meaning =
                 git.map(|git| earlier.clone().unwrap_or_default().updated(&git, &known.folder, &new, &stirred));
             let meaning = meaning.unwrap_or_default();

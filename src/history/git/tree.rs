@@ -12,7 +12,7 @@ use super::meaning::checkouts;
 use crate::error::{Code, Failure};
 use crate::history::History;
 use crate::journal::{Checkpoint, Mark, NewStep, RepositoryState, State, Tree};
-use crate::project::{Git, Repository};
+use crate::project::Repository;
 
 /// A git folder that a scan of the tree came across.
 pub(in crate::history) struct Found {
@@ -122,11 +122,11 @@ impl GitChange {
         let others =
             Vec::from_iter(checkouts(&after.files).iter().filter(is_anothers).filter(|_| before.exists()).cloned());
         let difference = Difference::new(&self.folder, &before, &after, &others);
-        let is_within: Vec<bool> = difference.times_of_writes().map(|time| times.contains(&time)).collect();
+        let is_within: Vec<bool> = difference.times_of_writes().map(is_in_time).collect();
         if !difference.is_change() || (!is_within.is_empty() && !is_within.contains(&true) && !difference.is_loss()) {
             return Ok(None);
         }
-        let git = Git::find(project.environment(), &project.folders());
+        let git = project.git();
         let is_protected = [(&before, &after), (&after, &before)]
             .iter()
             .any(|(from, to)| to.protected_change(from, &self.folder, git.as_ref(), &Contents::new(journal)).is_some());

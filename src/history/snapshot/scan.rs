@@ -16,7 +16,7 @@ use crate::history::git::Found;
 use crate::journal::Tree;
 use crate::project::left_out::{can_be_rebuilt, is_left_out};
 use crate::project::survey::{self, MOST_ENTRIES};
-use crate::project::{FolderStamp, Git, Listed, Listing, Project, Repository};
+use crate::project::{FolderStamp, Listed, Listing, Project, Repository};
 use crate::sys::{self, Kind, Stamp, Stat, path_from_bytes};
 
 pub(super) type Entry = Listed<Vec<u8>>;
@@ -147,7 +147,7 @@ impl<'a> Scanner<'a> {
         let Some(repository) = folder.parent().and_then(Repository::around) else { return false };
         let mut known = self.tracked.lock().unwrap_or_else(PoisonError::into_inner);
         let files = known.entry(repository.top.clone()).or_insert_with(|| {
-            let git = Git::find(self.project.environment(), &self.project.folders())?;
+            let git = self.project.git()?;
             repository.tracked_files(&git).map(Arc::from)
         });
         let Some((files, inner)) = files.as_ref().zip(folder.strip_prefix(&repository.top).ok()) else { return true };

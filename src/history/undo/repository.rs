@@ -16,7 +16,7 @@ use crate::journal::{
 use crate::project::Git;
 use crate::receipt::{Action, Receipt};
 
-/// An editor's `git status` may rewrite the index between the look and the lock.
+/// An editor's `git status` may rewrite the index between the snapshot and the lock.
 const ATTEMPTS: usize = 3;
 
 pub(super) struct Round<'a> {
@@ -113,7 +113,7 @@ impl Round<'_> {
 
     fn git(&self) -> Option<Git> {
         let project = &self.assessor.history.project;
-        Git::find(project.environment(), &project.folders())
+        project.git()
     }
 
     fn look(&self, known: &mut KnownRepository) -> Result<Revision, Failure> {

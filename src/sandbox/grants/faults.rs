@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::{by_policy, places, planted_link};
+use super::{by_policy, planted_link};
 use crate::approvals::Granted;
 use crate::decision::{Access, Verdict};
 use crate::error::Failure;
-use crate::project::Project;
+use crate::project::{Project, granted_places};
 use crate::resolve::Expect;
 use crate::text::utf8;
 
@@ -20,7 +20,7 @@ pub(crate) fn ineffective(project: &Project) -> Result<Vec<String>, Failure> {
         ("sockets", &run.sockets, Access::Read),
     ] {
         for text in texts {
-            let fault = match places(project.environment(), text) {
+            let fault = match granted_places(project.environment(), text) {
                 None if key == "sockets" => Some("a socket needs a full path".to_owned()),
                 None => fault_of_name(project, text, access),
                 Some(places) if places.is_empty() => Some("its variable is not set".to_owned()),

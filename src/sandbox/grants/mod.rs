@@ -12,26 +12,11 @@ pub(in crate::sandbox) use self::programs::for_programs;
 
 use crate::approvals::{Grant, Granted, Place, Reach};
 use crate::decision::{Access, Verdict};
-use crate::environment::Environment;
 use crate::error::{Code, Failure};
 use crate::guard::search::compile_glob;
-use crate::policy::{Anchor, split_anchor};
-use crate::project::Project;
+use crate::project::{Project, granted_places};
 use crate::resolve::Expect;
 use crate::sandbox::invocation::Invocation;
-
-/// The places that a grant names, read as a rule's pattern is. `None` if it is relative.
-pub(in crate::sandbox) fn places(environment: &Environment, text: &str) -> Option<Vec<PathBuf>> {
-    let (folders, rest) = match split_anchor(text) {
-        Some((Anchor::Home, rest)) => (Vec::from_iter(environment.home()), rest),
-        Some((Anchor::Variable("hermes"), rest)) => (environment.hermes_homes(), rest),
-        Some((Anchor::Variable(name), rest)) => (environment.paths(name), rest),
-        None => return text.starts_with(['/', '~']).then(|| vec![environment.absolute(text.as_ref())]),
-    };
-    // Joining nothing would add a slash, after which a socket is not found.
-    let rest = Path::new(rest.trim_start_matches('/'));
-    Some(folders.iter().map(|folder| folder.components().chain(rest.components()).collect()).collect())
-}
 
 /// Where each place really is. One that is reached through a link which a command could have made is left out.
 pub(in crate::sandbox) fn trusted(project: &Project, places: &[PathBuf]) -> Vec<PathBuf> {
@@ -69,7 +54,7 @@ pub(crate) fn by_policy(project: &Project) -> Result<Granted, Failure> {
     for (texts, own, access) in [(&run.read, &users.read, Access::Read), (&run.write, &users.write, Access::Write)] {
         let mut paths = Vec::new();
         for text in texts {
-            match places(project.environment(), text) {
+            match granted_places(project.environment(), text) {
                 Some(places) => paths.extend(places),
                 None => {
                     let pattern = compile_glob(&format!("**/{}", text.trim_start_matches("./")))
@@ -78,7 +63,7 @@ pub(crate) fn by_policy(project: &Project) -> Result<Granted, Failure> {
                 }
             }
         }
-        let own = own.iter().filter_map(|text| places(project.environment(), text)).flatten();
+        let own = own.iter().filter_map(|text| granted_places(project.environment(), text)).flatten();
         let own: Vec<PathBuf> = own.map(|place| project.resolved(&place)).collect();
         for path in trusted(project, &paths) {
             let reach = if own.contains(&path) { Reach::OwnRuleEvenLocked } else { Reach::OwnRule };

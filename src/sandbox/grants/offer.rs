@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use crate::policy::ProgramGrant;
-use crate::project::{Git, Project};
+use crate::project::Project;
 use crate::text::utf8;
 
 const USUAL_KEYS: [&str; 5] = ["id_ed25519", "id_ecdsa", "id_rsa", "id_ed25519_sk", "id_ecdsa_sk"];
@@ -49,7 +49,7 @@ fn as_toml(ProgramGrant { name, read, write, sockets }: ProgramGrant) -> Option<
 }
 
 fn git_settings(project: &Project, home: &Path) -> Vec<(String, String)> {
-    let Some(git) = Git::find(project.environment(), &project.folders()) else { return Vec::new() };
+    let Some(git) = project.git() else { return Vec::new() };
     let own = crate::project::Repository::around(project.cwd()).map(|repository| repository.config_file());
     let list = |file: PathBuf| {
         let listed =

@@ -7,11 +7,11 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::{places, trusted};
+use super::trusted;
 use crate::approvals::{Call, Grant, Outline, Place, Reach};
 use crate::decision::Access;
 use crate::policy::ProgramGrant;
-use crate::project::{Project, Repository};
+use crate::project::{Project, Repository, granted_places};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -70,9 +70,12 @@ pub(in crate::sandbox) fn for_programs(project: &Project, outline: &Outline) -> 
         return ForPrograms::default();
     }
     let resolve = |texts: &[String]| {
-        trusted(project, &Vec::from_iter(texts.iter().filter_map(|text| places(project.environment(), text)).flatten()))
+        trusted(
+            project,
+            &Vec::from_iter(texts.iter().filter_map(|text| granted_places(project.environment(), text)).flatten()),
+        )
     };
-    let writable = [project.folders(), resolve(&policy.run.write), vec!["/tmp".into(), "/dev/shm".into()]].concat();
+    let writable = [project.writable(), vec!["/tmp".into(), "/dev/shm".into()]].concat();
     let line = Line { project, wanted, writable };
     // A variable can put any code into any program.
     if outline.sets_variables || !calls.iter().all(|call| line.is_known(call)) {

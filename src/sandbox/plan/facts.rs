@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use crate::approvals::{Granted, Outline};
 use crate::decision::{Access, Verdict};
 use crate::error::OrWarn;
-use crate::project::{Git, Project, Repository};
+use crate::project::{Git, Project, Repository, granted_places};
 use crate::resolve::{Expect, ProtectedPaths};
 use crate::sandbox::git::tracked::{Tracked, tracked};
 use crate::sandbox::git::{self, Scratch};
-use crate::sandbox::grants::{for_programs, places, trusted};
+use crate::sandbox::grants::{for_programs, trusted};
 use crate::sandbox::invocation::{Invocation, Level};
 use crate::sandbox::tools::TOOLS;
 use crate::sys;
@@ -115,7 +115,7 @@ pub(in crate::sandbox) fn gather(
     };
     let loose_links =
         protected.paths.iter().filter(|(path, found)| git::links::is_loose_link(path, found.stat.kind, &tops));
-    let sockets = project.policy().run.sockets.iter().filter_map(|text| places(environment, text)).flatten();
+    let sockets = project.policy().run.sockets.iter().filter_map(|text| granted_places(environment, text)).flatten();
     let program = invocation.words.first().map(PathBuf::from).filter(|program| program.is_absolute());
     let path_in_tmp = environment.paths("PATH").into_iter().filter(|folder| folder.starts_with("/tmp"));
     let own = environment.binary.clone();

@@ -252,3 +252,16 @@ fn an_undo_that_was_killed_halfway_can_be_repeated() {
     world.run(&["undo"]).expect(0, "VERIFIED");
     assert_eq!(state(&world), before);
 }
+
+#[test]
+fn a_git_in_a_folder_that_commands_may_write_is_never_started() {
+    let world = repository("");
+    world.add(&[
+        "~/bin/git: #!/bin/sh\ntouch \"$0.ran\"",
+        "~/.config/saferoot/protected-paths.toml: [run]\nwrite = [\"~/bin\"]",
+    ]);
+    world.chmod("~/bin/git", 0o755);
+    let world = world.with_var("PATH", "{base}/home/bin:/usr/bin:/bin");
+    job(&world, "echo x > a.txt; /usr/bin/git commit -qam two").expect(0, "committed");
+    assert!(!world.exists("~/bin/git.ran"));
+}
