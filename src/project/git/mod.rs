@@ -66,12 +66,13 @@ impl Git {
                 sender.send(stdout.take(MAX_ANSWER_BYTES).read_to_end(&mut answer).map(|_| answer))
             });
             let answer = receiver.recv_timeout(PATIENCE).ok().and_then(Result::ok);
+            let answer = answer.filter(|answer| (answer.len() as u64) < MAX_ANSWER_BYTES);
             if answer.is_none() {
                 let _ = child.kill();
             }
             answer
         });
-        answer.filter(|_| child.wait().is_ok_and(|status| status.success()))
+        if child.wait().is_ok_and(|status| status.success()) { answer } else { None }
     }
 
     /// The content of each blob, in order. A name is an id, or `:0:PATH` for the index's version of a file.

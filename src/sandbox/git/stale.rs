@@ -77,10 +77,17 @@ impl Tree {
             return Vec::new();
         }
         let blobs = git.blobs(&self.top, &Vec::from_iter(wanted.values().map(|(_, blob)| blob.clone())));
-        let stale = wanted.into_iter().zip(blobs).filter_map(|((name, (commit, _)), blob)| {
+        let stale = wanted.into_iter().zip(blobs).filter_map(|((name, (commit, id)), blob)| {
             let path = self.top.join(name);
-            let is_current = blob.as_ref().map_or_else(|| !path.exists(), |blob| is_checkout_of(&path, blob));
-            (!is_current).then(|| Stale { path, top: self.top.clone(), source: blob.map(|_| commit.to_owned()) })
+            // Git may also have failed to give a blob that exists.
+            let is_removed = id.bytes().all(|digit| digit == b'0');
+            let is_current =
+                if is_removed { !path.exists() } else { blob.is_some_and(|blob| is_checkout_of(&path, &blob)) };
+            (!is_current).then(|| Stale {
+                path,
+                top: self.top.clone(),
+                source: (!is_removed).then(|| commit.to_owned()),
+            })
         });
         stale.collect()
     }
