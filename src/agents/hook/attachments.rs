@@ -7,16 +7,21 @@ use crate::decision::{Access, Verdict};
 use crate::footer;
 use crate::guard::Guard;
 
-const MOST_ATTACHMENTS: usize = 200;
+/// A pasted diff or log has many an `@` that is no attachment.
+const MOST_MARKS: usize = 10_000;
+
+/// Where each `@` is that may start a name.
+pub(super) fn marks(prompt: &str) -> impl Iterator<Item = usize> {
+    let starts_name = |at: &usize| {
+        !prompt[..*at].ends_with(char::is_alphanumeric) && prompt[at + 1..].starts_with(|c: char| !c.is_whitespace())
+    };
+    prompt.match_indices('@').map(|(at, _)| at).filter(starts_name)
+}
 
 /// Each name after an `@`, in the forms that an agent may take it in.
 fn mentioned(prompt: &str) -> Vec<String> {
     let mut names = Vec::new();
-    for (at, _) in prompt
-        .match_indices('@')
-        .filter(|(at, _)| !prompt[..*at].ends_with(char::is_alphanumeric))
-        .take(MOST_ATTACHMENTS)
-    {
+    for at in marks(prompt) {
         let rest = &prompt[at + 1..prompt.ceil_char_boundary(at + 4096)];
         let name = match rest.strip_prefix('"') {
             Some(quoted) => quoted.split('"').next().unwrap_or_default().to_owned(),
@@ -49,7 +54,10 @@ pub(super) fn objection(guard: &Guard, prompt: &str) -> Option<String> {
         let key = guard.masks().then(|| guard.own_project().first_secret_in(&path))??;
         Some(format!("{name} holds a secret ({key}). Name it without the @, and the agent reads it with that masked"))
     };
-    let cause = mentioned(prompt).iter().find_map(objection_to)?;
+    let cause = match marks(prompt).nth(MOST_MARKS) {
+        Some(_) => format!("it has more than {MOST_MARKS} names after an @, which are too many to check"),
+        None => mentioned(prompt).iter().find_map(objection_to)?,
+    };
     Some(footer::remark(format_args!(
         "Your message was not sent, since an attachment goes to the model as it is, and {cause}."
     )))

@@ -52,7 +52,19 @@ pub(crate) fn respond(
         if agent.protocol().moment(&event) == Some(Moment::After) && builder.masks() {
             return withheld(agent, &event, &bytes, &failure);
         }
+        if agent.protocol().moment(&event) == Some(Moment::Prompt) && may_attach_files(agent, &bytes) {
+            let reason =
+                format_args!("Your message was not sent, since its attachments could not be checked: {failure}");
+            return HookOutput::json(json!({"decision": "block", "reason": footer::remark(reason)}));
+        }
         on_failure(agent, &event, &failure)
+    })
+}
+
+fn may_attach_files(agent: &dyn Agent, bytes: &[u8]) -> bool {
+    Payload::parse(bytes).is_ok_and(|payload| {
+        agent.habits(&payload).contains(&Habit::AttachesFiles)
+            && payload.prompt.as_str().is_some_and(|prompt| super::attachments::marks(prompt).next().is_some())
     })
 }
 

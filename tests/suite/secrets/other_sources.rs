@@ -56,6 +56,18 @@ fn an_attachment_with_a_secret_stops_its_prompt(#[case] prompt: &str, #[case] ca
     }
 }
 
+#[test]
+fn an_attachment_that_cannot_be_checked_stops_its_prompt() {
+    let world = World::new(&[".env: KEY=1"]);
+    let send =
+        |prompt: &str| hook(&world, json!({"hook_event_name": "UserPromptSubmit", "prompt": prompt}).to_string());
+    send(&format!("{} @.env", "@Override ".repeat(500))).expect(0, "protected by rule dotenv");
+    send(&"@a ".repeat(20_000)).expect(0, "too many to check");
+    world.add(&["protected-paths.toml: ["]);
+    send("see @.env").expect(0, "could not be checked");
+    assert_eq!(send("what is wrong with the policy?").stdout, "");
+}
+
 fn result_of(stdout: &str) -> String {
     format!(
         r#"{{"hook_event_name": "PostToolUse", "tool_name": "WebFetch", "tool_response": {{"type": "text", "text": "{stdout}"}}}}"#
