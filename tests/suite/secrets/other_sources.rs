@@ -17,6 +17,7 @@ const WORDS: &str = "Blue7Horse";
 #[case("~/.hermes/config.yaml: mcp_servers:\n  ads:\n    env:\n      ADS_TOKEN: V")]
 #[case("db/.pgpass: host:5432:app:sam:V")]
 #[case(".env~: PASSWORD=V")]
+#[case("../shop/.env: DB_PASSWORD=V")]
 #[case(".env: PASSWORD=${PASSWORD:-V}")]
 #[case(".env: PASSWORD=V#staging")]
 #[case(".env: password: V")]
