@@ -38,20 +38,11 @@ impl Project {
 
     /// Learns the values in those of these places that are hidden, since a command is about to read them.
     pub(crate) fn learn_credentials<'a>(&self, places: impl Iterator<Item = &'a PathBuf>) {
-        const MOST_FILES: usize = 64;
         let is_hidden = |place: &&PathBuf| self.policy().denial_of(place, place.is_dir(), Access::Read).is_some();
-        let (mut waiting, mut files) = (VecDeque::from_iter(places.filter(is_hidden).cloned()), Vec::new());
-        for _ in 0..MOST_FILES {
-            let Some(place) = waiting.pop_front() else { break };
-            waiting.extend(
-                std::fs::read_dir(&place).into_iter().flatten().flatten().take(MOST_FILES).map(|entry| entry.path()),
-            );
-            // A dotenv file has been read as one.
-            let is_other = |hit| !self.policy().is_dotenv(hit);
-            if place.is_file() && self.policy().denial_of(&place, false, Access::Read).is_some_and(is_other) {
-                files.push(place);
-            }
-        }
+        let mut files = Vec::from_iter(places.filter(is_hidden).flat_map(|place| nearest_files(place)));
+        // A dotenv file has been read as one.
+        let is_other = |hit| !self.policy().is_dotenv(hit);
+        files.retain(|file| self.policy().denial_of(file, false, Access::Read).is_some_and(is_other));
         self.secrets.credentials.lock().unwrap_or_else(PoisonError::into_inner).extend(files);
     }
 
@@ -154,6 +145,20 @@ impl Project {
         }
         (stamps, known)
     }
+}
+
+/// A file, or those in a folder. A tool keeps its credentials near the top, and its caches and logs further down.
+fn nearest_files(place: &Path) -> Vec<PathBuf> {
+    const MOST_ENTRIES: usize = 256;
+    let (mut waiting, mut files) = (VecDeque::from([place.to_owned()]), Vec::new());
+    for _ in 0..MOST_ENTRIES {
+        let Some(path) = waiting.pop_front() else { break };
+        waiting.extend(std::fs::read_dir(&path).into_iter().flatten().flatten().take(MOST_ENTRIES).map(|it| it.path()));
+        if path.is_file() {
+            files.push(path);
+        }
+    }
+    files
 }
 
 /// A file that this user cannot open has none: neither can the programs whose output is masked.

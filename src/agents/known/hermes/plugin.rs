@@ -11,6 +11,7 @@ use crate::agents::hook::context::Hook;
 use crate::agents::hook::unknown_tool;
 use crate::agents::payload::{Intent, Payload, is_set, number};
 use crate::agents::protocol::Tool;
+use crate::decision::Access;
 use crate::error::{Code, Failure};
 use crate::footer;
 use crate::guard::Guard;
@@ -65,6 +66,9 @@ pub(super) fn answer(hermes: &dyn Agent, hook: &Hook<'_>, payload: &Payload) -> 
             None => json!({}),
         },
         COMMAND_DONE => {
+            // The output of `execute_code` has not been masked by its sandbox, which knew these.
+            let granted = crate::sandbox::grants::by_policy(guard.own_project())?;
+            guard.own_project().learn_credentials(granted.paths(Access::Read).chain(granted.paths(Access::Write)));
             let command = commands::command_of(hermes, guard, payload)?;
             let footer = command.and_then(|_| guard.history().end_call(&payload.call(), hermes.exit_status(payload)));
             let footer = hook.escape_alarm(payload).into_iter().chain(footer).reduce(|a, b| format!("{a}\n{b}"));
