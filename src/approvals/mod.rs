@@ -33,6 +33,7 @@ pub(crate) use self::gate::{Checkpointing, Ruling};
 pub(crate) use self::granted::Granted;
 pub(crate) use self::granted::{Grant, Place, Reach, is_never_lifted};
 pub(crate) use self::outline::{Call, Outline};
+pub(crate) use self::rules::INLINE_SCRIPT;
 pub(crate) use self::shell::MAX_COMMAND_BYTES;
 use crate::error::Failure;
 use crate::guard::Guard;

@@ -145,6 +145,7 @@ subprocess.run(["sh", "../escape.sh"])
         "wait": terminal("sleep 3; cat ../late.txt"),
         "list": ("process", {"action": "list"}),
         "type": ("process", {"action": "submit", "session_id": "any", "data": "cat ~/.aws/credentials"}),
+        "force": ("process", {"action": "submit", "session_id": "any", "data": "saferoot undo --force"}),
         "answer": ("process", {"action": "submit", "session_id": "any", "data": "it's fine"}),
     }
     results = hermes(machine, calls)
@@ -156,6 +157,7 @@ subprocess.run(["sh", "../escape.sh"])
     assert json.loads(results["wait"])["output"] == "a b"
     assert json.loads(results["list"])["processes"][0]["command"] == "sh ../escape.sh"
     assert "protected by rule" in results["type"] and "BLOCKED" not in results["answer"]
+    assert "BLOCKED" in results["force"]
     assert not any(machine.outside.iterdir())
 
 

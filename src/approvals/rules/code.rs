@@ -13,7 +13,7 @@ const MOST_DOWNLOADS: usize = 256;
 pub(super) fn inspect(command: &Command, arguments: &Arguments<'_>, found: &mut Findings) {
     hidden_code(command, arguments, found);
     if command.has_dangerous_code {
-        found.add("script execution via -e/-c flag");
+        found.add(super::INLINE_SCRIPT);
     }
     if command.encoded_script().is_some() {
         found.add("PowerShell encoded command execution");

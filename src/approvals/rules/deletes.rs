@@ -38,7 +38,7 @@ fn remove(guard: &Guard, command: &Command, arguments: &Arguments<'_>, found: &m
     let swept_as = match (is_fed, is_searched) {
         (true, _) => "xargs with rm",
         (_, true) => "find -exec/-execdir rm",
-        _ => "script execution via -e/-c flag",
+        _ => super::INLINE_SCRIPT,
     };
     let mut words = arguments.operand_words().filter(|word| !word.text.is_empty()).peekable();
     // What `xargs` adds is known only if it comes straight from a search.

@@ -79,3 +79,6 @@ pub(super) fn inspect(guard: &Guard, granted: &Granted, script: &mut Script) -> 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("every pattern is a literal that the tests compile")
 }
+
+/// The key of a category, as Hermes' allowlists spell it.
+pub(crate) const INLINE_SCRIPT: &str = "script execution via -e/-c flag";

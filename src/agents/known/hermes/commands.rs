@@ -11,15 +11,13 @@ use crate::agents::hook::session::RECORDS_FOLDER;
 use crate::agents::options::Setup;
 use crate::agents::payload::{Payload, malformed};
 use crate::agents::shell::INSIDE;
-use crate::approvals::{CommandVerdict, Judgement};
+use crate::approvals::{CommandVerdict, INLINE_SCRIPT, Judgement, Outline};
 use crate::command::{self, Asker, Clearance, Prompt};
 use crate::error::Failure;
 use crate::guard::Guard;
 use crate::history::Runner;
 use crate::settings::approvals::ApprovalMode;
 use crate::text::{sha256_hex, shell_words, utf8};
-
-const INLINE_SCRIPT: &str = "script execution via -e/-c flag";
 
 /// The plugin asks twice about a command: where Hermes can put a question, and where it will start it.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -55,12 +53,17 @@ pub(super) fn command_of(hermes: &dyn Agent, guard: &Guard, payload: &Payload) -
         name if types(name) && matches!(payload.tool_input["action"].as_str(), Some("write" | "submit")) => {
             // The process may be a shell. An answer to a prompt is harmless as a command, or is none.
             let typed = text("data").unwrap_or_default();
-            let is_command = !typed.trim().is_empty() && !hermes.approvals(guard)?.test(&typed)?.is_for_a_person_alone;
-            is_command.then_some(typed)
+            (!typed.trim().is_empty() && is_command(hermes, guard, &typed)?).then_some(typed)
         }
         name if types(name) => None,
         _ => Some(text("command")?),
     })
+}
+
+/// Text that cannot be parsed is none, unless the part that can is refused.
+fn is_command(hermes: &dyn Agent, guard: &Guard, typed: &str) -> Result<bool, Failure> {
+    let is_parsed = Outline::of(typed, guard.environment()).calls.is_some();
+    Ok(is_parsed || !hermes.approvals(guard)?.test(typed)?.is_for_a_person_alone)
 }
 
 /// Answers with `block`, `ask` or neither, and with what starts the command if it is to be confined.
