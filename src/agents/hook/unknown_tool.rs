@@ -1,7 +1,9 @@
 //! A tool that saferoot does not know is judged by the paths that its arguments name. Agents gain tools every week.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex_lite::Regex;
 use serde_json::Value;
 
 use super::context::Hook;
@@ -27,7 +29,8 @@ const OWN_TOOLS: [&str; 2] = ["env_keys", "set_env"];
 
 /// The words of `snake_case` and of `camelCase`, in lower case.
 fn words(name: &str) -> Vec<String> {
-    let spaced = regex_lite::Regex::new("([a-z])([A-Z])").expect("the pattern is valid").replace_all(name, "$1 $2");
+    static HUMP: LazyLock<Regex> = LazyLock::new(|| Regex::new("([a-z])([A-Z])").expect("the pattern is valid"));
+    let spaced = HUMP.replace_all(name, "$1 $2");
     spaced.to_lowercase().split(|c: char| !c.is_alphanumeric()).map(str::to_owned).collect()
 }
 
@@ -72,7 +75,8 @@ fn access_to(path: &Path, argument: &[String], tool: &[String]) -> Access {
 pub(crate) fn objection(hook: &Hook<'_>, payload: &Payload) -> Result<Option<String>, Failure> {
     let (name, mut paths) = (payload.tool_name()?, Vec::new());
     collect_paths(&payload.tool_input, &[], &mut paths);
-    if paths.is_empty() || OWN_TOOLS.iter().any(|own| name.ends_with(own)) {
+    let is_own = |own: &&str| name.strip_suffix(own).is_some_and(|server| !server.ends_with(char::is_alphanumeric));
+    if paths.is_empty() || OWN_TOOLS.iter().any(is_own) {
         return Ok(None);
     }
     // Before that stands the name of an MCP server.

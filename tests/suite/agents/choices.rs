@@ -29,6 +29,7 @@ fn hook(world: &World, event: &str, tool: &str, input: Value) -> String {
 #[case("mcp__x__compile", json!({"source": "a\n.env"}), false)]
 #[case("mcp__git__commit", json!({"repo_path": "."}), false)]
 #[case("mcp__files__set_env", json!({"path": ".env"}), false)]
+#[case("mcp__files__reset_env", json!({"path": ".env"}), true)]
 #[case("ExitPlanMode", json!({"planFilePath": "~/.claude/plans/a.md"}), false)]
 fn an_unknown_tool_is_judged_by_its_paths(#[case] tool: &str, #[case] input: Value, #[case] is_refused: bool) {
     let said = hook(&World::new(&[]), "PreToolUse", tool, input);

@@ -18,6 +18,7 @@ use crate::agents::protocol::{Habit, HookShell, Moment, Protocol, Tool};
 use crate::agents::report::{Health, Report};
 use crate::agents::shell::{self, Scripts};
 use crate::agents::spec::{POWERSHELL, ShellKey, Spec, Start, folder, project_files, system_folder};
+use crate::approvals::Outline;
 use crate::command::Prompt;
 use crate::environment::Environment;
 use crate::error::{At, Failure};
@@ -101,7 +102,11 @@ impl Agent for Codex {
 
     /// It gives no status, and reports only on a command that has ended. A patch needs no shell.
     fn has_run(&self, payload: &Payload) -> bool {
-        !payload.tool_input["command"].to_string().contains("apply_patch")
+        let Some(line) = payload.tool_input["command"].as_str() else {
+            return !payload.tool_input["command"].to_string().contains("apply_patch");
+        };
+        let programs = Outline::of(line, &Environment::new(payload.folder())).programs;
+        !programs.contains("apply_patch")
     }
 
     /// With its prompts off, Codex refuses `rm -f` and takes `rm -r`. For paths that exist, they do the same.
