@@ -59,10 +59,11 @@ impl History {
         let attempts = journal.attempts_of_call(self.session(), call)?;
         let Some(change) = attempts.first().map(|attempt| attempt.change) else { return Ok(Vec::new()) };
         let mut conclusion = Conclusion::default();
-        let mut findings = BTreeMap::new();
+        let (mut findings, mut footers) = (BTreeMap::new(), Vec::new());
         for (path, step) in journal.steps(change)?.into_iter().filter(|(_, step)| !step.incidental) {
             let Ok(target) = self.project.resolver().judge(&path, Access::Write, Expect::Planned { is_folder: false })
             else {
+                footers.push(footer::not_verified(format_args!("{} can no longer be opened", utf8(&path))));
                 continue;
             };
             let found = Found { state: State::observed(&target, &step.after)?, target };
@@ -70,7 +71,6 @@ impl History {
             conclusion.states.push((step.row, found.state.clone()));
             findings.insert(utf8(&path).into_string(), found.compared_with(&step));
         }
-        let mut footers = Vec::new();
         for attempt in attempts {
             if let Some((event, footer)) = findings.remove(&attempt.path) {
                 conclusion.events.push((attempt.id, event));
