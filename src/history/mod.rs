@@ -20,7 +20,7 @@ mod undo;
 
 use std::sync::Arc;
 
-pub(crate) use self::appraisal::Evidence;
+pub(crate) use self::appraisal::Basis;
 pub(crate) use self::command::{CommandEnd, Coverage, Runner, Watch};
 pub use self::diff::FileDiff;
 pub use self::log::LogFilter;

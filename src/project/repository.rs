@@ -63,6 +63,18 @@ impl Repository {
         ["HEAD", "config", "objects", "refs"].iter().all(|own| names.iter().any(|name| name == own.as_bytes()))
     }
 
+    /// Whether git would work in a bare repository there, and not in the working tree around it.
+    pub(crate) fn is_in_bare(folder: &Path) -> bool {
+        let top = Self::top_around(folder);
+        let mut nearer = folder.ancestors().take_while(|above| Some(*above) != top);
+        nearer.any(|above| above.join("HEAD").is_file() && above.join("objects").is_dir())
+    }
+
+    /// When the index was last written, in nanoseconds.
+    pub(crate) fn index_changed(&self) -> Option<i64> {
+        sys::ambient_lstat(&self.own.join("index")).ok().map(|stat| stat.changed as i64)
+    }
+
     /// Where `git init` would put one.
     pub(crate) fn to_be_made(top: &Path) -> Self {
         Self { top: top.to_owned(), own: top.join(".git"), shared: top.join(".git") }

@@ -2,7 +2,7 @@
 
 use super::{Approval, Checkpointing};
 use crate::approvals::{Approvals, Approver, CommandVerdict, Judgement};
-use crate::history::Evidence;
+use crate::history::Basis;
 use crate::settings::approvals::{ApprovalMode, Settings, Unattended};
 
 impl Approvals {
@@ -19,7 +19,7 @@ impl Approvals {
     /// Says what would be lost and whether the checkpoint would approve, without taking one.
     pub(in crate::approvals) fn foresee_checkpoint(&self, judgement: &mut Judgement, settings: &Settings) {
         if judgement.verdict == CommandVerdict::AskApproval {
-            let appraisal = self.guard.history().appraise(&judgement.stakes, Evidence::Disk);
+            let appraisal = self.guard.history().appraise(&judgement.stakes, Basis::Disk);
             judgement.undoable = appraisal.is_kept && self.may_checkpoint_answer(judgement, settings);
             judgement.loss = appraisal.loss;
         }
@@ -33,8 +33,8 @@ impl Approvals {
         checkpointing: Checkpointing,
     ) -> Option<Approval> {
         let may_answer = checkpointing == Checkpointing::Follows && self.may_checkpoint_answer(judgement, settings);
-        let evidence = if may_answer { Evidence::Checkpoint(&judgement.writes) } else { Evidence::Disk };
-        let appraisal = self.guard.history().appraise(&judgement.stakes, evidence);
+        let basis = if may_answer { Basis::Checkpoint(&judgement.writes) } else { Basis::Disk };
+        let appraisal = self.guard.history().appraise(&judgement.stakes, basis);
         judgement.undoable = may_answer && appraisal.is_kept;
         judgement.loss = appraisal.loss;
         if !judgement.undoable {

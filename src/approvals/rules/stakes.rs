@@ -49,7 +49,13 @@ pub(in crate::approvals) fn of(
     }
     // What an earlier command moves to a place that is then deleted goes with it.
     for command in if stakes.is_complete { &script.commands[..] } else { &[] } {
-        match reader.moved_by(command) {
+        let has_git_stake = stakes.all.iter().any(|stake| !matches!(stake, Stake::Entry(_)));
+        let moved = if has_git_stake && takes_untracked_files(command) {
+            reader.of_git(command, &command.arguments())
+        } else {
+            reader.moved_by(command)
+        };
+        match moved {
             Some(moved) => stakes.all.extend(moved),
             None => stakes.is_complete = false,
         }
@@ -165,6 +171,11 @@ impl Reader<'_> {
         let cwd = own.values("-C").fold(self.cwd(git)?, |from, to| path_from(&from, to.text));
         let cwd = self.guard.own_project().resolved(&cwd);
         let history = |cuts_reflog| Stake::History { cwd: cwd.clone(), cuts_reflog };
+        // Once git has them, a reset or a dropped stash takes them along.
+        if takes_untracked_files(git) {
+            let with_ignored = arguments.has(if verb.text == "add" { "-f --force" } else { "-a --all" });
+            return Some(vec![Stake::Untracked { cwd, within: Vec::new(), with_ignored, with_folders: true }]);
+        }
         // Whichever ref it names, the checkpoint has them all.
         if matches!(verb.text.as_str(), "branch" | "update-ref" | "stash" | "gc" | "prune" | "reflog") {
             return Some(vec![history(verb.text == "reflog")]);
@@ -190,10 +201,9 @@ impl Reader<'_> {
         }
         match verb.text.as_str() {
             "reset" | "checkout" | "switch" | "restore" | "rm" | "read-tree" | "checkout-index" => {
-                let named = operands
-                    .iter()
-                    .map(|(_, word)| word.text.as_str())
-                    .chain(arguments.values("--source").map(|it| it.text));
+                // Revisions come before paths.
+                let sources = arguments.values("--source").map(|it| it.text);
+                let named = sources.chain(operands.iter().map(|(_, word)| word.text.as_str()));
                 let mut revisions =
                     Vec::from_iter(named.map(|name| if name == "-" { "@{-1}" } else { name }.to_owned()));
                 revisions.truncate(8);
@@ -228,6 +238,16 @@ impl Reader<'_> {
 
 fn is_known(word: &Word) -> bool {
     word.unknown_at.is_none() && word.reach.is_none() && !word.taint.is_uncertain
+}
+
+fn takes_untracked_files(command: &Command) -> bool {
+    let arguments = command.arguments();
+    command.program == "git"
+        && match arguments.operand_words().next().map_or("", |word| word.text.as_str()) {
+            "add" => !arguments.has("-u --update"),
+            "stash" => arguments.has("-u --include-untracked -a --all"),
+            _ => false,
+        }
 }
 
 fn untracks_files(command: &Command) -> bool {

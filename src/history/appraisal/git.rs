@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::tally::{Tally, lacks_copy};
-use super::{Appraiser, Evidence, MOST_NAMED, Verdict};
+use super::{Appraiser, Basis, Loss, MOST_NAMED};
 use crate::error::{Code, Failure};
 use crate::history::git::Revision;
 use crate::history::snapshot::Listings;
@@ -20,31 +20,26 @@ fn unanswered() -> Failure {
 }
 
 impl Appraiser<'_> {
-    pub(super) fn of_git(&mut self, stake: &Stake) -> Result<Verdict, Failure> {
+    pub(super) fn of_git(&mut self, stake: &Stake) -> Result<Loss, Failure> {
         let (Stake::Entry(cwd)
         | Stake::Tracked { cwd, .. }
         | Stake::Untracked { cwd, .. }
         | Stake::History { cwd, .. }) = stake;
+        if Repository::is_in_bare(cwd) {
+            return Ok(Loss::unkept("changes a bare repository".to_owned()));
+        }
         // Git would only fail. The line may make that folder first, so a repository above it still counts.
-        let Some(repository) = Repository::around(cwd) else {
-            let is_bare =
-                cwd.ancestors().any(|folder| folder.join("HEAD").is_file() && folder.join("objects").is_dir());
-            return Ok(if is_bare {
-                Verdict::unkept("changes a bare repository".to_owned())
-            } else {
-                Verdict::default()
-            });
-        };
+        let Some(repository) = Repository::around(cwd) else { return Ok(Loss::default()) };
         let (project, place) = (&self.history.project, self.name(&repository.top));
         let is_own = repository.shared == repository.top.join(".git") || repository.points_back();
         let Some(root) = self.root_of(&repository.top).filter(|_| is_own) else {
-            return Ok(Verdict::unkept(format!("changes the repository in {place}, which no checkpoint covers")));
+            return Ok(Loss::unkept(format!("changes the repository in {place}, which no checkpoint covers")));
         };
-        let git = Git::find(project.environment(), &project.folders()).ok_or_else(unanswered)?;
+        let git = project.git().ok_or_else(unanswered)?;
         let listings = self.listings(&root)?;
         let is_listed = listings.get(&repository.top).is_some_and(|listing| !listing.stamp().is_left_out);
         if !is_listed || !self.has_kept(&repository, matches!(stake, Stake::History { .. }))? {
-            return Ok(Verdict::unkept(format!("changes the repository in {place}, which the checkpoint cannot keep")));
+            return Ok(Loss::unkept(format!("changes the repository in {place}, which the checkpoint cannot keep")));
         }
         match stake {
             Stake::Tracked { revisions, within, .. } => {
@@ -65,18 +60,18 @@ impl Appraiser<'_> {
                     }
                 }
                 let deed = format!("deletes up to {} that git does not track", tally.files());
-                Ok(tally.verdict(deed))
+                Ok(tally.loss(deed))
             }
             Stake::History { cuts_reflog: true, .. } if repository.shared.join("reftable").exists() => {
-                Ok(Verdict::unkept("cuts a reflog, which does not come back in a reftable".to_owned()))
+                Ok(Loss::unkept("cuts a reflog, which does not come back in a reftable".to_owned()))
             }
-            _ => Ok(Verdict::default()),
+            _ => Ok(Loss::default()),
         }
     }
 
     fn has_kept(&self, repository: &Repository, with_packs: bool) -> Result<bool, Failure> {
         let journal = self.history.journal()?;
-        if let Evidence::Checkpoint(_) = self.evidence {
+        if let Basis::Checkpoint(_) = self.basis {
             let known = journal.lock_repository(&repository.shared)?;
             return Ok(Revision::load(journal, &repository.shared, known.revision)?.is_kept(with_packs));
         }
@@ -99,7 +94,7 @@ impl Appraiser<'_> {
         listings: &Listings,
         revisions: &[String],
         within: &[PathBuf],
-    ) -> Result<Verdict, Failure> {
+    ) -> Result<Loss, Failure> {
         let top = &repository.top;
         let cleans = self.stakes.all.iter().any(|stake| matches!(stake, Stake::Untracked { .. }));
         let tracked = repository.tracked_files(git).ok_or_else(unanswered)?;
@@ -153,9 +148,9 @@ impl Appraiser<'_> {
             lost.extend((!is_untouched).then(|| self.name(path)));
         }
         if lost.is_empty() {
-            return Ok(Verdict { words: Some("discards what is not committed".to_owned()), is_unkept: false, bytes });
+            return Ok(Loss { words: Some("discards what is not committed".to_owned()), is_unkept: false, bytes });
         }
-        Ok(Verdict::unkept(format!(
+        Ok(Loss::unkept(format!(
             "may replace {}, which is protected or not kept",
             listed(lost.into_iter(), MOST_NAMED)
         )))

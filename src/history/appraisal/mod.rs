@@ -21,10 +21,10 @@ const MOST_NAMED: usize = 5;
 
 /// What an appraisal goes by.
 #[derive(Clone, Copy)]
-pub(crate) enum Evidence<'a> {
+pub(crate) enum Basis<'a> {
     /// Sizes and names alone. Nothing is recorded.
     Disk,
-    /// A look that is taken now, for a command that names these.
+    /// A snapshot that is taken now, for a command that names these.
     Checkpoint(&'a Writes),
 }
 
@@ -38,7 +38,7 @@ pub(crate) struct Appraisal {
 
 struct Appraiser<'a> {
     history: &'a History,
-    evidence: Evidence<'a>,
+    basis: Basis<'a>,
     stakes: &'a Stakes,
     /// By the tree's root.
     listings: HashMap<PathBuf, Rc<Listings>>,
@@ -46,38 +46,37 @@ struct Appraiser<'a> {
 
 /// What one stake comes to.
 #[derive(Default)]
-struct Verdict {
+struct Loss {
     words: Option<String>,
     is_unkept: bool,
     bytes: u64,
 }
 
-impl Verdict {
+impl Loss {
     fn unkept(words: String) -> Self {
         Self { words: Some(words), is_unkept: true, bytes: 0 }
     }
 }
 
 impl History {
-    pub(crate) fn appraise(&self, stakes: &Stakes, evidence: Evidence<'_>) -> Appraisal {
-        let mut appraiser = Appraiser { history: self, evidence, stakes, listings: HashMap::new() };
-        let mut verdicts = Vec::new();
+    pub(crate) fn appraise(&self, stakes: &Stakes, basis: Basis<'_>) -> Appraisal {
+        let mut appraiser = Appraiser { history: self, basis, stakes, listings: HashMap::new() };
+        let mut losses = Vec::new();
         for stake in stakes.all.iter().filter(|_| self.journal().is_ok()) {
-            let verdict = match stake {
+            let loss = match stake {
                 Stake::Entry(path) => appraiser.of_entry(path),
                 _ => appraiser.of_git(stake),
             };
-            verdicts
-                .push(verdict.unwrap_or_else(|failure| Verdict::unkept(format!("cannot be checkpointed: {failure}"))));
+            losses.push(loss.unwrap_or_else(|failure| Loss::unkept(format!("cannot be checkpointed: {failure}"))));
         }
-        let bytes = verdicts.iter().map(|verdict| verdict.bytes).sum();
+        let bytes = losses.iter().map(|loss| loss.bytes).sum();
         let fits = self.journal().is_ok_and(|journal| bytes == 0 || journal.can_pin(bytes).unwrap_or(false));
-        if !fits && !verdicts.is_empty() && !verdicts.iter().any(|verdict| verdict.is_unkept) {
-            verdicts.push(Verdict::unkept("needs more room than the journal has left for a week".to_owned()));
+        if !fits && !losses.is_empty() && !losses.iter().any(|loss| loss.is_unkept) {
+            losses.push(Loss::unkept("needs more room than the journal has left for a week".to_owned()));
         }
-        verdicts.sort_by_key(|verdict| !verdict.is_unkept);
-        let is_kept = fits && !verdicts.iter().any(|verdict| verdict.is_unkept);
-        let mut words = Vec::from_iter(verdicts.into_iter().filter_map(|verdict| verdict.words));
+        losses.sort_by_key(|loss| !loss.is_unkept);
+        let is_kept = fits && !losses.iter().any(|loss| loss.is_unkept);
+        let mut words = Vec::from_iter(losses.into_iter().filter_map(|loss| loss.words));
         words.dedup();
         Appraisal { is_kept, bytes, loss: Some(listed(words.into_iter(), MOST_NAMED)).filter(|it| !it.is_empty()) }
     }
@@ -98,9 +97,9 @@ impl Appraiser<'_> {
         if let Some(known) = self.listings.get(root) {
             return Ok(Rc::clone(known));
         }
-        let listings = match self.evidence {
-            Evidence::Disk => self.history.foreseen_listings(root)?,
-            Evidence::Checkpoint(writes) => {
+        let listings = match self.basis {
+            Basis::Disk => self.history.foreseen_listings(root)?,
+            Basis::Checkpoint(writes) => {
                 self.history.journal()?.prune_if_due(self.history.take_snapshot(root, Phase::Ahead(writes))?);
                 self.history.kept_listings(root)?
             }
@@ -108,25 +107,28 @@ impl Appraiser<'_> {
         Ok(Rc::clone(self.listings.entry(root.to_owned()).or_insert(listings.into())))
     }
 
-    fn of_entry(&mut self, path: &Path) -> Result<Verdict, Failure> {
+    fn of_entry(&mut self, path: &Path) -> Result<Loss, Failure> {
         let (name, project) = (self.name(path), &self.history.project);
         let kind = match sys::ambient_lstat(path) {
-            Err(error) if sys::is_absent(&error) => return Ok(Verdict::default()),
+            Err(error) if sys::is_absent(&error) => return Ok(Loss::default()),
             stat => stat?.kind,
         };
         if project.trees().iter().any(|root| root.starts_with(path)) {
-            return Ok(Verdict::unkept(format!("deletes the whole of {name}")));
+            return Ok(Loss::unkept(format!("deletes the whole of {name}")));
         }
         if path.iter().any(|part| part == ".git") && self.root_of(path).is_some() {
-            return Ok(Verdict::unkept(format!("deletes {name}, which is git's own")));
+            return Ok(Loss::unkept(format!("deletes {name}, which is git's own")));
         }
         let Some(root) = self.root_of(path) else {
-            return Ok(Verdict::unkept(format!("deletes {name}, which no checkpoint covers")));
+            return Ok(Loss::unkept(format!("deletes {name}, which no checkpoint covers")));
         };
         let listings = self.listings(&root)?;
         let tally = self.tally(&listings, path);
+        if listings.get(path).is_some_and(|listing| listing.stamp().is_left_out) && !tally.unlisted.is_empty() {
+            return Ok(Loss::unkept(format!("deletes {name}/, which checkpoints leave out")));
+        }
         let what = if kind == Kind::Folder { format!("{} in {name}/", tally.files()) } else { name };
-        Ok(tally.verdict(format!("deletes {what}")))
+        Ok(tally.loss(format!("deletes {what}")))
     }
 
     fn is_protected(&self, path: &Path, entry: &Listed<&[u8]>) -> bool {

@@ -1,6 +1,6 @@
 //! Counts what a command would destroy, and puts that in words.
 
-use super::Verdict;
+use super::Loss;
 use crate::project::Listed;
 use crate::sys::Kind;
 use crate::text::{counted, listed};
@@ -37,7 +37,7 @@ impl Tally {
         counted(self.files, "file")
     }
 
-    pub(super) fn verdict(self, deed: String) -> Verdict {
+    pub(super) fn loss(self, deed: String) -> Loss {
         let some = |count: usize, what: &str| match count {
             0 => None,
             _ if self.files == 1 => Some(format!("which is {what}")),
@@ -52,7 +52,7 @@ impl Tally {
         ];
         let is_unkept = doubts.iter().any(Option::is_some);
         let words = Vec::from_iter([deed].into_iter().chain(doubts.into_iter().flatten())).join(", ");
-        Verdict { words: Some(words), is_unkept, bytes: self.bytes }
+        Loss { words: Some(words), is_unkept, bytes: self.bytes }
     }
 }
 

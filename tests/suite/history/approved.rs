@@ -42,7 +42,9 @@ fn is_undoable(world: &World, command: &str) -> bool {
 #[test]
 fn only_what_is_kept_in_full_is_undoable() {
     let world = project();
+    world.shell("git init -q --bare remote.git").expect(0, "");
     let kept = [
+        "git add -u && git reset --hard",
         "rm -rf docs",
         "rm -rf pkg notes",
         "rm -rf nothing",
@@ -88,6 +90,10 @@ fn only_what_is_kept_in_full_is_undoable() {
         "GIT_DIR=../x git reset --hard",
         "git checkout -- $F",
         "dropdb app",
+        "git add -f data && git reset --hard",
+        "git stash -a && git stash drop",
+        "git add -A && git commit -m x && git reset --hard HEAD~1",
+        "git -C remote.git branch -D main",
     ];
     let wrong =
         kept.iter().filter(|it| !is_undoable(&world, it)).chain(further.iter().filter(|it| is_undoable(&world, it)));
