@@ -38,6 +38,8 @@ pub(super) fn inspect(guard: &Guard, granted: &Granted, script: &mut Script) -> 
     let mut downloads = code::Downloads::default();
     let mut inputs = truncation::Inputs::default();
     let mut loaded = variables::Loaded::default();
+    #[cfg(feature = "journal")]
+    let mut large_files = undo::LargeFiles::default();
     for (position, command) in script.commands.iter().enumerate() {
         found.turn_to(position, command);
         let arguments = command.arguments();
@@ -52,7 +54,7 @@ pub(super) fn inspect(guard: &Guard, granted: &Granted, script: &mut Script) -> 
         #[cfg(feature = "journal")]
         undo::inspect(guard, command, &arguments, &mut found);
         #[cfg(feature = "journal")]
-        undo::inspect_sizes(guard, command, &uses, &mut found);
+        large_files.inspect(guard, &mut paths, command, &uses, &mut found);
         paths.inspect(command, &arguments, &uses, &mut found);
         inputs.inspect(command, &uses, &mut found);
     }
