@@ -13,8 +13,7 @@ pub(super) struct Span {
 
 impl Span {
     pub(super) fn saw_birth_of(self, path: &Path) -> bool {
-        let born = path.symlink_metadata().and_then(|metadata| metadata.created());
-        born.is_ok_and(|born| (self.start..=self.end).contains(&born))
+        sys::birth_time(path).is_some_and(|born| (self.start..=self.end).contains(&born))
     }
 
     pub(super) fn saw_change_of(self, path: &Path) -> bool {

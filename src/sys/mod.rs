@@ -29,7 +29,7 @@ pub(crate) use self::git_bash::from_git_bash;
 pub(crate) use self::lock::{Lockable, Sharing};
 pub(crate) use self::platform::*;
 pub(crate) use self::shortcuts::*;
-pub(crate) use self::stamp::{FOLDER_STAMP, Stamp, StampedFile, stored_stamp};
+pub(crate) use self::stamp::{FOLDER_STAMP, Stamp, StampedFile, birth_time, stored_stamp};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {

@@ -60,6 +60,11 @@ impl StampedFile {
     }
 }
 
+/// When an entry was made, which a rename does not change. `None` if the disk does not say.
+pub(crate) fn birth_time(path: &Path) -> Option<std::time::SystemTime> {
+    path.symlink_metadata().and_then(|metadata| metadata.created()).ok()
+}
+
 /// How the journal records a path beside an attempt that did not land. Part of the stored format.
 pub(crate) fn stored_stamp(path: &Path) -> String {
     match sys::ambient_lstat(path) {

@@ -5,10 +5,10 @@ use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::room::Room;
-use super::scan::{Entry, Folder, Scan, path_of};
+use super::scan::{Entry, Folder, Scan, child_key, path_of};
 use crate::decision::{Access, Verdict};
 use crate::error::{Code, Failure};
 use crate::history::History;
@@ -40,8 +40,8 @@ impl History {
         let replaced =
             || scan.changed.iter().map(|folder| &folder.key).chain(&scan.gone).filter_map(|key| tree.listings.get(key));
         // A secret stays one under a new name, and when it is saved again under the same one.
-        let secret_inodes: FxHashSet<u64> =
-            replaced().flat_map(Listing::entries).filter(|old| old.is_secret).map(|old| old.stamp.inode).collect();
+        let secrets = replaced().flat_map(Listing::entries).filter(|old| old.is_secret);
+        let secret_inodes: FxHashMap<u64, i64> = secrets.map(|old| (old.stamp.inode, old.stamp.changed)).collect();
         let mut used = tree.kept_bytes.saturating_sub(
             replaced().flat_map(Listing::entries).filter(|old| old.hash.is_some()).map(|old| old.len).sum(),
         );
@@ -52,8 +52,13 @@ impl History {
             let secret_names: FxHashSet<&[u8]> = old.filter(|old| old.is_secret).map(|old| old.name).collect();
             for &index in &folder.doubtful {
                 let entry = &mut folder.entries[index];
-                entry.is_secret = entry.kind == Kind::File
-                    && (secret_inodes.contains(&entry.stamp.inode) || secret_names.contains(&entry.name[..]));
+                // A file that was made later has only been given a freed inode.
+                let is_same_file = |&changed: &i64| {
+                    let born = sys::birth_time(&path_of(&tree.root, &child_key(&folder.key, &entry.name)));
+                    born.is_none_or(|born| sys::nanoseconds(born) <= changed.into())
+                };
+                let was_secret = secret_inodes.get(&entry.stamp.inode).is_some_and(is_same_file);
+                entry.is_secret = entry.kind == Kind::File && (was_secret || secret_names.contains(&entry.name[..]));
                 if entry.kind != Kind::Folder && !entry.is_side_file {
                     queue.push((entry.len.max(SMALL_BYTES), place, index));
                 }
@@ -138,7 +143,7 @@ fn starts_as_database(file: &mut File) -> bool {
     file.rewind().is_ok() && is_database
 }
 
-/// An entry that the system will not open is only watched. One that is changing is read again by the next look.
+/// An entry that the system will not open is only watched. One that is changing is read again by the next snapshot.
 fn read(
     journal: &Journal,
     (dir, path): (&Result<Dir, Failure>, &Path),
@@ -203,7 +208,7 @@ fn read(
 
 fn copy_file(file: &mut File, entry: &mut Entry, visibility: Visibility, saver: &mut Saver<'_>) -> Result<(), Failure> {
     for reads in 1..=MOST_READS {
-        // A file that keeps growing must not keep the look from ending.
+        // A file that keeps growing must not keep the snapshot from ending.
         let (hash, len) = saver.add(Read::take(&*file, entry.len), entry.len, visibility)?;
         let now = Stat::of_file(file)?;
         entry.hash = Some(hash);
