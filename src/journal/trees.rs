@@ -39,7 +39,7 @@ pub(crate) struct Tree {
     pub(crate) lost: HashSet<Hash>,
     seen_event: i64,
     seen_ms: i64,
-    /// When this look began.
+    /// When this snapshot began.
     locked_ms: i64,
     _lock: Option<Locks>,
 }
@@ -48,6 +48,11 @@ impl Tree {
     /// One that was never seen, for a scan that will not be recorded.
     pub(crate) fn unseen(root: &Path) -> Self {
         Self { root: root.to_owned(), is_new: true, ..Self::default() }
+    }
+
+    /// When the last snapshot began, in nanoseconds.
+    pub(crate) fn seen_at(&self) -> i64 {
+        self.seen_ms * 1_000_000
     }
 }
 
@@ -58,7 +63,7 @@ pub(crate) struct FileCall {
     pub(crate) after: State,
     /// It may not have landed.
     pub(crate) is_unconfirmed: bool,
-    /// It was under way at the last look, which may have seen its result.
+    /// It was under way at the last snapshot, which may have seen its result.
     pub(crate) is_earlier: bool,
 }
 
@@ -70,7 +75,7 @@ pub(crate) struct OwnedSteps<'a> {
     pub(crate) steps: Vec<NewStep>,
 }
 
-/// What one look at a tree has found.
+/// What one snapshot at a tree has found.
 pub(crate) struct SnapshotDelta<'a> {
     pub(crate) saver: Saver<'a>,
     /// The listings that differ. `None` for a folder that is gone.
@@ -157,7 +162,7 @@ impl Journal {
         })
     }
 
-    /// Stores what a look has found. With `opens`, a command is about to start, so it is made durable.
+    /// Stores what a snapshot has found. With `opens`, a command is about to start, so it is made durable.
     pub(crate) fn record_snapshot(
         &self,
         tree: &Tree,

@@ -1,7 +1,6 @@
 //! Looks at all the repositories of one tree.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use super::Revision;
@@ -19,11 +18,11 @@ pub(in crate::history) struct Found {
     pub(in crate::history) folder: PathBuf,
     /// The folder of the tree that led to it.
     pub(in crate::history) top: PathBuf,
-    /// It was certainly not there at the last look, unless it has a mark.
+    /// It was certainly not there at the last snapshot, unless it has a mark.
     pub(in crate::history) could_be_new: bool,
 }
 
-/// A repository that is not as the tree's last look left it.
+/// A repository that is not as the tree's last snapshot left it.
 pub(in crate::history) struct GitChange {
     pub(in crate::history) folder: PathBuf,
     before: i64,
@@ -103,12 +102,13 @@ impl History {
 }
 
 impl GitChange {
-    /// Its step, unless git has only kept house. The command is known to have run within `times`, in nanoseconds.
+    /// Its step, unless git has only kept house. `is_in_time` says whether the command can have written an entry
+    /// with this change time.
     pub(in crate::history) fn step(
         &self,
         history: &History,
         owner: &Checkpoint,
-        times: RangeInclusive<i64>,
+        is_in_time: impl Fn(i64) -> bool,
         is_in_doubt: bool,
     ) -> Result<Option<NewStep>, Failure> {
         let (journal, project) = (history.journal()?, &history.project);

@@ -1,6 +1,6 @@
-//! Looks at a tree before and after a command.
+//! Takes a snapshot of a tree. A checkpoint is the pair of them, before and after a command.
 //!
-//! The journal holds one copy of each tree, as it was last seen. A look brings that copy up to date.
+//! The journal holds one copy of each tree, as it was last seen. A snapshot brings that copy up to date.
 //! What differs becomes the steps of the commands that are running, as [`owners`] decides.
 
 mod differences;
@@ -10,6 +10,7 @@ mod owners;
 mod room;
 mod scan;
 mod steps;
+mod window;
 
 use std::path::Path;
 
@@ -26,13 +27,13 @@ use crate::sys::Kind;
 /// By each folder's path.
 pub(super) type Listings = std::collections::BTreeMap<std::path::PathBuf, Listing>;
 
-/// Why a look is taken.
+/// Why a snapshot is taken.
 #[derive(Clone, Copy)]
 pub(super) enum Phase<'a> {
     Before(&'a Checkpoint),
     /// A command that was announced a while ago is only now starting.
     Starting(&'a Checkpoint),
-    /// A command that names these may be approved, if the look keeps what it would destroy.
+    /// A command that names these may be approved, if the snapshot keeps what it would destroy.
     Ahead(&'a Writes),
     /// A turn ends while commands are running.
     Meanwhile,
@@ -64,7 +65,7 @@ impl History {
             .collect())
     }
 
-    /// The same as a first look would leave them, with no file read. What it would copy has a hash of zeros.
+    /// The same as a first snapshot would leave them, with no file read. What it would copy has a hash of zeros.
     pub(super) fn foreseen_listings(&self, root: &Path) -> Result<Listings, Failure> {
         let (tree, room) = (Tree::unseen(root), Room { budget: self.journal()?.max_bytes(), endangered: None });
         let mut folders = Scanner::new(&self.project, &tree, &room, false).scan()?.changed;
@@ -88,7 +89,7 @@ impl History {
         }
         let journal = self.journal()?;
         let tree = journal.lock_tree(root)?;
-        // Under the tree's lock, so that no other look comes between.
+        // Under the tree's lock, so that no other snapshot comes between.
         let mut all_running = journal.checkpoints()?;
         if let Phase::Late(late) = phase {
             all_running.push(late.clone());
@@ -107,13 +108,13 @@ impl History {
         if let Phase::Ahead(writes) = phase {
             room.endangered = Some(writes);
         }
-        let grown = self.look(&tree, phase, &running, &room).or_else(|failure| {
+        let grown = self.update_copy(&tree, phase, &running, &room).or_else(|failure| {
             if room.endangered.is_some() {
                 return Err(failure);
             }
-            // What was lost can still be told from the listings, and the first look has its copies.
+            // What was lost can still be told from the listings, and the first snapshot has its copies.
             tracing::warn!("new content in {} is only watched: {failure}", root.display());
-            self.look(&tree, phase, &running, &Room { budget: 0, endangered: None })
+            self.update_copy(&tree, phase, &running, &Room { budget: 0, endangered: None })
         })?;
         if let Phase::Before(new) = phase {
             for other in all_running.iter().filter(|other| could_be_taken_for(other, new)) {
@@ -123,7 +124,13 @@ impl History {
         Ok(grown)
     }
 
-    fn look(&self, tree: &Tree, phase: Phase<'_>, running: &[&Checkpoint], room: &Room<'_>) -> Result<Begun, Failure> {
+    fn update_copy(
+        &self,
+        tree: &Tree,
+        phase: Phase<'_>,
+        running: &[&Checkpoint],
+        room: &Room<'_>,
+    ) -> Result<Begun, Failure> {
         let journal = self.journal()?;
         let (opens, ending) = match phase {
             Phase::Before(checkpoint) => (Some(checkpoint), None),
@@ -145,7 +152,7 @@ impl History {
             let calls = FileCalls::since(journal, tree)?;
             let mut differences = differences::differences(tree, &scan);
             calls.add_vanished(&tree.root, &mut differences);
-            owned = steps::steps(self, (differences, &git.changes), &calls, running.to_vec(), ending)?;
+            owned = steps::steps(self, tree, (differences, &git.changes), &calls, running.to_vec(), ending)?;
         }
         if let Some(ending) = ending.filter(|_| !scan.oversized.is_empty()) {
             let folders = scan.oversized.iter().map(|key| scan::path_of(&tree.root, key));

@@ -10,11 +10,12 @@ use super::differences::{Difference, holds_the_same, identity, state};
 use super::file_calls::FileCalls;
 use super::owners::{Doubts, Owners};
 use super::scan::Entry;
+use super::window::Window;
 use crate::decision::Access;
 use crate::error::Failure;
 use crate::history::History;
 use crate::history::git::GitChange;
-use crate::journal::{ChangeId, Checkpoint, FileState, NewStep, OwnedSteps, State, Visibility};
+use crate::journal::{ChangeId, Checkpoint, FileState, NewStep, OwnedSteps, State, Tree, Visibility};
 use crate::policy::Policy;
 use crate::resolve::other_listed_name;
 use crate::sys::{self, Kind, path_bytes};
@@ -32,6 +33,7 @@ pub(crate) struct Ending {
 /// Shares the differences out among the commands that are `running`.
 pub(super) fn steps<'a>(
     history: &History,
+    tree: &Tree,
     (mut differences, repositories): (Vec<Difference>, &[GitChange]),
     calls: &FileCalls<'_>,
     running: Vec<&'a Checkpoint>,
@@ -41,17 +43,18 @@ pub(super) fn steps<'a>(
     differences.retain(|difference| !project.is_agents_own(&difference.path));
     let owners =
         Owners::new(running, ending.map(|ending| (ending.change, ending.is_reported)), &differences, repositories);
-    // When a command can have written, in nanoseconds.
-    let times = |owner: &Checkpoint| {
+    let window = |owner: &Checkpoint| {
         let ended = ending.filter(|ending| ending.change == owner.change).and_then(|ending| ending.time);
         let start = owner.facts.not_before_ms.map_or(i64::MIN, |start| start * 1_000_000);
-        start..=ended.map_or(i64::MAX, |ended| sys::nanoseconds(ended) as i64)
+        let end = ended.map_or(i64::MAX, |ended| sys::nanoseconds(ended) as i64);
+        Window { last_snapshot: tree.seen_at(), start, end }
     };
+    let departed: FxHashSet<u64> = differences.iter().flat_map(|it| &it.old).map(|old| old.stamp.inode).collect();
     let mut shares: BTreeMap<ChangeId, (&Checkpoint, Vec<Difference>)> = BTreeMap::new();
     let mut owned = Vec::new();
     for difference in differences {
         let Some(owner) = owners.of(&difference) else { continue };
-        if difference.new.as_ref().is_some_and(|new| !times(owner).contains(&new.stamp.changed)) {
+        if difference.new.as_ref().is_some_and(|new| !window(owner).admits(new.stamp.changed)) {
             continue;
         }
         let remainder = calls.remainder(difference);
@@ -70,7 +73,8 @@ pub(super) fn steps<'a>(
         steps.extend(take_moves(&mut differences)?);
         let is_in_doubt = owners.is_in_doubt(owner);
         for difference in differences {
-            let is_uncertain = is_in_doubt && doubts.could_be_a_persons(&difference);
+            let is_uncertain = (is_in_doubt && doubts.could_be_a_persons(&difference))
+                || was_moved_in(&difference, tree.seen_at(), &departed);
             let mut step = step(project.policy(), difference, None)?;
             step.is_uncertain = is_uncertain;
             steps.push(step);
@@ -79,12 +83,23 @@ pub(super) fn steps<'a>(
     }
     for change in repositories.iter().filter(|change| !project.is_agents_own(&change.folder)) {
         if let Some(owner) = owners.of_repository(&change.folder)
-            && let Some(step) = change.step(history, owner, times(owner), owners.is_in_doubt(owner))?
+            && let Some(step) =
+                change.step(history, owner, |time| window(owner).admits(time), owners.is_in_doubt(owner))?
         {
             owned.push(OwnedSteps { owner, precede: None, steps: vec![step] });
         }
     }
     Ok(owned)
+}
+
+/// Whether a file existed before the last snapshot, in a place that no checkpoint covers. Undo cannot move it back there,
+/// and would remove the only copy.
+fn was_moved_in(difference: &Difference, last_snapshot: i64, departed: &FxHashSet<u64>) -> bool {
+    let Some(new) = difference.new.as_ref().filter(|new| new.kind == Kind::File) else { return false };
+    new.modified < last_snapshot
+        && !departed.contains(&new.stamp.inode)
+        && sys::birth_time(&difference.path).is_some_and(|born| sys::nanoseconds(born) < last_snapshot.into())
+        && sys::ambient_lstat(&difference.path).is_ok_and(|stat| stat.link_count == 1)
 }
 
 /// `found` stands in for the new entry, where a file tool has replaced that since.

@@ -231,6 +231,9 @@ impl Assessor<'_> {
             };
         }
         match (&step.before, &step.version) {
+            (State::Absent, _) if step.is_uncertain && now.as_file().is_some_and(FileState::is_unread) => {
+                Err(conflict("it may be your own, and is too large to keep, so undo does not delete it"))
+            }
             // It may be all that is left of a file that the same change destroyed.
             (State::Absent, _) if change.loss.is_some() && now.as_file().is_some_and(FileState::is_unread) => {
                 Err(conflict("it is too large to keep, and part of its change cannot be taken back"))
