@@ -142,6 +142,17 @@ impl<'a> Scanner<'a> {
         entry.is_still(now) && !lacks_copy
     }
 
+    /// Git can start to track a file in a folder that is left out, with no change to the folder.
+    fn may_have_become_tracked(&self, folder: &Path, old: &Listing) -> bool {
+        /// For a disk whose times are coarse.
+        const MARGIN_NANOS: i64 = 20_000_000;
+        if !old.stamp().is_left_out || old.stamp().is_oversized {
+            return false;
+        }
+        let changed = folder.parent().and_then(Repository::around).and_then(|it| it.index_changed());
+        changed.is_some_and(|changed| changed + MARGIN_NANOS >= self.tree.seen_at()) && self.holds_tracked_files(folder)
+    }
+
     /// In doubt it does, so that its files are kept.
     fn holds_tracked_files(&self, folder: &Path) -> bool {
         let Some(repository) = folder.parent().and_then(Repository::around) else { return false };
@@ -196,6 +207,7 @@ impl<'a> Scanner<'a> {
         if let Some(old) = old
             && self.tree.knows_git
             && old.stamp().folder.vouches_for(&own)
+            && !self.may_have_become_tracked(path, old)
             && old.entries().all(|entry| stat(&dir, entry.name).is_ok_and(|now| self.is_settled(path, &entry, &now)))
         {
             return Ok(unchanged(key, old));
