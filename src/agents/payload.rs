@@ -133,6 +133,11 @@ impl Payload {
         if runs_on { Checkpointing::None } else { Checkpointing::Follows }
     }
 
+    /// After a call: whether its command is still running. Claude Code also moves one that takes too long to the background.
+    pub(super) fn has_left_it_running(&self) -> bool {
+        self.checkpointing() == Checkpointing::None || self.tool_response["backgroundTaskId"].is_string()
+    }
+
     pub(super) fn parse(bytes: &[u8]) -> Result<Self, Failure> {
         // The error's own text could quote a secret.
         let bytes = bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes);

@@ -46,6 +46,8 @@ pub(crate) enum CommandEnd {
     Killed,
     /// The agent never reported back.
     Unreported,
+    /// It ran on after its agent had reported back.
+    InBackground,
 }
 
 /// A command that has begun.
@@ -167,6 +169,19 @@ impl History {
         self.end_command(Watch { change: find(), is_wanted: self.keeps_checkpoints() }, CommandEnd::Ran(exit_status))
     }
 
+    /// The agent has left this call's command running, so its checkpoint stays open until its shell ends. Returns whether
+    /// it has one.
+    pub(crate) fn leave_running(&self, call: &str) -> Result<bool, Failure> {
+        let journal = self.journal()?;
+        let Some(change) = journal.command_of_call(self.session(), call)? else { return Ok(false) };
+        let facts = journal.facts(change)?;
+        let runs_on = !facts.trees.is_empty() && facts.ended_ms.is_none();
+        if runs_on {
+            journal.update_facts(change, |facts| facts.is_in_background = true)?;
+        }
+        Ok(runs_on)
+    }
+
     pub(super) fn close_command(&self, change: ChangeId, end: CommandEnd) -> Result<Option<String>, Failure> {
         let journal = self.journal()?;
         let is_open = |status: &str| [Outcome::Started, Outcome::Announced].map(Outcome::as_str).contains(&status);
@@ -181,7 +196,11 @@ impl History {
         let mut growth = Vec::new();
         for open in &checkpoints {
             let time = if is_reported { None } else { self.end_time(open) };
-            let phase = if is_late { Phase::Late(open) } else { Phase::After(Ending { change, is_reported, time }) };
+            let phase = if is_late {
+                Phase::Late(open)
+            } else {
+                Phase::After(Ending { change, is_reported: is_reported || end == CommandEnd::InBackground, time })
+            };
             match self.take_snapshot(&open.root, phase) {
                 Ok(grown) => growth.push(grown),
                 Err(failure) => self.mark_not_checkpointed(open, &failure)?,
@@ -191,7 +210,7 @@ impl History {
             }
         }
         let facts = journal.facts(change)?;
-        if !is_reported && matches!(facts.start, Start::Awaited(_)) {
+        if !is_reported && end != CommandEnd::InBackground && matches!(facts.start, Start::Awaited(_)) {
             journal.forget_steps_of_command(change)?;
         }
         let summary = Summary::of(self, change, facts)?;
@@ -230,11 +249,12 @@ fn final_event(mut event: Event, end: CommandEnd, summary: &Summary<'_>) -> NewE
     let (outcome, ending) = match end {
         CommandEnd::Ran(status) => (Outcome::Allowed, status.map(|status| format!("exit {status}"))),
         CommandEnd::Killed => (Outcome::Allowed, Some("saferoot was killed before it ended".to_owned())),
+        CommandEnd::InBackground => (Outcome::Allowed, Some("in the background".to_owned())),
         CommandEnd::Unreported => (Outcome::Announced, Some(NEVER_REPORTED.to_owned())),
     };
     event.detail["exit_status"] = json!(if let CommandEnd::Ran(status) = end { status } else { None });
     // The agent put it to its user, and it ran.
-    if matches!(end, CommandEnd::Ran(_))
+    if matches!(end, CommandEnd::Ran(_) | CommandEnd::InBackground)
         && event.detail["verdict"] == "ask-approval"
         && event.detail["approver"].is_null()
     {

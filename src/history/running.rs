@@ -80,7 +80,7 @@ impl History {
             return Ok(());
         }
         self.settle(|open| match (self.status_of(open), open.facts.ended_ms) {
-            (_, Some(ended)) => Journal::now_ms() - ended > LONGEST_REPORT_MS,
+            (_, Some(ended)) => open.facts.is_in_background || Journal::now_ms() - ended > LONGEST_REPORT_MS,
             (Some(status), None) => status != RunStatus::Alive,
             (None, None) => open.age > LONGEST_CALL,
         })
@@ -116,10 +116,12 @@ impl History {
         over.dedup_by_key(|open| open.change);
         // The newest is the likeliest author of what has not been seen yet.
         for open in over.into_iter().rev() {
-            self.close_command(
-                open.change,
-                if open.lock.is_some() { CommandEnd::Killed } else { CommandEnd::Unreported },
-            )?;
+            let end = match open.lock {
+                Some(_) => CommandEnd::Killed,
+                None if open.facts.is_in_background => CommandEnd::InBackground,
+                None => CommandEnd::Unreported,
+            };
+            self.close_command(open.change, end)?;
         }
         Ok(())
     }

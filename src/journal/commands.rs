@@ -36,6 +36,10 @@ pub(crate) struct CommandFacts {
     /// When its confined shell ended.
     pub(crate) ended_ms: Option<i64>,
     pub(crate) has_outlived_turn: bool,
+    /// Its agent has reported back, and left it running.
+    pub(crate) is_in_background: bool,
+    /// An undo has left part of it, as it was told to. This was the newest undo then, or 0. A file tool's change can have it too.
+    pub(crate) passed_over_by: Option<ChangeId>,
     /// Another session's command that ran in the same tree meanwhile.
     pub(crate) ran_beside: Option<ChangeId>,
     pub(crate) moved_head: bool,

@@ -254,6 +254,9 @@ fn footer_for(hook: &Hook<'_>, guard: &Guard, payload: &mut Payload, tool: Tool)
             {
                 tracing::warn!("the command's duration was not recorded: {failure}");
             }
+            if payload.has_left_it_running() && history.leave_running(&payload.call())? {
+                return Ok(None);
+            }
             history.end_call(&payload.call(), hook.agent.exit_status(payload))
         }
         _ => None,
