@@ -98,13 +98,13 @@ impl Spans {
 impl History {
     /// With `own`, only those changes can be chosen.
     pub(crate) fn diff_among(&self, which: Undo, own: Option<&[u64]>) -> Result<Vec<FileDiff>, Failure> {
-        self.diff_where(which, Narrowing { path: None, own }, &|_| true)
+        self.diff_where(which, Narrowing { own, ..Narrowing::default() }, &|_| true)
     }
 
     /// Only what lies at or beneath a path.
     pub(crate) fn diff_beneath(&self, which: Undo, path: &Path) -> Result<Vec<FileDiff>, Failure> {
         let path = self.project.resolver().resolved(path, crate::resolve::Follow::Parents);
-        self.diff_where(which, Narrowing { path: Some(&path), own: None }, &|file| file.starts_with(&path))
+        self.diff_where(which, Narrowing { path: Some(&path), ..Narrowing::default() }, &|file| file.starts_with(&path))
     }
 
     pub(super) fn diff_where(

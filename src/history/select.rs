@@ -41,6 +41,8 @@ pub(super) struct Narrowing<'a> {
     pub(super) path: Option<&'a Path>,
     /// Only these changes. They stand in for a session, whose name can be shared.
     pub(super) own: Option<&'a [u64]>,
+    /// The caller now wants what the last undo has passed over.
+    pub(super) insists: bool,
 }
 
 pub(super) struct Selection {
@@ -63,13 +65,17 @@ struct Chooser<'a> {
     narrowing: Narrowing<'a>,
     /// Absent where the guard's own session decides.
     scope: Option<Vec<PathBuf>>,
+    /// The choice is "the last", which must get further back each time.
+    goes_back: bool,
 }
 
 impl History {
     /// The changes may be none.
     pub(super) fn select(&self, which: Undo, narrowing: Narrowing<'_>) -> Result<Selection, Failure> {
         let named = self.committer.recorder.session.clone().filter(|_| which != Undo::Last);
-        let chooser = Chooser { history: self, narrowing, scope: named.is_none().then(|| self.project.scope()) };
+        let scope = named.is_none().then(|| self.project.scope());
+        let goes_back = matches!(which, Undo::Last | Undo::LastOfSession | Undo::Turn);
+        let chooser = Chooser { history: self, narrowing, scope, goes_back };
         let author = named.map_or(Author::Anyone, |session| Author::Session(Some(session)));
         let unnamed = || Failure::new(Code::InvalidInput, "name the session, with --session or SAFEROOT_SESSION");
         let whole = |changes| Selection { changes, is_incomplete: false };
@@ -123,6 +129,18 @@ impl History {
                 chooser.after(&Author::Session(newest.session), start)
             }
         }
+    }
+
+    /// Notes that a person has chosen to leave what still stands of these changes.
+    pub(super) fn pass_over(&self, changes: &[Candidate]) -> Result<(), Failure> {
+        let journal = self.journal()?;
+        let last_undo = journal.standing_undos()?.first().map_or(0, |undo| undo.batch);
+        for change in changes {
+            if journal.batch_of(change.batch)?.iter().flatten().any(|part| !part.is_undone) {
+                journal.update_facts(change.batch, |facts| facts.passed_over_by = Some(last_undo))?;
+            }
+        }
+        Ok(())
     }
 
     /// Fails if the last turn changed nothing, so that `changes` are those of an earlier one.
@@ -184,10 +202,24 @@ impl Chooser<'_> {
         Ok(self.history.journal()?.batch_of(batch)?.into_iter().flatten().filter(|part| !part.is_undone).collect())
     }
 
+    /// A redo lifts that. So does `--yes` or `--force`, but only straight afterwards: later they are meant for an older change.
+    fn is_passed_over(&self, change: &Candidate) -> Result<bool, Failure> {
+        let journal = self.history.journal()?;
+        let Some(undo) = journal.facts(change.batch)?.passed_over_by else { return Ok(false) };
+        let standing = journal.standing_undos()?;
+        if self.narrowing.insists && standing.first().map_or(0, |last| last.batch) == undo {
+            return Ok(false);
+        }
+        Ok(undo == 0 || standing.iter().any(|it| it.batch == undo))
+    }
+
     fn counts(&self, change: &Candidate, author: &Author) -> Result<bool, Failure> {
         let journal = self.history.journal()?;
         let is_authors = !matches!(author, Author::Session(session) if *session != change.session);
         if !is_authors || self.narrowing.own.is_some_and(|own| !own.contains(&(change.change as u64))) {
+            return Ok(false);
+        }
+        if self.goes_back && self.is_passed_over(change)? {
             return Ok(false);
         }
         if let Some(path) = self.narrowing.path {

@@ -69,7 +69,7 @@ impl Assessor<'_> {
         let journal = self.history.journal()?;
         let (mut steps, taken_back) = (journal.steps(change.change)?, journal.paths_taken_back(change.change)?);
         steps.retain(|path, step| {
-            let is_the_users = step.is_uncertain && self.options.left.contains(path);
+            let is_the_users = step.is_uncertain && self.options.left.as_ref().is_some_and(|left| left.contains(path));
             !is_the_users && !taken_back.contains(path) && !old_name(step).is_some_and(|old| taken_back.contains(&old))
         });
         Ok(steps)

@@ -61,8 +61,8 @@ pub struct UndoOptions {
     conflicts: Conflicts,
     reaches_protected: bool,
     takes_uncertain: bool,
-    /// Uncertain paths that a person has said are their own work.
-    left: Vec<PathBuf>,
+    /// Uncertain paths that a person has said are their own work, if they were asked.
+    left: Option<Vec<PathBuf>>,
     own: Option<Vec<u64>>,
 }
 
@@ -96,7 +96,12 @@ impl UndoOptions {
 
     /// Leaves these uncertain paths as they are, and takes back the others.
     pub(crate) fn uncertain_except(self, left: Vec<PathBuf>) -> Self {
-        Self { left, ..self.uncertain_too() }
+        Self { left: Some(left), ..self.uncertain_too() }
+    }
+
+    fn narrowing<'a>(&'a self, path: Option<&'a Path>) -> Narrowing<'a> {
+        let insists = self.conflicts == Conflicts::Force || (self.takes_uncertain && self.left.is_none());
+        Narrowing { path, own: self.own.as_deref(), insists }
     }
 
     /// Only these changes can be chosen.
@@ -122,7 +127,7 @@ impl History {
     pub(crate) fn uncertain_paths(&self, which: Undo, options: &UndoOptions) -> Result<Vec<PathBuf>, Failure> {
         self.settle_killed_commands()?;
         let path = options.path.as_ref().map(|path| self.project.resolver().resolved(path, Follow::Parents));
-        let changes = self.select(which, Narrowing { path: path.as_deref(), own: None })?.changes;
+        let changes = self.select(which, options.narrowing(path.as_deref()))?.changes;
         if which == Undo::Turn {
             self.require_last_turn(&changes)?;
         }
@@ -144,7 +149,7 @@ impl History {
         }
         let _versions = journal.hold_store()?;
         let path = options.path.as_ref().map(|path| self.project.resolver().resolved(path, Follow::Parents));
-        let mut selection = self.select(which, Narrowing { path: path.as_deref(), own: options.own.as_deref() })?;
+        let mut selection = self.select(which, options.narrowing(path.as_deref()))?;
         selection.changes.retain(|change| !change.is_undone);
         let changes = &selection.changes;
         if changes.is_empty() {
@@ -155,6 +160,13 @@ impl History {
         }
         let widened = if options.reaches_protected { self.with_granted_folders(changes)? } else { None };
         let mut receipts = widened.as_ref().unwrap_or(self).undo_selection(&selection, path.as_deref(), options)?;
+        let has_left_some = options.left.is_some() && receipts.iter().all(|receipt| receipt.error.is_none());
+        if (options.conflicts == Conflicts::Skip || has_left_some)
+            && path.is_none()
+            && self.committer.mode != Mode::Preview
+        {
+            self.pass_over(changes)?;
+        }
         if let Some(receipt) = receipts.iter_mut().rfind(|receipt| receipt.error.is_none()) {
             for note in self.caveats(which, changes)? {
                 receipt.note(note);
