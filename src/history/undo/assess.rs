@@ -1,18 +1,19 @@
 //! Works out, for each path of a change, what taking it back needs or what stands in the way.
 
 use std::collections::{HashMap, HashSet};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::forecast::Forecast;
 use super::item::{Item, Need};
 use super::{Conflicts, UndoOptions, database};
-use crate::change::{Locks, judge_locked};
+use crate::change::{Fingerprint, Locks, judge_locked};
 use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::history::History;
 use crate::journal::{Candidate, FileState, RecordedStep, State, Steps, database::may_be_open};
 use crate::resolve::{Expect, Target, folded, other_listed_name};
-use crate::sys::path_from_bytes;
+use crate::sys::{Kind, path_from_bytes};
 
 pub(super) type Obstacle = (PathBuf, Error);
 
@@ -48,6 +49,20 @@ fn conflict(cause: &str) -> Failure {
 
 fn changed_since() -> Failure {
     conflict("it has changed since, and undo would lose that change")
+}
+
+/// A dev server writes its log during every command, and after it. Such a file has lost nothing, and must not stop an undo.
+fn is_growing_log(step: &RecordedStep, target: &Target, forecast: &Forecast) -> bool {
+    let path = target.path();
+    let is_log = path.extension().is_some_and(|end| end == "log") || path.ends_with("nohup.out");
+    if !is_log || !target.is_readable() || target.kind() != Some(Kind::File) || forecast.knows(path) {
+        return false;
+    }
+    let (Some(before), Some(version)) = (step.before.as_file(), &step.version) else {
+        return step.before == State::Absent;
+    };
+    let start = target.open().ok().and_then(|file| Fingerprint::of_stream(file.take(version.len)).ok());
+    start.is_some_and(|start| Some(start.sha256) == before.sha256)
 }
 
 fn old_name(step: &RecordedStep) -> Option<PathBuf> {
@@ -218,6 +233,9 @@ impl Assessor<'_> {
             (State::File(_), State::File(_) | State::Unknown) | (State::Folder(_), State::Folder(_))
         );
         if !is_as_left && !is_forced && (now != State::Absent || is_changed_in_place) {
+            if change.is_unjudged && is_growing_log(step, target, forecast) {
+                return Ok(Need::Leave("the log stays, since a program has gone on adding to it"));
+            }
             if let (true, Some(loss)) = (step.lacks_version(), &change.loss) {
                 return Err(lost(change, loss));
             }
@@ -225,7 +243,7 @@ impl Assessor<'_> {
         }
         if matches!(now, State::Folder(_)) && !forecast.is_emptied(target, vacated)? {
             return if step.before == State::Absent {
-                Ok(Need::LeaveFolder)
+                Ok(Need::Leave("the folder stays, since it holds other files"))
             } else {
                 Err(conflict("it is now a folder that holds other files"))
             };

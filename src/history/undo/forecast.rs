@@ -26,7 +26,7 @@ impl Forecast {
     pub(super) fn expect(&mut self, item: &Item<'_>) {
         let path = item.target.path();
         match &item.need {
-            Need::LeaveFolder => {}
+            Need::Leave(_) => {}
             Need::Nothing if matches!(item.step.after, State::MovedFrom { .. }) => {}
             Need::Merge(content) => {
                 let sha256 = crate::text::sha256_hex(content);

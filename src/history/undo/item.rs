@@ -7,8 +7,8 @@ use crate::resolve::Target;
 pub(super) enum Need {
     /// It is as it was before the change.
     Nothing,
-    /// The change made this folder, and others have put files in it since.
-    LeaveFolder,
+    /// It stays as it is now, for this reason.
+    Leave(&'static str),
     Remove,
     /// Its old mode.
     Mode,

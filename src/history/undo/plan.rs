@@ -25,7 +25,7 @@ pub(super) fn receipts(change: &Candidate, items: &[Item<'_>]) -> Vec<(usize, Re
         top = matches!(need, Need::Remove | Need::Replace).then(|| target.path());
         let mut receipt = match need {
             Need::MoveTo(old) => Receipt { from: Some(utf8(target.path())), ..Receipt::new(Action::Moved, old.path()) },
-            Need::Nothing | Need::LeaveFolder => Receipt::new(Action::Unchanged, target.path()),
+            Need::Nothing | Need::Leave(_) => Receipt::new(Action::Unchanged, target.path()),
             Need::Remove => Receipt::new(Action::Deleted, target.path()),
             Need::Mode | Need::Replace | Need::Merge(_) | Need::RestoreDatabase => {
                 Receipt::new(Action::Restored, target.path())
@@ -39,8 +39,8 @@ pub(super) fn receipts(change: &Candidate, items: &[Item<'_>]) -> Vec<(usize, Re
         if step.before.as_file().is_some_and(|file| file.torn) {
             receipt.note("it was being written while it was copied, so check that it is whole");
         }
-        if matches!(need, Need::LeaveFolder) {
-            receipt.note("the folder stays, since it holds other files");
+        if let Need::Leave(reason) = need {
+            receipt.note(*reason);
         }
         if matches!(need, Need::Mode)
             && target.kind() == Some(Kind::Folder)
@@ -117,7 +117,7 @@ pub(super) fn plan(
             }
         }
         match (need, &step.before, step.version.clone()) {
-            (Need::Nothing | Need::LeaveFolder | Need::RestoreDatabase, ..) => {}
+            (Need::Nothing | Need::Leave(_) | Need::RestoreDatabase, ..) => {}
             (Need::Merge(content), ..) => {
                 let metadata = Metadata { mode: merged_mode, ..Metadata::default() };
                 plan.add(target, Put::op(Content::Bytes(content.into()), metadata), None);
