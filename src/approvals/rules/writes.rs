@@ -55,6 +55,10 @@ fn paths_of(command: &Command, file: &Use) -> Option<Vec<PathBuf>> {
     if is_descriptor || (command.program == "mkdir" && file.word.text.contains("/..")) {
         return None;
     }
+    // A named folder stands for all that it holds, of which these change nothing.
+    if matches!(command.program.as_str(), "mkdir" | "touch") && !file.is_redirect() && path.is_dir() {
+        return Some(Vec::new());
+    }
     if paths.is_empty() || !path.is_dir() {
         paths.push(path);
     }

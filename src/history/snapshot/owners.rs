@@ -96,7 +96,7 @@ impl<'a> Owners<'a> {
         let facts = &owner.facts;
         let may_not_have_run = !matches!(facts.start, Start::Seen(..)) && self.ending == Some((owner.change, false));
         let is_long = owner.age > LONGEST_CERTAIN || facts.ran_beside.is_some() || facts.has_outlived_turn;
-        may_not_have_run || (is_long && !self.is_known_in_full(owner))
+        may_not_have_run || self.misplaced == Some(owner.change) || (is_long && !self.is_known_in_full(owner))
     }
 }
 
@@ -131,8 +131,17 @@ impl<'a> Doubts<'a> {
         }
         #[cfg(feature = "search")]
         if self.ignored.holds(&difference.path) {
-            return false;
+            let is_in_output = difference.path.parent().is_some_and(|folder| self.ignored.holds(folder));
+            return !is_in_output && is_written_by_hand(&difference.path);
         }
         true
     }
+}
+
+/// People keep their notes and their local settings out of git.
+#[cfg(feature = "search")]
+fn is_written_by_hand(path: &Path) -> bool {
+    const ENDINGS: [&str; 9] = ["md", "org", "rst", "yaml", "yml", "toml", "ini", "conf", "cfg"];
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.contains("local") || name.rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.contains(&ending))
 }

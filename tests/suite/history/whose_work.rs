@@ -56,6 +56,7 @@ fn save(world: &World, name: &str, text: &str) {
 #[case("touch out e*", true)]
 #[case("touch out; echo x 1< essay > /dev/stdout", true)]
 #[case("echo new > out; make", true)]
+#[case("mkdir -p . && echo new > out", false)]
 fn what_lies_outside_a_lines_known_writes_is_not_its_change(#[case] line: &str, #[case] is_charged: bool) {
     let world = World::new(&["a: 1", "out: old", "essay: draft", "d/"]);
     let call = Call::begin(&world, "s", 1, line);
@@ -102,6 +103,86 @@ fn beside_another_session_edits_need_a_yes_and_deletions_and_ignored_files_do_no
     assert_eq!((&*world.read("essay"), &*world.read("note"), world.exists("out")), ("mine", "keep", false));
     world.run(&["undo", "--turn", "--session", "s", "--yes"]).expect(0, "VERIFIED");
     assert_eq!(world.read("essay"), "draft");
+}
+
+/// A turn whose one command runs beside another session's, so that what it changes is uncertain.
+fn doubtful_turn(world: &World, id: &str, files: &[&str]) {
+    let other = Call::begin(world, "other", format!("other {id}"), "make serve");
+    let call = Call::begin(world, "s", id, "make");
+    world.add(files);
+    call.end();
+    other.end();
+    event(world, "Stop", "s");
+}
+
+#[test]
+fn ignored_notes_and_local_settings_may_be_the_users_too() {
+    let world = World::new(&[".git/HEAD: ref: refs/heads/main", ".gitignore: *\n!.gitignore"]);
+    doubtful_turn(
+        &world,
+        "1",
+        &["NOTES.md: mine", "settings.local.json: mine", "app.o: built", "out/report.md: built"],
+    );
+    world.run(&["undo", "--skip-conflicts"]).expect(1, "may be someone else's work");
+    assert_eq!(
+        ["NOTES.md", "settings.local.json", "app.o", "out"].map(|name| world.exists(name)),
+        [true, true, false, false]
+    );
+}
+
+#[test]
+fn undo_goes_on_past_what_it_was_told_to_skip() {
+    let world = World::new(&[]);
+    doubtful_turn(&world, "1", &["first: agent's"]);
+    doubtful_turn(&world, "2", &["second: agent's", "made/"]);
+    doubtful_turn(&world, "3", &["essay: mine", "other/"]);
+    let undo = |flags: &[&str]| world.run(&[&["undo", "--turn"], flags].concat());
+    undo(&["--skip-conflicts"]).expect(1, "essay");
+    world.run(&["redo"]).expect(0, "other");
+    undo(&["--skip-conflicts"]).expect(1, "essay");
+    undo(&["--skip-conflicts"]).expect(1, "second");
+    undo(&["--yes"]).expect(0, "second");
+    undo(&["--yes"]).expect(0, "first");
+    assert_eq!(Vec::from_iter(world.snapshot().into_keys()), [std::path::Path::new("essay")]);
+}
+
+#[rstest]
+#[case("one\ntwo\n", 0)]
+#[case("two\n", 1)]
+fn a_log_that_only_grows_does_not_stop_an_undo(#[case] after_the_command: &str, #[case] code: i32) {
+    let world = World::new(&["a: old", "dev.log: one\n"]);
+    let call = Call::begin(&world, "s", 1, "make");
+    world.add(&["a: new", &format!("dev.log: {after_the_command}")]);
+    call.end();
+    let log = format!("{after_the_command}three\n");
+    save(&world, "dev.log", &log);
+    world.run(&["undo"]).expect(code, "dev.log");
+    assert_eq!((world.read("a") == "old", world.read("dev.log")), (code == 0, log));
+}
+
+#[test]
+fn a_command_that_is_moved_to_the_background_can_be_undone() {
+    let world = World::new(&["data/a: only copy"]);
+    Call::begin(&world, "s", 1, "make test && rm -rf data");
+    let moved = json!({
+        "hook_event_name": "PostToolUse", "session_id": "s", "tool_name": "Bash", "tool_use_id": "1",
+        "tool_input": {"command": "make test && rm -rf data"}, "tool_response": {"backgroundTaskId": "b1"},
+    });
+    world.pipe(moved.to_string(), &["hook", "claude-code"]).expect(0, "");
+    fs::remove_dir_all(world.path("data")).unwrap();
+    event(&world, "Stop", "s");
+    world.run(&["log"]).expect(0, "in the background");
+    world.run(&["undo", "--turn"]).expect(0, "VERIFIED");
+    assert_eq!(world.read("data/a"), "only copy");
+}
+
+#[test]
+fn a_command_that_changes_nothing_that_it_names_is_not_surely_the_author_of_the_rest() {
+    let world = World::new(&["essay: draft"]);
+    let call = Call::begin(&world, "s", 1, "rm -f absent");
+    save(&world, "essay", "mine");
+    call.end();
+    world.run(&["undo"]).expect(1, "may be someone else's work");
 }
 
 #[test]
