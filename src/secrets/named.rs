@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::noise::after_colours;
 use super::probe::{Probe, Risk};
-use super::random::is_generated;
+use super::random::{LEAST_GENERATED_BYTES, is_generated};
 use super::shapes::LOOK_BACK_BYTES;
 use super::values::{is_plain_setting, is_worth_learning, surely_names_a_secret};
 
@@ -29,6 +29,8 @@ const MAX_NAME_BYTES: usize = 64;
 const MAX_VALUE_BYTES: usize = 2048;
 const MOST_BLANKS: usize = 40;
 const QUOTES: &[u8] = b"\"'`";
+/// What an `Authorization` header puts before its value.
+pub(super) const SCHEMES: [&str; 3] = ["bearer ", "basic ", "token "];
 
 /// Reads a text from left to right, past colour codes, and notes whether it ever ran out.
 struct Reader<'a> {
@@ -125,7 +127,7 @@ impl<'a> Reader<'a> {
     fn value(&mut self, passes_unquoted: fn(u8) -> bool) -> Option<(Vec<u8>, Range<usize>)> {
         self.blanks();
         let quote = self.quote();
-        ["bearer ", "basic ", "token "].iter().any(|scheme| self.take(scheme));
+        SCHEMES.iter().any(|scheme| self.take(scheme));
         let is_quoted_text = |byte: u8| byte > b' ' && byte != b'\\' && Some(byte) != quote;
         let value = self
             .run(MAX_VALUE_BYTES, |byte| if quote.is_some() { is_quoted_text(byte) } else { passes_unquoted(byte) });
@@ -155,13 +157,33 @@ fn start_of_name(before: &[u8]) -> Option<String> {
         .then(|| String::from_utf8_lossy(&plain[start..]).into_owned())
 }
 
+/// Whether the name at the start of `text` is surely followed by no value. Most cues are words in a sentence or names in
+/// code, and this is much quicker than a [`Reader`].
+fn is_surely_unassigned(text: &[u8]) -> bool {
+    let name = text.iter().take(MAX_NAME_BYTES).take_while(|&&byte| is_name_byte(byte)).count();
+    match &text[name..] {
+        [b' ', rest @ ..] => {
+            let word = rest.iter().take(LEAST_GENERATED_BYTES).take_while(|byte| byte.is_ascii_alphabetic()).count();
+            let is_scheme =
+                SCHEMES.iter().any(|scheme| rest[..word].eq_ignore_ascii_case(scheme.trim_end().as_bytes()));
+            (1..LEAST_GENERATED_BYTES).contains(&word)
+                && !is_scheme
+                && matches!(rest.get(word), Some(b' ' | b'\n' | b','))
+        }
+        [b'\n' | b',' | b'.' | b';' | b'(' | b')' | b'/', ..] => true,
+        _ => false,
+    }
+}
+
 /// `text` starts with what may be a cue.
 pub(super) fn probe(cue: &[u8], key: &'static str, before: &[u8], text: &[u8], is_last: bool) -> Probe<'static> {
     if !text.starts_with(cue) {
         return Probe::undecided_if(!is_last && cue.starts_with(text), Risk::Slight);
     }
+    if is_surely_unassigned(text) {
+        return Probe::Nothing;
+    }
     let mut reader = Reader::new(text);
-    // Most cues are in plain words, so nothing is gathered until a value shows.
     reader.skip(MAX_NAME_BYTES, is_name_byte);
     let value = reader.operator(true).then(|| reader.value(is_token_byte)).flatten().unwrap_or_default();
     if reader.has_run_out && !is_last {

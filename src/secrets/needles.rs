@@ -1,4 +1,4 @@
-//! Finds where any of many byte strings may begin, by a table of their first three bytes.
+//! Finds where any of many byte strings may begin, by a table of their first three bytes that also has a hint of the fourth.
 //!
 //! A hook builds this for one call, so it must cost next to nothing to build, which an Aho-Corasick
 //! automaton does not. A stream must also ask whether its last bytes begin a needle, and base64 must match
@@ -73,6 +73,19 @@ impl Needle {
         Probe::undecided_if(len == text.len() && !is_last, risk)
     }
 
+    /// The class of the byte that must follow its head, or all classes.
+    fn fourth_byte_class(&self) -> u8 {
+        let fourth = match &self.kind {
+            Kind::Piece(_, value, offset) => value.get(offset + HEAD_BYTES),
+            Kind::Coloured(_, value) if value.starts_with(&self.bytes) => value.get(HEAD_BYTES),
+            Kind::Value(_) | Kind::Base64(_) | Kind::Lines(_) | Kind::Cue(_) | Kind::Token(_) => {
+                self.bytes.get(HEAD_BYTES)
+            }
+            Kind::Coloured(..) | Kind::FoundLine | Kind::Pair(_) => None,
+        };
+        fourth.map_or(u8::MAX, |&byte| class(byte))
+    }
+
     /// How many bytes of `text` agree with the needle, and with how many of its own.
     fn match_in(&self, text: &[u8], most_breaks: usize) -> (usize, usize) {
         let (mut matched, mut breaks) = (0, 0);
@@ -106,9 +119,21 @@ fn probe_part<'a>(value: &[u8], least: usize, key: &'a str, text: &[u8], is_last
 pub(super) struct Needles {
     /// In order of their bytes. Each is at least a head long.
     sorted: Vec<Needle>,
-    heads: Vec<[u8; HEAD_BYTES]>,
-    /// Whether some head has this hash.
-    table: Box<[bool; 1 << TABLE_BITS]>,
+    /// Their first three bytes, as numbers in the same order.
+    heads: Vec<u32>,
+    /// For each hash of a head, the classes of the bytes that may follow it.
+    table: Box<[u8; 1 << TABLE_BITS]>,
+}
+
+/// One of eight bits. A colour code or a line break may come before any byte, so their first bytes have all the bits.
+fn class(byte: u8) -> u8 {
+    if matches!(byte, 0x1b | b'\r' | b'\n' | b'\\') { u8::MAX } else { 1 << (byte % 8) }
+}
+
+/// The first three bytes as a number. `filler` stands for any that are missing.
+fn head_number(bytes: &[u8], filler: u8) -> u32 {
+    let byte = |at: usize| bytes.get(at).copied().unwrap_or(filler);
+    u32::from_be_bytes([0, byte(0), byte(1), byte(2)])
 }
 
 /// The hash of the three low bytes.
@@ -123,13 +148,15 @@ fn slot_of_head(head: &[u8]) -> usize {
 impl Needles {
     /// `other_heads` are further places for [`Self::next_candidate`] to stop at.
     pub(super) fn new<'a>(mut needles: Vec<Needle>, other_heads: impl Iterator<Item = &'a [u8]>) -> Self {
-        let head = |needle: &Needle| needle.bytes.first_chunk::<HEAD_BYTES>().copied();
-        needles.retain(|needle| head(needle).is_some());
+        needles.retain(|needle| needle.bytes.len() >= HEAD_BYTES);
         needles.sort_by(|one, another| one.bytes.cmp(&another.bytes));
-        let heads: Vec<_> = needles.iter().filter_map(head).collect();
-        let mut table = Box::new([false; 1 << TABLE_BITS]);
-        for slot in heads.iter().map(|head| slot_of_head(head)).chain(other_heads.map(slot_of_head)) {
-            table[slot] = true;
+        let heads = needles.iter().map(|needle| head_number(&needle.bytes, 0)).collect();
+        let mut table = Box::new([0; 1 << TABLE_BITS]);
+        for needle in &needles {
+            table[slot_of_head(&needle.bytes)] |= needle.fourth_byte_class();
+        }
+        for head in other_heads {
+            table[slot_of_head(head)] = u8::MAX;
         }
         Self { sorted: needles, heads, table }
     }
@@ -139,15 +166,21 @@ impl Needles {
         // A block of a fixed size needs no checks of bounds.
         while let Some(block) = text.get(from..).and_then(<[u8]>::first_chunk::<{ 16 + HEAD_BYTES }>) {
             let word = |at: usize| u32::from_le_bytes([block[at], block[at + 1], block[at + 2], block[at + 3]]);
-            if let Some(at) = (0..16).find(|&at| self.table[slot(word(at))]) {
+            if let Some(at) = (0..16).find(|&at| self.may_begin(word(at))) {
                 return from + at;
             }
             from += 16;
         }
-        while text.get(from..from + HEAD_BYTES).is_some_and(|head| !self.table[slot_of_head(head)]) {
+        while text.get(from..from + HEAD_BYTES).is_some_and(|head| self.table[slot_of_head(head)] == 0) {
             from += 1;
         }
         from
+    }
+
+    /// Whether a needle may begin with these four bytes, the first of them lowest.
+    fn may_begin(&self, word: u32) -> bool {
+        let classes = self.table[slot(word)];
+        classes != 0 && classes & class(word.to_le_bytes()[HEAD_BYTES]) != 0
     }
 
     /// Visits, in order, the needles that may agree with the start of `text`. Many values can share a prefix.
@@ -168,15 +201,14 @@ impl Needles {
 
     /// The needles whose heads agree with the start of `text`, as far as it goes.
     fn with_head_of(&self, text: &[u8]) -> &[Needle] {
-        if text.len() >= HEAD_BYTES && !self.table[slot_of_head(text)] {
+        if text.len() >= HEAD_BYTES && self.table[slot_of_head(text)] == 0 {
             return &[];
         }
-        let number = |bytes: &[u8], filler: u8| {
-            let byte = |at: usize| bytes.get(at).copied().unwrap_or(filler);
-            u32::from_be_bytes([0, byte(0), byte(1), byte(2)])
-        };
-        let (least, most) = (number(text, 0), number(text, u8::MAX));
-        let first = self.heads.partition_point(|head| number(head, 0) < least);
-        &self.sorted[first..self.heads.partition_point(|head| number(head, 0) <= most)]
+        let (least, most) = (head_number(text, 0), head_number(text, u8::MAX));
+        let first = self.heads.partition_point(|&head| head < least);
+        // As a rule there are only a few.
+        let rest = &self.heads[first..];
+        let near = if rest.get(FEW_NEEDLES).is_some_and(|&head| head > most) { &rest[..FEW_NEEDLES] } else { rest };
+        &self.sorted[first..first + near.partition_point(|&head| head <= most)]
     }
 }

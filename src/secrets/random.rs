@@ -1,5 +1,7 @@
 //! Tells generated text from names and words.
 
+pub(super) const LEAST_GENERATED_BYTES: usize = 12;
+
 /// Whether some run of letters and digits changes between digits, small letters and capitals as no name does.
 pub(crate) fn looks_random(text: &[u8]) -> bool {
     text.split(|byte| !byte.is_ascii_alphanumeric()).any(|run| {
@@ -23,8 +25,7 @@ pub(super) fn is_plain_word(text: &str) -> bool {
 
 /// Whether all of a value is what a generator makes: no identifier, digest of a lock file or stock example.
 pub(super) fn is_generated(value: &[u8]) -> bool {
-    const LEAST_BYTES: usize = 12;
-    if value.len() < LEAST_BYTES {
+    if value.len() < LEAST_GENERATED_BYTES {
         return false;
     }
     let lower = value.to_ascii_lowercase();
@@ -37,7 +38,7 @@ pub(super) fn is_generated(value: &[u8]) -> bool {
     let plain: Vec<u8> = value.iter().copied().filter(u8::is_ascii_alphanumeric).collect();
     // As the type in `private_key: Ed25519PrivateKey` does.
     let names_a_secret = value.len() < 32 && ["key", "token", "secret", "pass", "auth", "cred"].iter().any(holds);
-    if is_stock || names_a_secret || is_digest || !value.is_ascii() || plain.len() < LEAST_BYTES - 2 {
+    if is_stock || names_a_secret || is_digest || !value.is_ascii() || plain.len() < LEAST_GENERATED_BYTES - 2 {
         return false;
     }
     let switches = plain.windows(2).filter(|pair| is_switch(pair)).count();

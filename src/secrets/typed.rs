@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::masker::{Layout, Masker, replaced};
+use super::named::SCHEMES;
 use super::redactions::MASK_START;
 use super::shapes::SHAPES;
 use super::values::is_secret_name;
@@ -30,7 +31,7 @@ fn typed_secrets(command: &str) -> Vec<(Range<usize>, &str)> {
             let start = found.get(0).map_or(0, |whole| whole.end());
             let name = found.name("name").map(|name| name.as_str());
             let rest = &command[start..];
-            let is_scheme = ["bearer ", "basic ", "token "]
+            let is_scheme = SCHEMES
                 .iter()
                 .any(|scheme| rest.get(..scheme.len()).is_some_and(|word| word.eq_ignore_ascii_case(scheme)));
             if start >= end && name.is_none_or(is_secret_name) && !is_scheme && !rest.starts_with(MASK_START) {
