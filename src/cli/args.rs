@@ -7,21 +7,9 @@ use clap::{Parser, Subcommand};
 use super::globals::Globals;
 use super::{agents, allow, approvals, change, config, explain, history, look, run, trust};
 
-const EXAMPLES: &str = "\
-Examples:
-  saferoot setup
-  saferoot undo --turn
-  saferoot check ~/.ssh/authorized_keys
-  saferoot approvals test -- 'git push --force'
-  saferoot run -- make test
-  echo hello | saferoot write notes.txt
-
-`saferoot help COMMAND` describes one command.
-Exit status: 0 done or allowed, 1 failed, 2 approval needed, 3 refused.";
-
-/// Guarded, verified file tools and command approvals for AI agents.
+/// Keeps an AI agent inside your project and away from your secrets, and can undo what it did.
 #[derive(Parser)]
-#[command(name = "saferoot", version, after_help = EXAMPLES)]
+#[command(name = "saferoot", version)]
 pub(super) struct Cli {
     #[command(flatten)]
     pub(super) globals: Globals,

@@ -37,8 +37,11 @@ pub fn main() -> ExitCode {
     logging::start();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        // The grouped page takes time to make, so only a line that has failed is read again with it.
-        Err(error) => return usage(&help::grouped(Cli::command()).try_get_matches().err().unwrap_or(error)),
+        Err(error) => {
+            // The top page of help takes time to make, so only a line that has failed is read again with it.
+            let cli = help::with_top_page(Cli::command(), std::env::args_os());
+            return usage(&cli.try_get_matches().err().unwrap_or(error));
+        }
     };
     let mut out = Output::new(cli.globals.json);
     let exit = dispatch(cli.command, &cli.globals, &mut out).unwrap_or_else(|error| out.error(&error));

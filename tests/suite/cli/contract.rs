@@ -97,15 +97,3 @@ fn a_pattern_that_cannot_match_is_warned_of() {
     }
     assert_eq!(world.run(&["--json", "check", "a"]).objects().len(), 1);
 }
-
-#[test]
-fn help_groups_the_commands_and_starts_with_those_that_most_people_need() {
-    let help = World::new(&[]).run(&["--help"]).stdout;
-    let group = |heading: &str| {
-        let lines = help.lines().skip_while(|line| *line != heading).skip(1);
-        Vec::from_iter(lines.map_while(|line| line.split_whitespace().next()))
-    };
-    assert!(help.split("\n\n").nth(2).unwrap().starts_with("Start here:"), "{help}");
-    assert!(group("Start here:").contains(&"undo"), "{help}");
-    assert_eq!(group("Other:"), ["completions"], "a new command needs a group");
-}
