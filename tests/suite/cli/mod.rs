@@ -20,5 +20,7 @@ mod portable;
 #[cfg(unix)]
 mod processes;
 mod search;
+#[cfg(target_os = "linux")]
+mod snapshots;
 #[cfg(windows)]
 mod windows;
