@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
+use crate::history::git::with_git;
 use crate::sandbox::confine::confinable;
 use crate::support::{World, binary};
 
@@ -105,8 +106,13 @@ fn the_readmes_exchange_is_real() {
         return;
     }
     let start = r#"start.sh: . ./.env; echo "connecting with $API_TOKEN""#;
-    let world = installed(World::new(&[".env: API_TOKEN=t9Kq2mXw7Rb4Zc1v\n", "notes.txt: keep\n", start]));
-    let exchange = readme.split("```console\n").nth(1).unwrap().split("```").next().unwrap();
+    let clean = "clean.sh: rm -rf .git src 2>/dev/null\n";
+    let world = installed(with_git(&[".env: API_TOKEN=t9Kq2mXw7Rb4Zc1v\n", "src/app.py: print(1)\n", start, clean]))
+        .with_var("GIT_CEILING_DIRECTORIES", "{base}")
+        .with_var("GIT_AUTHOR_DATE", "2026-01-31T03:12:00Z")
+        .with_var("GIT_COMMITTER_DATE", "2026-01-31T03:12:00Z");
+    world.shell("git init -q; git add src; git commit -qm 'Add the app'").expect(0, "");
+    let exchange: String = readme.split("```console\n").skip(1).filter_map(|block| block.split("```").next()).collect();
     let replay = |command: &str| format!("$ {command}\n{}", world.shell(&format!("{command} 2>&1")).stdout);
     let replayed: String = exchange.lines().filter_map(|line| line.strip_prefix("$ ")).map(replay).collect();
     assert_eq!(replayed.replace(&world.expand("{base}/project"), "/home/sam/app"), exchange);

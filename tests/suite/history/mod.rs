@@ -7,7 +7,7 @@ mod budget;
 #[cfg(target_os = "linux")]
 mod checkpoints;
 #[cfg(target_os = "linux")]
-mod git;
+pub mod git;
 #[cfg(target_os = "linux")]
 mod git_model;
 #[cfg(unix)]
