@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use crate::agents::Options;
 use crate::agents::hook::dispatch;
 use crate::agents::known::{self, AGENTS};
+use crate::agents::{Options, Setup};
 use crate::policy::{Anchors, Draft, IgnoreFile, Origin, Source};
 use crate::project::Listing;
 use crate::secrets::{Known, Layout, Masker, Stream};
@@ -17,16 +17,22 @@ use crate::{Access, Approvals, Environment, Guard};
 pub type Target = fn(&[u8]);
 
 /// Each has its seeds and findings in the folder of its name under `tests/fuzz-inputs`.
-pub const TARGETS: [(&str, Target); 10] = [
+pub const TARGETS: [(&str, Target); 16] = [
     ("command", command),
     ("content", content),
     ("dotenv", dotenv),
+    ("git-config", git_config),
+    ("hook-settings", hook_settings),
     ("ignore", ignore),
     ("listing", listing),
     ("masker", masker),
     ("patch", patch),
     ("payload", payload),
     ("policy", policy),
+    ("records", records),
+    ("secret-file", secret_file),
+    ("uri", uri),
+    ("windows", windows),
     ("yaml", yaml),
 ];
 
@@ -158,6 +164,64 @@ fn command(input: &[u8]) {
             .backend("ssh")
     });
     assert!(APPROVALS.test(&String::from_utf8_lossy(input)).is_ok());
+}
+
+/// A line for PowerShell, and the same for cmd.
+fn windows(input: &[u8]) {
+    for [shell, option] in [["pwsh", "-Command"], ["cmd", "/c"]] {
+        let words = [shell, option, &String::from_utf8_lossy(input)].map(str::to_owned);
+        command(crate::text::shell_words(&words).as_bytes());
+    }
+}
+
+/// Git's configuration. Line ends and a BOM must not matter.
+fn git_config(input: &[u8]) {
+    let text = String::from_utf8_lossy(input).replace(['\r', '\u{feff}'], "");
+    let as_on_windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let [plain, other] = [&text, &as_on_windows].map(|text| crate::resolve::git_values(text, &["[include"], "path"));
+    assert_eq!(plain, other);
+}
+
+/// An agent's settings. Adding the hooks and taking them out again must leave every other setting as it was.
+fn hook_settings(input: &[u8]) {
+    use crate::agents::hook_settings::{parse_value, with_hooks, without_hooks};
+    let others = |text: &str| {
+        let mut settings = parse_value(text).expect("an edit leaves JSON").as_object().cloned().unwrap_or_default();
+        settings.remove("hooks");
+        settings
+    };
+    let text = String::from_utf8_lossy(input);
+    let setup = Setup { command: vec!["/bin/saferoot".to_owned()], options: Options::default() };
+    for protocol in AGENTS.iter().map(|agent| agent.protocol()).take(3) {
+        if let Ok(installed) = with_hooks(protocol, &text, &setup, &[]) {
+            let removed = without_hooks(protocol, &installed, setup.program(), &[]).expect("an edit leaves JSON");
+            assert_eq!(others(&removed), others(&text));
+        }
+    }
+}
+
+/// The record of trusted policies, or that of added roots.
+fn records(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let _ = (crate::resolve::parse_trust_record(Some(&text)), crate::resolve::added_roots::parse(Some(&text)));
+}
+
+/// A file such as `.npmrc`, masked with the values that are learnt from it. Its lines must keep their numbers.
+fn secret_file(input: &[u8]) {
+    let mut known = Known::default();
+    for (key, value) in crate::secrets::secret_assignments(input) {
+        known.add(&key, &value);
+    }
+    let lines = |text: &[u8]| memchr::memchr_iter(b'\n', text).count();
+    assert_eq!(lines(&Masker::new(&known).mask(input, Layout::SameLines)), lines(input));
+}
+
+/// A file URI. A path that it gives must survive being written as one again.
+fn uri(input: &[u8]) {
+    use crate::tools::file_uri;
+    if let Some(path) = file_uri::to_path(&String::from_utf8_lossy(input)) {
+        assert_eq!(file_uri::to_path(&file_uri::of(&path)), Some(path));
+    }
 }
 
 /// A hook's payload. Nothing is writable, and the answer must be one that the agent understands.

@@ -37,7 +37,7 @@ fn group(protocol: &Protocol, moment: Moment, setup: &Setup) -> Value {
     json!({"hooks": [hook]})
 }
 
-pub(super) fn parse_value(text: &str) -> Result<Value, Failure> {
+pub(crate) fn parse_value(text: &str) -> Result<Value, Failure> {
     Ok(parse(text)?.to_serde_value().unwrap_or_default())
 }
 
@@ -183,7 +183,7 @@ pub(super) fn require_off(environment: &Environment, variables: &[&str]) -> Resu
 }
 
 /// `variables` go too, where they have these values.
-pub(super) fn without_hooks(
+pub(crate) fn without_hooks(
     protocol: &Protocol,
     text: &str,
     binary: &str,
@@ -242,7 +242,7 @@ fn remove_from_groups(protocol: &Protocol, binary: &str, groups: &CstArray) {
 }
 
 /// Settings that are without saferoot's hooks, with those and `variables` added.
-pub(super) fn with_hooks(
+pub(crate) fn with_hooks(
     protocol: &Protocol,
     text: &str,
     setup: &Setup,

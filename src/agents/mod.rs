@@ -7,7 +7,7 @@ mod activity;
 mod agent;
 pub(crate) mod hook;
 mod hook_line;
-mod hook_settings;
+pub(crate) mod hook_settings;
 pub(crate) mod install;
 pub(crate) mod known;
 mod launch;

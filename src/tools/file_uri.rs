@@ -31,7 +31,7 @@ pub(crate) fn to_path(uri: &str) -> Option<PathBuf> {
 }
 
 /// The URI of an absolute path.
-pub(super) fn of(path: &Path) -> String {
+pub(crate) fn of(path: &Path) -> String {
     let with_slashes = |&byte: &u8| if char::from(byte) == MAIN_SEPARATOR { b'/' } else { byte };
     let bytes: Vec<_> = path.as_os_str().as_encoded_bytes().iter().map(with_slashes).collect();
     let start = match bytes[..] {
