@@ -1,4 +1,4 @@
-//! Git folders, as each look has seen them. A step names two revisions, and these rows say what each held.
+//! Git folders, as each snapshot has seen them. A step names two revisions, and these rows say what each held.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -26,7 +26,7 @@ pub(crate) struct KnownRepository {
     _lock: Locks,
 }
 
-/// What a look has found in a git folder.
+/// What a snapshot has found in a git folder.
 #[derive(Default)]
 pub(crate) struct GitDelta {
     /// These are new, or hold something else.
@@ -44,7 +44,7 @@ pub(crate) struct Mark {
     pub(crate) folder: PathBuf,
     /// The folder of the tree that led to it.
     pub(crate) top: PathBuf,
-    /// `None` if the look did not cover it.
+    /// `None` if the snapshot did not cover it.
     pub(crate) revision: Option<i64>,
 }
 
@@ -99,7 +99,7 @@ impl Journal {
         self.read(|connection| files(connection, condition, (path_bytes(folder), revision)))
     }
 
-    /// Stores what a look has found, and holds the revision for the tree at `root`. Returns how much the store grew by.
+    /// Stores what a snapshot has found, and holds the revision for the tree at `root`. Returns how much the store grew by.
     pub(crate) fn record_repository(
         &self,
         known: &mut KnownRepository,

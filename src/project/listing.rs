@@ -1,6 +1,6 @@
 //! One folder as a checkpoint last saw it. The layout is part of the stored format.
 //!
-//! A look reads every listing of a tree, and most have not changed. So a listing is flat bytes that
+//! A snapshot reads every listing of a tree, and most have not changed. So a listing is flat bytes that
 //! can be compared with the disk without being taken apart: a stamp, then the entries in order of name.
 
 use std::sync::Arc;

@@ -129,7 +129,7 @@ impl<'a> Hook<'a> {
         self.evidence()?.has_escaped(self.session_name()).then(|| {
             footer::remark(format_args!(
                 "NOT CONFINED: {} ran a command without its sandbox, so this session may run no more of them. \
-                 The user must run `saferoot setup`, mend what that reports, and restart the agent.",
+                 The user must run `saferoot setup`, fix what that reports, and restart the agent.",
                 self.agent.name()
             ))
         })

@@ -1,7 +1,7 @@
-//! What file tools have done since the last look has its own steps. A command gets only what came before and after.
+//! What file tools have done since the last snapshot has its own steps. A command gets only what came before and after.
 //!
 //! ```text
-//! last look ── the command? ──► first call ── … ── last call ── the command? ──► this look
+//! last snapshot ── the command? ──► first call ── … ── last call ── the command? ──► this snapshot
 //! ```
 
 use std::collections::{HashMap, HashSet};
@@ -21,7 +21,7 @@ pub(super) struct FileCalls<'a> {
 /// What the file tools leave unexplained of one difference.
 #[derive(Default)]
 pub(super) struct Remainder<'a> {
-    /// This first call found something else than the last look had.
+    /// This first call found something else than the last snapshot had.
     pub(super) before: Option<(Difference, &'a FileCall)>,
     pub(super) after: Option<Difference>,
 }

@@ -142,7 +142,7 @@ impl Confinement {
         context(mount::mount("saferoot", &self.temp, "tmpfs", flags, c"mode=700"), "mount on", &self.temp)?;
         let folder = context(File::open(&self.temp), "open", &self.temp)?;
         for (name, (path, stand_in)) in self.stand_ins() {
-            context(stand_ins::make(&folder, &name, stand_in), "make a stand-in for", path)?;
+            context(stand_ins::make(&folder, &name, stand_in), "make a placeholder for", path)?;
         }
         // A copy of a read-only mount is read-only.
         context(restrict(folder.as_fd(), libc::MOUNT_ATTR_RDONLY), "make read-only", &self.temp)?;
