@@ -78,10 +78,9 @@ impl Needle {
         let fourth = match &self.kind {
             Kind::Piece(_, value, offset) => value.get(offset + HEAD_BYTES),
             Kind::Coloured(_, value) if value.starts_with(&self.bytes) => value.get(HEAD_BYTES),
-            Kind::Value(_) | Kind::Base64(_) | Kind::Lines(_) | Kind::Cue(_) | Kind::Token(_) => {
-                self.bytes.get(HEAD_BYTES)
-            }
-            Kind::Coloured(..) | Kind::FoundLine | Kind::Pair(_) => None,
+            Kind::Pair(pair) if pair.key().starts_with(&self.bytes) => pair.key().get(HEAD_BYTES),
+            Kind::Coloured(..) | Kind::Pair(_) => None,
+            _ => self.bytes.get(HEAD_BYTES),
         };
         fourth.map_or(u8::MAX, |&byte| class(byte))
     }

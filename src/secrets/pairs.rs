@@ -29,6 +29,10 @@ impl Pair {
         Self { key: key.to_owned(), spellings }
     }
 
+    pub(super) fn key(&self) -> &[u8] {
+        self.key.as_bytes()
+    }
+
     /// What the pair starts with. A short key is filled up with what may follow it.
     pub(super) fn starts(&self) -> Vec<Vec<u8>> {
         if let Some(head) = self.key.as_bytes().get(..HEAD_BYTES) {

@@ -116,6 +116,10 @@ impl Token {
             return Probe::undecided_if(!is_last && start.starts_with(text), Risk::Slight);
         };
         let fits = |byte: u8| byte.is_ascii_alphanumeric() || self.also.as_bytes().contains(&byte);
+        // Most starts are those of a short word.
+        if matches!(run(rest, self.least, fits), (word, false) if word.len() < self.least) {
+            return Probe::Nothing;
+        }
         let mut repeats = memchr::memmem::find_iter(&rest[..rest.len().min(MAX_TOKEN_BYTES)], start);
         let limit = repeats.nth(MOST_REPEATED_STARTS).map_or(MAX_TOKEN_BYTES, |at| at + start.len());
         let (body, may_go_on) = run(rest, limit, fits);
