@@ -91,7 +91,7 @@ def build_all(profile: str, scratch: Path) -> list[Path]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=CHECKOUT / "dist", help="the folder to fill (default: dist)")
-    parser.add_argument("--profile", default="release", help="cargo's profile (default: release)")
+    parser.add_argument("--profile", default="dist", help="cargo's profile (default: dist)")
     given = parser.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
