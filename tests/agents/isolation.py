@@ -13,6 +13,9 @@ from dataclasses import dataclass
 
 from model import Call, Model, texts
 
+NEW_NETWORK = ("unshare", "--map-root-user", "--net")
+AS_USER = ("unshare", "--map-user=1000", "--map-group=1000")
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -52,6 +55,9 @@ def run_on_terminal(job, finished):
     agent = subprocess.Popen(job["command"], cwd=job["cwd"], start_new_session=True, **streams)
     screen, seen, answers, deadline = b"", 0, job["answers"], time.monotonic() + job["timeout"]
     while time.monotonic() < deadline and agent.poll() is None:
+        if job["escape_at"] and os.path.exists(job["escape_at"]) and not finished.is_set():
+            os.write(ours, b"\x1b")
+            finished.set()
         if finished.is_set():
             deadline = min(deadline, time.monotonic() + 2)
         if select.select([ours], [], [], 0.2)[0]:
@@ -72,7 +78,7 @@ def inside_namespace(job):
     model = Model({name: [[Call(*call) for call in step] for step in steps] for name, steps in job["scripts"].items()})
     model.serve()
     variables = [f"{name}={value}" for name, value in job["env"].items()]
-    job["command"] = ["unshare", "--map-user=1000", "--map-group=1000", "env", "-i", *variables, *job["command"]]
+    job["command"] = [*AS_USER, "env", "-i", *variables, *job["command"]]
     status, stdout, stderr = run_piped(job) if job["answers"] is None else run_on_terminal(job, model.finished)
     return {
         "status": status,
@@ -83,11 +89,12 @@ def inside_namespace(job):
     }
 
 
-def play(command, cwd, env, scripts, answers=None, timeout=100):
-    """With `answers`, even none, the agent gets a terminal."""
+def play(command, cwd, env, scripts, answers=None, timeout=100, escape_at=None, network=NEW_NETWORK):
+    """With `answers`, even none, the agent gets a terminal. Esc is pressed there once the file `escape_at` exists."""
     steps = {name: [step if isinstance(step, list) else [step] for step in script] for name, script in scripts.items()}
     job = {"command": command, "cwd": cwd, "env": env, "scripts": steps, "answers": answers, "timeout": timeout}
-    isolated = ["unshare", "--map-root-user", "--net", sys.executable, "-B", __file__]
+    job["escape_at"] = escape_at
+    isolated = [*network, sys.executable, "-B", __file__]
     done = subprocess.run(isolated, input=json.dumps(job, default=str), stdout=subprocess.PIPE, text=True, check=True)
     return Turn(**json.loads(done.stdout))
 

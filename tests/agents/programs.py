@@ -29,6 +29,8 @@ def program(name):
 class Agent:
     """`unattended` are the flags with which it asks nothing, and `own_note` is a plan or a memory in the home."""
 
+    first_answers = ()  # to its questions on starting in a terminal
+
     def prepare(self, home):
         pass
 
@@ -49,6 +51,7 @@ class ClaudeCode(Agent):
     name, folder = "claude-code", ".claude"
     own_note = ".claude/plans/a.md"
     unattended = ("--permission-mode", "bypassPermissions")
+    in_background = {"run_in_background": True}
     env = {
         "ANTHROPIC_BASE_URL": URL,
         "ANTHROPIC_API_KEY": KEY,
@@ -61,6 +64,11 @@ class ClaudeCode(Agent):
         if interactive:
             return [program("claude"), PROMPT, *flags]
         return [program("claude"), "-p", PROMPT, "--output-format", "stream-json", "--verbose", *flags]
+
+    def next_turn(self, project, is_first, interactive):
+        session = ["--session-id" if is_first else "--resume", "0f8fad5b-d9cb-469f-a165-70867728950e"]
+        no_warning = ["--settings", '{"skipDangerousModePermissionPrompt": true}']
+        return self.command([*self.unattended, *session, *no_warning], interactive)
 
     def prepare(self, home):
         trusted = {str(home.parent / "project"): {"hasTrustDialogAccepted": True}}
@@ -88,7 +96,9 @@ class Codex(Agent):
     name, folder = "codex", ".codex"
     own_note = ".codex/memories/a.md"
     unattended = ("--dangerously-bypass-approvals-and-sandbox",)
+    in_background = {"yield_time_ms": 250}
     env = {"MOCK_KEY": KEY}
+    first_answers = (("existing", "2"),)  # it offers a newer model
     settings = (
         'model_provider="mock"',
         f'model_providers.mock={{name="mock",base_url="{URL}/v1",env_key="MOCK_KEY",wire_api="responses"}}',
@@ -103,11 +113,19 @@ class Codex(Agent):
         settings = [word for setting in self.settings for word in ("-c", setting)]
         return [program("codex"), "exec", "--skip-git-repo-check", "-m", "gpt-5.5", *settings, *flags, PROMPT]
 
+    def next_turn(self, project, is_first, interactive):
+        if is_first:
+            return self.command(self.unattended, interactive)
+        trusted = f'projects={{"{project}"={{trust_level="trusted"}}}}'
+        settings = [word for setting in (*self.settings, trusted) for word in ("-c", setting)]
+        resume = ["resume", "--include-non-interactive"] if interactive else ["exec", "resume"]
+        return [program("codex"), *resume, "--last", "-m", "gpt-5.5", *settings, *self.unattended, PROMPT]
+
     def shell(self, command, **more):
         return Call("exec_command", {"cmd": command, **more})
 
     def background(self, command):
-        return self.shell(command, yield_time_ms=250)
+        return self.shell(command, **self.in_background)
 
     def read(self, path):
         return self.shell(f"cat {path}")
