@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from subprocess import DEVNULL, Popen
+from subprocess import DEVNULL, Popen, run
 
 MB = 1 << 20
 MEMORY_CAP, SECONDS_CAP = 1024 * MB, 30
@@ -28,6 +28,8 @@ class Trial:
     input: str = ""
     before: list[str] = field(default_factory=list)
     """A call that prepares the measured one."""
+    script: str = ""
+    """A shell script that does so, with `saferoot` on its path."""
 
 
 def value(number: int) -> str:
@@ -74,6 +76,29 @@ def overwritten(old: str, new: str, *words: str) -> Trial:
 def diffed(old: str, new: str) -> Trial:
     return Trial(["diff"], {"a": old}, new, before=["write", "a"])
 
+
+def hooked(event: str, **fields: object) -> Trial:
+    payload = {"hook_event_name": event, "session_id": "s", "tool_use_id": "1"} | fields
+    return Trial(["hook", "claude-code", "--mask"], {".env": dotenv(50)}, json.dumps(payload))
+
+
+def in_git(script: str, *words: str, files: dict[str, str] | None = None) -> Trial:
+    return Trial(list(words), files or {"a": "a"}, script=f"git init -q; git add -A; git commit -qm first; {script}")
+
+
+def after_job(script: str, job: str, files: dict[str, str] | None = None) -> Trial:
+    """The undo of a script."""
+    return in_git(
+        f"{script}; echo '{job}' > ../job; saferoot run --confine none -- sh ../job", "undo", "-y", files=files
+    )
+
+
+BRANCHES = "seq 20000 | sed 's|.*|create refs/heads/b& HEAD|' | git update-ref --stdin"
+REPOSITORIES = "for n in $(seq 300); do git init -q --template= r/$n; done"
+TURN = 'saferoot run -- "echo $n >> a"; saferoot footer --end-turn'
+TURNS = f"export SAFEROOT_SESSION=s; for n in $(seq 500); do {TURN}; done"
+DATABASE = """python3 -c 'import sqlite3; sqlite3.connect("db").execute("CREATE TABLE t AS SELECT randomblob(2e8)")'"""
+TEXT = lines(150_000, "line {}")
 
 TRIALS: dict[str, Callable[[], Trial]] = {
     "mask: 4 MB of values": lambda: masked(dotenv(100_000), dotenv(100_000)),
@@ -122,6 +147,34 @@ TRIALS: dict[str, Callable[[], Trial]] = {
     "undo: a delete of 20,000 files": lambda: Trial(
         ["undo"], {f"top/{name}": name for name in tree(20_000)}, before=["rm", "-r", "top"]
     ),
+    "undo: a merge in 1.7 MB": lambda: Trial(
+        ["undo"], {"a": TEXT}, script="saferoot run -- 'sed -i s/^line/LINE/ a; echo >> a'; sed -i '$a mine' a"
+    ),
+    "undo: a database of 200 MB": lambda: after_job(DATABASE, "rm db"),
+    "history: the status of 500 turns": lambda: in_git(TURNS, "status", "-n", "500"),
+    "history: undoing 500 turns": lambda: in_git(TURNS, "undo", "--all"),
+    "git: undoing the loss of 20,000 branches": lambda: after_job(BRANCHES, "rm -r .git/refs/heads/b*"),
+    "git: undoing the loss of 20,000 loose objects": lambda: after_job(
+        "true", "rm -rf .git", {name: name for name in tree(20_000)}
+    ),
+    "git: a command among 300 repositories": lambda: in_git(REPOSITORIES, "run", "--", "touch b"),
+    "git: undoing the loss of 300 repositories": lambda: after_job(REPOSITORIES, "rm -rf r"),
+    "git: a config that includes itself": lambda: in_git(
+        "printf '[include]\\npath = config\\n%.0s' $(seq 100000) >> .git/config", "check", "a"
+    ),
+    "approval: a hard reset among 50,000 files": lambda: in_git(
+        "true", "run", "--", "git reset -q --hard", files=tree(50_000)
+    ),
+    "hook: a prompt with 10,000 names": lambda: hooked("UserPromptSubmit", prompt=lines(10_000, "@name{}") + "a" * MB),
+    "hook: a prompt of 20 MB of @": lambda: hooked("UserPromptSubmit", prompt="@" * 20 * MB),
+    "hook: a result of 60 MB": lambda: hooked("PostToolUse", tool_name="WebFetch", tool_response="key = a\n" * 7 * MB),
+    "hook: a result of 100 MB": lambda: hooked("PostToolUse", tool_name="WebFetch", tool_response="a" * 100 * MB),
+    "hook: an unknown tool with 500,000 keys": lambda: hooked(
+        "PreToolUse", tool_name="mcp__a__b", tool_input={f"someKey{n}": "a" for n in range(500_000)}
+    ),
+    "hook: an unknown tool with 50,000 paths": lambda: hooked(
+        "PreToolUse", tool_name="mcp__a__b", tool_input={"paths": list(tree(50_000))}
+    ),
     "command: 100 KB of nested code": lambda: judged("python3 -c 'print(" + "f(" * 30_000 + ")" * 30_001 + "'"),
     "command: 3,000 scripts written and run": lambda: judged(lines(3000, "echo ls >s{0}; sh s{0};").replace("\n", "")),
     "command: 2,000 downloads": lambda: judged(
@@ -148,6 +201,11 @@ def attempt(binary: Path, trial: Trial, base: Path) -> list[str]:
         (project / name).write_text(text)
     (base / "input").write_text(trial.input)
     env = {"HOME": str(base / "home"), "PATH": "/usr/bin:/bin", "HERMES_WRITE_SAFE_ROOT": str(project)}
+    if trial.script:
+        (base / "home/.gitconfig").write_text("[user]\nname = Sam\nemail = sam@example.test\n[gc]\nauto = 0\n")
+        (base / "home/saferoot").symlink_to(binary)
+        with_binary = env | {"PATH": f"{base}/home:{env['PATH']}"}
+        run(["sh", "-ec", trial.script], cwd=project, env=with_binary, stdout=DEVNULL, stderr=DEVNULL, check=True)
     # A child's peak starts from its parent's, so GNU time stands between.
     timed: list[str | Path] = [
         shutil.which("time") or sys.exit("GNU time is needed"),

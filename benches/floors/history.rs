@@ -78,6 +78,20 @@ pub fn checkpoints(bench: &Bench) {
     }
 }
 
+pub fn loose_objects(bench: &Bench) {
+    let name = "a command among 20,000 loose objects";
+    if !is_wanted(name) {
+        return;
+    }
+    let few = Bench::new();
+    for (bench, objects) in [(bench, 20_000), (&few, 50)] {
+        bench.plant(objects);
+        bench.shell("git add tree; git rm -qrf tree; sync; sleep 2");
+    }
+    let change = |bench: &Bench| succeed(&mut bench.quiet(&["run", "--", "echo x >> a/b/c/file.txt"]), b"");
+    compare(name, "among 50", (60, 1), || change(bench), || change(&few));
+}
+
 pub fn large_delete(bench: &Bench) {
     if !is_wanted("`rm -r` of 50,000 files") {
         return;

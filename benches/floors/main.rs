@@ -250,6 +250,7 @@ fn main() {
         Bench::search,
         Bench::commands,
         history::checkpoints,
+        history::loose_objects,
         history::large_delete,
         history::long_log,
         masking::output,
