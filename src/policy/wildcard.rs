@@ -37,8 +37,14 @@ impl Wildcard {
         Ok(Self { text, prefix_len, suffix_start, middle })
     }
 
+    #[inline]
     pub(super) fn matches(&self, folded: &[u8]) -> bool {
         let text = self.text.as_bytes();
+        // Every name in a tree meets dozens of patterns, and one byte turns most away.
+        let starts_otherwise = self.prefix_len > 0 && folded.first() != text.first();
+        if starts_otherwise || (self.suffix_start < text.len() && folded.last() != text.last()) {
+            return false;
+        }
         let rest = folded.strip_prefix(&text[..self.prefix_len]);
         rest.is_some_and(|rest| rest.ends_with(&text[self.suffix_start..]))
             && self.middle.as_ref().is_none_or(|(glob, compiled)| {

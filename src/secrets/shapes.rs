@@ -47,11 +47,18 @@ pub(super) struct Shapes {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Words(String);
+#[serde(from = "String")]
+pub(super) struct Words(Vec<String>);
+
+impl From<String> for Words {
+    fn from(list: String) -> Self {
+        Self(list.split_ascii_whitespace().map(str::to_owned).collect())
+    }
+}
 
 impl Words {
     pub(super) fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.split_ascii_whitespace()
+        self.0.iter().map(String::as_str)
     }
 
     pub(super) fn has(&self, word: impl AsRef<[u8]>) -> bool {
