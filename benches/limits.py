@@ -98,7 +98,7 @@ REPOSITORIES = "for n in $(seq 300); do git init -q --template= r/$n; done"
 TURN = 'saferoot run -- "echo $n >> a"; saferoot footer --end-turn'
 TURNS = f"export SAFEROOT_SESSION=s; for n in $(seq 500); do {TURN}; done"
 DATABASE = """python3 -c 'import sqlite3; sqlite3.connect("db").execute("CREATE TABLE t AS SELECT randomblob(2e8)")'"""
-TEXT = lines(150_000, "line {}")
+TEXT = lines(150_000, "line {}") + "the\nend\n"
 
 TRIALS: dict[str, Callable[[], Trial]] = {
     "mask: 4 MB of values": lambda: masked(dotenv(100_000), dotenv(100_000)),
@@ -148,7 +148,7 @@ TRIALS: dict[str, Callable[[], Trial]] = {
         ["undo"], {f"top/{name}": name for name in tree(20_000)}, before=["rm", "-r", "top"]
     ),
     "undo: a merge in 1.7 MB": lambda: Trial(
-        ["undo"], {"a": TEXT}, script="saferoot run -- 'sed -i s/^line/LINE/ a; echo >> a'; sed -i '$a mine' a"
+        ["undo"], {"a": TEXT}, script="saferoot run -- 'sed -i s/line.1/LINE/ a'; echo mine >> a"
     ),
     "undo: a database of 200 MB": lambda: after_job(DATABASE, "rm db"),
     "history: the status of 500 turns": lambda: in_git(TURNS, "status", "-n", "500"),

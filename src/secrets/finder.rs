@@ -15,6 +15,9 @@ use super::spellings;
 
 /// A longer value is sought in parts, which bounds what a stream holds back.
 const MAX_NEEDLE_BYTES: usize = 8 << 10;
+/// A value's pieces take dozens of needles, and each is tried wherever its first bytes turn up. So only the values of the
+/// nearest files get them. The others are sought whole.
+const MOST_VALUES_IN_PIECES: usize = 2000;
 
 pub(super) struct Finder {
     pub(super) needles: Needles,
@@ -35,6 +38,9 @@ impl Finder {
                     rest.len()
                 };
                 add_spellings(&rest[..len], key, &mut needles);
+                if key < MOST_VALUES_IN_PIECES {
+                    add_pieces(&rest[..len], key, &mut needles);
+                }
                 rest = &rest[len..];
             }
         }
@@ -103,12 +109,11 @@ impl Finder {
     }
 }
 
-fn add_spellings(value: &str, key: usize, needles: &mut Vec<Needle>) {
-    needles.push(Needle { bytes: value.into(), kind: Kind::Value(key) });
+/// For a value that is cut, wrapped or shot through with colour codes.
+fn add_pieces(value: &str, key: usize, needles: &mut Vec<Needle>) {
     let whole: Arc<[u8]> = value.as_bytes().into();
     let heads = coloured_heads(&whole).into_iter().chain(whole.get(..HEAD_BYTES).map(<[u8]>::to_vec));
     needles.extend(heads.map(|bytes| Needle { bytes, kind: Kind::Coloured(key, Arc::clone(&whole)) }));
-    needles.extend(spellings::in_windows_1252(value).map(|bytes| Needle { bytes, kind: Kind::Value(key) }));
     if value.len() >= LEAST_PIECE_BYTES + 4 && !value.contains(char::is_whitespace) && is_telling(&whole) {
         // A value that repeats itself would have each place in a text tried against hundreds of pieces.
         let mut starts = BTreeSet::new();
@@ -120,6 +125,11 @@ fn add_spellings(value: &str, key: usize, needles: &mut Vec<Needle>) {
             }
         }
     }
+}
+
+fn add_spellings(value: &str, key: usize, needles: &mut Vec<Needle>) {
+    needles.push(Needle { bytes: value.into(), kind: Kind::Value(key) });
+    needles.extend(spellings::in_windows_1252(value).map(|bytes| Needle { bytes, kind: Kind::Value(key) }));
     if value.contains('\n') {
         needles.push(Needle { bytes: value.replace(['\r', '\n'], "").into(), kind: Kind::Lines(key) });
     }
