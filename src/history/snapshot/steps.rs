@@ -96,9 +96,11 @@ pub(super) fn steps<'a>(
 /// and would remove the only copy.
 fn was_moved_in(difference: &Difference, last_snapshot: i64, departed: &FxHashSet<u64>) -> bool {
     let Some(new) = difference.new.as_ref().filter(|new| new.kind == Kind::File) else { return false };
-    new.modified < last_snapshot
+    // Files' times lag behind the clock.
+    let is_older = |time: i128| time < last_snapshot.into() && !sys::is_recent(time, last_snapshot.into());
+    is_older(new.modified.into())
         && !departed.contains(&new.stamp.inode)
-        && sys::birth_time(&difference.path).is_some_and(|born| sys::nanoseconds(born) < last_snapshot.into())
+        && sys::birth_time(&difference.path).is_some_and(|born| is_older(sys::nanoseconds(born)))
         && sys::ambient_lstat(&difference.path).is_ok_and(|stat| stat.link_count == 1)
 }
 
