@@ -40,11 +40,23 @@ fn is_undoable(world: &World, command: &str) -> bool {
 }
 
 #[test]
+fn history_that_the_checkpoint_has_no_room_for_is_not_given_up() {
+    let world = with_git(&[]).with_var("SAFEROOT_JOURNAL_MAX_MB", "2");
+    let large = "head -c 3000000 /dev/urandom > big; git add big; git commit -qm big; git gc -q";
+    world.shell(&format!("{START}; git switch -qc spike; {large}; git switch -q main")).expect(0, "");
+    assert!(!is_undoable(&world, "git branch -D spike") && is_undoable(&world, "git restore a.txt"));
+}
+
+#[test]
 fn only_what_is_kept_in_full_is_undoable() {
     let world = project();
     world.shell("git init -q --bare remote.git").expect(0, "");
     let kept = [
         "git add -u && git reset --hard",
+        "git checkout . && git clean -fd notes",
+        "git reset --hard && git clean -fd notes",
+        "find . -name x; rm -rf docs",
+        "cd $X && rm -rf {base}/project/docs",
         "rm -rf docs",
         "rm -rf pkg notes",
         "rm -rf nothing",
@@ -94,11 +106,28 @@ fn only_what_is_kept_in_full_is_undoable() {
         "git stash -a && git stash drop",
         "git add -A && git commit -m x && git reset --hard HEAD~1",
         "git -C remote.git branch -D main",
+        "git --git-dir=../x reset --hard",
+        "git -c core.worktree=.. reset --hard",
+        "ls | xargs git reset --hard",
+        "find -L . -name x; rm -rf docs",
+        "cd docs$X; rm -r guide.md",
+        "git clean -fdx data",
+        "cd web/node_modules && git clean -fdx",
+        "rm -rf web/node_modules",
+        "rm -rf {base}/project",
+        "pwsh -c 'rm -r -fo docs'",
     ];
     let wrong =
         kept.iter().filter(|it| !is_undoable(&world, it)).chain(further.iter().filter(|it| is_undoable(&world, it)));
     assert_eq!(Vec::from_iter(wrong), [&""; 0]);
     assert!(!world.exists("~/.local/state/saferoot.journal/versions"), "a test records nothing");
+
+    let on_a_server = world.run(&["--json", "approvals", "test", "--env-type", "ssh", "--", "rm -rf docs"]);
+    assert_eq!(on_a_server.json()["undoable"], false);
+    for (name, value) in [("SAFEROOT_CHECKPOINTS", "off"), ("GIT_DIR", "../x")] {
+        let line = format!("{name}={value} $SAFEROOT --json approvals test -- 'git reset --hard'");
+        assert_eq!(world.shell(&line).json()["undoable"], false, "{name}");
+    }
 
     world.add(&["conf/opencode.json: 2"]);
     assert!(!is_undoable(&world, "git reset --hard") && is_undoable(&world, "git restore a.txt"));

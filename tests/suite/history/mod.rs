@@ -9,6 +9,8 @@ mod checkpoints;
 #[cfg(target_os = "linux")]
 pub mod git;
 #[cfg(target_os = "linux")]
+mod git_afterwards;
+#[cfg(target_os = "linux")]
 mod git_model;
 #[cfg(unix)]
 mod journal;

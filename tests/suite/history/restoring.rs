@@ -133,3 +133,61 @@ fn a_folder_that_was_replaced_with_a_link_comes_back(#[case] script: &str) {
     world.run(&["undo"]).expect(0, "VERIFIED");
     assert_eq!(world.snapshot(), before);
 }
+
+#[test]
+fn a_hidden_file_is_never_merged() {
+    let world = World::new(&[".env: A=1\nB=1\nC=1\nD=1\n"]);
+    job(&world, "sed -i s/A=1/A=2/ .env").expect(0, "CHANGED");
+    world.shell("sed -i s/D=1/D=2/ .env").expect(0, "");
+    world.run(&["undo"]).expect(1, "it has changed since");
+    world.run(&["undo", "--force"]).expect(0, "VERIFIED");
+    assert_eq!(world.read(".env"), "A=1\nB=1\nC=1\nD=1\n");
+}
+
+#[rstest]
+#[case("chmod 700 a", "true", 0o644)]
+#[case("true", "chmod 700 a", 0o700)]
+fn a_merge_takes_back_the_commands_mode_and_keeps_the_users(
+    #[case] agent: &str,
+    #[case] user: &str,
+    #[case] mode: u32,
+) {
+    let world = World::new(&["a: 1\n2\n3\n4\n"]);
+    world.chmod("a", 0o644);
+    job(&world, &format!("sed -i s/1/x/ a; {agent}")).expect(0, "CHANGED");
+    world.shell(&format!("sed -i s/4/y/ a; {user}")).expect(0, "");
+    world.run(&["undo"]).expect(0, "merged");
+    assert_eq!((&*world.read("a"), world.mode("a")), ("1\n2\n3\ny\n", mode));
+}
+
+#[test]
+fn a_path_chooses_the_last_change_that_still_stands_there() {
+    let world = World::new(&["a: 0", "b: 0"]);
+    for script in ["echo 1 > a", "echo 2 > a; echo 2 > b", "echo 3 > b"] {
+        job(&world, script).expect(0, "CHANGED");
+    }
+    for left in ["1\n", "0"] {
+        world.run(&["undo", "--path", "a"]).expect(0, "VERIFIED");
+        assert_eq!((&*world.read("a"), &*world.read("b")), (left, "3\n"));
+    }
+}
+
+#[test]
+fn a_move_is_found_by_its_old_path() {
+    let world = World::new(&["d/a: 0"]);
+    world.run(&["mv", "d/a", "b"]).expect(0, "VERIFIED");
+    world.run(&["undo", "--path", "d"]).expect(0, "VERIFIED");
+    assert!(world.exists("d/a") && !world.exists("b"));
+}
+
+#[test]
+fn force_straight_after_a_skip_takes_back_what_was_skipped() {
+    let world = World::new(&["a: 0", "b: 0"]);
+    job(&world, "echo 1 > a").expect(0, "CHANGED");
+    job(&world, "echo 1 > b").expect(0, "CHANGED");
+    world.add(&["b: mine"]);
+    world.run(&["undo", "--skip-conflicts"]).expect(1, "it has changed since");
+    world.run(&["undo", "--dry-run"]).expect(0, "/a");
+    world.run(&["undo", "--force"]).expect(0, "VERIFIED");
+    assert_eq!((&*world.read("a"), &*world.read("b")), ("1\n", "0"));
+}
