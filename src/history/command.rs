@@ -193,6 +193,9 @@ impl History {
         if is_late {
             checkpoints = reopened(&event, journal.facts(change)?);
         }
+        if is_late && !checkpoints.is_empty() {
+            journal.update_facts(change, |facts| facts.has_outlived_turn = true)?;
+        }
         let mut growth = Vec::new();
         for open in &checkpoints {
             let time = if is_reported { None } else { self.end_time(open) };

@@ -270,12 +270,19 @@ impl Chooser<'_> {
     }
 
     fn newest(&self, author: &Author, is_wanted: impl Fn(&Candidate) -> bool) -> Result<Option<Candidate>, Failure> {
-        let mut newest = None;
+        let (mut newest, mut newest_place) = (None, 0);
         self.visit(|change| {
-            if is_wanted(&change) && self.counts(&change, author)? {
-                newest = Some(change);
+            let id = change.change;
+            if id > newest_place && is_wanted(&change) && self.counts(&change, author)? {
+                // What a dev server has changed belongs to the turn that started it, however late it was seen.
+                let has_outlived_turn =
+                    id != change.batch && self.history.journal()?.facts(change.batch)?.has_outlived_turn;
+                let place = if has_outlived_turn { change.batch } else { id };
+                if place > newest_place {
+                    (newest, newest_place) = (Some(change), place);
+                }
             }
-            Ok(newest.is_some())
+            Ok(id <= newest_place)
         })?;
         Ok(newest)
     }
