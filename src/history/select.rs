@@ -41,8 +41,8 @@ pub(super) struct Narrowing<'a> {
     pub(super) path: Option<&'a Path>,
     /// Only these changes. They stand in for a session, whose name can be shared.
     pub(super) own: Option<&'a [u64]>,
-    /// The caller now wants what the last undo has passed over.
-    pub(super) insists: bool,
+    /// What the last undo has passed over counts again.
+    pub(super) with_skipped: bool,
 }
 
 pub(super) struct Selection {
@@ -131,6 +131,23 @@ impl History {
         }
     }
 
+    /// As [`Self::select`], for `--yes` or `--force`. Straight after a skip, those may be meant for what was skipped or for
+    /// the change before it. A wrong guess would take the user's work.
+    pub(super) fn select_insisting(&self, which: Undo, narrowing: Narrowing<'_>) -> Result<Selection, Failure> {
+        let earlier = self.select(which, narrowing)?;
+        let skipped = self.select(which, Narrowing { with_skipped: true, ..narrowing })?;
+        match [&skipped, &earlier].map(|it| it.changes.iter().map(|change| change.batch).max()) {
+            [Some(skipped), Some(earlier)] if skipped != earlier => {
+                let message = format!(
+                    "the last undo skipped part of change {skipped}, so say which is meant: that one, change {earlier} before it, \
+                     or a turn from `saferoot status` as --turn=N"
+                );
+                Err(Failure::new(Code::InvalidInput, message))
+            }
+            _ => Ok(skipped),
+        }
+    }
+
     /// Notes that a person has chosen to leave what still stands of these changes.
     pub(super) fn pass_over(&self, changes: &[Candidate]) -> Result<(), Failure> {
         let journal = self.journal()?;
@@ -202,12 +219,12 @@ impl Chooser<'_> {
         Ok(self.history.journal()?.batch_of(batch)?.into_iter().flatten().filter(|part| !part.is_undone).collect())
     }
 
-    /// A redo lifts that. So does `--yes` or `--force`, but only straight afterwards: later they are meant for an older change.
+    /// A redo lifts that.
     fn is_passed_over(&self, change: &Candidate) -> Result<bool, Failure> {
         let journal = self.history.journal()?;
         let Some(undo) = journal.facts(change.batch)?.passed_over_by else { return Ok(false) };
         let standing = journal.standing_undos()?;
-        if self.narrowing.insists && standing.first().map_or(0, |last| last.batch) == undo {
+        if self.narrowing.with_skipped && standing.first().map_or(0, |last| last.batch) == undo {
             return Ok(false);
         }
         Ok(undo == 0 || standing.iter().any(|it| it.batch == undo))

@@ -100,8 +100,12 @@ impl UndoOptions {
     }
 
     fn narrowing<'a>(&'a self, path: Option<&'a Path>) -> Narrowing<'a> {
-        let insists = self.conflicts == Conflicts::Force || (self.takes_uncertain && self.left.is_none());
-        Narrowing { path, own: self.own.as_deref(), insists }
+        Narrowing { path, own: self.own.as_deref(), with_skipped: false }
+    }
+
+    /// Whether it takes, unasked, what an undo would otherwise stop at.
+    fn insists(&self) -> bool {
+        self.conflicts == Conflicts::Force || (self.takes_uncertain && self.left.is_none())
     }
 
     /// Only these changes can be chosen.
@@ -149,7 +153,9 @@ impl History {
         }
         let _versions = journal.hold_store()?;
         let path = options.path.as_ref().map(|path| self.project.resolver().resolved(path, Follow::Parents));
-        let mut selection = self.select(which, options.narrowing(path.as_deref()))?;
+        let narrowing = options.narrowing(path.as_deref());
+        let mut selection =
+            if options.insists() { self.select_insisting(which, narrowing)? } else { self.select(which, narrowing)? };
         selection.changes.retain(|change| !change.is_undone);
         let changes = &selection.changes;
         if changes.is_empty() {

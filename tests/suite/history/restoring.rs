@@ -181,13 +181,14 @@ fn a_move_is_found_by_its_old_path() {
 }
 
 #[test]
-fn force_straight_after_a_skip_takes_back_what_was_skipped() {
+fn force_straight_after_a_skip_must_name_its_change() {
     let world = World::new(&["a: 0", "b: 0"]);
     job(&world, "echo 1 > a").expect(0, "CHANGED");
     job(&world, "echo 1 > b").expect(0, "CHANGED");
     world.add(&["b: mine"]);
     world.run(&["undo", "--skip-conflicts"]).expect(1, "it has changed since");
     world.run(&["undo", "--dry-run"]).expect(0, "/a");
-    world.run(&["undo", "--force"]).expect(0, "VERIFIED");
+    world.run(&["undo", "--force"]).expect(1, "skipped part of change 2, so say which is meant");
+    world.run(&["undo", "2", "--force"]).expect(0, "VERIFIED");
     assert_eq!((&*world.read("a"), &*world.read("b")), ("1\n", "0"));
 }
