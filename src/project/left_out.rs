@@ -91,3 +91,8 @@ pub(crate) fn is_left_out(policy: &Policy, path: &Path, kind: Kind) -> bool {
     };
     kind == Kind::Special || (kind == Kind::Folder && has(&LEFT_OUT.names, name)) || is_guards_own()
 }
+
+/// Whether a file is named as a program's log is. A checkpoint covers it, but no person's work is expected there.
+pub(crate) fn is_log(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "log") || path.ends_with("nohup.out")
+}

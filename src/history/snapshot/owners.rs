@@ -122,11 +122,13 @@ impl<'a> Doubts<'a> {
         }
     }
 
-    pub(super) fn could_be_a_persons(&mut self, difference: &Difference) -> bool {
+    pub(super) fn could_be_a_persons(&mut self, difference: &Difference, owner: &Checkpoint) -> bool {
         let Some(new) = difference.new.as_ref().filter(|new| new.kind != Kind::Folder) else { return false };
         let is_hidden =
             new.is_secret || self.project.policy().denial_of(&difference.path, false, Access::Read).is_some();
-        if is_hidden || (difference.old.is_some() && new.is_database()) {
+        // A server may run for hours, while the user works on whatever they like.
+        let has_run_for_long = owner.facts.has_outlived_turn && !crate::project::left_out::is_log(&difference.path);
+        if is_hidden || has_run_for_long || (difference.old.is_some() && new.is_database()) {
             return true;
         }
         #[cfg(feature = "search")]

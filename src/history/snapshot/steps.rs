@@ -73,7 +73,7 @@ pub(super) fn steps<'a>(
         steps.extend(take_moves(&mut differences)?);
         let is_in_doubt = owners.is_in_doubt(owner);
         for difference in differences {
-            let is_uncertain = (is_in_doubt && doubts.could_be_a_persons(&difference))
+            let is_uncertain = (is_in_doubt && doubts.could_be_a_persons(&difference, owner))
                 || was_moved_in(&difference, tree.seen_at(), &departed);
             let mut step = step(project.policy(), difference, None)?;
             step.is_uncertain = is_uncertain;
@@ -98,8 +98,7 @@ fn was_moved_in(difference: &Difference, last_snapshot: i64, departed: &FxHashSe
     let Some(new) = difference.new.as_ref().filter(|new| new.kind == Kind::File) else { return false };
     // Files' times lag behind the clock.
     let is_older = |time: i128| time < last_snapshot.into() && !sys::is_recent(time, last_snapshot.into());
-    is_older(new.modified.into())
-        && !departed.contains(&new.stamp.inode)
+    !departed.contains(&new.stamp.inode)
         && sys::birth_time(&difference.path).is_some_and(|born| is_older(sys::nanoseconds(born)))
         && sys::ambient_lstat(&difference.path).is_ok_and(|stat| stat.link_count == 1)
 }

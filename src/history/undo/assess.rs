@@ -12,6 +12,7 @@ use crate::decision::Access;
 use crate::error::{Code, Error, Failure};
 use crate::history::History;
 use crate::journal::{Candidate, FileState, RecordedStep, State, Steps, database::may_be_open};
+use crate::project::left_out::is_log;
 use crate::resolve::{Expect, Target, folded, other_listed_name};
 use crate::sys::{Kind, path_from_bytes};
 
@@ -54,8 +55,7 @@ fn changed_since() -> Failure {
 /// A dev server writes its log during every command, and after it. Such a file has lost nothing, and must not stop an undo.
 fn is_growing_log(step: &RecordedStep, target: &Target, forecast: &Forecast) -> bool {
     let path = target.path();
-    let is_log = path.extension().is_some_and(|end| end == "log") || path.ends_with("nohup.out");
-    if !is_log || !target.is_readable() || target.kind() != Some(Kind::File) || forecast.knows(path) {
+    if !is_log(path) || !target.is_readable() || target.kind() != Some(Kind::File) || forecast.knows(path) {
         return false;
     }
     let (Some(before), Some(version)) = (step.before.as_file(), &step.version) else {

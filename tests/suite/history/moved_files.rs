@@ -39,7 +39,8 @@ fn undo_does_not_delete_the_only_copy_of_a_file_that_was_moved_in() {
     let world = World::new(&[&large, "../outside/small: mine", "../outside/copied: c", "own: o"]);
     let world = world.with_var("SAFEROOT_JOURNAL_MAX_MB", "1");
     std::thread::sleep(Duration::from_millis(50));
-    let script = "mv ../outside/large ../outside/small .; cp -p ../outside/copied .; mv own renamed";
+    let script =
+        "mv ../outside/large ../outside/small .; echo more >> small; cp -p ../outside/copied .; mv own renamed";
     job(&world, script).expect(0, "perhaps not by it: large, small]");
     world.run(&["undo"]).expect(1, "--yes");
     world.run(&["undo", "--yes", "--skip-conflicts"]).expect(1, "too large to keep");

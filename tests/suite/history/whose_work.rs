@@ -141,7 +141,8 @@ fn undo_goes_on_past_what_it_was_told_to_skip() {
     world.run(&["redo"]).expect(0, "other");
     undo(&["--skip-conflicts"]).expect(1, "essay");
     undo(&["--skip-conflicts"]).expect(1, "second");
-    undo(&["--yes"]).expect(0, "second");
+    undo(&["--yes"]).expect(1, "say which is meant");
+    world.run(&["undo", "4", "--yes"]).expect(0, "second");
     undo(&["--yes"]).expect(0, "first");
     assert_eq!(Vec::from_iter(world.snapshot().into_keys()), [std::path::Path::new("essay")]);
 }
@@ -174,6 +175,23 @@ fn a_command_that_is_moved_to_the_background_can_be_undone() {
     world.run(&["log"]).expect(0, "in the background");
     world.run(&["undo", "--turn"]).expect(0, "VERIFIED");
     assert_eq!(world.read("data/a"), "only copy");
+}
+
+#[test]
+fn a_server_that_outlives_its_turn_takes_neither_later_turns_nor_the_users_ignored_files() {
+    let world = World::new(&[".git/HEAD: ref: refs/heads/main", ".gitignore: data/\n*.log", "data/labels: mine"]);
+    let server = Call::begin(&world, "s", 1, "make serve");
+    event(&world, "Stop", "s");
+    for name in ["two", "three"] {
+        world.pipe("x", &["write", name, "--session", "s"]).expect(0, "VERIFIED");
+        event(&world, "Stop", "s");
+    }
+    world.add(&["data/labels: more of mine", "dev.log: bye"]);
+    server.end().expect(0, "perhaps not by it: data/labels]");
+    world.run(&["undo", "--turn"]).expect(0, "three");
+    assert!(world.exists("two"));
+    world.run(&["undo"]).expect(0, "two");
+    world.run(&["undo", "--turn"]).expect(1, "data/labels");
 }
 
 #[test]
