@@ -77,7 +77,15 @@ impl Project {
         }
         search.files.extend(self.hermes_files());
         search.others.extend(secret_files::in_the_home(self.environment()));
-        search.others.extend(self.neighbours_files(&tops));
+        for folder in self.neighbours(&tops) {
+            let existing =
+                |names: [&str; 2]| names.map(|name| folder.join(name)).into_iter().filter(|file| file.is_file());
+            let count = search.others.len();
+            search.others.extend(existing([".env", ".env.local"]));
+            if search.others.len() > count {
+                search.examples.extend(existing([".env.example", ".env.sample"]));
+            }
+        }
         if walked.cut_at_depth.is_some() {
             let lists = [
                 (&mut search.files, &earlier.files),
@@ -151,8 +159,8 @@ impl Project {
         found
     }
 
-    /// Those at the top of the projects beside this one, which a `grep -r ..` or a script can print.
-    fn neighbours_files(&self, tops: &[PathBuf]) -> Vec<PathBuf> {
+    /// The projects beside this one, whose dotenv files a `grep -r ..` or a script can print.
+    fn neighbours(&self, tops: &[PathBuf]) -> Vec<PathBuf> {
         const MOST_NEIGHBOURS: usize = 200;
         let Some(parent) = self.top().parent().filter(|it| it.parent().is_some() && !it.ends_with("tmp")) else {
             return Vec::new();
@@ -160,8 +168,7 @@ impl Project {
         let listing = self.survey.listing(parent);
         let folders = listing.entries().filter(|entry| entry.kind == Kind::Folder && !entry.name.starts_with(b"."));
         let folders = folders.map(|entry| parent.join(path_from_bytes(entry.name))).filter(|it| !tops.contains(it));
-        let files = folders.take(MOST_NEIGHBOURS).flat_map(|folder| [folder.join(".env"), folder.join(".env.local")]);
-        files.filter(|file| file.is_file()).collect()
+        folders.take(MOST_NEIGHBOURS).collect()
     }
 
     fn hermes_files(&self) -> Vec<PathBuf> {

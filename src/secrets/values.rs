@@ -60,7 +60,8 @@ pub(super) fn surely_names_a_secret(name: &str, value: &[u8]) -> bool {
 pub(super) fn is_worth_learning(name: &str, value: &str) -> bool {
     let is_a_name = value.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_./".contains(&byte));
     let is_password = words(name).last().is_some_and(|last| last.contains("pass"));
-    let is_slot = value.contains("${") || value.contains("{{") || value.starts_with("<%");
+    let is_slot =
+        value.contains("${") || value.contains("{{") || value.starts_with("<%") || value.eq_ignore_ascii_case(name);
     (value.contains("://") && value.contains('@'))
         || (surely_names_a_secret(name, value.as_bytes()) && (is_password || !is_a_name) && !is_slot)
 }

@@ -29,6 +29,15 @@ fn a_value_is_learnt_from(#[case] file: &str) {
     world.run(&["--mask", "read", "app.log"]).expect(0, "signed in with [masked:");
 }
 
+#[test]
+fn a_neighbours_placeholders_are_no_secrets() {
+    let settings = "REDIS_PASSWORD=redis_password\nDB_PASSWORD=change-me-2";
+    let code = "redis_password = 'change-me-2'";
+    let world = World::new(&[&format!("../shop/.env: {settings}"), "../shop/.env.example: DB_PASSWORD=change-me-2"]);
+    world.add(&[&format!("a.py: {code}")]);
+    assert_eq!(world.run(&["--mask", "read", "a.py"]).stdout, code);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_credential_that_a_command_may_read_is_masked() {
