@@ -173,7 +173,7 @@ impl Reader<'_> {
         let history = |cuts_reflog| Stake::History { cwd: cwd.clone(), cuts_reflog };
         // Once git has them, a reset or a dropped stash takes them along.
         if takes_untracked_files(git) {
-            let with_ignored = arguments.has(if verb.text == "add" { "-f --force" } else { "-a --all" });
+            let with_ignored = arguments.has(if verb.text == "stash" { "-a --all" } else { "-f --force" });
             return Some(vec![Stake::Untracked { cwd, within: Vec::new(), with_ignored, with_folders: true }]);
         }
         // Whichever ref it names, the checkpoint has them all.
@@ -244,7 +244,7 @@ fn takes_untracked_files(command: &Command) -> bool {
     let arguments = command.arguments();
     command.program == "git"
         && match arguments.operand_words().next().map_or("", |word| word.text.as_str()) {
-            "add" => !arguments.has("-u --update"),
+            "add" | "stage" => !arguments.has("-u --update"),
             "stash" => arguments.has("-u --include-untracked -a --all"),
             _ => false,
         }

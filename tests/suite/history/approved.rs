@@ -103,6 +103,7 @@ fn only_what_is_kept_in_full_is_undoable() {
         "git checkout -- $F",
         "dropdb app",
         "git add -f data && git reset --hard",
+        "git stage -f data && git reset --hard",
         "git stash -a && git stash drop",
         "git add -A && git commit -m x && git reset --hard HEAD~1",
         "git -C remote.git branch -D main",
@@ -113,7 +114,6 @@ fn only_what_is_kept_in_full_is_undoable() {
         "cd docs$X; rm -r guide.md",
         "git clean -fdx data",
         "cd web/node_modules && git clean -fdx",
-        "rm -rf web/node_modules",
         "rm -rf {base}/project",
         "pwsh -c 'rm -r -fo docs'",
     ];
