@@ -23,7 +23,10 @@ enum Remark {
 
 /// The line is trimmed.
 fn remark_in(line: &[u8]) -> Option<Remark> {
-    if line.len() > LONGEST || !OPENINGS.iter().any(|opening| line.starts_with(opening.as_bytes())) {
+    // Every line of a file comes by here, and its first byte turns most away.
+    let opens_with =
+        |opening: &&str| line.first() == opening.as_bytes().first() && line.starts_with(opening.as_bytes());
+    if line.len() > LONGEST || !OPENINGS.iter().any(opens_with) {
         return None;
     }
     let text = String::from_utf8_lossy(line).to_lowercase();
