@@ -148,6 +148,7 @@ impl Needles {
     /// `other_heads` are further places for [`Self::next_candidate`] to stop at.
     pub(super) fn new<'a>(mut needles: Vec<Needle>, other_heads: impl Iterator<Item = &'a [u8]>) -> Self {
         needles.retain(|needle| needle.bytes.len() >= HEAD_BYTES);
+        needles.shrink_to_fit();
         needles.sort_by(|one, another| one.bytes.cmp(&another.bytes));
         let heads = needles.iter().map(|needle| head_number(&needle.bytes, 0)).collect();
         let mut table = Box::new([0; 1 << TABLE_BITS]);

@@ -1,5 +1,7 @@
 //! A hidden file's `KEY=value`, wherever it turns up. Beside its key, even a plain word is known to be that file's value.
 
+use std::sync::OnceLock;
+
 use super::noise::{Agreement, after_colours, agreement, coloured_heads};
 use super::probe::{HEAD_BYTES, Probe, Risk};
 use super::spellings;
@@ -12,21 +14,29 @@ const QUOTES: &[u8] = b"\"'`";
 
 pub(super) struct Pair {
     key: String,
-    /// The ways in which the value may be written, longest first.
-    spellings: Vec<String>,
+    value: String,
+    /// Made when the key first turns up, which most never do.
+    spellings: OnceLock<Vec<String>>,
 }
 
 impl Pair {
     pub(super) fn new(key: &str, value: &str) -> Self {
-        let value = &value[..value.floor_char_boundary(MAX_VALUE_BYTES)];
-        let mut spellings = spellings::escaped(value);
-        spellings.push(value.to_owned());
-        // A search prints the first line alone.
-        spellings.extend(value.lines().next().map(str::to_owned));
-        spellings.retain(|spelling| !spelling.is_empty());
-        spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
-        spellings.dedup();
-        Self { key: key.to_owned(), spellings }
+        let value = value[..value.floor_char_boundary(MAX_VALUE_BYTES)].to_owned();
+        Self { key: key.to_owned(), value, spellings: OnceLock::new() }
+    }
+
+    /// The ways in which the value may be written, longest first.
+    fn spellings(&self) -> &[String] {
+        self.spellings.get_or_init(|| {
+            let mut spellings = spellings::escaped(&self.value);
+            spellings.push(self.value.clone());
+            // A search prints the first line alone.
+            spellings.extend(self.value.lines().next().map(str::to_owned));
+            spellings.retain(|spelling| !spelling.is_empty());
+            spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
+            spellings.dedup();
+            spellings
+        })
     }
 
     pub(super) fn key(&self) -> &[u8] {
@@ -39,7 +49,7 @@ impl Pair {
             return [coloured_heads(head), vec![head.to_vec()]].concat();
         }
         let usual = ["=\"", "='", " =", "= "].map(|sign| format!("{}{sign}", self.key));
-        let bare = self.spellings.iter().map(|value| format!("{}={value}", self.key));
+        let bare = self.spellings().iter().map(|value| format!("{}={value}", self.key));
         bare.chain(usual).map(String::into_bytes).collect()
     }
 
@@ -67,7 +77,7 @@ impl Pair {
     }
 
     fn probe_value(&self, text: &[u8], skip: usize, is_last: bool) -> Probe<'_> {
-        for spelling in self.spellings.iter().map(String::as_bytes) {
+        for spelling in self.spellings().iter().map(String::as_bytes) {
             let Agreement { matched, len, is_open } = agreement(text, spelling, false);
             let after = &text[len..];
             if !is_last && (is_open || after.is_empty()) {
