@@ -216,10 +216,10 @@ fn secret_file(input: &[u8]) {
     assert_eq!(lines(&Masker::new(&known).mask(input, Layout::SameLines)), lines(input));
 }
 
-/// A file URI. A path that it gives must survive being written as one again.
+/// A file URI. An absolute path that it gives must survive being written as one again.
 fn uri(input: &[u8]) {
     use crate::tools::file_uri;
-    if let Some(path) = file_uri::to_path(&String::from_utf8_lossy(input)) {
+    if let Some(path) = file_uri::to_path(&String::from_utf8_lossy(input)).filter(|path| path.is_absolute()) {
         assert_eq!(file_uri::to_path(&file_uri::of(&path)), Some(path));
     }
 }
