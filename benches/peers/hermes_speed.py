@@ -41,7 +41,7 @@ def main(base: Path, commands: list[str]) -> None:
     report(
         "Command verdict",
         len(commands),
-        medians_ms(1, [lambda: through_stdin(commands, "approvals", "test"), hermes_judges]),
+        medians_ms(3, [lambda: through_stdin(commands, "approvals", "test"), hermes_judges]),
     )
 
 
