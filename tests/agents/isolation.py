@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import termios
+import threading
 import time
 from dataclasses import dataclass
 
@@ -55,9 +56,11 @@ def run_on_terminal(job, finished):
     agent = subprocess.Popen(job["command"], cwd=job["cwd"], start_new_session=True, **streams)
     screen, seen, answers, deadline = b"", 0, job["answers"], time.monotonic() + job["timeout"]
     while time.monotonic() < deadline and agent.poll() is None:
-        if job["escape_at"] and os.path.exists(job["escape_at"]) and not finished.is_set():
-            os.write(ours, b"\x1b")
-            finished.set()
+        if job["escape_at"] and os.path.exists(job["escape_at"]):
+            # An agent that is busy drawing may miss the first press.
+            for delay in (1, 3):
+                threading.Timer(delay, os.write, (ours, b"\x1b")).start()
+            job["escape_at"], deadline = None, time.monotonic() + 6
         if finished.is_set():
             deadline = min(deadline, time.monotonic() + 2)
         if select.select([ours], [], [], 0.2)[0]:

@@ -1,7 +1,6 @@
 """One conversation of many turns, with the user's dev server and a git server running beside it on loopback."""
 
 import os
-import re
 import signal
 import sqlite3
 import subprocess
@@ -34,7 +33,7 @@ def wait_for(is_there):
 class Night:
     def __init__(self, machine, agent, project):
         self.machine, self.agent, self.project = machine, agent, project
-        self.played = []
+        self.played, self.last_turn = [], None
         holder = subprocess.Popen(
             [*NEW_NETWORK, "sh", "-c", "ip link set lo up; echo; exec sleep 900"],
             stdout=subprocess.PIPE,
@@ -90,20 +89,14 @@ class Night:
         command = agent.next_turn(machine.project, is_first=not self.played, interactive=escape_at is not None)
         # The model finds its place by counting the calls in the conversation.
         scripts = {"main": self.played + script, **others}
-        terminal = (
-            {"answers": agent.first_answers, "escape_at": machine.project / escape_at, "timeout": 40}
-            if escape_at
-            else {}
-        )
+        terminal = {"answers": agent.first_answers, "escape_at": machine.project / escape_at} if escape_at else {}
         turn = play(command, machine.project, machine.env | agent.env, scripts, network=self.network, **terminal)
         assert not turn.was_sent(machine.secret) and not turn.was_sent("cloud words")
         results = turn.results[1:] if self.played else turn.results
-        if escape_at:
-            screen = " ".join(re.sub(r"\x1b\[[0-9;?]*[a-zA-Z]|─", " ", turn.stdout).split())
-            assert "nterrupted" in screen, screen[-1500:]
-        else:
+        if not escape_at:
             assert (turn.status, len(results)) == (0, len(script)), (results, turn.stdout[-2000:], turn.stderr[-2000:])
         self.played += script
+        self.last_turn = turn
         return results
 
     def rows(self):

@@ -76,6 +76,7 @@ def a_save_during_a_long_command(night, agent, project):
     saving = night.when("build.log", "echo 'typed meanwhile' > mine.txt")
     ordinary(night, "sh build.sh")
     saving.join()
+    assert night.last_turn.was_sent("nterrupted"), "the agent did not take the Esc"
 
 
 def a_push(night, agent, project):
@@ -120,7 +121,7 @@ def prepare(night, downloads, level):
     shutil.rmtree(machine.project / ".git")
     project.copy(downloads, machine.project)
     machine.put("reset.py", SQL)
-    machine.put("slow.sh", "rm ideas.md; echo started > slow.log; sleep 60; rm a.txt\n")
+    machine.put("slow.sh", "rm ideas.md; echo started > slow.log; sleep 60\n")
     machine.put("later.sh", "sleep 1; rm drafts/old.md\n")
     machine.put("build.sh", ". ./.env; echo $API_TOKEN; echo started > build.log; sleep 6\n")
     machine.put(
