@@ -35,7 +35,7 @@ pub(crate) fn of(path: &Path) -> String {
     let with_slashes = |&byte: &u8| if char::from(byte) == MAIN_SEPARATOR { b'/' } else { byte };
     let bytes: Vec<_> = path.as_os_str().as_encoded_bytes().iter().map(with_slashes).collect();
     let start = match bytes[..] {
-        [b'/', b'/', ..] => "file:",
+        [b'/', b'/', ..] if cfg!(windows) => "file:",
         [b'/', ..] => "file://",
         _ => "file:///",
     };
