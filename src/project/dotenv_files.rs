@@ -15,6 +15,8 @@ use crate::sys::{Kind, path_from_bytes};
 const MOST_ENTRIES_AGAIN: usize = 30_000;
 /// Where Hermes keeps its keys, in each of its homes.
 const HERMES_FILE: &str = ".env";
+/// What is read of each project beside this one.
+pub(super) const NEIGHBOURS_FILES: [&str; 2] = [".env", ".env.local"];
 
 /// What one listing holds that is of interest.
 #[derive(Debug, Clone)]
@@ -78,13 +80,8 @@ impl Project {
         search.files.extend(self.hermes_files());
         search.others.extend(secret_files::in_the_home(self.environment()));
         for folder in self.neighbours(&tops) {
-            let existing =
-                |names: [&str; 2]| names.map(|name| folder.join(name)).into_iter().filter(|file| file.is_file());
-            let count = search.others.len();
-            search.others.extend(existing([".env", ".env.local"]));
-            if search.others.len() > count {
-                search.examples.extend(existing([".env.example", ".env.sample"]));
-            }
+            let files = NEIGHBOURS_FILES.map(|name| folder.join(name));
+            search.others.extend(files.into_iter().filter(|file| file.is_file()));
         }
         if walked.cut_at_depth.is_some() {
             let lists = [

@@ -1,13 +1,13 @@
 //! Collects the values to mask, and follows changes to the files that hold them.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Project;
-use super::dotenv_files::DotenvFiles;
+use super::dotenv_files::{DotenvFiles, NEIGHBOURS_FILES};
 use super::secret_files::secrets_in;
 use crate::decision::Access;
 use crate::secrets::{Known, Masker, is_secret_name};
@@ -132,8 +132,17 @@ impl Project {
             known.add_hidden(&key, &value);
         }
         for path in found.others.iter().chain(&credentials) {
+            // A neighbour's example speaks for that project alone, and makes none of this one's values public.
+            let mut placeholders = HashSet::new();
+            if NEIGHBOURS_FILES.iter().any(|name| path.ends_with(name)) {
+                let examples = [".env.example", ".env.sample"].map(|name| path.with_file_name(name));
+                let examples = examples.iter().filter(is_own_file).filter(|_| !path.is_symlink());
+                placeholders.extend(examples.flat_map(|example| settings_in(example)).map(|(_, value)| value));
+            }
             for (key, value) in secrets_in(path, &content_of(path), credentials.contains(path)) {
-                known.add(&key, &value);
+                if !placeholders.contains(&value) {
+                    known.add(&key, &value);
+                }
             }
         }
         for (name, value) in &self.resolver.environment().vars {

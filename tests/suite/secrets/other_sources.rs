@@ -36,6 +36,8 @@ fn a_neighbours_placeholders_are_no_secrets() {
     let world = World::new(&[&format!("../shop/.env: {settings}"), "../shop/.env.example: DB_PASSWORD=change-me-2"]);
     world.add(&[&format!("a.py: {code}")]);
     assert_eq!(world.run(&["--mask", "read", "a.py"]).stdout, code);
+    world.add(&[".env: DB_PASSWORD=change-me-2"]);
+    world.run(&["--mask", "read", "a.py"]).expect(0, "'[masked:DB_PASSWORD]'");
 }
 
 #[cfg(target_os = "linux")]
